@@ -1,0 +1,1 @@
+"""Value types, errors, degradation of arrays and the two protocols."""

@@ -1,0 +1,1 @@
+"""Read, split, write and render rasters."""

@@ -1,0 +1,20 @@
+"""The one interface that every network offers."""
+
+from torch import Tensor, nn
+
+from engine.networks.losses import cross_entropy
+
+
+class Network(nn.Module):
+    """Built as `Network(bands, classes)`; `forward` maps (N, bands, H, W) pixels to logits of the same size.
+
+    Two classes give one logit, the positive class's. More give one logit each.
+    """
+
+    def loss(self, pixels: Tensor, cover: Tensor) -> Tensor:
+        """`cover` is (N, classes, H, W): each class's share of a pixel. The shares sum to its labelled part."""
+        return cross_entropy(self(pixels), cover)
+
+
+def logit_count(classes: int) -> int:
+    return 1 if classes == 2 else classes

@@ -1,0 +1,1 @@
+"""The workspace, the results database and the query sandbox."""

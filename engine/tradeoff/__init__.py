@@ -1,0 +1,1 @@
+"""Iso-IoU surfaces: what bands and resolution are worth."""
