@@ -1,0 +1,38 @@
+"""The encoder-decoder pairs that Ramos and Sappa (2025) compare, built by segmentation-models-pytorch."""
+
+from torch import Tensor
+
+from engine.core.errors import InputError
+from engine.networks.base import Network, logit_count
+from engine.networks.batch_norm import allow_batch_of_one
+
+
+class Rival(Network):
+    """`architecture` and `encoder` are the library's names, such as `Unet` and `tu-skresnext50_32x4d`.
+
+    Every pair takes sides that are multiples of 32. `pretrained` fetches the encoder's ImageNet weights from the
+    Hugging Face hub; without it nothing is downloaded.
+    """
+
+    def __init__(self, bands: int, classes: int, architecture: str, encoder: str, pretrained: bool = False) -> None:
+        import segmentation_models_pytorch as smp  # Takes seconds, which users of the other networks need not wait.
+
+        super().__init__()
+        imagenet = True if encoder.startswith("tu-") else "imagenet"  # timm's encoders take a flag, not a name.
+        try:
+            self.model = smp.create_model(
+                architecture,
+                encoder_name=encoder,
+                encoder_weights=imagenet if pretrained else None,
+                in_channels=bands,
+                classes=logit_count(classes),
+            )
+        except OSError as error:
+            raise InputError(
+                f"The ImageNet weights of {encoder!r} could not be fetched from the Hugging Face hub. "
+                "Check the connection, or train without a pretrained encoder."
+            ) from error
+        allow_batch_of_one(self)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self.model(pixels)
