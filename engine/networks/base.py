@@ -15,6 +15,12 @@ class Network(nn.Module):
         """`cover` is (N, classes, H, W): each class's share of a pixel. The shares sum to its labelled part."""
         return cross_entropy(self(pixels), cover)
 
+    def keep_inputs(self, columns: list[int]) -> None:
+        """Rebuild the first convolution, the only layer that knows the bands, from these of its input channels."""
+        first = next(module for module in self.modules() if isinstance(module, nn.Conv2d))
+        first.weight = nn.Parameter(first.weight.detach()[:, columns])
+        first.in_channels = len(columns)
+
 
 def logit_count(classes: int) -> int:
     return 1 if classes == 2 else classes

@@ -1,0 +1,111 @@
+"""Every command's options."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import NoReturn
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def parser() -> ArgumentParser:
+    main = Parser(prog="bandwise", description="Which bands and what resolution do you need to map your land?")
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose, add_options in (
+        ("app", "open the app in a browser", _app),
+        ("add", "make a dataset from images and labels", _add),
+        ("demo", "add the synthetic demo dataset", lambda command: None),
+        ("sweep", "train and score a model over band subsets and levels", _sweep),
+        ("sql", "query the results", _sql),
+        ("fit", "fit an Iso-IoU surface to one sweep", _fit),
+        ("prune", "delete a sweep's weights and keep its scores", _prune),
+    ):
+        add_options(commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."))
+    return main
+
+
+def _app(command: ArgumentParser) -> None:
+    command.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
+
+
+def _add(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("name", metavar="NAME")
+    option("--images", nargs="+", required=True, metavar="GLOB", help="image files, folders or patterns")
+    option("--labels", nargs="+", required=True, metavar="GLOB", help="label files, folders or patterns")
+    option("--bands", type=_names, default=(), metavar="NAMES", help="in the files' order, as in blue,green,red,nir")
+    _label_options(command)
+    option("--gsd", type=float, metavar="METRES", help="pixel size of images that have no CRS")
+    option("--test", nargs="+", default=(), metavar="GLOB", help="test images by name; default: spatial blocks")
+    option("--pansharpened", action="store_true", help="record that the imagery is pan-sharpened")
+    option("--replace", action="store_true", help="replace a dataset of this name; its old results stay")
+
+
+def _label_options(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("--positive", type=_integers, default=(), metavar="VALUES", help="label values to map; default: all classes")
+    option("--ignore", type=_integers, default=(), metavar="VALUES", help="label values that mean unlabelled")
+    option("--nodata-is-class", action="store_true", help="the labels' nodata value is a class, such as background")
+
+
+def _sweep(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("dataset", metavar="DATASET")
+    option("--model", metavar="NAME", help="lite (default), bsinet, reaunet, bsinet-w0.25, unet-skresnext50, ...")
+    option("--bands", metavar="SUBSETS", help="all (default), named, greedy, or a list such as red+nir,nir,rgb")
+    option("--levels", metavar="LEVELS", help="log2 of the downsampling factors; default: 0,1,2")
+    option("--protocol", metavar="NAME", help="scratch (default), or warm: one parent and a short tuning per run")
+    option("--degradation", metavar="NAME", help="resample (default)")
+    option("--preset", metavar="NAME", help="a paper's recipe: cheng2026-bsinet, cheng2026-reaunet or ramos2025")
+    option("--steps", type=int, metavar="N", help="training budget of a run; default: the recipe's, 1000 for lite")
+    option("--seed", type=_integers, dest="seeds", metavar="N", help="one seed, or several as in 0,1,2")
+    option("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that shares the workspace")
+    option("--no-audit", dest="audit", action="store_false", help="do not check a warm sweep against scratch runs")
+    option("--no-weights", dest="keep_weights", action="store_false", help="keep scores and predictions only")
+    option("--dry-run", action="store_true", help="give the expected time and disk use, and stop")
+
+
+def _sql(command: ArgumentParser) -> None:
+    command.add_argument("query", metavar="QUERY", help="one SELECT, as in 'SELECT * FROM results LIMIT 5'")
+    command.add_argument("--csv", action="store_true", help="print CSV")
+
+
+def _sweep_choice(command: ArgumentParser) -> None:
+    command.add_argument("dataset", metavar="DATASET")
+    command.add_argument("--model", metavar="NAME")
+    command.add_argument("--sweep", metavar="ID", help="default: the local sweep with most runs, else the shipped one")
+
+
+def _fit(command: ArgumentParser) -> None:
+    _sweep_choice(command)
+    option = command.add_argument
+    option("--method", choices=("paper", "joint", "curved"), default="joint", help="default: joint")
+    option("--score", choices=("iou", "iou_coarse"), default="iou", help="iou_coarse is scored on the degraded grid")
+    option("--target", type=_percentage, metavar="IOU", help="also give the bands needed for this score at each level")
+    option("--json", action="store_true", help="print JSON")
+
+
+def _prune(command: ArgumentParser) -> None:
+    _sweep_choice(command)
+    command.add_argument("--keep-best", type=int, default=1, metavar="N", help="spare the N best runs; default: 1")
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split(","))
+
+
+def _integers(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(part) for part in text.split(","))
+    except ValueError:
+        raise ArgumentTypeError(f"'{text}' is not a list of whole numbers, such as 3 or 10,30") from None
+
+
+def _percentage(text: str) -> float:
+    try:
+        if 1 < float(text) <= 100:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"'{text}' is not a percentage above 1 and up to 100, such as 70")

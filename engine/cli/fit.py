@@ -1,0 +1,29 @@
+import json
+from argparse import Namespace
+
+from engine.cli.printing import print_table
+from engine.store.workspace import Workspace
+from engine.tradeoff.surface import MEANINGS
+from engine.workflows import iso_iou
+from engine.workflows.audit import audit
+from engine.workflows.choose_sweep import choose_sweep, describe
+
+
+def run(options: Namespace) -> None:
+    workspace = Workspace.current()
+    sweep = choose_sweep(workspace, options.dataset, options.model, options.sweep)
+    evidence = iso_iou.gather(workspace, sweep, options.score)
+    fit, checked = evidence.fit(options.method), audit(workspace, sweep)
+    if options.json:
+        print(
+            json.dumps({**iso_iou.summary(evidence, fit, options.target), "audit": checked and str(checked)}, indent=2)
+        )
+        return
+    print(f"Sweep: {describe(sweep)}\nScore: {evidence.convention}\nMethod: {fit.method}, {len(fit.points)} points\n")
+    terms = [(term, value, *fit.intervals.get(term, (None, None)), MEANINGS[term]) for term, value in fit.terms.items()]
+    print_table(("term", "value", "95 % low", "95 % high", "meaning"), terms, decimals=3)
+    print(f"\n{fit.quality}\nIntervals: {evidence.basis}\nBands that one halving is worth: {fit.bands_per_halving()}")
+    for level in fit.levels if options.target else ():
+        print(f"Bands needed for {options.target:g} at level {level:g}: {fit.bands_needed(options.target, level)}")
+    for remark in filter(None, (checked, sweep["note"], sweep["citation"])):
+        print(remark)

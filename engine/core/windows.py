@@ -1,0 +1,80 @@
+"""Rectangles of pixels."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+Shape = tuple[int, int]
+
+
+class Window(NamedTuple):
+    row: int
+    col: int
+    height: int
+    width: int
+
+    @classmethod
+    def whole(cls, shape: Shape) -> "Window":
+        return cls(0, 0, *shape)
+
+    @classmethod
+    def between(cls, top: int, left: int, bottom: int, right: int) -> "Window":
+        return cls(top, left, max(bottom - top, 0), max(right - left, 0))
+
+    @property
+    def bottom(self) -> int:
+        return self.row + self.height
+
+    @property
+    def right(self) -> int:
+        return self.col + self.width
+
+    @property
+    def shape(self) -> Shape:
+        return self.height, self.width
+
+    @property
+    def area(self) -> int:
+        return self.height * self.width
+
+    def grow(self, margin: int) -> "Window":
+        return Window(self.row - margin, self.col - margin, self.height + 2 * margin, self.width + 2 * margin)
+
+    def intersect(self, other: "Window") -> "Window":
+        return Window.between(
+            max(self.row, other.row),
+            max(self.col, other.col),
+            min(self.bottom, other.bottom),
+            min(self.right, other.right),
+        )
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Where this window lies in an array that holds `outer`."""
+        row, col = self.row - outer.row, self.col - outer.col
+        return slice(row, row + self.height), slice(col, col + self.width)
+
+    def tiles(self, side: int) -> list["Window"]:
+        """Squares of `side`, row by row; the last in each direction may be smaller."""
+        return [
+            Window(row, col, side, side).intersect(self)
+            for row in range(self.row, self.bottom, side)
+            for col in range(self.col, self.right, side)
+        ]
+
+    def split(self, side: int) -> list["Window"]:
+        """The fewest near-equal parts with no side above `side`, row by row."""
+        rows, cols = _cuts(self.row, self.height, side), _cuts(self.col, self.width, side)
+        return [Window.between(top, left, bottom, right) for top, bottom in rows for left, right in cols]
+
+    def covered_by(self, others: Iterable["Window"]) -> np.ndarray:
+        covered = np.zeros(self.shape, bool)
+        for other in others:
+            if (common := self.intersect(other)).area:
+                covered[common.within(self)] = True
+        return covered
+
+
+def _cuts(start: int, length: int, side: int) -> list[tuple[int, int]]:
+    parts = -(-length // side)
+    return [(start + length * part // parts, start + length * (part + 1) // parts) for part in range(parts)]

@@ -1,0 +1,80 @@
+"""Find out which band of a file is which. Order is never assumed."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from rasterio.io import DatasetReader
+
+from engine.core.configuration import SPECTRAL_ORDER, Bands, check_band_names
+from engine.core.errors import InputError
+from engine.imagery.rasters import has_alpha
+
+SENTINEL_2 = {
+    "b1": "coastal",
+    "b2": "blue",
+    "b3": "green",
+    "b4": "red",
+    "b5": "rededge1",
+    "b6": "rededge2",
+    "b7": "rededge3",
+    "b8": "nir",
+    "b8a": "nir08",
+    "b9": "nir09",
+    "b10": "cirrus",
+    "b11": "swir1",
+    "b12": "swir2",
+}
+SYNONYMS = {"nearinfrared": "nir", "nearir": "nir", **SENTINEL_2}
+
+
+def name_bands(raster: DatasetReader, given: Sequence[str] = ()) -> Bands:
+    """Names in file order: those `given`, or else what the file itself says."""
+    if not given:
+        return _named_by_file(raster)
+    names = tuple(name.strip().lower() for name in given)
+    check_band_names(names)
+    if len(names) != raster.count and not (has_alpha(raster) and len(names) == raster.count - 1):
+        raise InputError(
+            f"{raster.name} has {raster.count} bands, but {len(names)} were named ({','.join(names)}). "
+            "Name every band, in the file's order."
+        )
+    described = _recognised(raster.descriptions[: len(names)])
+    if described and described != names and set(described) == set(names):
+        raise InputError(
+            f"{raster.name} describes its bands as {','.join(described)}, not {','.join(names)}. "
+            "Leave out --bands to use the file's own order."
+        )
+    return names
+
+
+def recognise(text: str | None) -> str | None:
+    word = re.sub(r"^b0", "b", re.sub(r"[\s_-]", "", (text or "").lower()))
+    return word if word in SPECTRAL_ORDER else SYNONYMS.get(word)
+
+
+def _named_by_file(raster: DatasetReader) -> Bands:
+    if names := _recognised(raster.descriptions):
+        return names
+    count = raster.count - 1 if has_alpha(raster) and _is_mask(raster) else raster.count
+    tags = [tag.name for tag in raster.colorinterp]
+    if names := _recognised(raster.descriptions[:count]) or _recognised(tags[:count]):
+        return names
+    raise InputError(
+        f"{raster.name} does not say what its {count} bands are, and their order is never assumed. "
+        "Name them in the file's order, as in --bands blue,green,red,nir."
+    )
+
+
+def _recognised(texts: Sequence[str | None]) -> Bands | None:
+    names = tuple(filter(None, map(recognise, texts)))
+    merely_numbered = len(names) < 9 and all(
+        re.fullmatch(rf"b0?{number}", (text or "").lower()) for number, text in enumerate(texts, 1)
+    )
+    return names if len(set(names)) == len(texts) and not merely_numbered else None
+
+
+def _is_mask(raster: DatasetReader) -> bool:
+    """Many exports tag near-infrared as alpha. A true alpha has two values."""
+    sample = raster.read(raster.count, out_shape=(min(raster.height, 512), min(raster.width, 512)))
+    return len(np.unique(sample)) <= 2

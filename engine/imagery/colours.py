@@ -1,0 +1,25 @@
+"""Colours that stay apart under the common kinds of colour blindness."""
+
+from itertools import cycle, islice
+
+from engine.core.dataset import Legend
+
+Colour = tuple[int, int, int]
+
+# Okabe and Ito (2008), then Tol's muted scheme (2021).
+ORANGE, SKY, GREEN, YELLOW = (230, 159, 0), (86, 180, 233), (0, 158, 115), (240, 228, 66)
+BLUE, VERMILION, PURPLE, GREY = (0, 114, 178), (213, 94, 0), (204, 121, 167), (70, 70, 70)
+CATEGORICAL: tuple[Colour, ...] = (
+    *(VERMILION, YELLOW, GREEN, BLUE, ORANGE, SKY, PURPLE),
+    *((51, 34, 136), (68, 170, 153), (17, 119, 51), (153, 153, 51), (221, 204, 119), (136, 34, 85), (170, 68, 153)),
+)
+FALSE_POSITIVE, FALSE_NEGATIVE, WRONG_CLASS = (255, 110, 0), (0, 170, 255), (255, 110, 0)
+PROBABILITY_RAMP: tuple[Colour, ...] = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
+
+
+def class_colours(legend: Legend) -> list[Colour]:
+    return [GREY, YELLOW] if legend.positive else list(islice(cycle(CATEGORICAL), legend.count))
+
+
+def css(colour: Colour) -> str:
+    return "#{:02x}{:02x}{:02x}".format(*colour)

@@ -1,0 +1,106 @@
+"""Match each image with its label file: by footprint where both are georeferenced, else by name."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable
+from pathlib import Path
+
+from engine.core.dataset import Grid
+from engine.core.errors import InputError
+from engine.imagery import geography
+
+Keys = dict[Path, Hashable]
+
+
+def pair(images: dict[Path, Grid], labels: dict[Path, Grid]) -> dict[Path, Path]:
+    """Images that have no labels are left out."""
+    by_name = _by_name(list(images), list(labels))
+    if all(grid.crs for grid in (*images.values(), *labels.values())):
+        return _by_footprint(images, labels, by_name)
+    if not by_name:
+        raise InputError(
+            f"No label file's name matches an image's (such as {next(iter(labels)).name} and "
+            f"{next(iter(images)).name}), and not all are georeferenced. Give each pair the same name or number."
+        )
+    for image, label in by_name.items():
+        if images[image].shape != labels[label].shape and not (images[image].crs and labels[label].crs):
+            raise InputError(
+                f"{label} is {_size(labels[label])} but {image} is {_size(images[image])}. "
+                "Without a CRS on both they must be the same size."
+            )
+    return by_name
+
+
+def _by_footprint(images: dict[Path, Grid], labels: dict[Path, Grid], by_name: dict[Path, Path]) -> dict[Path, Path]:
+    touches = geography.overlapping(list(images.values()), list(labels.values()))
+    pairs = {}
+    for (image, grid), row in zip(images.items(), touches, strict=True):
+        fits = {label: _fit(grid, labels[label]) for label, near in zip(labels, row, strict=True) if near}
+        best = [label for label, fit in fits.items() if fit == max(fits.values()) and fit[0] > 0]
+        if len(best) > 1 and by_name.get(image) not in best:
+            raise InputError(
+                f"{best[0].name} and {best[1].name} cover {image.name} equally. "
+                "Narrow --labels, or give each pair the same name or number."
+            )
+        if best:
+            pairs[image] = best[0] if len(best) == 1 else by_name[image]
+    if not pairs:
+        (image, image_grid), (label, label_grid) = next(iter(images.items())), next(iter(labels.items()))
+        raise InputError(
+            f"No labels overlap any image: {image.name} covers {_extent(image_grid)} and {label.name} covers "
+            f"{_extent(label_grid)}. Check that each file's CRS is right."
+        )
+    return pairs
+
+
+def _fit(image: Grid, labels: Grid) -> tuple[float, float]:
+    """The share of the image that is covered, and then how tightly."""
+    footprint = geography.carry(labels.whole, labels, image)
+    common = footprint.intersect(image.whole).area
+    return round(common / image.whole.area, 3), round(common / max(footprint.area, 1), 3)
+
+
+def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
+    if len(images) == len(labels) == 1:
+        return {images[0]: labels[0]}
+    schemes: tuple[Callable[[list[Path]], Keys], ...] = (_stems, _distinguishing_words, _last_number)
+    for scheme in schemes:
+        label_of = _unique(scheme(labels))
+        if pairs := {image: label_of[key] for key, image in _unique(scheme(images)).items() if key in label_of}:
+            return pairs
+    return {}
+
+
+def _stems(paths: list[Path]) -> Keys:
+    return {path: path.stem.lower() for path in paths}
+
+
+def _distinguishing_words(paths: list[Path]) -> Keys:
+    """Below the common folder, since some layouts name the folder and call every file image.tif."""
+    folder = os.path.commonpath([path.parent for path in paths])
+    words = {path: _words(str(path.relative_to(folder).with_suffix(""))) for path in paths}
+    shared = {word for word in set.intersection(*map(set, words.values())) if isinstance(word, str)}
+    return {path: tuple(word for word in words[path] if word not in shared) for path in paths}
+
+
+def _last_number(paths: list[Path]) -> Keys:
+    return {path: tuple(word for word in _words(path.stem) if isinstance(word, int))[-1:] for path in paths}
+
+
+def _words(text: str) -> list[str | int]:
+    return [int(word) if word.isdecimal() else word for word in re.findall(r"\d+|[^\W\d_]+", text.lower())]
+
+
+def _unique(keys: Keys) -> dict[Hashable, Path]:
+    uses = Counter(keys.values())
+    return {key: path for path, key in keys.items() if key and uses[key] == 1}
+
+
+def _size(grid: Grid) -> str:
+    return f"{grid.shape[1]} × {grid.shape[0]} px"
+
+
+def _extent(grid: Grid) -> str:
+    west, south, east, north = geography.bounds(grid, grid.whole, geography.DEGREES)
+    return f"longitude {west:.4f} to {east:.4f}, latitude {south:.4f} to {north:.4f}"

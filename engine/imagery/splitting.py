@@ -1,0 +1,51 @@
+"""Choose the test and validation ground. The choice depends on where labels are, never on what they say."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from engine.core.windows import Window
+
+TEST_SHARE = 0.2
+VALIDATION_SHARE = 0.125
+FEWEST_BLOCKS = 16
+MOST_BLOCKS = 1024
+PREFERRED_SIDE = 256
+SMALLEST_SIDE = 16
+
+
+class Block(NamedTuple):
+    scene: int
+    window: Window
+    labelled: int
+
+
+def block_side(pixels: int) -> int:
+    side = PREFERRED_SIDE
+    while pixels < FEWEST_BLOCKS * side**2 and side > SMALLEST_SIDE:
+        side //= 2
+    while pixels > MOST_BLOCKS * side**2:
+        side *= 2
+    return side
+
+
+def gap_for(side: int) -> int:
+    return min(max(8, side // 16), 32)
+
+
+def hold_out(blocks: Sequence[Block], share: float, side: int) -> list[Block]:
+    """Blocks spread evenly over the ground, with about `share` of the labelled pixels."""
+    wanted = share * sum(block.labelled for block in blocks)
+    chosen, held = [], 0
+    for block in sorted((block for block in blocks if block.labelled), key=lambda block: _rank(block, side)):
+        if held and held + block.labelled / 2 > wanted:
+            break
+        chosen.append(block)
+        held += block.labelled
+    return sorted(chosen)
+
+
+def _rank(block: Block, side: int) -> float:
+    """A low-discrepancy sequence (the plastic and golden ratios), in which close ranks lie far apart."""
+    row, col = block.window.row // side, block.window.col // side
+    return math.fmod(0.5 + 0.7548776662 * row + 0.5698402910 * col + 0.6180339887 * block.scene, 1)

@@ -1,0 +1,64 @@
+"""Score a model on held-out regions, on the native grid and on the degraded one."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.core.degrade import CoarseGrid, enlarge
+from engine.core.protocols import UNLABELLED, Model, Region
+from engine.learning import ground
+from engine.learning.inference import predict_window
+from engine.scoring import blocks, confusion
+
+SCORED_SIDE = 2048
+
+Sink = Callable[[Region, np.ndarray], None]
+"""Takes each piece of ground with its predicted classes."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`counts` has rows of `blocks.COLUMNS`. `coarse` is the confusion matrix on the degraded grid."""
+
+    counts: np.ndarray
+    coarse: np.ndarray
+
+
+def evaluate(
+    model: Model, regions: Sequence[Region], level: float, classes: int, block_side: int, sink: Sink | None = None
+) -> Evaluation:
+    counts, coarse = [], np.zeros((classes, classes), np.int64)
+    for piece in _pieces(regions):
+        scene, source, window = piece
+        prediction = predict_window(model, source, level, window)
+        decided = confusion.decide(prediction.native)
+        counts.append(blocks.count_blocks(ground.labels(source, window), decided, classes, scene, window, block_side))
+        coarse += confusion.count(_coarse_truth(piece, level), confusion.decide(prediction.coarse), classes)
+        if sink:
+            sink(piece, decided)
+    return Evaluation(blocks.merge_counts(counts), coarse)
+
+
+def ceiling(regions: Sequence[Region], level: float, classes: int) -> float:
+    """The IoU of a model that gets every coarse pixel's cover exactly right."""
+    matrix = np.zeros((classes, classes), np.int64)
+    for _, source, window in _pieces(regions):
+        grid = CoarseGrid(source.shape, level)
+        cover = enlarge(ground.cover(source, classes, level, grid.around(window)).astype(np.float32), grid, window)
+        matrix += confusion.count(ground.labels(source, window), cover.argmax(0), classes)
+    return float(confusion.iou(confusion.tally(matrix)))
+
+
+def _pieces(regions: Sequence[Region]) -> Iterator[Region]:
+    for region in regions:
+        yield from (region._replace(window=window) for window in region.window.split(SCORED_SIDE))
+
+
+def _coarse_truth(piece: Region, level: float) -> np.ndarray:
+    """Each coarse pixel counts in the one window that holds its centre."""
+    _, source, window = piece
+    grid = CoarseGrid(source.shape, level)
+    rows, cols = grid.centres(grid.around(window))
+    inside = np.outer((rows >= window.row) & (rows < window.bottom), (cols >= window.col) & (cols < window.right))
+    return np.where(inside, ground.nearest_labels(source, level, grid.around(window)), UNLABELLED)

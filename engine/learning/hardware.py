@@ -1,0 +1,39 @@
+"""The device that work runs on, and the precision that is fastest there."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bfloat16: bool
+    name: str
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    def autocast(self) -> torch.autocast:
+        # Cached casts would outlive a CUDA graph's capture.
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
+    def __str__(self) -> str:
+        return f"{self.name}, {'bfloat16' if self.bfloat16 else 'float32'}"
+
+
+@cache
+def best_hardware() -> Hardware:
+    """Emulated bfloat16 is slower than float32, so it is used only where there are instructions for it."""
+    if not torch.cuda.is_available():
+        return processor()
+    native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return Hardware(torch.device("cuda"), native, f"GPU ({torch.cuda.get_device_name()})")
+
+
+def processor() -> Hardware:
+    abilities = torch.cpu.get_capabilities()
+    native = bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+    return Hardware(torch.device("cpu"), native, f"CPU ({abilities.get('cpu_name') or abilities['architecture']})")

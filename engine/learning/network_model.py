@@ -1,0 +1,126 @@
+"""A network with its scaling and recipe: the `Model` that sweeps train and maps are drawn from."""
+
+import time
+import timeit
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from engine.core.configuration import Bands
+from engine.core.errors import InputError
+from engine.core.protocols import Examples, Patch, Progress, Training
+from engine.core.windows import Window
+from engine.learning.batches import Batch, batches
+from engine.learning.hardware import Hardware, best_hardware
+from engine.learning.recipes import Recipe
+from engine.learning.scaling import Scaling
+from engine.learning.stepper import Stepper
+from engine.learning.tiling import Blend, Margins, Tiling
+from engine.learning.trainer import train, validate
+from engine.networks.catalog import architecture
+
+State = dict[str, np.ndarray]
+
+
+class NetworkModel:
+    """Starts from `state` if given, else from weights seeded by the recipe."""
+
+    def __init__(
+        self,
+        name: str,
+        scaling: Scaling,
+        classes: int,
+        recipe: Recipe,
+        state: State | None = None,
+        hardware: Hardware | None = None,
+    ) -> None:
+        self.name, self.scaling, self.classes, self.recipe = name, scaling, classes, recipe
+        self.hardware = hardware or best_hardware()
+        entry = architecture(name)
+        self.tiling: Tiling = Margins(entry.reach, entry.multiple) if entry.reach else Blend(recipe.crop)
+        self.batch_pixels = (1 << 22 if self.hardware.is_gpu else 1 << 19) // (1 if entry.reach else 8)
+        torch.manual_seed(recipe.seed)
+        self.network = entry.build(len(scaling.bands), classes, download=state is None)
+        if state is not None:
+            self._load(state)
+        elif entry.pretrained and len(scaling.bands) >= 3:
+            # ImageNet's filters come as red, green, blue; any other band borrows red's.
+            self.network.keep_inputs([{"green": 1, "blue": 2}.get(band, 0) for band in scaling.bands])
+        self.network.to(self.hardware.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.mixing = self._mixings([scaling.bands])
+
+    def fit(
+        self, training: Examples, validation: Examples, progress: Progress, subsets: Sequence[Bands] = ()
+    ) -> Training:
+        """With `subsets`, each crop shows one of them at random, and the other bands are zero."""
+        start, initial, parts = time.perf_counter(), self.state(), 1
+        while True:
+            try:
+                curve, best_step = train(
+                    Stepper(self.network, self.recipe, self.hardware, parts),
+                    self._batches(training, subsets or [self.scaling.bands]),
+                    self.recipe,
+                    lambda: validate(self.predict, validation),
+                    progress,
+                )
+                return Training(curve, best_step, time.perf_counter() - start)
+            except torch.OutOfMemoryError as error:
+                if parts >= self.recipe.batch:
+                    raise InputError(
+                        f"{self.name} does not fit the memory of the {self.hardware.name} even one crop at a time. "
+                        "Choose a narrower model."
+                    ) from error
+            parts *= 2
+            self.network.zero_grad()
+            self._load(initial)
+
+    def narrow(self, bands: Bands) -> None:
+        """Drop the other bands. The answers equal those for crops in which they were zero."""
+        self.network.keep_inputs([self.scaling.bands.index(name) for name in bands])
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.scaling = self.scaling.select(bands)
+        self.mixing = self._mixings([bands])
+
+    def context(self, window: Window) -> Window:
+        return self.tiling.context(window)
+
+    @torch.inference_mode()
+    def predict(self, patch: Patch) -> np.ndarray:
+        standard = torch.from_numpy(self.scaling.standardise(patch)).to(self.hardware.device)
+        image = (standard @ self.mixing[0]).permute(2, 0, 1)
+        while True:
+            try:
+                return self.tiling.apply(self._probabilities, image, self.batch_pixels).cpu().numpy()
+            except torch.OutOfMemoryError:
+                if self.batch_pixels <= self.recipe.crop**2:
+                    raise
+                self.batch_pixels //= 2
+
+    def seconds_per_tile(self) -> float:
+        """To predict 256 × 256 pixels, the size for which Ramos and Sappa (2025) give their times."""
+        shape = len(self.scaling.bands), 256, 256
+        tile = Patch(np.ones(shape, np.float32), np.ones(shape[1:], bool), self.scaling.bands)
+        return min(timeit.repeat(lambda: self.predict(tile), number=1, repeat=2))
+
+    def state(self) -> State:
+        return {name: value.cpu().numpy().copy(order="C") for name, value in self.network.state_dict().items()}
+
+    def _load(self, state: State) -> None:
+        self.network.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})
+
+    def _probabilities(self, pixels: Tensor) -> Tensor:
+        with self.hardware.autocast():
+            logits = self.network(pixels.contiguous(memory_format=torch.channels_last)).float()
+        return logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)
+
+    def _batches(self, training: Examples, subsets: Sequence[Bands]) -> Iterator[Batch]:
+        mixings = self._mixings(subsets)
+        generator = torch.Generator(self.hardware.device).manual_seed(self.recipe.seed)
+        for pixels, cover in batches(training, self.scaling, self.classes, self.recipe, self.hardware.device):
+            chosen = torch.randint(len(mixings), (len(pixels), 1), generator=generator, device=pixels.device)
+            yield (pixels.permute(0, 2, 3, 1) @ mixings[chosen]).permute(0, 3, 1, 2), cover
+
+    def _mixings(self, subsets: Sequence[Bands]) -> Tensor:
+        return torch.from_numpy(np.stack([self.scaling.mixing(bands) for bands in subsets])).to(self.hardware.device)

@@ -1,0 +1,92 @@
+"""A block bootstrap whose blocks are sized to outreach the errors' spatial correlation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from engine.scoring import confusion
+from engine.scoring.blocks import BlockTallies
+
+DRAWS = 2000
+FEWEST_BLOCKS = 12
+MOST_NEIGHBOUR_CORRELATION = 0.5
+
+Score = Callable[[np.ndarray], np.ndarray]
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.low:.2f} to {self.high:.2f}"
+
+
+@dataclass(frozen=True)
+class Draws:
+    """`scores` is (draws, runs), every run scored on the same blocks. It is None when the ground is too small."""
+
+    scores: np.ndarray | None
+    block_side: int
+    block_count: int
+
+
+def interval(draws: np.ndarray) -> Interval:
+    """The central 95 %."""
+    return Interval(*np.nanpercentile(draws, [2.5, 97.5]).tolist())
+
+
+def draw_scores(blocks: BlockTallies, score: Score = confusion.iou) -> Draws:
+    """Blocks that are too small understate the spread, so the size that gives the widest one is used."""
+    sizes = _sizes(blocks)
+    if not sizes or _neighbour_correlation(sizes[-1], score) > MOST_NEIGHBOUR_CORRELATION:
+        largest = sizes[-1] if sizes else blocks
+        return Draws(None, largest.side, len(largest.places))
+    chosen = max(sizes, key=lambda size: _widening(size) ** 2 * (_influence(size, score) ** 2).sum())
+    count = len(chosen.places)
+    picks = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), DRAWS).astype(float)
+    drawn = score(np.tensordot(picks, chosen.tallies, axes=(1, 1)))
+    centre = score(chosen.tallies.sum(1))
+    return Draws(centre + _widening(chosen) * (drawn - centre), chosen.side, count)
+
+
+def _sizes(blocks: BlockTallies) -> list[BlockTallies]:
+    sizes = []
+    while blocks.effective_count >= FEWEST_BLOCKS:
+        sizes.append(blocks)
+        if not blocks.places[:, 1:].any():
+            break
+        blocks = blocks.doubled()
+    return sizes
+
+
+def _widening(blocks: BlockTallies) -> float:
+    """Percentiles from few blocks are too narrow by Student's t and by the n - 1 in the variance."""
+    count = blocks.effective_count
+    return float(special.stdtrit(count - 1, 0.975) / special.ndtri(0.975) * np.sqrt(count / (count - 1)))
+
+
+def _influence(blocks: BlockTallies, score: Score) -> np.ndarray:
+    """How far each block pulls each run's score: (runs, blocks)."""
+    total = blocks.tallies.sum(1, keepdims=True)
+    return np.nan_to_num(score(total) - score(total - blocks.tallies))
+
+
+def _neighbour_correlation(blocks: BlockTallies, score: Score) -> float:
+    """The lower 95 % bound of the correlation between blocks that share a side."""
+    index = {place: number for number, place in enumerate(map(tuple, blocks.places.tolist()))}
+    pairs = [
+        (number, index[neighbour])
+        for (scene, row, col), number in index.items()
+        for neighbour in ((scene, row + 1, col), (scene, row, col + 1))
+        if neighbour in index
+    ]
+    influence = _influence(blocks, score)
+    if not pairs or not influence.any():
+        return 0.0
+    first, second = (influence[:, list(members)] for members in zip(*pairs, strict=True))
+    correlation = 2 * (first * second).sum() / max((first**2 + second**2).sum(), 1e-30)
+    return float(correlation - 1.645 * (1 - correlation**2) / np.sqrt(len(pairs)))

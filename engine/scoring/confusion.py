@@ -1,0 +1,70 @@
+"""Confusion matrices (truth in rows, prediction in columns) and the scores that follow from them, in percent.
+
+With two classes a score is the positive class's. With more it is the mean over the classes that occur in the truth
+or the prediction. Leading axes are kept, so one call scores many runs or draws.
+"""
+
+import numpy as np
+
+from engine.core.protocols import UNLABELLED
+
+DEFAULT_THRESHOLD = 0.5
+
+
+def decide(probabilities: np.ndarray, threshold: float = DEFAULT_THRESHOLD) -> np.ndarray:
+    """Class indices from (1, H, W) positive probabilities or (classes, H, W) ones."""
+    if len(probabilities) == 1:
+        return (probabilities[0] > threshold).view(np.uint8)
+    return probabilities.argmax(0).astype(np.uint8)
+
+
+def count(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    labelled = truth != UNLABELLED
+    pairs = truth[labelled].astype(np.intp) * classes + predicted[labelled]
+    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+
+
+def tally(matrix: np.ndarray) -> np.ndarray:
+    """Per class the hits, true pixels and predicted pixels: (..., 3, classes). Tallies add as matrices do."""
+    return np.stack([np.diagonal(matrix, axis1=-2, axis2=-1), matrix.sum(-1), matrix.sum(-2)], axis=-2)
+
+
+def class_ious(tallies: np.ndarray) -> np.ndarray:
+    hits, true, predicted = np.moveaxis(tallies, -2, 0)
+    return _percent(hits, true + predicted - hits)
+
+
+def iou(tallies: np.ndarray) -> np.ndarray:
+    return _headline(class_ious(tallies))
+
+
+def scores(tallies: np.ndarray) -> dict[str, np.ndarray]:
+    """NaN marks a score that is undefined."""
+    hits, true, predicted = np.moveaxis(tallies, -2, 0)
+    binary = hits.shape[-1] == 2
+    precision, recall = _percent(hits, predicted), _percent(hits, true)
+    if not binary:
+        occurs = true + predicted > 0
+        precision, recall = (np.where(occurs, np.nan_to_num(score), np.nan) for score in (precision, recall))
+    area_bias = _percent(predicted - true, true)[..., 1]
+    return {
+        "iou": iou(tallies),
+        "miou": _class_mean(class_ious(tallies)),
+        "f1": _headline(_percent(2 * hits, true + predicted)),
+        "precision": _headline(precision),
+        "recall": _headline(recall),
+        "accuracy": _percent(hits.sum(-1), true.sum(-1)),
+        "area_bias": area_bias if binary else np.full_like(area_bias, np.nan),
+    }
+
+
+def _headline(per_class: np.ndarray) -> np.ndarray:
+    return per_class[..., 1] if per_class.shape[-1] == 2 else _class_mean(per_class)
+
+
+def _class_mean(per_class: np.ndarray) -> np.ndarray:
+    return _percent(np.nansum(per_class, -1), np.isfinite(per_class).sum(-1)) / 100
+
+
+def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return 100 * part / np.where(whole > 0, whole, np.nan)

@@ -1,0 +1,39 @@
+"""The process that `query.run_query` starts in a folder holding snapshot.duckdb and query.sql."""
+
+import faulthandler
+import sys
+from pathlib import Path
+
+import duckdb
+from pyarrow import ipc
+
+LONGEST_MESSAGE = 2000
+
+
+def answer(sql: str, rows: int, megabytes: int) -> None:
+    settings: dict = {
+        "enable_external_access": False,
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": "",
+        "memory_limit": f"{megabytes * 0.7}MB",
+        "threads": 2,
+        "lock_configuration": True,
+    }
+    with duckdb.connect("snapshot.duckdb", read_only=True, config=settings) as connection:
+        statements = connection.extract_statements(sql)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise duckdb.InvalidInputException("The results are read-only: write exactly one SELECT statement.")
+        table = connection.sql(sql).limit(rows).to_arrow_table()
+    with ipc.new_stream("answer.arrow", table.schema) as stream:
+        stream.write_table(table)
+
+
+if __name__ == "__main__":
+    # Ends the query even if the process that watches it has died.
+    faulthandler.dump_traceback_later(float(sys.argv[3]) + 5, exit=True)
+    try:
+        answer(Path("query.sql").read_text(encoding="utf-8"), int(sys.argv[1]), int(sys.argv[2]))
+    except duckdb.Error as error:
+        Path("error.txt").write_text(str(error)[:LONGEST_MESSAGE], encoding="utf-8")

@@ -1,0 +1,72 @@
+"""Record runs in the database, and read them back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from engine.scoring import blocks
+from engine.scoring.blocks import BlockTallies
+from engine.store import database
+from engine.store.database import Row, literal
+from engine.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """A row of `runs`, and the run's rows in the other tables, as columns by name."""
+
+    run: Row
+    details: dict[str, dict[str, list]]
+
+
+def record(workspace: Workspace, sweep: Row, run: RunRecord) -> None:
+    """Recording a run again replaces it."""
+    run_id = run.run["run_id"]
+    with database.writing(workspace) as connection:
+        if connection.execute(f"FROM runs WHERE run_id = {literal(run_id)}").fetchall():
+            database.delete_runs(connection, f"run_id = {literal(run_id)}")
+        if not connection.execute(f"FROM sweeps WHERE sweep_id = {literal(sweep['sweep_id'])}").fetchall():
+            _insert(connection, "sweeps", {key: [value] for key, value in sweep.items()})
+        _insert(connection, "runs", {key: [value] for key, value in run.run.items()})
+        for table, columns in run.details.items():
+            _insert(connection, table, {"run_id": [run_id] * len(next(iter(columns.values()))), **columns})
+
+
+def sweeps(workspace: Workspace) -> list[Row]:
+    """Each with its number of `runs`, the largest first."""
+    counts = "SELECT sweep_id, count(*) AS runs FROM runs GROUP BY ALL"
+    return database.rows(workspace, f"FROM sweeps JOIN ({counts}) USING (sweep_id) ORDER BY runs DESC, sweep_id")
+
+
+def runs(workspace: Workspace, sweep_id: str) -> list[Row]:
+    query = f"FROM results WHERE sweep_id = {literal(sweep_id)} ORDER BY level, n_bands, bands, seed"
+    return database.rows(workspace, query)
+
+
+def details(workspace: Workspace, table: str, run_ids: Sequence[str]) -> list[Row]:
+    return database.rows(workspace, f"FROM {table} WHERE run_id IN {_listed(run_ids)}")
+
+
+def block_tallies(workspace: Workspace, sweep: Row, run_ids: Sequence[str]) -> BlockTallies:
+    """In the order of `run_ids`."""
+    position = f"list_position({_listed(run_ids)}, run_id) - 1"
+    query = (
+        f"SELECT {position} AS run, {', '.join(blocks.COLUMNS)} FROM block_counts WHERE run_id IN {_listed(run_ids)}"
+    )
+    with database.reading(workspace) as connection:
+        columns = np.column_stack(list(connection.execute(query).fetchnumpy().values())).astype(np.int64)
+    return BlockTallies.from_counts(columns[:, 1:], sweep["classes"], sweep["block_px"], columns[:, 0])
+
+
+def _listed(run_ids: Sequence[str]) -> str:
+    return f"[{', '.join(map(literal, run_ids))}]::VARCHAR[]"
+
+
+def _insert(connection: DuckDBPyConnection, table: str, columns: dict[str, list]) -> None:
+    import pyarrow  # Here, so that commands that only read start sooner.
+
+    # from_pandas turns NaN, an undefined score, into NULL.
+    incoming = pyarrow.table({name: pyarrow.array(values, from_pandas=True) for name, values in columns.items()})
+    connection.register("incoming", incoming).execute(f"INSERT INTO {table} BY NAME FROM incoming")

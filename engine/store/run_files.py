@@ -1,0 +1,49 @@
+"""A run's folder: its weights, its predictions, and its record, from which the database can be refilled."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from engine.core.files import file_name, staged
+from engine.store.results import RunRecord
+from engine.store.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, workspace: Workspace, run_id: str) -> "RunFolder":
+        return cls(workspace.folder("runs") / file_name(run_id))
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.safetensors"
+
+    def prediction(self, scene: str) -> Path:
+        return self.path / "predictions" / f"{file_name(scene)}.tif"
+
+    def read_record(self) -> RunRecord:
+        return RunRecord(**json.loads((self.path / "record.json").read_bytes()))
+
+    def write_record(self, record: RunRecord) -> None:
+        (self.path / "record.json").write_text(json.dumps(asdict(record)), encoding="utf-8")
+
+    @contextmanager
+    def draft(self) -> Iterator["RunFolder"]:
+        """A folder that becomes this one when it is complete. The caller holds the run's lock."""
+        for abandoned in self.path.parent.glob(f".{self.path.name}.*.draft"):
+            shutil.rmtree(abandoned)
+        with staged(self.path) as path:
+            (path / "predictions").mkdir(parents=True)
+            yield RunFolder(path)
+            self.delete()
+
+    def delete(self) -> None:
+        if self.path.exists():
+            # Moved aside first, so that a half-deleted folder is never taken for a finished run.
+            shutil.rmtree(self.path.rename(self.path.with_name(f".{self.path.name}.old.draft")))

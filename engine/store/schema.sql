@@ -1,0 +1,84 @@
+CREATE TABLE meta (format INTEGER NOT NULL, shipped VARCHAR);
+
+CREATE TABLE sweeps (
+    sweep_id VARCHAR NOT NULL,
+    source VARCHAR NOT NULL,
+    dataset VARCHAR NOT NULL,
+    model VARCHAR NOT NULL,
+    preset VARCHAR,
+    protocol VARCHAR,
+    degradation VARCHAR,
+    steps INTEGER,
+    synthetic BOOLEAN NOT NULL,
+    native_gsd_m DOUBLE,
+    classes INTEGER,
+    block_px INTEGER,
+    fingerprint VARCHAR,
+    recipe VARCHAR,
+    convention VARCHAR NOT NULL,
+    citation VARCHAR,
+    note VARCHAR
+);
+
+CREATE TABLE runs (
+    run_id VARCHAR NOT NULL,
+    sweep_id VARCHAR NOT NULL,
+    bands VARCHAR,
+    n_bands INTEGER,
+    level DOUBLE,
+    seed INTEGER,
+    mean_of INTEGER,
+    iou DOUBLE,
+    iou_low DOUBLE,
+    iou_high DOUBLE,
+    iou_val DOUBLE,
+    iou_coarse DOUBLE,
+    iou_ceiling DOUBLE,
+    miou DOUBLE,
+    f1 DOUBLE,
+    precision DOUBLE,
+    recall DOUBLE,
+    accuracy DOUBLE,
+    area_bias DOUBLE,
+    bootstrap_blocks INTEGER,
+    bootstrap_block_px INTEGER,
+    best_step INTEGER,
+    levelled_off BOOLEAN,
+    own_seconds DOUBLE,
+    parent_seconds DOUBLE,
+    tile_seconds DOUBLE,
+    device VARCHAR
+);
+
+CREATE TABLE block_counts (
+    run_id VARCHAR NOT NULL,
+    scene INTEGER NOT NULL,
+    block_row INTEGER NOT NULL,
+    block_col INTEGER NOT NULL,
+    truth TINYINT NOT NULL,
+    predicted TINYINT NOT NULL,
+    pixels BIGINT NOT NULL
+);
+
+CREATE TABLE class_scores (run_id VARCHAR NOT NULL, class VARCHAR NOT NULL, iou DOUBLE);
+
+CREATE TABLE scene_scores (run_id VARCHAR NOT NULL, scene VARCHAR NOT NULL, iou DOUBLE, pixels BIGINT);
+
+CREATE TABLE curves (
+    run_id VARCHAR NOT NULL,
+    step INTEGER NOT NULL,
+    loss DOUBLE,
+    validation_loss DOUBLE,
+    validation_score DOUBLE
+);
+
+CREATE VIEW results AS
+SELECT
+    run_id, sweep_id, source, dataset, model, protocol, degradation, bands, n_bands, level,
+    round(native_gsd_m * pow(2, level), 4) AS gsd_m, steps, seed,
+    iou, iou_low, iou_high, iou_val, iou_coarse, iou_ceiling, miou, f1, precision, recall, accuracy, area_bias,
+    best_step, levelled_off,
+    own_seconds + coalesce(parent_seconds / count(*) OVER (PARTITION BY sweep_id, seed), 0) AS train_seconds,
+    tile_seconds, device, bootstrap_blocks, bootstrap_block_px, mean_of, preset, classes, synthetic,
+    convention, citation, note
+FROM runs JOIN sweeps USING (sweep_id);

@@ -1,0 +1,53 @@
+"""Weights as safetensors, with all that is needed to use them again."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from engine.core.dataset import Legend
+from engine.core.errors import FormatError, require_format
+from engine.learning.recipes import Recipe
+from engine.learning.scaling import Scaling
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """`gsd_m` is the dataset's native pixel size; the network works at 2**level times that."""
+
+    model: str
+    level: float
+    degradation: str
+    gsd_m: float | None
+    legend: Legend
+    scaling: Scaling
+    recipe: Recipe
+    train_seconds: float
+
+
+def write(path: Path, card: ModelCard, state: dict[str, np.ndarray]) -> None:
+    fields = {**asdict(card), "legend": card.legend.model_dump()}
+    metadata = {"format": str(FORMAT), "bands": ",".join(card.scaling.bands), "card": json.dumps(fields)}
+    path.write_bytes(save(state, metadata))
+
+
+def read_card(path: Path) -> ModelCard:
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+    except (SafetensorError, OSError) as error:
+        raise FormatError(f"{path} cannot be read as weights ({error}). Delete it and train the run again.") from error
+    require_format(metadata.get("format"), str(FORMAT), str(path))
+    fields = json.loads(metadata["card"])
+    scaling = Scaling(**{**fields["scaling"], "bands": tuple(fields["scaling"]["bands"])})
+    parts = {"legend": Legend(**fields["legend"]), "scaling": scaling, "recipe": Recipe(**fields["recipe"])}
+    return ModelCard(**{**fields, **parts})
+
+
+def read_state(path: Path) -> dict[str, np.ndarray]:
+    return load_file(path)

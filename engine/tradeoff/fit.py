@@ -1,0 +1,187 @@
+"""A fitted surface with its uncertainty, and the questions that it can answer."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from engine.core.errors import FitError
+from engine.scoring.bootstrap import DRAWS, Interval, interval
+from engine.tradeoff.surface import TERMS, Estimator, Line, Point, design, design_of, estimator, r_squared
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A figure with its interval, or else the `reason` why the data do not support one."""
+
+    value: float | None = None
+    interval: Interval | None = None
+    extrapolated: bool = False
+    reason: str = ""
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"not supported: {self.reason}"
+        return f"{self.value:.2f} (95 %: {self.interval}){', extrapolated' * self.extrapolated}"
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`draws` is (draws, 5) coefficients, or None when there is nothing to tell their uncertainty from."""
+
+    method: str
+    points: Sequence[Point]
+    estimator: Estimator
+    draws: np.ndarray | None
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        return np.array([point.score for point in self.points])
+
+    @cached_property
+    def coefficients(self) -> np.ndarray:
+        return self.estimator.matrix @ self.scores
+
+    @property
+    def terms(self) -> dict[str, float]:
+        return dict(zip(TERMS[: self.estimator.terms], self.coefficients.tolist(), strict=False))
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        draws = self.draws
+        return {} if draws is None else {term: interval(draws[:, place]) for place, term in enumerate(self.terms)}
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        return self.scores - design_of(self.points) @ self.coefficients
+
+    @property
+    def r2(self) -> float | None:
+        return r_squared(self.scores[self.estimator.used], self.residuals[self.estimator.used])
+
+    @property
+    def line_r2(self) -> tuple[float | None, float | None] | None:
+        """Of the paper's two separate lines, bands and then level."""
+        lines = self.estimator.lines
+        return (lines[0].r2(self.scores), lines[1].r2(self.scores)) if lines else None
+
+    @cached_property
+    def leave_one_out(self) -> float | None:
+        """Root-mean-square error at each point when it is left out of the fit."""
+        errors = []
+        for place in np.flatnonzero(self.estimator.used):
+            left_out = self.points[place]
+            rest = [point for point in self.points if not _overlap(point, left_out)]
+            with suppress(FitError):
+                coefficients = estimator(rest, self.method).matrix @ [point.score for point in rest]
+                errors.append(left_out.score - design(left_out.n_bands, left_out.level) @ coefficients)
+        return float(np.sqrt(np.mean(np.square(errors)))) if errors else None
+
+    @property
+    def quality(self) -> str:
+        parts = [f"R² {_figure(self.r2, 3)}", f"leave-one-out error {_figure(self.leave_one_out, 2)} points"]
+        if self.line_r2 and self.estimator.anchor:
+            parts += [
+                f"R² of the band line {_figure(self.line_r2[0], 4)}, of the level line {_figure(self.line_r2[1], 4)}"
+            ]
+            parts += [f"anchored at {self.estimator.anchor.name}"]
+        return "; ".join(parts)
+
+    @property
+    def levels(self) -> list[float]:
+        return sorted({point.level for point in self.points})
+
+    @property
+    def band_range(self) -> tuple[int, int]:
+        return min(point.n_bands for point in self.points), max(point.n_bands for point in self.points)
+
+    @property
+    def level_range(self) -> tuple[float, float]:
+        return self.levels[0], self.levels[-1]
+
+    def bands_needed(self, target: float, level: float) -> Answer:
+        return self._per_band(lambda terms: target - terms @ design(0, level), level, is_count=True)
+
+    def bands_per_halving(self) -> Answer:
+        """For a curved surface, over the middle of the measured range."""
+        n_bands, level = float(np.mean(self.band_range)), float(np.mean(self.level_range))
+        loss = design(n_bands, level - 0.5) - design(n_bands, level + 0.5)
+        return self._per_band(lambda terms: terms @ loss, level, is_count=False)
+
+    def why_no_rate(self, level: float) -> str:
+        """Empty when a band's worth at this level is known to be above 0."""
+        if self.estimator.used.sum() <= self.estimator.terms:
+            return "too few points"
+        if self.draws is None:
+            return "too few points or test blocks to tell c1 from 0"
+        worth = interval(self.draws @ _one_band(level))
+        if worth.high < 0:
+            return f"more bands score lower here (95 %: {worth} points a band)"
+        return "" if worth.low > 0 else f"a band's worth is not distinguishable from 0 (95 %: {worth} points)"
+
+    def _per_band(
+        self, points_to_make_up: Callable[[np.ndarray], np.ndarray], level: float, *, is_count: bool
+    ) -> Answer:
+        if reason := self.why_no_rate(level):
+            return Answer(reason=reason)
+        assert self.draws is not None
+        value, draws = (
+            points_to_make_up(terms) / (terms @ _one_band(level)) for terms in (self.coefficients, self.draws)
+        )
+        inside = _between(level, self.level_range) and (not is_count or _between(float(value), self.band_range))
+        return Answer(float(value), interval(draws), not inside)
+
+
+def fit_draws(points: Sequence[Point], method: str, score_draws: np.ndarray | None) -> Fit:
+    """`score_draws` is (draws, points)."""
+    found = estimator(points, method)
+    return Fit(method, points, found, None if score_draws is None else score_draws @ found.matrix.T)
+
+
+def fit_scatter(points: Sequence[Point], method: str) -> Fit:
+    """For published points, whose only sign of noise is their scatter: Student's intervals, as draws."""
+    bare = fit_draws(points, method, None)
+    found, random = bare.estimator, np.random.default_rng(0)
+    if found.lines and found.anchor:
+        if min(len(line.x) for line in found.lines) < 3:
+            return bare
+        c1, c2 = (_slope_error(line, bare.scores) * _student(len(line.x) - 2, random) for line in found.lines)
+        noise = np.column_stack([-found.anchor.n_bands * c1, c1, c2, 0 * c1, 0 * c1])
+    else:
+        if (freedom := int(found.used.sum()) - found.terms) < 1:
+            return bare
+        scale = np.sqrt((bare.residuals[found.used] ** 2).sum() / random.chisquare(freedom, (10 * DRAWS, 1)))
+        noise = scale * random.standard_normal((10 * DRAWS, len(points))) @ found.matrix.T
+    return Fit(method, points, found, bare.coefficients + noise)
+
+
+def _slope_error(line: Line, scores: np.ndarray) -> float:
+    return float(
+        np.sqrt((line.residuals(scores) ** 2).sum() / (len(line.x) - 2) / ((line.x - line.x.mean()) ** 2).sum())
+    )
+
+
+def _student(freedom: int, random: np.random.Generator) -> np.ndarray:
+    """Evenly spaced quantiles in random order, since tails this heavy are poorly met by chance."""
+    return random.permutation(special.stdtrit(freedom, (np.arange(10 * DRAWS) + 0.5) / (10 * DRAWS)))
+
+
+def _overlap(first: Point, second: Point) -> bool:
+    """A published mean holds the runs of its band count, and would give a left-out one away."""
+    same_place = (first.n_bands, first.level) == (second.n_bands, second.level)
+    return first == second or (same_place and not (first.bands and second.bands))
+
+
+def _figure(value: float | None, decimals: int) -> str:
+    return "undefined" if value is None else f"{value:.{decimals}f}"
+
+
+def _one_band(level: float) -> np.ndarray:
+    return design(1, level) - design(0, level)
+
+
+def _between(value: float, bounds: tuple[float, float]) -> bool:
+    return bounds[0] - 1e-9 <= value <= bounds[1] + 1e-9

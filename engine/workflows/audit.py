@@ -1,0 +1,54 @@
+"""How far a warm sweep's scores lie from those of the same configurations trained from scratch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.store import results
+from engine.store.database import Row
+from engine.store.workspace import Workspace
+
+SHARED_SETTINGS = ("source", "fingerprint", "model", "degradation", "recipe")
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Warm and scratch IoU for each configuration that has both."""
+
+    pairs: dict[tuple[str, float], tuple[float, float]]
+
+    @property
+    def differences(self) -> np.ndarray:
+        return np.array([warm - scratch for warm, scratch in self.pairs.values()])
+
+    def __str__(self) -> str:
+        if not self.pairs:
+            return "This warm sweep has not been audited: no configuration was also trained from scratch."
+        worst = int(np.abs(self.differences).argmax())
+        bands, level = list(self.pairs)[worst]
+        return (
+            f"Audit against scratch on {len(self.pairs)} configuration{'s' * (len(self.pairs) > 1)}: warm differs by "
+            f"{np.abs(self.differences).mean():.2f} points on average ({self.differences.mean():+.2f} signed), and most "
+            f"for {bands} at level {level:g} ({self.differences[worst]:+.2f})."
+        )
+
+
+def audit(workspace: Workspace, sweep: Row) -> Audit | None:
+    """None for a sweep that is not warm."""
+    if sweep["protocol"] != "warm":
+        return None
+    twins = [
+        other
+        for other in results.sweeps(workspace)
+        if other["protocol"] == "scratch" and all(other[key] == sweep[key] for key in SHARED_SETTINGS)
+    ]
+    warm = _means(results.runs(workspace, sweep["sweep_id"]))
+    scratch = _means(results.runs(workspace, twins[0]["sweep_id"])) if twins else {}
+    return Audit({key: (warm[key], scratch[key]) for key in warm if key in scratch})
+
+
+def _means(runs: list[Row]) -> dict[tuple[str, float], float]:
+    scores: dict[tuple[str, float], list[float]] = {}
+    for run in runs:
+        scores.setdefault((run["bands"], run["level"]), []).append(run["iou"])
+    return {key: float(np.mean(values)) for key, values in scores.items()}

@@ -1,0 +1,53 @@
+"""Pick the one sweep that a question is asked of. Sweeps are never pooled."""
+
+from engine.core.errors import BandwiseError, InputError
+from engine.store import datasets, results
+from engine.store.database import Row
+from engine.store.workspace import Workspace
+
+SOURCES = ("local", "reference", "published")
+
+
+def all_sweeps(workspace: Workspace) -> list[Row]:
+    """In order of preference. `outdated` marks a local sweep of a dataset that has changed since."""
+    current = {_fingerprint(workspace, name) for name in datasets.names(workspace)}
+    sweeps = [
+        {**sweep, "outdated": sweep["source"] == "local" and sweep["fingerprint"] not in current}
+        for sweep in results.sweeps(workspace)
+    ]
+    return sorted(sweeps, key=lambda sweep: (SOURCES.index(sweep["source"]), sweep["outdated"], -sweep["runs"]))
+
+
+def choose_sweep(workspace: Workspace, dataset: str, model: str | None = None, sweep_id: str | None = None) -> Row:
+    """The matching local sweep with the most runs, else the shipped one."""
+    sweeps = all_sweeps(workspace)
+    for column, wanted in (("dataset", dataset), ("model", model), ("sweep_id", sweep_id)):
+        if wanted is None:
+            continue
+        matching = [sweep for sweep in sweeps if sweep[column] == wanted]
+        if not (matching := matching or [sweep for sweep in sweeps if sweep[column].lower() == wanted.lower()]):
+            known = ", ".join(dict.fromkeys(sweep[column] for sweep in sweeps))
+            raise InputError(
+                f"There are no results for the {column.removesuffix('_id')} '{wanted}'. Choose from {known}, or run "
+                "`bandwise sweep` first."
+            )
+        sweeps = matching
+    return sweeps[0]
+
+
+def describe(sweep: Row) -> str:
+    """Enough to tell any two sweeps apart."""
+    dataset = sweep["dataset"] + " (synthetic)" * sweep["synthetic"] + " (since changed)" * sweep.get("outdated", False)
+    parts = [dataset, sweep["model"], sweep["source"]]
+    if sweep["source"] != "published":
+        parts += [f"{sweep['classes']} classes"] * (sweep["classes"] > 2)
+        parts += [sweep["protocol"], sweep["degradation"], f"{sweep['steps']} steps"]
+        parts += [sweep["preset"]] * (sweep["preset"] != "default")
+    return " · ".join([*parts, sweep["sweep_id"]])
+
+
+def _fingerprint(workspace: Workspace, name: str) -> str | None:
+    try:
+        return datasets.load(workspace, name).fingerprint
+    except BandwiseError:
+        return None

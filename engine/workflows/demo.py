@@ -1,0 +1,58 @@
+"""The synthetic farm landscape that an empty workspace opens on."""
+
+from engine.core.dataset import Grid
+from engine.core.files import staged
+from engine.imagery import landscape
+from engine.imagery.writing import create
+from engine.store import datasets
+from engine.store.workspace import Workspace
+from engine.workflows import jobs
+from engine.workflows.add import AddRequest, add
+from engine.workflows.sweep_settings import SweepRequest
+
+NAME = "demo"
+SCENES = ("test_farm", "train_east", "train_north")
+SIDE = 1024
+STEPS = 250
+# An arbitrary place in farming country. The landscape is not what lies there.
+CRS, WEST, NORTH = "EPSG:32631", 402_000, 5_340_000
+
+
+def start_if_empty(workspace: Workspace) -> None:
+    """Once only, so that a demo that was deleted or cancelled stays so."""
+    with workspace.lock("demo"):
+        offered = workspace.root / "demo-offered"
+        if not offered.exists() and not datasets.names(workspace):
+            start(workspace)
+            offered.touch()
+
+
+def start(workspace: Workspace) -> None:
+    """One run comes first, so that there is soon a map to look at; the rest fill in behind it."""
+    add_demo(workspace)
+    whole = SweepRequest(dataset=NAME, steps=STEPS, protocol="scratch")
+    first = whole.model_copy(update={"bands": "+".join(landscape.BANDS), "levels": "0"})
+    jobs.submit(workspace, first, jobs.Niceness.AWAITED)
+    jobs.submit(workspace, whole, jobs.Niceness.FILLER)
+
+
+def add_demo(workspace: Workspace) -> None:
+    folder = workspace.folder("demo")
+    for seed, name in enumerate(SCENES):
+        scene, size = landscape.generate(seed, SIDE), landscape.GSD_M
+        grid = Grid(shape=(SIDE, SIDE), crs=CRS, transform=(size, 0, WEST + 2000 * seed, 0, -size, NORTH))
+        for kind, values in (("images", scene.pixels), ("labels", scene.labels[None])):
+            path = folder / kind / f"synthetic_{name}.tif"
+            with staged(path) as draft, create(draft, grid, len(values), values.dtype.name, None) as raster:
+                raster.write(values)
+                raster.update_tags(TIFFTAG_IMAGEDESCRIPTION="Synthetic landscape made by Bandwise; not real imagery.")
+    request = AddRequest(
+        name=NAME,
+        images=(str(folder / "images"),),
+        labels=(str(folder / "labels"),),
+        bands=tuple(landscape.BANDS),
+        positive=(int(landscape.Cover.CROPLAND),),
+        test=("*_test_*",),
+        synthetic=True,
+    )
+    add(workspace, request)

@@ -1,0 +1,122 @@
+"""Fit an Iso-IoU surface to one sweep, with the uncertainty of its test ground and its seeds."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import fmean
+
+import numpy as np
+
+from engine.core.errors import FitError
+from engine.scoring import bootstrap
+from engine.store import results
+from engine.store.database import Row
+from engine.store.workspace import Workspace
+from engine.tradeoff.fit import Fit, fit_draws, fit_scatter
+from engine.tradeoff.surface import Point
+
+# Retraining a small network with another seed moves its IoU by about a point.
+ASSUMED_SEED_SPREAD = 1.0
+FEWEST_REPEATS = 4
+SCORES = {"iou": "IoU on the native grid", "iou_coarse": "IoU on the degraded grid, as in Cheng et al. (2026)"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A sweep's points; `draws` is (draws, points), and `basis` says where it comes from."""
+
+    sweep: Row
+    score: str
+    points: list[Point]
+    draws: np.ndarray | None
+    basis: str
+
+    def fit(self, method: str, excluded: Collection[str] = ()) -> Fit:
+        kept = [place for place, point in enumerate(self.points) if point.name not in excluded]
+        points = [self.points[place] for place in kept]
+        if self.sweep["source"] == "published":
+            return fit_scatter(points, method)
+        return fit_draws(points, method, None if self.draws is None else self.draws[:, kept])
+
+    @property
+    def convention(self) -> str:
+        convention = self.sweep["convention"]
+        return convention.replace("native grid", "degraded grid") if self.score == "iou_coarse" else convention
+
+
+def gather(workspace: Workspace, sweep: Row, score: str = "iou") -> Evidence:
+    runs = [run for run in results.runs(workspace, sweep["sweep_id"]) if run[score] is not None]
+    if not runs:
+        raise FitError(f"The sweep {sweep['sweep_id']} has no {score} scores to fit. Choose another sweep.")
+    groups = [list(group) for _, group in groupby(runs, key=lambda run: (run["level"], run["n_bands"], run["bands"]))]
+    points = [_point(group, score) for group in groups]
+    if sweep["source"] == "published":
+        return Evidence(sweep, score, points, None, "the scatter of the published points alone")
+    ground = bootstrap.draw_scores(results.block_tallies(workspace, sweep, [run["run_id"] for run in runs]))
+    blocks = f"{ground.block_count} test blocks of {ground.block_side} px"
+    if ground.scores is None:
+        return Evidence(sweep, score, points, None, f"none: {blocks} are too few to outreach the errors' correlation")
+    # Counts are kept for the native grid only, so a coarse score borrows its run's native deviations.
+    drawn = ground.scores + [run[score] - run["iou"] for run in runs]
+    sizes = np.array([len(group) for group in groups])
+    means = np.add.reduceat(drawn, np.cumsum(sizes) - sizes, axis=1) / sizes
+    spread, origin = seed_spread(groups, score)
+    means += np.random.default_rng(1).normal(0, spread / np.sqrt(sizes), means.shape)
+    basis = f"{blocks}, the same for every run, and {spread:.2f} points between seeds ({origin})"
+    return Evidence(sweep, score, points, means, basis)
+
+
+def seed_spread(groups: list[list[Row]], score: str) -> tuple[float, str]:
+    """The pooled standard deviation between the seeds of one configuration."""
+    repeats = sum(len(group) - 1 for group in groups)
+    if repeats < FEWEST_REPEATS:
+        return ASSUMED_SEED_SPREAD, "assumed; sweep more seeds to measure it"
+    squares = sum(len(group) * np.var([run[score] for run in group]) for group in groups)
+    return float(np.sqrt(squares / repeats)), "measured"
+
+
+def summary(evidence: Evidence, fit: Fit, target: float | None = None) -> dict[str, object]:
+    """Plain values, ready for JSON."""
+    r2_bands, r2_level = fit.line_r2 or (None, None)
+    return {
+        **fit.terms,
+        "r2": fit.r2,
+        "r2_bands": r2_bands,
+        "r2_level": r2_level,
+        "leave_one_out_rmse": fit.leave_one_out,
+        "intervals": fit.intervals,
+        "interval_basis": evidence.basis,
+        "bands_per_halving": vars(fit.bands_per_halving()),
+        "bands_needed": [{"level": level, **vars(fit.bands_needed(target, level))} for level in fit.levels if target],
+        "method": fit.method,
+        "score": evidence.score,
+        "convention": evidence.convention,
+        "anchor": fit.estimator.anchor.name if fit.estimator.anchor else None,
+        **{
+            key: evidence.sweep[key]
+            for key in ("sweep_id", "source", "dataset", "model", "synthetic", "citation", "note")
+        },
+        "points": [
+            {
+                "bands": point.bands,
+                "n_bands": point.n_bands,
+                "level": point.level,
+                "score": point.score,
+                "residual": residual,
+            }
+            for point, residual in zip(fit.points, fit.residuals.tolist(), strict=True)
+        ],
+    }
+
+
+def _point(group: list[Row], score: str) -> Point:
+    validation = [run["iou_val"] for run in group if run["iou_val"] is not None]
+    return Point(
+        bands=group[0]["bands"],
+        n_bands=group[0]["n_bands"],
+        level=group[0]["level"],
+        score=fmean(run[score] for run in group),
+        validation=fmean(validation) if validation else None,
+        mean_of=group[0]["mean_of"] or 1,
+        run_ids=tuple(run["run_id"] for run in group),
+    )

@@ -1,0 +1,84 @@
+"""Turn what was measured on a run into its rows in the database."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.core.configuration import Configuration
+from engine.core.protocols import CurvePoint, Training
+from engine.learning.evaluation import Evaluation
+from engine.scoring import blocks, bootstrap, confusion
+from engine.scoring.blocks import BlockTallies
+from engine.store.results import RunRecord
+from engine.workflows.sweep_settings import Sweep
+
+LEVELLED_GAIN = 0.5
+
+
+@dataclass(frozen=True)
+class Measured:
+    training: Training
+    validation: Evaluation
+    test: Evaluation
+    ceiling: float
+    parent_seconds: float | None
+    tile_seconds: float
+    device: str
+
+
+def build(sweep: Sweep, configuration: Configuration, seed: int, measured: Measured) -> RunRecord:
+    legend, curve = sweep.dataset.legend, measured.training.curve
+    test, validation = (
+        BlockTallies.from_counts(part.counts, legend.count, sweep.block_px)
+        for part in (measured.test, measured.validation)
+    )
+    pooled, draws = test.tallies[0].sum(0), bootstrap.draw_scores(test)
+    low, high = (None, None) if draws.scores is None else bootstrap.interval(draws.scores)
+    run = {
+        "run_id": sweep.run_id(configuration, seed),
+        "sweep_id": sweep.id,
+        "bands": configuration.label,
+        "n_bands": len(configuration.bands),
+        "level": configuration.level,
+        "seed": seed,
+        "mean_of": 1,
+        **{name: float(score) for name, score in confusion.scores(pooled).items()},
+        "iou_low": None if low is None else max(low, 0),
+        "iou_high": None if high is None else min(high, 100),
+        "iou_val": float(confusion.iou(validation.tallies[0].sum(0))),
+        "iou_coarse": float(confusion.iou(confusion.tally(measured.test.coarse))),
+        "iou_ceiling": measured.ceiling,
+        "bootstrap_blocks": draws.block_count,
+        "bootstrap_block_px": draws.block_side,
+        "best_step": measured.training.best_step,
+        "levelled_off": levelled_off(curve),
+        "own_seconds": measured.training.seconds,
+        "parent_seconds": measured.parent_seconds,
+        "tile_seconds": measured.tile_seconds,
+        "device": measured.device,
+    }
+    details = {
+        "block_counts": dict(zip(blocks.COLUMNS, measured.test.counts.T.tolist(), strict=True)),
+        "class_scores": {"class": list(legend.names), "iou": confusion.class_ious(pooled).tolist()},
+        "scene_scores": _scene_scores(sweep, test),
+        "curves": dict(zip(CurvePoint._fields, map(list, zip(*curve, strict=True)), strict=True)),
+    }
+    return RunRecord(run, details)
+
+
+def levelled_off(curve: list[CurvePoint]) -> bool | None:
+    """Whether the last third of the checks added little to the best validation score before them."""
+    if len(curve) < 3:
+        return None
+    scores = [point.validation_score for point in curve]
+    return max(scores) - max(scores[: len(scores) - len(scores) // 3]) <= LEVELLED_GAIN
+
+
+def _scene_scores(sweep: Sweep, test: BlockTallies) -> dict[str, list]:
+    scenes = np.unique(test.places[:, 0])
+    tallies = np.stack([test.tallies[0, test.places[:, 0] == scene].sum(0) for scene in scenes])
+    return {
+        "scene": [sweep.dataset.scenes[scene].name for scene in scenes],
+        "iou": confusion.iou(tallies).tolist(),
+        "pixels": tallies[:, 1].sum(-1).astype(int).tolist(),
+    }

@@ -1,0 +1,147 @@
+"""Drive a sweep: hand out its tasks, record each run as it finishes, and report how far along it is."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from dataclasses import dataclass, field
+
+from engine.core.configuration import Bands, Configuration, parse_levels
+from engine.core.errors import BandwiseError
+from engine.store import results
+from engine.store.database import Row
+from engine.store.workspace import Workspace
+from engine.workflows import estimate
+from engine.workflows.executors import executor_for
+from engine.workflows.sweep_plan import AUDITED, SweepPlan
+from engine.workflows.sweep_settings import Sweep, SweepRequest
+from engine.workflows.tasks import Task
+
+POLL_SECONDS = 0.5
+GREEDY_GAIN = 0.1
+
+
+@dataclass(frozen=True)
+class Status:
+    runs_done: int = 0
+    runs: int = 0
+    share: float = 0.0
+    seconds_left: float | None = None
+
+    def __str__(self) -> str:
+        if not self.runs:
+            return "starting"
+        left = f", about {estimate.duration(self.seconds_left)} left" if self.seconds_left else ""
+        return f"{self.runs_done} of {self.runs} runs{left}"
+
+
+Report = Callable[[Status], None]
+
+
+def run_sweep(workspace: Workspace, request: SweepRequest, report: Report = lambda status: None) -> Sweep:
+    """Finished runs are kept and skipped, so repeating a request carries on where it stopped."""
+    plan = SweepPlan(workspace, request)
+    plan.sweep.dataset.check_files()
+    if pending := plan.pending():
+        estimate.require_room(plan)
+    with executor_for(len(pending), estimate.memory_per_task(plan) if pending else 1, request.scheduler) as executor:
+        driver = Driver(plan, executor, report, plan.expected())
+        configurations = _select_greedily(driver) if plan.is_greedy else plan.configurations
+        driver.perform(plan.tasks(configurations))
+        if plan.audits:
+            driver.perform(plan.audit_tasks(_to_audit(driver, configurations)))
+        report(Status(len(driver.recorded), len(driver.recorded), 1.0, 0.0))
+    return plan.sweep
+
+
+@dataclass
+class Driver:
+    """The only writer of the database. `expected` stands for the whole job in reports of progress."""
+
+    plan: SweepPlan
+    executor: Executor
+    report: Report
+    expected: list[Task]
+    recorded: set[str] = field(default_factory=set)
+    steps_done: int = 0
+    first_step: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        self.steps = sum(task.steps for task in self.expected if not task.finished)
+
+    def perform(self, tasks: Sequence[Task]) -> None:
+        if not tasks:
+            return
+        known = {row["run_id"] for row in results.runs(self.plan.workspace, tasks[0].sweep.id)}
+        pending = [task for task in tasks if not task.finished]
+        for task in tasks:
+            if task not in pending:
+                self._record(task, needed=task.id not in known)
+        if tasks[0].sweep.is_warm:
+            self._run(list({task.seed: task.parent for task in pending if not task.parent.finished}.values()))
+        self._run(pending)
+
+    def validation_scores(self, configurations: Sequence[Configuration]) -> dict[Configuration, float]:
+        rows: dict[str, Row] = {row["run_id"]: row for row in results.runs(self.plan.workspace, self.plan.sweep.id)}
+        return {
+            each: sum(rows[task.id]["iou_val"] or 0 for task in self.plan.tasks([each])) / len(self.plan.seeds)
+            for each in configurations
+        }
+
+    def _run(self, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            task.forget_progress()
+        running: dict[Future, Task] = {self.executor.submit(Task.perform, task): task for task in tasks}
+        while running:
+            self._report(sum(task.steps * task.share_done() for task in running.values()))
+            finished = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
+            for future in sorted(finished, key=lambda future: future.exception() is not None):
+                self._finish(running.pop(future), future)
+
+    def _finish(self, task: Task, future: Future) -> None:
+        task.forget_progress()
+        try:
+            future.result()
+        except BrokenExecutor as error:
+            raise BandwiseError(
+                "A worker process died, most likely for lack of memory. Finished runs are kept; repeat the sweep to "
+                "carry on."
+            ) from error
+        self.steps_done += task.steps
+        if task.configuration:
+            self._record(task)
+
+    def _record(self, task: Task, needed: bool = True) -> None:
+        if needed:
+            results.record(task.workspace, task.sweep.row(), task.folder.read_record())
+        self.recorded.add(task.id)
+
+    def _report(self, steps_under_way: float) -> None:
+        done, now, seconds_left = self.steps_done + steps_under_way, time.monotonic(), None
+        if done and self.first_step is None:
+            self.first_step = now, done
+        if self.first_step and done > self.first_step[1]:
+            seconds_left = max(self.steps - done, 0) * (now - self.first_step[0]) / (done - self.first_step[1])
+        runs = sum(task.configuration is not None for task in self.expected)
+        self.report(Status(len(self.recorded), runs, min(done / max(self.steps, 1), 0.99), seconds_left))
+
+
+def _select_greedily(driver: Driver) -> list[Configuration]:
+    """Add the band that helps most on validation ground, until none helps. Gives the chosen subsets at every level."""
+    sweep, levels = driver.plan.sweep, parse_levels(driver.plan.request.levels)
+    bands, chosen, best = sweep.dataset.bands, list[Bands](), float("-inf")
+    while len(chosen) < len(bands):
+        held = chosen[-1] if chosen else ()
+        grown = [tuple(name for name in bands if name in (*held, extra)) for extra in bands if extra not in held]
+        candidates = [Configuration(subset, levels[0], sweep.degradation) for subset in grown]
+        driver.perform(driver.plan.tasks(candidates))
+        winner, score = max(driver.validation_scores(candidates).items(), key=lambda pair: pair[1])
+        if score < best + GREEDY_GAIN:
+            break
+        chosen, best = [*chosen, winner.bands], score
+    return [Configuration(subset, level, sweep.degradation) for level in levels for subset in chosen]
+
+
+def _to_audit(driver: Driver, configurations: Sequence[Configuration]) -> list[Configuration]:
+    """The weakest, the middling and the strongest on validation ground."""
+    ranked = sorted(configurations, key=driver.validation_scores(configurations).__getitem__)
+    return list(dict.fromkeys(ranked[place * (len(ranked) - 1) // (AUDITED - 1)] for place in range(AUDITED)))

@@ -1,0 +1,118 @@
+"""What a sweep is asked to do, and the settings that all its runs share."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+from engine.core.configuration import DEGRADATIONS, Configuration
+from engine.core.dataset import Dataset, Record
+from engine.core.errors import InputError
+from engine.core.files import short_hash
+from engine.learning import warm
+from engine.learning.recipes import Recipe, recipe_for
+from engine.scoring.blocks import block_side
+from engine.store import datasets
+from engine.store.database import Row
+from engine.store.workspace import Workspace
+
+PROTOCOLS = ("scratch", "warm")
+DEFAULT_PROTOCOL = "scratch"
+GREEDY = "greedy"
+MAX_SEED = 2**31 - 1
+
+
+class SweepRequest(Record):
+    """`bands` and `levels` are written as on the command line. Without `seeds`, the recipe's own is used."""
+
+    dataset: str
+    model: str = "lite"
+    preset: str = "default"
+    protocol: str = DEFAULT_PROTOCOL
+    degradation: str = "resample"
+    steps: int | None = None
+    bands: str = "all"
+    levels: str = "0,1,2"
+    seeds: tuple[int, ...] = ()
+    audit: bool = True
+    keep_weights: bool = True
+    restore_weights: bool = False
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Runs with the same settings belong to one sweep, whenever they were made."""
+
+    dataset: Dataset
+    model: str
+    preset: str
+    protocol: str
+    degradation: str
+    recipe: Recipe
+
+    @classmethod
+    def of(cls, workspace: Workspace, request: SweepRequest) -> "Sweep":
+        for kind, value, known in (
+            ("protocol", request.protocol, PROTOCOLS),
+            ("degradation", request.degradation, DEGRADATIONS),
+        ):
+            if value not in known:
+                raise InputError(f"There is no {kind} '{value}'. Choose from {', '.join(known)}.")
+        dataset = datasets.load(workspace, request.dataset)
+        recipe = recipe_for(request.model, request.preset, dataset.training_pixels, request.steps)
+        return cls(dataset, request.model, request.preset, request.protocol, request.degradation, recipe)
+
+    @cached_property
+    def id(self) -> str:
+        recipes = [self.recipe, *((warm.parent_recipe(self.recipe), self.run_recipe) if self.is_warm else ())]
+        return short_hash(self.dataset.fingerprint, self.model, self.degradation, list(map(asdict, recipes)))
+
+    @property
+    def is_warm(self) -> bool:
+        return self.protocol == "warm"
+
+    @property
+    def run_recipe(self) -> Recipe:
+        return warm.tuning_recipe(self.recipe) if self.is_warm else self.recipe
+
+    @property
+    def block_px(self) -> int:
+        return block_side(self.dataset.test_pixels)
+
+    @property
+    def from_scratch(self) -> "Sweep":
+        return replace(self, protocol="scratch")
+
+    def run_id(self, configuration: Configuration, seed: int) -> str:
+        return short_hash(self.id, configuration.bands, configuration.level, seed)
+
+    def parent_id(self, seed: int) -> str:
+        return f"{self.id}-{seed}"
+
+    def row(self) -> Row:
+        scope = "positive class" if self.dataset.legend.count == 2 else "mean over classes"
+        return {
+            "sweep_id": self.id,
+            "source": "local",
+            "dataset": self.dataset.name,
+            "model": self.model,
+            "preset": self.preset,
+            "protocol": self.protocol,
+            "degradation": self.degradation,
+            "steps": self.recipe.steps,
+            "synthetic": self.dataset.synthetic,
+            "native_gsd_m": self.dataset.gsd_m,
+            "classes": self.dataset.legend.count,
+            "block_px": self.block_px,
+            "fingerprint": self.dataset.fingerprint,
+            "recipe": json.dumps(asdict(self.recipe)),
+            "convention": f"{scope}, pooled over the test split, on the native grid",
+            "note": "Synthetic data." if self.dataset.synthetic else None,
+        }
+
+
+def request_like(sweep: Row, configuration: Configuration, seed: int) -> SweepRequest:
+    """For one more run in a recorded sweep."""
+    settings = {name: sweep[name] for name in ("dataset", "model", "preset", "protocol", "degradation", "steps")}
+    one = {"bands": configuration.label, "levels": repr(configuration.level), "seeds": (seed,)}
+    return SweepRequest(**settings, **one, audit=False, restore_weights=True)

@@ -1,0 +1,126 @@
+"""Train one model, score it, and fill its folder."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engine.core.configuration import Bands
+from engine.core.dataset import Dataset
+from engine.core.protocols import Progress, Region, Training
+from engine.imagery.sources import Split
+from engine.imagery.writing import class_raster
+from engine.learning import evaluation, ground, warm
+from engine.learning.evaluation import Evaluation
+from engine.learning.network_model import NetworkModel
+from engine.learning.scaling import Scaling
+from engine.store import weights
+from engine.store.run_files import RunFolder
+from engine.store.weights import ModelCard
+from engine.workflows import run_record
+from engine.workflows.sweep_settings import Sweep
+
+if TYPE_CHECKING:
+    from engine.workflows.tasks import Task
+
+
+def fill(folder: RunFolder, task: "Task", progress: Progress) -> None:
+    task.sweep.dataset.check_files()
+    if task.configuration is None:
+        _fill_parent(folder, task, progress)
+        return
+    sweep, (bands, level) = task.sweep, (task.configuration.bands, task.configuration.level)
+    split, classes = _split(sweep.dataset), sweep.dataset.legend.count
+    model = _starting_model(task, bands)
+    training = model.fit(*_tiles(sweep, bands, [level]), progress)
+    validation = evaluation.evaluate(model, split.validation(level), level, classes, sweep.block_px)
+    test = _test(folder, sweep, model, level)
+    measured = run_record.Measured(
+        training=training,
+        validation=validation,
+        test=test,
+        ceiling=_ceiling(sweep.dataset, level),
+        parent_seconds=weights.read_card(task.parent.folder.weights).train_seconds if sweep.is_warm else None,
+        tile_seconds=model.seconds_per_tile(),
+        device=str(model.hardware),
+    )
+    folder.write_record(run_record.build(sweep, task.configuration, task.seed, measured))
+    if task.keep_weights:
+        _write_weights(folder, sweep, model, level, training)
+
+
+def _fill_parent(folder: RunFolder, task: "Task", progress: Progress) -> None:
+    sweep, dataset = task.sweep, task.sweep.dataset
+    recipe = replace(warm.parent_recipe(sweep.recipe), seed=task.seed)
+    model = NetworkModel(sweep.model, _scaling(dataset, recipe.scaling), dataset.legend.count, recipe)
+    tiles = _tiles(sweep, dataset.bands, warm.PARENT_LEVELS)
+    _write_weights(folder, sweep, model, 0, model.fit(*tiles, progress, warm.parent_subsets(dataset.bands)))
+
+
+def _starting_model(task: "Task", bands: Bands) -> NetworkModel:
+    sweep, classes = task.sweep, task.sweep.dataset.legend.count
+    recipe = replace(sweep.run_recipe, seed=task.seed)
+    scaling = _scaling(sweep.dataset, recipe.scaling)
+    if not sweep.is_warm:
+        return NetworkModel(sweep.model, scaling.select(bands), classes, recipe)
+    model = NetworkModel(sweep.model, scaling, classes, recipe, weights.read_state(task.parent.folder.weights))
+    model.narrow(bands)
+    return model
+
+
+def _tiles(sweep: Sweep, bands: Bands, levels: Sequence[float]) -> tuple[ground.Tiles, ground.Tiles]:
+    split, nearest = _split(sweep.dataset), sweep.recipe.coarse_labels == "nearest"
+    training, validation = (
+        ground.Tiles(
+            [(region, level) for level in levels for region in part(level)], bands, sweep.dataset.legend.count, nearest
+        )
+        for part in (split.training, split.validation)
+    )
+    return training, validation
+
+
+def _test(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float) -> Evaluation:
+    legend, parts = sweep.dataset.legend, []
+    for index, regions in groupby(_split(sweep.dataset).test(), key=lambda region: region.scene):
+        scene = sweep.dataset.scenes[index]
+        with class_raster(folder.prediction(scene.name), scene.grid, legend) as write:
+
+            def sink(piece: Region, classes: np.ndarray) -> None:
+                write(piece.window, classes, ground.validity(piece.source, piece.window))
+
+            parts.append(evaluation.evaluate(model, list(regions), level, legend.count, sweep.block_px, sink))
+    return Evaluation(np.concatenate([part.counts for part in parts]), np.sum([part.coarse for part in parts], axis=0))
+
+
+def _write_weights(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float, training: Training) -> None:
+    dataset = sweep.dataset
+    card = ModelCard(
+        sweep.model,
+        level,
+        sweep.degradation,
+        dataset.gsd_m,
+        dataset.legend,
+        model.scaling,
+        model.recipe,
+        training.seconds,
+    )
+    weights.write(folder.weights, card, model.state())
+
+
+@lru_cache(maxsize=4)
+def _split(dataset: Dataset) -> Split:
+    return Split(dataset)
+
+
+@lru_cache(maxsize=8)
+def _scaling(dataset: Dataset, kind: str) -> Scaling:
+    regions = [(region, 0.0) for region in _split(dataset).training(0)]
+    return Scaling.measure(ground.Tiles(regions, dataset.bands, dataset.legend.count), kind)
+
+
+@lru_cache(maxsize=32)
+def _ceiling(dataset: Dataset, level: float) -> float:
+    return evaluation.ceiling(_split(dataset).test(), level, dataset.legend.count)
