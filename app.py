@@ -1,0 +1,21 @@
+"""Bandwise's app: its navigation and routes. Start it with `bandwise app` or `streamlit run app.py`."""
+
+import streamlit as st
+
+from pages import server
+from pages.widgets.text import shown_errors
+
+
+def main() -> None:
+    st.set_page_config(page_title="Bandwise", page_icon=":material/satellite_alt:", layout="wide")
+    pages = [
+        st.Page("pages/explore.py", title="Explore", icon=":material/map:", default=True),
+        st.Page("pages/sweeps.py", title="Sweeps", icon=":material/play_circle:"),
+        st.Page("pages/results.py", title="Results", icon=":material/table:"),
+        st.Page("pages/iso_iou.py", title="Iso-IoU", icon=":material/ssid_chart:"),
+    ]
+    with shown_errors():
+        st.navigation(pages, position="top").run()
+
+
+app = st.App(main, routes=server.ROUTES, middleware=server.MIDDLEWARE, lifespan=server.lifespan)

@@ -83,6 +83,10 @@ class Scene(Record):
     image: FileStamp
     labels: FileStamp
 
+    @property
+    def files(self) -> tuple[FileStamp, ...]:
+        return self.image, self.labels
+
     @model_validator(mode="after")
     def _held_out_ground_is_sound(self) -> Self:
         for window in (*self.test, *self.validation):
@@ -169,7 +173,7 @@ class Dataset(Record):
         return sum(scene.grid.whole.area for scene in self.scenes) - self.test_pixels - self.validation_pixels
 
     def check_files(self) -> None:
-        for stamp in {stamp for scene in self.scenes for stamp in (scene.image, scene.labels)}:
+        for stamp in {stamp for scene in self.scenes for stamp in scene.files}:
             stamp.check()
 
     @model_validator(mode="after")

@@ -20,7 +20,7 @@ CELL = 8
 Batch = tuple[Tensor, Tensor]
 
 
-def batches(
+def cut_batches(
     examples: Examples, scaling: Scaling, classes: int, recipe: Recipe, device: torch.device
 ) -> Iterator[Batch]:
     """`recipe.steps` pairs of standardised pixels and cover, channels-last."""
@@ -72,7 +72,8 @@ class Pool:
 
     def draw(self, random: np.random.Generator) -> Iterator[Batch]:
         while True:
-            tile, row, col = self._corners(random, PLANNED_STEPS * self.recipe.batch).T
+            corners = self._corners(random, PLANNED_STEPS * self.recipe.batch)
+            tile, row, col = corners[: len(corners) - len(corners) % self.recipe.batch].T
             centres = np.column_stack([row, col]) + self.recipe.crop / 2
             turns = np.column_stack([centres, _turns(random, len(tile), self.recipe.augmentation)]).astype(np.float32)
             tiles = np.column_stack([self.starts[tile], self.shapes[tile]])
@@ -99,14 +100,17 @@ class Pool:
         return np.column_stack([np.full_like(row, number), rows[row], cols[col]]), pixels[row, col] * 4.0**tile.level
 
     def _corners(self, random: np.random.Generator, size: int) -> np.ndarray:
+        """At least `size` of them: whole epochs of a grid, or else crops centred anywhere on labelled ground."""
         if self.recipe.stride:
-            epochs = [random.permutation(len(self.places)) for _ in range(-(-size // len(self.places)))]
-            corners = self.places[np.concatenate(epochs)[:size]]
-        else:
-            corners = self.places[np.searchsorted(self.odds, random.random(size) * self.odds[-1])]
-            corners[:, 1:] += random.integers(CELL, size=(size, 2)) - self.recipe.crop // 2
-        corners[:, 1:] = np.minimum(corners[:, 1:], self.shapes[corners[:, 0]] - self.recipe.crop).clip(0)
-        return corners
+            grid = np.unique(self._inside(self.places), axis=0)
+            return np.concatenate([random.permutation(grid) for _ in range(-(-size // len(grid)))])
+        corners = self.places[np.searchsorted(self.odds, random.random(size) * self.odds[-1])]
+        corners[:, 1:] += random.integers(CELL, size=(size, 2)) - self.recipe.crop // 2
+        return self._inside(corners)
+
+    def _inside(self, corners: np.ndarray) -> np.ndarray:
+        last = self.shapes[corners[:, 0]] - self.recipe.crop
+        return np.column_stack([corners[:, 0], np.minimum(corners[:, 1:], last).clip(0)])
 
 
 def _turns(random: np.random.Generator, size: int, augmentation: str) -> np.ndarray:

@@ -12,7 +12,7 @@ from engine.core.configuration import Bands
 from engine.core.errors import InputError
 from engine.core.protocols import Examples, Patch, Progress, Training
 from engine.core.windows import Window
-from engine.learning.batches import Batch, batches
+from engine.learning.batches import Batch, cut_batches
 from engine.learning.hardware import Hardware, best_hardware
 from engine.learning.recipes import Recipe
 from engine.learning.scaling import Scaling
@@ -60,7 +60,7 @@ class NetworkModel:
             try:
                 curve, best_step = train(
                     Stepper(self.network, self.recipe, self.hardware, parts),
-                    self._batches(training, subsets or [self.scaling.bands]),
+                    self.batches(training, subsets or [self.scaling.bands]),
                     self.recipe,
                     lambda: validate(self.predict, validation),
                     progress,
@@ -115,10 +115,10 @@ class NetworkModel:
             logits = self.network(pixels.contiguous(memory_format=torch.channels_last)).float()
         return logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)
 
-    def _batches(self, training: Examples, subsets: Sequence[Bands]) -> Iterator[Batch]:
+    def batches(self, training: Examples, subsets: Sequence[Bands]) -> Iterator[Batch]:
         mixings = self._mixings(subsets)
         generator = torch.Generator(self.hardware.device).manual_seed(self.recipe.seed)
-        for pixels, cover in batches(training, self.scaling, self.classes, self.recipe, self.hardware.device):
+        for pixels, cover in cut_batches(training, self.scaling, self.classes, self.recipe, self.hardware.device):
             chosen = torch.randint(len(mixings), (len(pixels), 1), generator=generator, device=pixels.device)
             yield (pixels.permute(0, 2, 3, 1) @ mixings[chosen]).permute(0, 3, 1, 2), cover
 

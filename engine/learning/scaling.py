@@ -41,6 +41,10 @@ class Scaling:
             offset, spread = (0 * low, 0 * low + 255) if eight_bit else (low, _nonzero(high - low))
         return cls(bands, offset.tolist(), spread.tolist(), correlation.tolist(), low.tolist(), high.tolist())
 
+    @property
+    def stretch(self) -> dict[str, tuple[float, float]]:
+        return dict(zip(self.bands, zip(self.low, self.high, strict=True), strict=True))
+
     def select(self, bands: Bands) -> "Scaling":
         kept = [self.bands.index(name) for name in bands]
         offset, spread, low, high = ([row[i] for i in kept] for row in (self.offset, self.spread, self.low, self.high))

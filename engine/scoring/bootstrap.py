@@ -11,8 +11,9 @@ from engine.scoring import confusion
 from engine.scoring.blocks import BlockTallies
 
 DRAWS = 2000
+TAILS = (2.5, 97.5)
 FEWEST_BLOCKS = 12
-MOST_NEIGHBOUR_CORRELATION = 0.5
+MOST_NEIGHBOUR_CORRELATION = 0.4
 
 Score = Callable[[np.ndarray], np.ndarray]
 
@@ -36,7 +37,7 @@ class Draws:
 
 def interval(draws: np.ndarray) -> Interval:
     """The central 95 %."""
-    return Interval(*np.nanpercentile(draws, [2.5, 97.5]).tolist())
+    return Interval(*np.nanpercentile(draws, TAILS).tolist())
 
 
 def draw_scores(blocks: BlockTallies, score: Score = confusion.iou) -> Draws:
@@ -51,6 +52,12 @@ def draw_scores(blocks: BlockTallies, score: Score = confusion.iou) -> Draws:
     drawn = score(np.tensordot(picks, chosen.tallies, axes=(1, 1)))
     centre = score(chosen.tallies.sum(1))
     return Draws(centre + _widening(chosen) * (drawn - centre), chosen.side, count)
+
+
+def draw_differences(blocks: BlockTallies) -> np.ndarray | None:
+    """The first run's IoU less the second's."""
+    scores = draw_scores(blocks).scores
+    return None if scores is None else scores[:, 0] - scores[:, 1]
 
 
 def _sizes(blocks: BlockTallies) -> list[BlockTallies]:

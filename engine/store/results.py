@@ -35,8 +35,9 @@ def record(workspace: Workspace, sweep: Row, run: RunRecord) -> None:
 
 
 def sweeps(workspace: Workspace) -> list[Row]:
-    """Each with its number of `runs`, the largest first."""
-    counts = "SELECT sweep_id, count(*) AS runs FROM runs GROUP BY ALL"
+    """Each with its numbers of `runs`, `band_counts` and `levels`, the largest first."""
+    counts = """SELECT sweep_id, count(*) AS runs,
+        count(DISTINCT n_bands) AS band_counts, count(DISTINCT level) AS levels FROM runs GROUP BY ALL"""
     return database.rows(workspace, f"FROM sweeps JOIN ({counts}) USING (sweep_id) ORDER BY runs DESC, sweep_id")
 
 
@@ -46,21 +47,19 @@ def runs(workspace: Workspace, sweep_id: str) -> list[Row]:
 
 
 def details(workspace: Workspace, table: str, run_ids: Sequence[str]) -> list[Row]:
-    return database.rows(workspace, f"FROM {table} WHERE run_id IN {_listed(run_ids)}")
+    return database.rows(workspace, f"FROM {table} WHERE run_id IN {listed(run_ids)}")
 
 
 def block_tallies(workspace: Workspace, sweep: Row, run_ids: Sequence[str]) -> BlockTallies:
     """In the order of `run_ids`."""
-    position = f"list_position({_listed(run_ids)}, run_id) - 1"
-    query = (
-        f"SELECT {position} AS run, {', '.join(blocks.COLUMNS)} FROM block_counts WHERE run_id IN {_listed(run_ids)}"
-    )
+    position = f"list_position({listed(run_ids)}, run_id) - 1"
+    query = f"SELECT {position} AS run, {', '.join(blocks.COLUMNS)} FROM block_counts WHERE run_id IN {listed(run_ids)}"
     with database.reading(workspace) as connection:
         columns = np.column_stack(list(connection.execute(query).fetchnumpy().values())).astype(np.int64)
     return BlockTallies.from_counts(columns[:, 1:], sweep["classes"], sweep["block_px"], columns[:, 0])
 
 
-def _listed(run_ids: Sequence[str]) -> str:
+def listed(run_ids: Sequence[str]) -> str:
     return f"[{', '.join(map(literal, run_ids))}]::VARCHAR[]"
 
 

@@ -45,7 +45,8 @@ def _copy_sweeps(connection: DuckDBPyConnection, path: Path, source: str, prefix
             AND (ours.dataset, ours.model, ours.preset, ours.protocol, ours.degradation, ours.steps)
               = (theirs.dataset, theirs.model, theirs.preset, theirs.protocol, theirs.degradation, theirs.steps)
         );
-        INSERT INTO sweeps BY NAME SELECT * REPLACE ({sweep} AS sweep_id) FROM other.sweeps SEMI JOIN wanted USING (sweep_id);
+        INSERT INTO sweeps BY NAME
+        SELECT * REPLACE ({sweep} AS sweep_id) FROM other.sweeps SEMI JOIN wanted USING (sweep_id);
     """)
     for table in RUN_TABLES:
         renamed = f"{run} AS run_id" + f", {sweep} AS sweep_id" * (table == "runs")

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from engine.core.errors import FitError
-from engine.scoring.bootstrap import DRAWS, Interval, interval
+from engine.scoring.bootstrap import Interval, interval
 from engine.tradeoff.surface import TERMS, Estimator, Line, Point, design, design_of, estimator, r_squared
+
+SCATTER_DRAWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -102,14 +104,25 @@ class Fit:
     def level_range(self) -> tuple[float, float]:
         return self.levels[0], self.levels[-1]
 
+    def covers(self, n_bands: float, level: float) -> bool:
+        """Whether a place lies within the measured ranges."""
+        return _between(n_bands, self.band_range) and _between(level, self.level_range)
+
+    def predict(self, n_bands: np.ndarray, level: np.ndarray) -> np.ndarray:
+        return design(n_bands, level) @ self.coefficients
+
+    def bands_for(self, target: float, level: np.ndarray) -> np.ndarray:
+        return _bands_for(self.coefficients, target, level)
+
     def bands_needed(self, target: float, level: float) -> Answer:
-        return self._per_band(lambda terms: target - terms @ design(0, level), level, is_count=True)
+        answer = self._answer(lambda terms: _bands_for(terms, target, level), level)
+        return replace(answer, extrapolated=answer.value is not None and not self.covers(answer.value, level))
 
     def bands_per_halving(self) -> Answer:
         """For a curved surface, over the middle of the measured range."""
         n_bands, level = float(np.mean(self.band_range)), float(np.mean(self.level_range))
         loss = design(n_bands, level - 0.5) - design(n_bands, level + 0.5)
-        return self._per_band(lambda terms: terms @ loss, level, is_count=False)
+        return self._answer(lambda terms: terms @ loss / (terms @ _one_band(level)), level)
 
     def why_no_rate(self, level: float) -> str:
         """Empty when a band's worth at this level is known to be above 0."""
@@ -122,17 +135,11 @@ class Fit:
             return f"more bands score lower here (95 %: {worth} points a band)"
         return "" if worth.low > 0 else f"a band's worth is not distinguishable from 0 (95 %: {worth} points)"
 
-    def _per_band(
-        self, points_to_make_up: Callable[[np.ndarray], np.ndarray], level: float, *, is_count: bool
-    ) -> Answer:
+    def _answer(self, figure: Callable[[np.ndarray], np.ndarray], level: float) -> Answer:
         if reason := self.why_no_rate(level):
             return Answer(reason=reason)
         assert self.draws is not None
-        value, draws = (
-            points_to_make_up(terms) / (terms @ _one_band(level)) for terms in (self.coefficients, self.draws)
-        )
-        inside = _between(level, self.level_range) and (not is_count or _between(float(value), self.band_range))
-        return Answer(float(value), interval(draws), not inside)
+        return Answer(float(figure(self.coefficients)), interval(figure(self.draws)))
 
 
 def fit_draws(points: Sequence[Point], method: str, score_draws: np.ndarray | None) -> Fit:
@@ -153,8 +160,8 @@ def fit_scatter(points: Sequence[Point], method: str) -> Fit:
     else:
         if (freedom := int(found.used.sum()) - found.terms) < 1:
             return bare
-        scale = np.sqrt((bare.residuals[found.used] ** 2).sum() / random.chisquare(freedom, (10 * DRAWS, 1)))
-        noise = scale * random.standard_normal((10 * DRAWS, len(points))) @ found.matrix.T
+        scale = np.sqrt((bare.residuals[found.used] ** 2).sum() / random.chisquare(freedom, (SCATTER_DRAWS, 1)))
+        noise = scale * random.standard_normal((SCATTER_DRAWS, len(points))) @ found.matrix.T
     return Fit(method, points, found, bare.coefficients + noise)
 
 
@@ -166,7 +173,7 @@ def _slope_error(line: Line, scores: np.ndarray) -> float:
 
 def _student(freedom: int, random: np.random.Generator) -> np.ndarray:
     """Evenly spaced quantiles in random order, since tails this heavy are poorly met by chance."""
-    return random.permutation(special.stdtrit(freedom, (np.arange(10 * DRAWS) + 0.5) / (10 * DRAWS)))
+    return random.permutation(special.stdtrit(freedom, (np.arange(SCATTER_DRAWS) + 0.5) / (SCATTER_DRAWS)))
 
 
 def _overlap(first: Point, second: Point) -> bool:
@@ -179,7 +186,12 @@ def _figure(value: float | None, decimals: int) -> str:
     return "undefined" if value is None else f"{value:.{decimals}f}"
 
 
-def _one_band(level: float) -> np.ndarray:
+def _bands_for(terms: np.ndarray, target: float, level: np.ndarray | float) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (target - np.inner(terms, design(0, level))) / np.inner(terms, _one_band(level))
+
+
+def _one_band(level: np.ndarray | float) -> np.ndarray:
     return design(1, level) - design(0, level)
 
 

@@ -1,12 +1,14 @@
 """How far a warm sweep's scores lie from those of the same configurations trained from scratch."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from engine.store import results
 from engine.store.database import Row
 from engine.store.workspace import Workspace
+from engine.workflows.iso_iou import by_configuration
 
 SHARED_SETTINGS = ("source", "fingerprint", "model", "degradation", "recipe")
 
@@ -28,8 +30,8 @@ class Audit:
         bands, level = list(self.pairs)[worst]
         return (
             f"Audit against scratch on {len(self.pairs)} configuration{'s' * (len(self.pairs) > 1)}: warm differs by "
-            f"{np.abs(self.differences).mean():.2f} points on average ({self.differences.mean():+.2f} signed), and most "
-            f"for {bands} at level {level:g} ({self.differences[worst]:+.2f})."
+            f"{np.abs(self.differences).mean():.2f} points on average ({self.differences.mean():+.2f} signed), and "
+            f"most for {bands} at level {level:g} ({self.differences[worst]:+.2f})."
         )
 
 
@@ -48,7 +50,5 @@ def audit(workspace: Workspace, sweep: Row) -> Audit | None:
 
 
 def _means(runs: list[Row]) -> dict[tuple[str, float], float]:
-    scores: dict[tuple[str, float], list[float]] = {}
-    for run in runs:
-        scores.setdefault((run["bands"], run["level"]), []).append(run["iou"])
-    return {key: float(np.mean(values)) for key, values in scores.items()}
+    groups = by_configuration(runs)
+    return {(group[0]["bands"], group[0]["level"]): fmean(run["iou"] for run in group) for group in groups}

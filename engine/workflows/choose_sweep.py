@@ -35,15 +35,24 @@ def choose_sweep(workspace: Workspace, dataset: str, model: str | None = None, s
     return sweeps[0]
 
 
+def shipped_first(sweeps: list[Row]) -> list[Row]:
+    """The largest reference sweep, then the user's own real ones, then the rest."""
+    opening = next((sweep for sweep in sweeps if sweep["source"] != "local"), None)
+    return sorted(sweeps, key=lambda sweep: (sweep is not opening, sweep["synthetic"]))
+
+
 def describe(sweep: Row) -> str:
-    """Enough to tell any two sweeps apart."""
     dataset = sweep["dataset"] + " (synthetic)" * sweep["synthetic"] + " (since changed)" * sweep.get("outdated", False)
-    parts = [dataset, sweep["model"], sweep["source"]]
-    if sweep["source"] != "published":
-        parts += [f"{sweep['classes']} classes"] * (sweep["classes"] > 2)
-        parts += [sweep["protocol"], sweep["degradation"], f"{sweep['steps']} steps"]
-        parts += [sweep["preset"]] * (sweep["preset"] != "default")
-    return " · ".join([*parts, sweep["sweep_id"]])
+    detail = sweep["sweep_id"] if sweep["source"] == "published" else settings_of(sweep)
+    return " · ".join([dataset, sweep["model"], sweep["source"], detail])
+
+
+def settings_of(sweep: Row) -> str:
+    """Ends in the id, so that no two sweeps read alike."""
+    unusual = [
+        sweep[name] for name, usual in (("preset", "default"), ("degradation", "resample")) if sweep[name] != usual
+    ]
+    return " · ".join([sweep["protocol"], f"{int(sweep['steps'])} steps", *unusual, sweep["sweep_id"]])
 
 
 def _fingerprint(workspace: Workspace, name: str) -> str | None:

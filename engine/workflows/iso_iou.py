@@ -1,11 +1,14 @@
 """Fit an Iso-IoU surface to one sweep, with the uncertainty of its test ground and its seeds."""
 
-from collections.abc import Collection
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from engine.core.errors import FitError
 from engine.scoring import bootstrap
@@ -39,16 +42,35 @@ class Evidence:
         return fit_draws(points, method, None if self.draws is None else self.draws[:, kept])
 
     @property
+    def typical(self) -> float:
+        """A target whose contour crosses the measurements."""
+        return float(round(median(point.score for point in self.points)))
+
+    @property
     def convention(self) -> str:
         convention = self.sweep["convention"]
         return convention.replace("native grid", "degraded grid") if self.score == "iou_coarse" else convention
 
 
+def fittable(sweeps: list[Row]) -> list[Row]:
+    return [sweep for sweep in sweeps if sweep["band_counts"] > 1 and sweep["levels"] > 1]
+
+
+def fit_each(workspace: Workspace, sweeps: list[Row], method: str, score: str) -> Iterator[tuple[Evidence, Fit]]:
+    """Sweeps that the method cannot fit are passed over."""
+    for sweep in sweeps:
+        with suppress(FitError):
+            evidence = gather(workspace, sweep, score)
+            yield evidence, evidence.fit(method)
+
+
+@cached(LRUCache(64), lambda workspace, sweep, score="iou": (workspace, score, *sweep.items()), threading.Lock())
 def gather(workspace: Workspace, sweep: Row, score: str = "iou") -> Evidence:
+    """`sweep` holds its number of runs, so one that has grown is gathered anew."""
     runs = [run for run in results.runs(workspace, sweep["sweep_id"]) if run[score] is not None]
     if not runs:
         raise FitError(f"The sweep {sweep['sweep_id']} has no {score} scores to fit. Choose another sweep.")
-    groups = [list(group) for _, group in groupby(runs, key=lambda run: (run["level"], run["n_bands"], run["bands"]))]
+    groups = by_configuration(runs)
     points = [_point(group, score) for group in groups]
     if sweep["source"] == "published":
         return Evidence(sweep, score, points, None, "the scatter of the published points alone")
@@ -64,6 +86,11 @@ def gather(workspace: Workspace, sweep: Row, score: str = "iou") -> Evidence:
     means += np.random.default_rng(1).normal(0, spread / np.sqrt(sizes), means.shape)
     basis = f"{blocks}, the same for every run, and {spread:.2f} points between seeds ({origin})"
     return Evidence(sweep, score, points, means, basis)
+
+
+def by_configuration(runs: list[Row]) -> list[list[Row]]:
+    """`runs` are in the order of `results.runs`."""
+    return [list(group) for _, group in groupby(runs, key=lambda run: (run["level"], run["n_bands"], run["bands"]))]
 
 
 def seed_spread(groups: list[list[Row]], score: str) -> tuple[float, str]:

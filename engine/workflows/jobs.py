@@ -63,7 +63,7 @@ def submit(workspace: Workspace, request: SweepRequest, niceness: Niceness = Nic
     """A request that is already queued or running is not submitted twice."""
     SweepPlan(workspace, request)
     with workspace.lock("jobs"):
-        if twin := next((job for job in listing(workspace) if job.is_active and job.request == request), None):
+        if (twin := latest(workspace, request)) and twin.is_active:
             return twin
         job_id = uuid.uuid4().hex[:12]
         command = [sys.executable, "-m", "engine.workflows.job_process", str(workspace.root), job_id]
@@ -103,6 +103,10 @@ def listing(workspace: Workspace) -> list[Job]:
     """The newest first."""
     jobs = filter(None, map(_read, workspace.folder("jobs").glob("*.json")))
     return sorted(jobs, key=lambda job: job.submitted, reverse=True)
+
+
+def latest(workspace: Workspace, request: SweepRequest) -> Job | None:
+    return next((job for job in listing(workspace) if job.request == request), None)
 
 
 def cancel(workspace: Workspace, job_id: str) -> None:

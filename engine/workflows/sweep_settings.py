@@ -38,6 +38,9 @@ class SweepRequest(Record):
     restore_weights: bool = False
     scheduler: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.dataset} · {self.model} · {self.protocol} · bands {self.bands} · levels {self.levels}"
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -109,10 +112,3 @@ class Sweep:
             "convention": f"{scope}, pooled over the test split, on the native grid",
             "note": "Synthetic data." if self.dataset.synthetic else None,
         }
-
-
-def request_like(sweep: Row, configuration: Configuration, seed: int) -> SweepRequest:
-    """For one more run in a recorded sweep."""
-    settings = {name: sweep[name] for name in ("dataset", "model", "preset", "protocol", "degradation", "steps")}
-    one = {"bands": configuration.label, "levels": repr(configuration.level), "seeds": (seed,)}
-    return SweepRequest(**settings, **one, audit=False, restore_weights=True)

@@ -1,0 +1,1 @@
+"""Timings and comparisons. docs/benchmarks.md gives their commands and current figures."""

@@ -1,0 +1,84 @@
+"""Turn arrays into map layers, each with its legend."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from engine.core.configuration import Bands
+from engine.core.dataset import Legend
+from engine.core.protocols import UNLABELLED, Patch
+from engine.imagery import colours
+from engine.imagery.colours import Colour
+
+GAMMA = 0.8
+RAMP_STEPS = 100
+
+Key = list[tuple[str, Colour]]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """With a `palette`, `values` counts its colours from 1; without, it packs RGBA in uint32. 0 is clear."""
+
+    values: np.ndarray
+    key: Key
+    palette: Sequence[Colour] | None = None
+
+    def png(self) -> bytes:
+        if self.palette is None:
+            image = Image.fromarray(self.values.view(np.uint8).reshape(*self.values.shape, 4))
+        else:
+            image = Image.fromarray(self.values)
+            image.putpalette(bytes([0, 0, 0, *np.ravel(self.palette).tolist()]))
+            image.info["transparency"] = 0
+        buffer = io.BytesIO()
+        # Imagery barely compresses, and trying would take longer than the inference.
+        image.save(buffer, "PNG", compress_level=0 if self.palette is None else 1)
+        return buffer.getvalue()
+
+
+def composite_bands(bands: Bands) -> Bands:
+    """What to show as red, green and blue: true colour if possible, else the longest wavelength as red."""
+    if {"red", "green", "blue"} <= set(bands):
+        return "red", "green", "blue"
+    return bands[-1], bands[(len(bands) - 1) // 2], bands[0]
+
+
+def imagery(patch: Patch, stretch: dict[str, tuple[float, float]]) -> Picture:
+    shown = composite_bands(tuple(stretch))
+    curve = (255 * np.linspace(0, 1, 256) ** GAMMA).astype(np.uint8)
+    channels = np.full((*patch.valid.shape, 4), 255, np.uint8)
+    for channel, band in enumerate(shown):
+        low, high = stretch[band]
+        # A little headroom at both ends, which the percentiles would clip.
+        share = (patch.pixels[patch.bands.index(band)] - low) / ((high - low) or 1) * 0.85 + 0.05
+        channels[..., channel] = curve.take((share.clip(0, 1) * 255).astype(np.uint8))
+    key: Key = list(zip(shown, ((255, 0, 0), (0, 200, 0), (0, 90, 255)), strict=True))
+    return Picture(
+        channels.view(np.uint32)[..., 0] * patch.valid, key if len(stretch) > 1 else [(shown[0], (160,) * 3)]
+    )
+
+
+def classes(indices: np.ndarray, legend: Legend) -> Picture:
+    palette = colours.class_colours(legend)
+    return Picture((indices + 1).astype(np.uint8), list(zip(legend.names, palette, strict=True)), palette)
+
+
+def probability(values: np.ndarray, valid: np.ndarray) -> Picture:
+    stops = np.linspace(0, 1, len(colours.PROBABILITY_RAMP))
+    ramp = [
+        np.interp(np.linspace(0, 1, RAMP_STEPS + 1), stops, part) for part in np.transpose(colours.PROBABILITY_RAMP)
+    ]
+    key = [(f"{stop:.0%}", colour) for stop, colour in zip(stops, colours.PROBABILITY_RAMP, strict=True)]
+    return Picture((values * RAMP_STEPS + 1.5).astype(np.uint8) * valid, key, np.transpose(ramp).astype(int).tolist())
+
+
+def errors(truth: np.ndarray, predicted: np.ndarray, legend: Legend) -> Picture:
+    wrong = (truth != predicted) & (truth != UNLABELLED)
+    if legend.count > 2:
+        return Picture(wrong.view(np.uint8), [("wrong class", colours.WRONG_CLASS)], [colours.WRONG_CLASS])
+    key = [("false positive", colours.FALSE_POSITIVE), ("false negative", colours.FALSE_NEGATIVE)]
+    return Picture(((truth + 1) * wrong).astype(np.uint8), key, [colour for _, colour in key])

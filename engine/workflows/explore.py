@@ -1,0 +1,99 @@
+"""Run a trained model on one view, and look at what it did."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from engine.core.degrade import CoarseGrid
+from engine.core.protocols import UNLABELLED
+from engine.imagery import render
+from engine.imagery.render import Picture
+from engine.learning import ground
+from engine.learning.inference import Prediction, predict_window
+from engine.scoring import confusion
+from engine.store.weights import ModelCard
+from engine.store.workspace import Workspace
+from engine.workflows.views import View
+
+LAYERS = ("imagery", "truth", "prediction", "probability", "errors")
+OUTCOMES = (("true negative", "false positive"), ("false negative", "true positive"))
+
+
+@dataclass(frozen=True)
+class Inference:
+    """`seconds` covers reading, degrading and the network."""
+
+    view: View
+    card: ModelCard
+    prediction: Prediction
+    truth: np.ndarray
+    valid: np.ndarray
+    device: str
+    seconds: float
+
+    def picture(self, layer: str, threshold: float) -> Picture:
+        """On the view's own pixels."""
+        legend, probabilities = self.card.legend, self.prediction.native
+        match layer:
+            case "imagery":
+                picture = render.imagery(self.prediction.seen, self.card.scaling.stretch)
+                rows, cols = self._seen_at()
+                return replace(picture, values=picture.values[rows].take(cols, axis=1) * self.valid)
+            case "truth":
+                return render.classes(self.truth, legend)
+            case "prediction":
+                return render.classes(np.where(self.valid, self._decided(threshold).view(np.int8), UNLABELLED), legend)
+            case "probability":
+                return render.probability(probabilities.max(0), self.valid)
+        return render.errors(self.truth, self._decided(threshold), legend)
+
+    def scores(self, threshold: float) -> tuple[str, dict[str, float]]:
+        """Of the test ground in view, or of all of it when there is none; the name says which."""
+        tested = np.where(self.view.is_test(), self.truth, UNLABELLED)
+        is_test = bool((tested != UNLABELLED).any())
+        matrix = confusion.count(tested if is_test else self.truth, self._decided(threshold), self.card.legend.count)
+        scores = {name: float(value) for name, value in confusion.scores(confusion.tally(matrix)).items()}
+        return "test ground" if is_test else "training ground, which flatters the model", scores
+
+    def pixel(self, row: int, col: int, threshold: float) -> dict[str, str]:
+        at, names = (row - self.view.window.row, col - self.view.window.col), self.card.legend.names
+        facts = {"pixel": f"row {row}, column {col}"}
+        if not self.valid[at]:
+            return {**facts, "imagery": "nodata"}
+        truth, predicted = int(self.truth[at]), int(self._decided(threshold)[at])
+        facts |= {"truth": "unlabelled" if truth == UNLABELLED else names[truth], "prediction": names[predicted]}
+        facts["probability"] = f"{self.prediction.native[:, *at].max():.1%}"
+        if truth != UNLABELLED:
+            facts["outcome"] = OUTCOMES[truth][predicted] if len(names) == 2 else ("wrong", "right")[truth == predicted]
+        rows, cols = self._seen_at()
+        seen = self.prediction.seen.select(self.card.scaling.bands)
+        values = zip(seen.bands, seen.pixels[:, rows[at[0]], cols[at[1]]], strict=True)
+        return facts | {f"{band} as seen": f"{value:.5g}" for band, value in values}
+
+    def _decided(self, threshold: float) -> np.ndarray:
+        return confusion.decide(self.prediction.native, threshold)
+
+    def _seen_at(self) -> tuple[np.ndarray, np.ndarray]:
+        grid = CoarseGrid(self.view.scene.grid.shape, self.card.level)
+        (rows, cols), held = grid.containing(self.view.window), grid.around(self.view.window)
+        return rows - held.row, cols - held.col
+
+
+def infer(workspace: Workspace, run_id: str, view: View) -> Inference:
+    for stamp in view.scene.files:
+        stamp.check()
+    return _infer(workspace, run_id, view)
+
+
+@lru_cache(maxsize=6)
+def _infer(workspace: Workspace, run_id: str, view: View) -> Inference:
+    from engine.workflows.models import load_model  # Imports torch, which the page can paint without.
+
+    model, card = load_model(workspace, run_id)
+    start = time.perf_counter()
+    prediction = predict_window(model, view.source, card.level, view.window)
+    seconds = time.perf_counter() - start
+    truth, valid = ground.labels(view.source, view.window), ground.validity(view.source, view.window)
+    return Inference(view, card, prediction, truth, valid, str(model.hardware), seconds)

@@ -1,0 +1,91 @@
+"""Find the run behind a user's choices, and set it against the all-band native run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.core.configuration import DEFAULT_LEVELS, Configuration
+from engine.core.dataset import Dataset
+from engine.scoring import bootstrap
+from engine.scoring.bootstrap import Interval
+from engine.store import results
+from engine.store.database import Row
+from engine.store.run_files import RunFolder
+from engine.store.workspace import Workspace
+from engine.workflows import jobs
+from engine.workflows.choose_sweep import all_sweeps
+from engine.workflows.iso_iou import by_configuration, seed_spread
+from engine.workflows.sweep_plan import SweepPlan
+from engine.workflows.sweep_settings import Sweep, SweepRequest
+
+
+@dataclass(frozen=True)
+class SweepRuns:
+    workspace: Workspace
+    sweep: Row
+    runs: list[Row]
+
+    @classmethod
+    def of(cls, workspace: Workspace, sweep: Row) -> "SweepRuns":
+        return cls(workspace, sweep, results.runs(workspace, sweep["sweep_id"]))
+
+    @property
+    def levels(self) -> list[float]:
+        return sorted({*DEFAULT_LEVELS, *(run["level"] for run in self.runs)})
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({run["seed"] for run in self.runs}) or [0]
+
+    def find(self, configuration: Configuration, seed: int) -> Row | None:
+        wanted = configuration.label, configuration.level, seed
+        return next((run for run in self.runs if (run["bands"], run["level"], run["seed"]) == wanted), None)
+
+    def has_weights(self, run: Row) -> bool:
+        return RunFolder.of(self.workspace, run["run_id"]).weights.exists()
+
+    def request(self, configuration: Configuration, seed: int) -> SweepRequest:
+        """For one more run in this sweep."""
+        settings = {
+            name: self.sweep[name] for name in ("dataset", "model", "preset", "protocol", "degradation", "steps")
+        }
+        one = {"bands": configuration.label, "levels": repr(configuration.level), "seeds": (seed,)}
+        return SweepRequest(**settings, **one, audit=False, restore_weights=True)
+
+    def jobs_for(self, configuration: Configuration, seed: int) -> list[jobs.Job]:
+        """Those that would train this run, the most urgent first."""
+
+        def includes(job: jobs.Job) -> bool:
+            plan = SweepPlan(self.workspace, job.request)
+            return (
+                plan.sweep.id == self.sweep["sweep_id"] and seed in plan.seeds and configuration in plan.configurations
+            )
+
+        related = [job for job in _active_jobs(self.workspace, self.sweep["dataset"]) if includes(job)]
+        return sorted(related, key=lambda job: job.niceness)
+
+    def difference(self, run: Row, baseline: Row) -> Interval | None:
+        """Of IoU, drawing the same blocks for both and adding each one's noise from its seed."""
+        tallies = results.block_tallies(self.workspace, self.sweep, [run["run_id"], baseline["run_id"]])
+        if (scores := bootstrap.draw_differences(tallies)) is None:
+            return None
+        spread, _ = seed_spread(by_configuration(self.runs), "iou")
+        return bootstrap.interval(scores + np.random.default_rng(1).normal(0, spread * 2**0.5, len(scores)))
+
+
+def sweeps_for(workspace: Workspace, dataset: Dataset) -> list[Row]:
+    """The dataset's sweeps: those with runs, those under way, and else the default one, still empty."""
+    recorded = [sweep for sweep in all_sweeps(workspace) if sweep["source"] == "local"]
+    recorded = [sweep for sweep in recorded if sweep["fingerprint"] == dataset.fingerprint]
+    requests = [job.request for job in _active_jobs(workspace, dataset.name)]
+    if not recorded and not requests:
+        requests = [SweepRequest(dataset=dataset.name)]
+    sweeps = {sweep["sweep_id"]: sweep for sweep in recorded}
+    for request in requests:
+        coming = Sweep.of(workspace, request).row()
+        sweeps.setdefault(coming["sweep_id"], coming)
+    return list(sweeps.values())
+
+
+def _active_jobs(workspace: Workspace, dataset: str) -> list[jobs.Job]:
+    return [job for job in jobs.listing(workspace) if job.is_active and job.request.dataset == dataset]

@@ -1,0 +1,60 @@
+import streamlit as st
+
+from engine.store.workspace import Workspace
+from engine.tradeoff.surface import METHODS
+from engine.workflows import iso_iou
+from engine.workflows.choose_sweep import all_sweeps, shipped_first
+from pages.widgets import fit_report
+from pages.widgets.choices import choose, choose_sweep, sweep_provenance
+from pages.widgets.contour_drag import contour_drag
+from pages.widgets.text import plain, shown_errors
+
+workspace = Workspace.current()
+sweeps = iso_iou.fittable(shipped_first(all_sweeps(workspace)))
+
+with st.sidebar:
+    sweep = choose_sweep("Sweep", sweeps, "fitted")
+    score = choose(
+        "Score", list(iso_iou.SCORES), "fit_score", help=". ".join(f"{k}: {v}" for k, v in iso_iou.SCORES.items())
+    )
+    method = choose("Method", list(METHODS), "method", index=1, help=". ".join(f"{k}: {v}" for k, v in METHODS.items()))
+    evidence = iso_iou.gather(workspace, sweep, score)
+    excluded = st.multiselect(
+        "Excluded points",
+        [point.name for point in evidence.points],
+        key="excluded",
+        bind="query-params",
+        placeholder="None; or click a point",
+    )
+    target = (
+        st.number_input(
+            "Target IoU, %",
+            1.0,
+            100.0,
+            None,
+            0.5,
+            "%.1f",
+            key="target",
+            bind="query-params",
+            placeholder=f"{evidence.typical:g}",
+        )
+        or evidence.typical
+    )
+    other = choose_sweep("Overlay a second fit", sweeps, "overlay", index=None, placeholder="None")
+    other_method = choose("Its method", list(METHODS), "overlay_method", index=1) if other else method
+
+fit, overlay = evidence.fit(method, excluded), None
+if other:
+    with shown_errors():
+        other_evidence = iso_iou.gather(workspace, other, score)
+        overlay = other_evidence, other_evidence.fit(other_method)
+
+st.subheader(
+    plain(f"Ways to reach IoU {target:g} on {sweep['dataset']}{' (synthetic)' * sweep['synthetic']}"), anchor=False
+)
+contour_drag(evidence, fit, target, overlay)
+if overlay:
+    st.caption(plain(fit_report.overlay_remark(evidence, *overlay)))
+sweep_provenance(workspace, sweep, evidence.convention)
+fit_report.fit_report(evidence, fit, target)
+fit_report.slopes_across_models(workspace, sweeps, method, score)

@@ -1,0 +1,71 @@
+"""What the app serves beside its pages, so that it needs no network: scripts and map layers."""
+
+import secrets
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from cachetools import LRUCache
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from xstatic.pkg import leaflet
+
+from engine.core.files import short_hash
+from engine.store.workspace import Workspace
+
+LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
+KEPT_LAYERS = 64
+
+_layers: LRUCache[str, Callable[[], bytes]] = LRUCache(KEPT_LAYERS)
+_layers_lock = threading.Lock()
+_salt = secrets.token_hex(8)
+
+
+def layer_url(identity: object, encode: Callable[[], bytes]) -> str:
+    """The same identity gives the same URL, so the browser fetches only layers that have changed."""
+    name = short_hash(_salt, repr(identity))
+    with _layers_lock:
+        _layers[name] = encode
+    return f"/layers/{name}.png"
+
+
+def _layer(request: Request) -> Response:
+    with _layers_lock:
+        encode = _layers.get(request.path_params["name"])
+    if encode is None:
+        return Response(status_code=404)
+    return Response(encode(), media_type="image/png", headers={"Cache-Control": "private, max-age=3600"})
+
+
+def _plotly(request: Request) -> Response:
+    package = find_spec("plotly")
+    assert package and package.origin
+    return FileResponse(Path(package.origin).with_name("package_data") / "plotly.min.js")
+
+
+@asynccontextmanager
+async def lifespan(app: object) -> AsyncIterator[None]:
+    threading.Thread(target=_prepare, daemon=True).start()
+    yield
+
+
+def _prepare() -> None:
+    """Starts what the first map waits for while the browser is still opening."""
+    import_module("engine.workflows.demo").start_if_empty(Workspace.current())
+    import_module("engine.workflows.models")
+
+
+ROUTES = [
+    Route("/layers/{name}.png", _layer),
+    Route(PLOTLY, _plotly),
+    Mount(LEAFLET, StaticFiles(directory=leaflet.BASE_DIR)),
+]
+# Listening on loopback alone would still let a web page read the app by pointing its own name at 127.0.0.1.
+MIDDLEWARE = [Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", "[::1]"])]

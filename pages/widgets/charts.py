@@ -1,0 +1,16 @@
+"""What all Plotly charts share."""
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from engine.imagery import colours
+
+PALETTE = [
+    colours.css(colour)
+    for colour in (colours.BLUE, colours.VERMILION, colours.GREEN, colours.PURPLE, colours.ORANGE, colours.SKY)
+]
+
+
+def show(chart: go.Figure, height: int = 380) -> None:
+    chart.update_layout(height=height, margin={"l": 0, "r": 0, "t": 30, "b": 0})
+    st.plotly_chart(chart, config={"displaylogo": False})

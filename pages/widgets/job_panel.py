@@ -1,0 +1,66 @@
+"""Watch and cancel jobs."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from engine.store import database
+from engine.store.workspace import Workspace
+from engine.workflows import jobs
+from engine.workflows.jobs import Job
+from pages.widgets.text import plain, shown_errors
+
+SHOWN_JOBS = 6
+COLOURS: dict = {
+    "queued": "gray",
+    "running": "blue",
+    "done": "green",
+    "cancelled": "gray",
+    "failed": "red",
+    "died": "red",
+}
+
+
+@st.fragment(run_every=1)
+def job_panel(workspace: Workspace) -> None:
+    listed = jobs.listing(workspace)
+    active = [job for job in listed if job.is_active]
+    if not listed:
+        st.caption("No jobs yet. Sweeps started here or on the command line appear in this list.")
+    for job in [*reversed(active), *[job for job in listed if not job.is_active][:SHOWN_JOBS]]:
+        with st.container(border=True), shown_errors():
+            _job(workspace, job)
+    # The rest of the page shows what finished jobs have made.
+    were_active, st.session_state["active_jobs"] = st.session_state.get("active_jobs", 0), len(active)
+    if len(active) < were_active:
+        st.rerun()
+
+
+def wait_for_results(workspace: Workspace, find_job: Callable[[], Job | None]) -> None:
+    """Shows the job's progress, and reruns the page when a result arrives or the job ends."""
+    seen = database.version(workspace)
+
+    @st.fragment(run_every=0.5)
+    def watch() -> None:
+        if not (job := find_job()) or database.version(workspace) != seen:
+            st.rerun()
+        st.progress(job.status.share, "Waiting for its turn" if job.state == "queued" else f"Training: {job.status}")
+
+    watch()
+
+
+def _job(workspace: Workspace, job: Job) -> None:
+    request = job.request
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.badge(job.state, color=COLOURS[job.state])
+        st.markdown(plain(request), width="stretch")
+        if job.is_active:
+            st.button("Cancel", key=f"cancel-{job.id}", on_click=jobs.cancel, args=(workspace, job.id))
+        elif job.state != "done" and st.button("Carry on", key=f"resume-{job.id}", help="Finished runs are kept."):
+            jobs.submit(workspace, request, job.niceness)
+    if job.state == "running":
+        st.progress(job.status.share, str(job.status))
+    elif job.state == "died":
+        st.caption(f"Its process ended without finishing, after {job.status.runs_done} runs. Those are kept.")
+    elif job.state != "queued":
+        st.caption(plain(job.message or f"{job.status.runs_done} of {job.status.runs} runs"))

@@ -1,0 +1,95 @@
+"""Choose a run by model, bands and level, and offer to train it if there is none."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from engine.core.configuration import Configuration
+from engine.core.dataset import Dataset
+from engine.store.database import Row
+from engine.store.workspace import Workspace
+from engine.workflows import jobs
+from engine.workflows.choose_sweep import settings_of
+from engine.workflows.run_choice import SweepRuns, sweeps_for
+from pages.widgets.choices import LEVEL_HELP, choose
+from pages.widgets.job_panel import wait_for_results
+from pages.widgets.text import plain
+
+
+@dataclass(frozen=True)
+class Picked:
+    runs: SweepRuns
+    configuration: Configuration
+    seed: int
+
+    @property
+    def run(self) -> Row | None:
+        return self.runs.find(self.configuration, self.seed)
+
+
+def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
+    sweeps = sweeps_for(workspace, dataset)
+    model = choose("Model", list(dict.fromkeys(sweep["model"] for sweep in sweeps)), "model")
+    by_name = {settings_of(sweep): sweep for sweep in sweeps if sweep["model"] == model}
+    runs = SweepRuns.of(workspace, by_name[choose("Training", list(by_name), "training")])
+    chosen = st.pills(
+        "Bands", dataset.bands, selection_mode="multi", default=dataset.bands, key="bands", bind="query-params"
+    )
+    level = st.segmented_control(
+        "Level",
+        runs.levels,
+        default=0.0,
+        required=True,
+        format_func=level_name,
+        key="level",
+        bind="query-params",
+        help=LEVEL_HELP,
+    )
+    seed = choose("Seed", runs.seeds, "seed") if len(runs.seeds) > 1 else runs.seeds[0]
+    bands = tuple(band for band in dataset.bands if band in chosen)
+    return Picked(runs, Configuration(bands, level or 0, runs.sweep["degradation"]), seed)
+
+
+def link_parameters(run: Row) -> dict:
+    """The query that makes `pick_run` choose this row of `results`."""
+    return {
+        "dataset": run["dataset"],
+        "model": run["model"],
+        "training": settings_of(run),
+        "bands": run["bands"].split("+"),
+        "level": level_name(run["level"]),
+        "seed": str(int(run["seed"])),
+    }
+
+
+def level_name(level: float) -> str:
+    return f"{level:g}"
+
+
+def trained_run(picked: Picked) -> Row:
+    """Stops the page until the run exists."""
+    if not picked.configuration.bands:
+        st.info("Choose at least one band.")
+        st.stop()
+    if not (run := picked.run) or not picked.runs.has_weights(run):
+        _offer_to_train(picked)
+        st.stop()
+    return run
+
+
+def _offer_to_train(picked: Picked) -> None:
+    runs, configuration, run = picked.runs, picked.configuration, picked.run
+    request = runs.request(configuration, picked.seed)
+    under_way = runs.jobs_for(configuration, picked.seed)
+    if under_way and under_way[0].niceness == jobs.Niceness.AWAITED:
+        st.info(plain(f"Training {configuration}. The map appears when it is done."))
+    else:
+        state = "has had its weights pruned" if run else "is not trained yet"
+        st.info(plain(f"{configuration} {state}.{' A running sweep will come to it.' * bool(under_way)}"))
+        st.button(
+            "Train it now", type="primary", on_click=jobs.submit, args=(runs.workspace, request, jobs.Niceness.AWAITED)
+        )
+    if under_way:
+        wait_for_results(runs.workspace, lambda: next(iter(runs.jobs_for(configuration, picked.seed)), None))
+    elif (last := jobs.latest(runs.workspace, request)) and last.state in ("failed", "died"):
+        st.error(plain(last.message or "The last attempt's process ended without finishing."))

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from engine.store.workspace import Workspace
+from engine.workflows import jobs
+from engine.workflows.sweep import run_sweep
+from engine.workflows.sweep_settings import SweepRequest
+from tests.files import add_farm, write_farm
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def skip_or_fail(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("BANDWISE_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        skip_or_fail("needs real imagery in the folder that BANDWISE_TEST_DATA names")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path_factory, monkeypatch):
+    """Every test has its own, so that none can touch the user's."""
+    monkeypatch.setenv("BANDWISE_HOME", str(tmp_path_factory.mktemp("home")))
+    current = Workspace.current()
+    yield current
+    cancel_all(current)
+
+
+def cancel_all(workspace):
+    for job in jobs.listing(workspace):
+        if job.pid != os.getpid():
+            jobs.cancel(workspace, job.id)
+
+
+@pytest.fixture
+def farm(tmp_path):
+    return write_farm(tmp_path / "farm")
+
+
+@pytest.fixture(scope="session")
+def swept(tmp_path_factory):
+    """A workspace with a finished sweep of the toy farm, for tests that leave it as it is."""
+    workspace = Workspace.at(tmp_path_factory.mktemp("swept"))
+    add_farm(workspace, write_farm(workspace.root / "files"))
+    request = SweepRequest(
+        dataset="farm", protocol="scratch", steps=40, bands="green+red+nir,red+nir,green+red,red,green"
+    )
+    return workspace, run_sweep(workspace, request)

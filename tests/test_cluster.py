@@ -1,0 +1,37 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+from engine.store import database, results
+from engine.workflows.sweep import run_sweep
+from engine.workflows.sweep_settings import SweepRequest
+from tests.files import add_farm, wait_until
+from tests.test_sweep import local_runs
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_runs_once_each(workspace, swept):
+    alone, sweep = swept
+    add_farm(workspace, alone.root / "files")
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
+    with LocalCluster(**settings) as cluster, Client(cluster) as client, ThreadPoolExecutor(1) as driver:
+        request = SweepRequest(
+            dataset="farm", protocol="scratch", steps=40, bands="red+nir,red", scheduler=cluster.scheduler_address
+        )
+        pids = client.run(os.getpid)
+        sweeping = driver.submit(run_sweep, workspace, request)
+        wait_until(lambda: local_runs(workspace))
+        busy = wait_until(lambda: [worker for worker, tasks in client.processing().items() if tasks])
+        psutil.Process(pids[busy[0]]).kill()
+        assert not sweeping.done()
+        sweeping.result(timeout=120)
+
+    expected = {
+        run["run_id"]: run["iou"] for run in results.runs(alone, sweep.id) if run["bands"] in ("red+nir", "red")
+    }
+    assert len(local_runs(workspace)) == 6
+    assert {run["run_id"]: run["iou"] for run in local_runs(workspace)} == pytest.approx(expected, abs=1)
+    query = "SELECT DISTINCT sum(pixels) AS pixels FROM block_counts JOIN results USING (run_id) WHERE source = 'local'"
+    assert database.rows(workspace, f"{query} GROUP BY run_id") == [{"pixels": 200 * 216}]

@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from engine.learning import stepper
+from engine.learning.hardware import best_hardware, processor
+from engine.learning.network_model import NetworkModel
+from engine.learning.recipes import recipe_for
+from engine.learning.scaling import Scaling
+from tests.toys import toy_tiles
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+def trained(name="lite", hardware=None, **changes):
+    tiles = toy_tiles()
+    recipe = replace(recipe_for(name, "default", 0, 60), **changes)
+    model = NetworkModel(name, Scaling.measure(tiles, recipe.scaling), 2, recipe, hardware=hardware)
+    return model, model.fit(tiles, toy_tiles(seed=1), lambda share: None)
+
+
+@pytest.mark.parametrize("name", ["lite", "unet-w0.125"])
+def test_replayed_steps_follow_eager_ones(name, monkeypatch):
+    exact = replace(best_hardware(), bfloat16=False)
+    _, replayed = trained(name, exact)
+    monkeypatch.setattr(stepper, "EAGER_STEPS", 10**9)
+    _, eager = trained(name, exact)
+    np.testing.assert_allclose(
+        [point.loss for point in replayed.curve], [point.loss for point in eager.curve], rtol=0.1
+    )
+
+
+def test_the_gpu_predicts_as_the_processor_does_in_float32():
+    model, _ = trained()
+    patch = toy_tiles(seed=2, side=300)[0].patch
+    plain = NetworkModel("lite", model.scaling, 2, model.recipe, model.state(), replace(processor(), bfloat16=False))
+    assert model.hardware.is_gpu
+    assert ((model.predict(patch) > 0.5) == (plain.predict(patch) > 0.5)).mean() > 0.998
+
+
+def test_running_out_of_memory_splits_the_batch(monkeypatch):
+    parts = []
+    monkeypatch.setattr(
+        "engine.learning.network_model.Stepper", lambda *given: parts.append(given[-1]) or stepper.Stepper(*given)
+    )
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(1.5e9 / torch.cuda.get_device_properties(0).total_memory)
+    try:
+        _, training = trained("unet-w0.25", batch=256, crop=96, checks=1, steps=40, rate=5e-3)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert parts[-1] > 1
+    assert training.curve[-1].validation_score > 80
