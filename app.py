@@ -3,11 +3,12 @@
 import streamlit as st
 
 from pages import server
+from pages.widgets.frame import frame
 from pages.widgets.text import shown_errors
 
 
 def main() -> None:
-    st.set_page_config(page_title="Bandwise", page_icon=":material/satellite_alt:", layout="wide")
+    frame()
     pages = [
         st.Page("pages/explore.py", title="Explore", icon=":material/map:", default=True),
         st.Page("pages/sweeps.py", title="Sweeps", icon=":material/play_circle:"),

@@ -58,6 +58,7 @@ layers = [
         inference.picture(name, threshold),
         (run["run_id"], view.scene.name, name, threshold if name in ("prediction", "errors") else None),
         1.0 if name == "imagery" else opacity,
+        muted=name == "imagery" and "errors" in shown,
     )
     for name in LAYERS
     if name in shown

@@ -5,40 +5,30 @@ from engine.tradeoff.surface import METHODS
 from engine.workflows import iso_iou
 from engine.workflows.choose_sweep import all_sweeps, shipped_first
 from pages.widgets import fit_report
-from pages.widgets.choices import choose, choose_sweep, sweep_provenance
+from pages.widgets.choices import choose, choose_sweep, reset_with, sweep_provenance
 from pages.widgets.contour_drag import contour_drag
-from pages.widgets.text import plain, shown_errors
+from pages.widgets.text import glossary, plain, shown_errors
 
 workspace = Workspace.current()
 sweeps = iso_iou.fittable(shipped_first(all_sweeps(workspace)))
 
+heading = st.empty()
+sweep = choose_sweep("Sweep", sweeps, "fitted", label_visibility="collapsed")
+
 with st.sidebar:
-    sweep = choose_sweep("Sweep", sweeps, "fitted")
-    score = choose(
-        "Score", list(iso_iou.SCORES), "fit_score", help=". ".join(f"{k}: {v}" for k, v in iso_iou.SCORES.items())
-    )
-    method = choose("Method", list(METHODS), "method", index=1, help=". ".join(f"{k}: {v}" for k, v in METHODS.items()))
+    score = choose("Score", list(iso_iou.SCORES), "fit_score", help=glossary(iso_iou.SCORES))
+    method = choose("Method", list(METHODS), "method", index=1, help=glossary(METHODS))
     evidence = iso_iou.gather(workspace, sweep, score)
+    reset_with(sweep["sweep_id"], target=evidence.typical, excluded=[])
+    target = st.number_input(
+        "Target IoU, %", 1.0, 100.0, evidence.typical, 0.5, "%.1f", key="target", bind="query-params"
+    )
     excluded = st.multiselect(
         "Excluded points",
         [point.name for point in evidence.points],
         key="excluded",
         bind="query-params",
         placeholder="None; or click a point",
-    )
-    target = (
-        st.number_input(
-            "Target IoU, %",
-            1.0,
-            100.0,
-            None,
-            0.5,
-            "%.1f",
-            key="target",
-            bind="query-params",
-            placeholder=f"{evidence.typical:g}",
-        )
-        or evidence.typical
     )
     other = choose_sweep("Overlay a second fit", sweeps, "overlay", index=None, placeholder="None")
     other_method = choose("Its method", list(METHODS), "overlay_method", index=1) if other else method
@@ -49,7 +39,7 @@ if other:
         other_evidence = iso_iou.gather(workspace, other, score)
         overlay = other_evidence, other_evidence.fit(other_method)
 
-st.subheader(
+heading.subheader(
     plain(f"Ways to reach IoU {target:g} on {sweep['dataset']}{' (synthetic)' * sweep['synthetic']}"), anchor=False
 )
 contour_drag(evidence, fit, target, overlay)

@@ -32,7 +32,9 @@ if sweeps:
     if files := prunable(workspace, sweep["sweep_id"], keep_best=1):
         with st.popover(f"Prune weights ({size(sum(path.stat().st_size for path in files))})"):
             st.write(f"Deletes the weights of {len(files)} runs, all but the best. Scores and predictions stay.")
-            st.button("Delete these weights", on_click=prune, args=(workspace, sweep["sweep_id"], 1))
+            if st.button("Delete these weights"):
+                prune(workspace, sweep["sweep_id"], keep_best=1)
+                st.rerun()
 
 # Last, because timing a network takes a moment and the rest of the page need not wait for it.
 with form, shown_errors():

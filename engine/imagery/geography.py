@@ -53,7 +53,7 @@ def carry(window: Window, source: Grid, target: Grid) -> Window:
 def overlapping(first: list[Grid], second: list[Grid], margin: int = 0) -> np.ndarray:
     """Which of the `first` grids, grown by `margin`, may touch which of the `second`."""
     one, other = _boxes(first, margin)[:, None], _boxes(second, 0)[None]
-    return ((one[..., :2] < other[..., 2:]) & (other[..., :2] < one[..., 2:])).all(-1)
+    return np.logical_and.reduce((one[..., :2] < other[..., 2:]) & (other[..., :2] < one[..., 2:]), axis=-1)
 
 
 def pixel_area_m2(grid: Grid) -> float:

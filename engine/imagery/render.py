@@ -41,10 +41,13 @@ class Picture:
 
 
 def composite_bands(bands: Bands) -> Bands:
-    """What to show as red, green and blue: true colour if possible, else the longest wavelength as red."""
+    """What to show as red, green and blue: true colour if possible, else the longest wavelength as green.
+
+    The usual false colour is all reds and cyans, in which orange and blue errors would be lost.
+    """
     if {"red", "green", "blue"} <= set(bands):
         return "red", "green", "blue"
-    return bands[-1], bands[(len(bands) - 1) // 2], bands[0]
+    return bands[(len(bands) - 1) // 2], bands[-1], bands[0]
 
 
 def imagery(patch: Patch, stretch: dict[str, tuple[float, float]]) -> Picture:

@@ -79,7 +79,7 @@ class NetworkModel:
     def narrow(self, bands: Bands) -> None:
         """Drop the other bands. The answers equal those for crops in which they were zero."""
         self.network.keep_inputs([self.scaling.bands.index(name) for name in bands])
-        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.to(memory_format=torch.channels_last)
         self.scaling = self.scaling.select(bands)
         self.mixing = self._mixings([bands])
 

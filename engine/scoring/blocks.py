@@ -40,7 +40,7 @@ class BlockTallies:
         """The same counts in blocks of twice the side."""
         places, block = _distinct(self.places // (1, 2, 2))
         tallies = np.zeros((len(self.tallies), len(places), *self.tallies.shape[2:]))
-        np.add.at(tallies, (slice(None), block), self.tallies)
+        np.add.at(tallies.swapaxes(0, 1), block, self.tallies.swapaxes(0, 1))
         return BlockTallies(tallies, places, 2 * self.side)
 
     @property

@@ -40,7 +40,7 @@ def run_query(workspace: Workspace, sql: str, limits: Limits = Limits()) -> Answ
         folder = Path(name)
         database.copy_to(workspace, folder / "snapshot.duckdb")
         (folder / "query.sql").write_text(sql, encoding="utf-8", errors="replace")
-        script = Path(__file__).with_name("query_process.py")
+        script = str(Path(__file__).with_name("query_process.py"))
         command = [sys.executable, "-P", script, str(limits.rows + 1), str(limits.megabytes), str(limits.seconds)]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
             try:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy import special
@@ -74,8 +75,7 @@ class Fit:
     def leave_one_out(self) -> float | None:
         """Root-mean-square error at each point when it is left out of the fit."""
         errors = []
-        for place in np.flatnonzero(self.estimator.used):
-            left_out = self.points[place]
+        for left_out in compress(self.points, self.estimator.used):
             rest = [point for point in self.points if not _overlap(point, left_out)]
             with suppress(FitError):
                 coefficients = estimator(rest, self.method).matrix @ [point.score for point in rest]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 from pydantic import ValidationError
@@ -23,6 +23,13 @@ from engine.workflows.sweep_settings import Sweep, SweepRequest
 
 QUEUE_POLL_SECONDS = 0.3
 KEPT_JOBS = 50
+
+if sys.platform == "win32":
+    APART: dict[str, Any] = {"creationflags": subprocess.DETACHED_PROCESS}
+else:
+    # A process group of its own is spared the terminal's Ctrl-C. A session of its own would be spared its niceness
+    # too, where Linux schedules by session.
+    APART: dict[str, Any] = {"process_group": 0}
 
 State = Literal["queued", "running", "done", "failed", "cancelled", "died"]
 
@@ -68,15 +75,8 @@ def submit(workspace: Workspace, request: SweepRequest, niceness: Niceness = Nic
         job_id = uuid.uuid4().hex[:12]
         command = [sys.executable, "-m", "engine.workflows.job_process", str(workspace.root), job_id]
         with log_path(workspace, job_id).open("wb") as log:
-            # A process group of its own is spared the terminal's Ctrl-C. A session of its own would be spared its
-            # niceness too, where Linux schedules by session.
             process = subprocess.Popen(
-                command,
-                cwd=PROJECT_ROOT,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                **({"creationflags": subprocess.DETACHED_PROCESS} if sys.platform == "win32" else {"process_group": 0}),
+                command, cwd=PROJECT_ROOT, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART
             )
         return _register(workspace, job_id, request, niceness, process.pid)
 

@@ -49,7 +49,7 @@ class SweepRuns:
         settings = {
             name: self.sweep[name] for name in ("dataset", "model", "preset", "protocol", "degradation", "steps")
         }
-        one = {"bands": configuration.label, "levels": repr(configuration.level), "seeds": (seed,)}
+        one: Row = {"bands": configuration.label, "levels": repr(configuration.level), "seeds": (seed,)}
         return SweepRequest(**settings, **one, audit=False, restore_weights=True)
 
     def jobs_for(self, configuration: Configuration, seed: int) -> list[jobs.Job]:

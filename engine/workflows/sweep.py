@@ -31,7 +31,7 @@ class Status:
         if not self.runs:
             return "starting"
         left = f", about {estimate.duration(self.seconds_left)} left" if self.seconds_left else ""
-        return f"{self.runs_done} of {self.runs} runs{left}"
+        return f"{self.runs_done} of {self.runs} run{'s' * (self.runs > 1)}{left}"
 
 
 Report = Callable[[Status], None]

@@ -39,7 +39,11 @@ class SweepRequest(Record):
     scheduler: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.dataset} · {self.model} · {self.protocol} · bands {self.bands} · levels {self.levels}"
+        parts = [self.dataset, self.model, self.protocol, f"bands {self.bands}", f"levels {self.levels}"]
+        parts += [f"{self.steps} steps"] * bool(self.steps) + [f"seeds {','.join(map(str, self.seeds))}"] * any(
+            self.seeds
+        )
+        return " · ".join(parts)
 
 
 @dataclass(frozen=True)

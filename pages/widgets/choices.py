@@ -23,6 +23,14 @@ def choose(label: str, options: Sequence[Option], key: str, name: Callable[[Opti
     return st.selectbox(label, options, format_func=name, key=key, bind="query-params", **more)
 
 
+def reset_with(owner: object, **defaults: object) -> None:
+    """Put choices back when what they belong to changes. On a first visit the URL's values stand."""
+    for key, default in defaults.items():
+        if st.session_state.get(f"{key}_owner", owner) != owner:
+            st.session_state[key] = default
+        st.session_state[f"{key}_owner"] = owner
+
+
 def choose_dataset(workspace: Workspace) -> Dataset:
     with st.spinner("Drawing the synthetic demo landscape"):
         demo.start_if_empty(workspace)

@@ -18,7 +18,7 @@ KEY = "contour_drag"
 
 _component = st.components.v2.component(
     KEY,
-    **{kind: Path(__file__).with_suffix(f".{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")},  # type: ignore[arg-type]
+    **{kind: Path(__file__).with_suffix(f".{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")},
     # Plotly puts its own styles in the document's head, which a shadow root would not see.
     isolate_styles=False,
 )

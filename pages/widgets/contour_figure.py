@@ -29,7 +29,7 @@ def contour_figure(evidence: Evidence, fit: Fit, stops: list[Stop], target: floa
     native = evidence.sweep["native_gsd_m"]
     ticks = np.arange(0, last_level, 0.5).tolist()
     names = [f"{level:g}" + (f"<br>{native * 2**level:.3g} m" if native else "") for level in ticks]
-    fixed = {"fixedrange": True, "zeroline": False, "showgrid": False, "automargin": True}
+    fixed = {"fixedrange": True, "zeroline": False, "showgrid": False, "automargin": True, "ticks": "outside"}
     chart.update_xaxes(title="Level (coarser →)", range=x_range, tickvals=ticks, ticktext=names, **fixed)
     chart.update_yaxes(title="Number of bands", range=y_range, dtick=1, **fixed)
     return chart.update_layout(

@@ -33,7 +33,7 @@ def fit_report(evidence: Evidence, fit: Fit, target: float) -> None:
         st.table({name: plain(answer) for name, answer in answers.items()}, border="horizontal")
         st.caption(plain(f"{fit.quality}. Intervals: {evidence.basis}."))
     with residuals:
-        st.markdown("**Residuals: which bands matters, not only how many**")
+        st.markdown("**Residuals: what the number of bands does not explain**")
         table = pd.DataFrame(
             {
                 "Subset": point.bands or f"mean of {point.n_bands}",

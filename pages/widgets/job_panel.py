@@ -1,6 +1,7 @@
 """Watch and cancel jobs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import streamlit as st
 
@@ -10,7 +11,7 @@ from engine.workflows import jobs
 from engine.workflows.jobs import Job
 from pages.widgets.text import plain, shown_errors
 
-SHOWN_JOBS = 6
+SHOWN_JOBS = 4
 COLOURS: dict = {
     "queued": "gray",
     "running": "blue",
@@ -61,6 +62,6 @@ def _job(workspace: Workspace, job: Job) -> None:
     if job.state == "running":
         st.progress(job.status.share, str(job.status))
     elif job.state == "died":
-        st.caption(f"Its process ended without finishing, after {job.status.runs_done} runs. Those are kept.")
+        st.caption(f"Its process ended without finishing, at {job.status.share:.0%}. Finished runs are kept.")
     elif job.state != "queued":
-        st.caption(plain(job.message or f"{job.status.runs_done} of {job.status.runs} runs"))
+        st.caption(plain(job.message or replace(job.status, seconds_left=None)))

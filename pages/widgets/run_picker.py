@@ -86,9 +86,9 @@ def _offer_to_train(picked: Picked) -> None:
     else:
         state = "has had its weights pruned" if run else "is not trained yet"
         st.info(plain(f"{configuration} {state}.{' A running sweep will come to it.' * bool(under_way)}"))
-        st.button(
-            "Train it now", type="primary", on_click=jobs.submit, args=(runs.workspace, request, jobs.Niceness.AWAITED)
-        )
+        if st.button("Train it now", type="primary"):
+            jobs.submit(runs.workspace, request, jobs.Niceness.AWAITED)
+            st.rerun()
     if under_way:
         wait_for_results(runs.workspace, lambda: next(iter(runs.jobs_for(configuration, picked.seed)), None))
     elif (last := jobs.latest(runs.workspace, request)) and last.state in ("failed", "died"):

@@ -17,12 +17,13 @@ from engine.imagery.map_frame import MapFrame
 from engine.imagery.render import Picture
 from pages import server
 
-HEIGHT = 620
+HEIGHT = 580
 BASEMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 OUTLINES = {"test": {"color": "#ffffff"}, "validation": {"color": "#ffffff", "dash_array": "4 6"}}
 STYLE = """<style>
 .leaflet-container { background: #8883; cursor: crosshair; font-family: sans-serif; }
 .leaflet-image-layer { image-rendering: pixelated; }
+.muted { filter: saturate(0.55) brightness(0.9); }
 </style>"""
 
 
@@ -34,6 +35,7 @@ class Layer:
     picture: Picture
     identity: object
     opacity: float = 1.0
+    muted: bool = False
 
 
 class Overlay(MacroElement):
@@ -52,6 +54,7 @@ class Overlay(MacroElement):
         )
         self.corners = frame.corners
         self.options = {"opacity": layer.opacity, "zIndex": depth, "alt": layer.name, "pane": "pictures"}
+        self.options["className"] = "muted" * layer.muted
 
 
 class Setup(MacroElement):
@@ -94,6 +97,7 @@ def scene_map(
             folium.PolyLine(rings, weight=1.5, **OUTLINES[part]).add_to(group)
     if pixel:
         folium.Polygon(frame.outline(Window(*pixel, 1, 1)), color="#ffffff", weight=3).add_to(group)
+    _legend(layers, outlines, frame)
     st_folium(
         _base(frame),
         key=key,
@@ -102,12 +106,11 @@ def scene_map(
         feature_group_to_add=group,
         returned_objects=["last_clicked"],
     )
-    _legend(layers, outlines, frame)
     return pixel
 
 
 def _base(frame: MapFrame) -> folium.Map:
-    zooms = {"minZoom": 1, "maxZoom": 24} if frame.on_earth else {"minZoom": -8, "maxZoom": 6}
+    zooms: dict = {"minZoom": 1, "maxZoom": 24} if frame.on_earth else {"minZoom": -8, "maxZoom": 6}
     base = folium.Map(
         frame.corners[0],
         tiles=None,

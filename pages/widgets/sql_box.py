@@ -62,4 +62,4 @@ def _show(answer: Answer) -> None:
             on_click="ignore",
             icon=":material/download:",
         )
-        st.caption(f"{table.num_rows:,} rows")
+        st.caption(f"{table.num_rows:,} row{'s' * (table.num_rows != 1)}")

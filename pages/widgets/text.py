@@ -14,6 +14,10 @@ def plain(text: object) -> str:
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
 
 
+def glossary(meanings: dict[str, str]) -> str:
+    return "\n".join(f"- **{plain(word)}**: {plain(meaning)}" for word, meaning in meanings.items())
+
+
 def figure(value: float | None, pattern: str = ".1f") -> str:
     return "–" if value is None or value != value else format(value, pattern)
 

@@ -1,0 +1,18 @@
+"""What surrounds every page."""
+
+import streamlit as st
+
+# Drawn here, because Streamlit would fetch a Material icon for the browser's tab from Google.
+ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 4">
+<path d="M0 0h4v1H0z" fill="#0072b2"/><path d="M0 1h4v1H0z" fill="#009e73"/>
+<path d="M0 2h4v1H0z" fill="#e69f00"/><path d="M0 3h4v1H0z" fill="#d55e00"/></svg>"""
+STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding: 4rem 2.5rem 2rem; }
+[data-testid="stMetricValue"] { font-size: 1.7rem; }
+[data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: 0.6rem; }
+</style>"""
+
+
+def frame() -> None:
+    st.set_page_config(page_title="Bandwise", page_icon=ICON, layout="wide")
+    st.html(STYLE)

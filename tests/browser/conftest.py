@@ -1,0 +1,46 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect
+
+from engine.store.workspace import Workspace
+from tests.browser.driving import chromium, find_chromium, running_app
+from tests.conftest import cancel_all, skip_or_fail
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not find_chromium():
+        skip_or_fail("needs chromium on PATH, or its path in BANDWISE_CHROMIUM")
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def home(swept, tmp_path_factory):
+    """The app's own copy of the swept workspace."""
+    workspace = Workspace.at(shutil.copytree(swept[0].root, tmp_path_factory.mktemp("app") / "home"))
+    yield workspace
+    cancel_all(workspace)
+
+
+@pytest.fixture(scope="session")
+def app(browser, home):
+    with running_app(home) as address:
+        yield address
+
+
+@pytest.fixture
+def page(browser):
+    """Any test fails if its page asks another host for anything, or shows or throws an exception."""
+    opened, faults = browser.new_page(viewport={"width": 1440, "height": 1000}), []
+    opened.set_default_timeout(60_000)
+    local = ("http://127.0.0.1:", "data:", "blob:")
+    opened.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    opened.on("pageerror", lambda error: faults.append(error.message))
+    yield opened
+    faults += opened.get_by_test_id("stException").all_inner_texts()
+    opened.close()
+    assert faults == []

@@ -1,0 +1,84 @@
+"""Start the app and drive it in Chromium. The page benchmarks use this too."""
+
+import io
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from tests.files import start_bandwise, wait_until
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def find_chromium():
+    return os.environ.get("BANDWISE_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=QUIET)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running_app(workspace):
+    port = free_port()
+    options = {"cwd": workspace.root, "stdout": subprocess.DEVNULL, "env": {"STREAMLIT_SERVER_HEADLESS": "true"}}
+    process = start_bandwise(workspace, "app", "--port", port, **options)
+    try:
+        wait_until(lambda: is_listening(port))
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.kill()
+        process.wait()
+
+
+def settle(page):
+    page.wait_for_timeout(300)
+    page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
+
+
+def select(page, label, option):
+    page.get_by_role("combobox", name=label, exact=True).click()
+    page.keyboard.press("Control+a")
+    page.keyboard.type(option)
+    page.get_by_role("option", name=option).first.click()
+    settle(page)
+
+
+def map_frame(page, layer="errors", other_than=None):
+    """The map's frame, once the layer's picture has loaded, and is no longer the one at `other_than`."""
+    frame = page.wait_for_selector("iframe[title*=folium]").content_frame()
+    frame.wait_for_function(
+        """([layer, old]) => {
+            const picture = document.querySelector(`img[alt=${layer}]`);
+            return picture?.complete && picture.naturalWidth && picture.src !== old && picture.width > 50;
+        }""",
+        arg=[layer, other_than],
+    )
+    return frame
+
+
+def layer_url(frame, layer="errors"):
+    return frame.evaluate("layer => document.querySelector(`img[alt=${layer}]`).src", layer)
+
+
+def colour_at(page, x, y):
+    shot = page.screenshot(clip={"x": x, "y": y, "width": 1, "height": 1})
+    return tuple(np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"))[0, 0].tolist())
