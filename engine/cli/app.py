@@ -1,7 +1,8 @@
+import os
+import subprocess
+import sys
 import tomllib
 from argparse import Namespace
-
-from streamlit.web import cli
 
 from engine.core.errors import InputError
 from engine.store.workspace import PROJECT_ROOT
@@ -16,4 +17,7 @@ def run(options: Namespace) -> None:
         f"--{section}.{key}={value}" for section in ("server", "browser") for key, value in settings[section].items()
     ]
     flags += [f"--server.port={options.port}"] if options.port else []
-    cli.main(["run", str(PROJECT_ROOT / "app.py"), *flags], prog_name="streamlit")
+    command = [sys.executable, "-m", "streamlit", "run", str(PROJECT_ROOT / "app.py"), *flags]
+    if sys.platform == "win32":
+        sys.exit(subprocess.call(command))
+    os.execv(sys.executable, command)
