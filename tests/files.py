@@ -14,7 +14,8 @@ import rasterio
 from affine import Affine
 
 from engine.cli import main
-from engine.workflows.add import AddRequest, add
+from engine.workflows.add import add
+from engine.workflows.add_inspection import AddRequest
 from tests.toys import BANDS, toy_scene
 
 UTM = "EPSG:32631"

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from engine.core.dataset import Grid
 from engine.core.errors import InputError
+from engine.core.legend import LabelReading
 from engine.core.windows import Window
 from engine.imagery.map_frame import MapFrame
 from engine.imagery.sources import Split
@@ -38,7 +39,7 @@ def ground_of(regions, shape, shifts=None):
 def test_the_command_lists_the_classes_and_adding_again_changes_nothing(workspace, farm):
     command = "add", "farm", "--images", farm / "images/*.tif", "--labels", farm / "labels", "--bands", "Green,red,NIR"
     first = bandwise(*command, "--positive", "20")
-    assert "20  positive    50.00" in first.out
+    assert ["20", "positive", "50.00"] in map(str.split, first.out.splitlines())
     assert "2 scenes at 10 m, bands green,red,nir" in first.out
     assert bandwise(*command, "--positive", "20").status == 0
     assert "--replace" in bandwise(*command).err
@@ -145,7 +146,7 @@ def test_chips_without_a_crs_pair_by_number_and_leftovers_are_listed(tmp_path):
 def test_background_tagged_as_nodata_is_refused_with_a_remedy_that_works(tmp_path):
     with pytest.raises(InputError, match=r"single class.*--nodata-is-class"):
         one_scene(tmp_path, label={"nodata": 0})
-    dataset = one_scene(tmp_path, label={"nodata": 0}, nodata_is_class=True)
+    dataset = one_scene(tmp_path, label={"nodata": 0}, reading=LabelReading(nodata_is_class=True))
     np.testing.assert_array_equal(Split(dataset).whole(0).read_labels(WHOLE), LABELS)
 
 

@@ -44,6 +44,11 @@ def test_learns_or_steps_and_survives_an_empty_batch_of_one(name):
     assert probabilities.shape == (1, 19, 30)
     assert np.isfinite(probabilities).all()
 
+    patch = tiles[0].patch.crop(slice(32), slice(32))
+    expected = model.predict(patch)
+    model.freeze()
+    assert np.abs(model.predict(patch) - expected).mean() < (0.02 if model.hardware.bfloat16 else 1e-4)
+
 
 @pytest.mark.parametrize("name", ["lite", "bsinet-w0.125", "reaunet-w0.125", "unet-mobilenetv2", "segformer-b0"])
 def test_a_narrowed_network_answers_as_its_parent_does_without_those_bands(name):

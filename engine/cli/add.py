@@ -1,10 +1,12 @@
 import shlex
 from argparse import Namespace
 
+from engine.cli.label_options import label_reading
 from engine.cli.printing import print_table
 from engine.store import datasets
 from engine.store.workspace import Workspace
-from engine.workflows.add import AddRequest, add
+from engine.workflows.add import add
+from engine.workflows.add_inspection import AddRequest
 
 
 def run(options: Namespace) -> None:
@@ -14,9 +16,10 @@ def run(options: Namespace) -> None:
         images=tuple(options.images),
         labels=tuple(options.labels),
         bands=options.bands,
-        positive=options.positive,
-        ignore=options.ignore,
-        nodata_is_class=options.nodata_is_class,
+        positive=tuple(options.positive),
+        ignore=tuple(options.ignore),
+        reading=label_reading(options),
+        split=options.split,
         gsd_m=options.gsd,
         test=tuple(options.test),
         pansharpened=options.pansharpened,

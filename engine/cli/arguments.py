@@ -17,6 +17,8 @@ def parser() -> ArgumentParser:
         ("add", "make a dataset from images and labels", _add),
         ("demo", "add the synthetic demo dataset", lambda command: None),
         ("sweep", "train and score a model over band subsets and levels", _sweep),
+        ("predict", "map an image with a trained run", _predict),
+        ("score", "judge a prediction raster against labels", _score),
         ("sql", "query the results", _sql),
         ("fit", "fit an Iso-IoU surface to one sweep", _fit),
         ("prune", "delete a sweep's weights and keep its scores", _prune),
@@ -37,16 +39,45 @@ def _add(command: ArgumentParser) -> None:
     option("--bands", type=_names, default=(), metavar="NAMES", help="in the files' order, as in blue,green,red,nir")
     _label_options(command)
     option("--gsd", type=float, metavar="METRES", help="pixel size of images that have no CRS")
-    option("--test", nargs="+", default=(), metavar="GLOB", help="test images by name; default: spatial blocks")
+    option("--test", nargs="+", default=(), metavar="GLOB", help="test images by name, in place of --split")
+    option("--split", choices=("blocks", "scenes", "quadrant"), default="blocks", help="default: blocks")
     option("--pansharpened", action="store_true", help="record that the imagery is pan-sharpened")
     option("--replace", action="store_true", help="replace a dataset of this name; its old results stay")
 
 
 def _label_options(command: ArgumentParser) -> None:
     option = command.add_argument
-    option("--positive", type=_integers, default=(), metavar="VALUES", help="label values to map; default: all classes")
-    option("--ignore", type=_integers, default=(), metavar="VALUES", help="label values that mean unlabelled")
+    values: dict = {"action": "append", "default": [], "metavar": "VALUES"}
+    option("--positive", **values, help="label codes, names or colours to map against the rest; default: every class")
+    option("--ignore", **values, help="label values that mean unlabelled")
+    option("--label-field", metavar="NAME", help="the class field of vector labels; default: every polygon is 1")
+    option("--outside", choices=("background", "unlabelled"), default="background", help="ground outside the polygons")
+    option("--encoding", metavar="NAME", help="of a shapefile's text, such as gbk, when it has no .cpg file")
     option("--nodata-is-class", action="store_true", help="the labels' nodata value is a class, such as background")
+
+
+def _predict(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("run_id", metavar="RUN_ID")
+    option("image", metavar="IMAGE", help="a file or a Sentinel-2 product; or a folder or pattern for many")
+    option("out", metavar="OUT.tif", help="for many images, a folder")
+    option("--bands", type=_names, default=(), metavar="NAMES", help="the image's bands in order, if it does not say")
+    option("--gsd", type=float, metavar="METRES", help="pixel size of an image that has no CRS")
+    option("--probabilities", metavar="OUT.tif", help="also write probabilities, in percent")
+    option("--polygons", metavar="OUT.gpkg", help="also write parcels, as .gpkg or .parquet")
+    option("--overwrite", action="store_true", help="replace outputs that exist")
+    option("--scheduler", metavar="ADDRESS", help="spread many images over a Dask cluster")
+
+
+def _score(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("prediction", metavar="PREDICTION.tif")
+    option("labels", metavar="LABELS", help="a raster, polygons or points")
+    _label_options(command)
+    option(
+        "--predicted-positive", type=_integers, default=(), metavar="VALUES", help="if the prediction's codes differ"
+    )
+    option("--json", action="store_true", help="print JSON")
 
 
 def _sweep(command: ArgumentParser) -> None:

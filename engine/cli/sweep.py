@@ -1,17 +1,14 @@
 import shlex
-import sys
 from argparse import Namespace
 
-from tqdm import tqdm
-
 from engine.cli.printing import print_table
+from engine.cli.progress import progress_bar
 from engine.store import results
 from engine.store.workspace import Workspace
 from engine.workflows import jobs
 from engine.workflows.audit import audit
 from engine.workflows.choose_sweep import describe
 from engine.workflows.estimate import estimate
-from engine.workflows.sweep import Status
 from engine.workflows.sweep_plan import SweepPlan
 from engine.workflows.sweep_settings import SweepRequest
 
@@ -28,14 +25,9 @@ def run(options: Namespace) -> None:
     print(f"{estimate(plan)}{', if run on this machine' * bool(request.scheduler)}.", flush=True)
     if options.dry_run:
         return
-    layout = "{percentage:3.0f}%|{bar}| {elapsed} {desc}"
-    with tqdm(total=1.0, bar_format=layout, miniters=0, mininterval=0.5 if sys.stderr.isatty() else 15) as bar:
-
-        def show(status: Status) -> None:
-            bar.set_description_str(str(status), refresh=False)
-            bar.update(status.share - bar.n)
-
-        sweep = jobs.run_here(workspace, request, show)
+    with progress_bar() as show:
+        jobs.run_here(workspace, request, show)
+    sweep = plan.sweep
     print_table(COLUMNS, ([row[name] for name in COLUMNS] for row in results.runs(workspace, sweep.id)))
     if checked := audit(workspace, sweep.row()):
         print(checked)

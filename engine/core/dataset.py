@@ -6,8 +6,6 @@ from statistics import median
 from typing import Annotated, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     SerializationInfo,
     SerializerFunctionWrapHandler,
@@ -18,16 +16,13 @@ from pydantic import (
 from engine.core.configuration import Bands, in_spectral_order
 from engine.core.errors import InputError
 from engine.core.files import file_hash, short_hash
+from engine.core.legend import Legend
+from engine.core.record import Record
 from engine.core.windows import Shape, Window
 
-MAX_CLASSES = 64
 CONTENT_ONLY = {"files": "content only"}
 
 Metres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class FileStamp(Record):
@@ -41,7 +36,7 @@ class FileStamp(Record):
     @classmethod
     def of(cls, path: Path) -> "FileStamp":
         status = path.stat()
-        return cls(path=path.resolve(), size=status.st_size, modified_ns=status.st_mtime_ns, sha256=file_hash(path))
+        return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns, sha256=file_hash(path))
 
     @model_serializer(mode="wrap")
     def _serialise(self, in_full: SerializerFunctionWrapHandler, info: SerializationInfo) -> object:
@@ -72,7 +67,10 @@ class Grid(Record):
 
 
 class Scene(Record):
-    """`bands` names the image's bands in file order. Ground in neither `test` nor `validation` trains."""
+    """`bands` names the image's bands in file order; `more_bands` are further files of one band each.
+
+    Ground in neither `test` nor `validation` trains.
+    """
 
     name: str
     bands: Bands
@@ -81,11 +79,17 @@ class Scene(Record):
     validation: tuple[Window, ...] = ()
     grid: Grid
     image: FileStamp
+    more_bands: tuple[FileStamp, ...] = ()
     labels: FileStamp
+    label_sidecars: tuple[FileStamp, ...] = ()
 
     @property
     def files(self) -> tuple[FileStamp, ...]:
-        return self.image, self.labels
+        return self.image, *self.more_bands, self.labels, *self.label_sidecars
+
+    @property
+    def image_paths(self) -> tuple[Path, ...]:
+        return self.image.path, *(stamp.path for stamp in self.more_bands)
 
     @model_validator(mode="after")
     def _held_out_ground_is_sound(self) -> Self:
@@ -95,39 +99,6 @@ class Scene(Record):
         for first, second in (*combinations(self.test, 2), *combinations(self.validation, 2)):
             if first.intersect(second).area:
                 raise ValueError(f"{list(first)} and {list(second)} overlap in {self.name}")
-        return self
-
-
-class Legend(Record):
-    """How label values become classes: `positive` against the rest, or else one class for each of `classes`."""
-
-    positive: tuple[int, ...] = ()
-    classes: tuple[int, ...] = Field((), max_length=MAX_CLASSES)
-    ignore: tuple[int, ...] = ()
-    nodata_is_class: bool = False
-
-    @property
-    def count(self) -> int:
-        return 2 if self.positive else len(self.classes)
-
-    @property
-    def codes(self) -> tuple[int, ...]:
-        """What a prediction raster holds for each class index."""
-        return (0, 1) if self.positive else self.classes
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return ("negative", "positive") if self.positive else tuple(map(str, self.classes))
-
-    def role(self, value: int) -> str:
-        if value in self.ignore:
-            return "ignored"
-        return self.names[value in self.positive] if self.positive else "class"
-
-    @model_validator(mode="after")
-    def _has_two_classes(self) -> Self:
-        if self.count < 2:
-            raise ValueError("give positive values, or at least two classes")
         return self
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from engine.core.protocols import Patch, Source
+from engine.core.protocols import Imagery, Patch, Source
 from engine.core.windows import Shape, Window
 
 Kernel = Callable[[np.ndarray, float], np.ndarray]
@@ -47,6 +47,10 @@ class CoarseGrid:
         bottom, right = (math.ceil(edge * self.factor) for edge in (coarse.bottom, coarse.right))
         return Window.between(top, left, bottom, right).intersect(Window.whole(self.native))
 
+    def read_for(self, coarse: Window) -> Window:
+        """The native pixels that `resample` reads."""
+        return self.under(coarse.grow(2)) if self.level else coarse
+
     def centres(self, coarse: Window) -> tuple[np.ndarray, np.ndarray]:
         """The native row and column under each coarse pixel's centre."""
         rows = (np.arange(coarse.row, coarse.bottom) + 0.5) * self.factor
@@ -60,7 +64,7 @@ class CoarseGrid:
         return rows.astype(int), cols.astype(int)
 
 
-def resample(source: Source, level: float, coarse: Window) -> Patch:
+def resample(source: Imagery, level: float, coarse: Window) -> Patch:
     """Antialiased bicubic downsampling (Keys' kernel, a = -0.5).
 
     Beside nodata the kernel's negative lobes cannot be renormalised safely, so those pixels are area means of the
@@ -69,7 +73,7 @@ def resample(source: Source, level: float, coarse: Window) -> Patch:
     if level == 0:
         return source.read(coarse)
     grid = CoarseGrid(source.shape, level)
-    native = grid.under(coarse.grow(2))
+    native = grid.read_for(coarse)
     patch = source.read(native)
     pixels = _shrink(patch.pixels, _bicubic, grid, native, coarse)
     if patch.valid.all():

@@ -44,13 +44,17 @@ class Example(NamedTuple):
     level: float
 
 
-class Source(Protocol):
-    """Labelled ground that is read a window at a time."""
+class Imagery(Protocol):
+    """Pixels that are read a window at a time."""
 
     @property
     def shape(self) -> Shape: ...
 
     def read(self, window: Window) -> Patch: ...
+
+
+class Source(Imagery, Protocol):
+    """Imagery with labels."""
 
     def read_labels(self, window: Window) -> np.ndarray:
         """Class indices from 0, or UNLABELLED."""

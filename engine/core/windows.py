@@ -49,6 +49,9 @@ class Window(NamedTuple):
             min(self.right, other.right),
         )
 
+    def holds(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return (rows >= self.row) & (rows < self.bottom) & (cols >= self.col) & (cols < self.right)
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
         row, col = self.row - outer.row, self.col - outer.col

@@ -8,7 +8,7 @@ from rasterio.io import DatasetReader
 
 from engine.core.configuration import SPECTRAL_ORDER, Bands, check_band_names
 from engine.core.errors import InputError
-from engine.imagery.rasters import has_alpha
+from engine.imagery.rasters import has_alpha, named_errors
 
 SENTINEL_2 = {
     "b1": "coastal",
@@ -76,5 +76,6 @@ def _recognised(texts: Sequence[str | None]) -> Bands | None:
 
 def _is_mask(raster: DatasetReader) -> bool:
     """Many exports tag near-infrared as alpha. A true alpha has two values."""
-    sample = raster.read(raster.count, out_shape=(min(raster.height, 512), min(raster.width, 512)))
+    with named_errors(raster.name):
+        sample = raster.read(raster.count, out_shape=(min(raster.height, 512), min(raster.width, 512)))
     return len(np.unique(sample)) <= 2

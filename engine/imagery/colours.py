@@ -2,7 +2,7 @@
 
 from itertools import cycle, islice
 
-from engine.core.dataset import Legend
+from engine.core.legend import Legend
 
 Colour = tuple[int, int, int]
 
@@ -18,7 +18,11 @@ PROBABILITY_RAMP: tuple[Colour, ...] = ((68, 1, 84), (59, 82, 139), (33, 145, 14
 
 
 def class_colours(legend: Legend) -> list[Colour]:
-    return [GREY, YELLOW] if legend.positive else list(islice(cycle(CATEGORICAL), legend.count))
+    if legend.positive:
+        return [GREY, YELLOW]
+    if legend.coloured:
+        return list(map(legend.colour, legend.classes))
+    return list(islice(cycle(CATEGORICAL), legend.count))
 
 
 def css(colour: Colour) -> str:

@@ -53,9 +53,8 @@ class MapFrame:
     def pixel_at(self, lat: float, lng: float) -> tuple[int, int] | None:
         """Row and column in the scene; None outside the window."""
         place = geography.to_pixels(self.grid, np.array(lng), np.array(lat), DEGREES) if self.on_earth else (-lat, lng)
-        row, col = map(float, place)
-        inside = self.window.row <= row < self.window.bottom and self.window.col <= col < self.window.right
-        return (int(row), int(col)) if inside else None
+        rows, cols = map(np.asarray, place)
+        return (int(rows), int(cols)) if self.window.holds(rows, cols) else None
 
     def project(self, values: np.ndarray) -> np.ndarray:
         """From the window's pixels to the picture that spans `corners`, with 0 outside the window."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from engine.core.dataset import Grid
 from engine.core.errors import InputError
 from engine.imagery import geography
+from engine.imagery.vectors import is_vector
 
 Keys = dict[Path, Hashable]
 
@@ -24,7 +25,8 @@ def pair(images: dict[Path, Grid], labels: dict[Path, Grid]) -> dict[Path, Path]
             f"{next(iter(images)).name}), and not all are georeferenced. Give each pair the same name or number."
         )
     for image, label in by_name.items():
-        if images[image].shape != labels[label].shape and not (images[image].crs and labels[label].crs):
+        placed = is_vector(label) or (images[image].crs and labels[label].crs)
+        if images[image].shape != labels[label].shape and not placed:
             raise InputError(
                 f"{label} is {_size(labels[label])} but {image} is {_size(images[image])}. "
                 "Without a CRS on both they must be the same size."
@@ -38,7 +40,10 @@ def _by_footprint(images: dict[Path, Grid], labels: dict[Path, Grid], by_name: d
     for (image, grid), row in zip(images.items(), touches, strict=True):
         fits = {label: _fit(grid, labels[label]) for label, near in zip(labels, row, strict=True) if near}
         best = [label for label, fit in fits.items() if fit == max(fits.values()) and fit[0] > 0]
-        if len(best) > 1 and by_name.get(image) not in best:
+        # A vector file's footprint is only the box around its polygons, so its name is the better guide.
+        if (named := by_name.get(image)) and is_vector(named) and fits.get(named, (0,))[0] > 0:
+            best = [named]
+        if len(best) > 1 and named not in best:
             raise InputError(
                 f"{best[0].name} and {best[1].name} cover {image.name} equally. "
                 "Narrow --labels, or give each pair the same name or number."
@@ -58,12 +63,12 @@ def _fit(image: Grid, labels: Grid) -> tuple[float, float]:
     """The share of the image that is covered, and then how tightly."""
     footprint = geography.carry(labels.whole, labels, image)
     common = footprint.intersect(image.whole).area
-    return round(common / image.whole.area, 3), round(common / max(footprint.area, 1), 3)
+    return float(f"{common / image.whole.area:.3g}"), round(common / max(footprint.area, 1), 3)
 
 
 def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
-    if len(images) == len(labels) == 1:
-        return {images[0]: labels[0]}
+    if len(labels) == 1 and (len(images) == 1 or is_vector(labels[0])):
+        return dict.fromkeys(images, labels[0])
     schemes: tuple[Callable[[list[Path]], Keys], ...] = (_stems, _distinguishing_words, _last_number)
     for scheme in schemes:
         label_of = _unique(scheme(labels))

@@ -1,37 +1,50 @@
-"""Open rasters, and read pixels with their validity."""
+"""Open rasters."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window as RasterWindow
 
-from engine.core.configuration import Bands
 from engine.core.dataset import Grid
 from engine.core.errors import InputError
-from engine.core.protocols import Patch
 from engine.core.windows import Window
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 READ_SIDE = 1024
+SMALLEST_CACHE, LARGEST_CACHE = 128 << 20, 640 << 20
 
 
 @contextmanager
 def open_raster(path: Path) -> Iterator[DatasetReader]:
+    with named_errors(path):
+        raster = rasterio.open(path)
+    with raster:
+        yield raster
+
+
+@contextmanager
+def named_errors(path: Path | str) -> Iterator[None]:
     try:
-        with rasterio.open(path) as raster:
-            yield raster
+        yield
     except RasterioError as error:
         raise InputError(
             f"{path} cannot be read as a raster ({error.__cause__ or error}). Replace it or leave it out."
         ) from error
+
+
+def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> rasterio.Env:
+    """GDAL would keep up to 5 % of all memory. A striped file needs one row of windows, or is decoded over and over."""
+    striped = [raster for raster in rasters if raster.block_shapes[0][1] == raster.width]
+    row_bytes = sum(raster.width * raster.count * np.dtype(raster.dtypes[0]).itemsize for raster in striped)
+    return rasterio.Env(GDAL_CACHEMAX=min(SMALLEST_CACHE + int(1.3 * rows * row_bytes), LARGEST_CACHE))
 
 
 def grid_of(raster: DatasetReader) -> Grid:
@@ -46,26 +59,3 @@ def raster_window(window: Window) -> RasterWindow:
 
 def has_alpha(raster: DatasetReader) -> bool:
     return raster.count > 1 and raster.colorinterp[-1] == ColorInterp.alpha
-
-
-def read_patch(raster: DatasetReader, bands: Bands, window: Window) -> Patch:
-    """`bands` names the file's bands in order. An alpha band left unnamed is a mask; a named one is data."""
-    stored = raster.read(window=raster_window(window))
-    data = stored[: len(bands)]
-    valid = data.any(0) & ~_tagged_nodata(data, raster.nodata)
-    if len(stored) > len(bands):
-        valid &= stored[-1] > 0
-    if raster.mask_flag_enums[0] == [MaskFlags.per_dataset]:
-        valid &= raster.read_masks(1, window=raster_window(window)) > 0
-    pixels = data.astype(np.float32)
-    if not valid.all():
-        pixels[:, ~valid] = 0
-    return Patch(pixels, valid, bands)
-
-
-def _tagged_nodata(data: np.ndarray, nodata: float | None) -> np.ndarray:
-    missing = ~np.isfinite(data).all(0) if data.dtype.kind == "f" else np.zeros(data.shape[1:], bool)
-    if not nodata:
-        return missing
-    # One band of an 8-bit image can reach the nodata value by saturating; in deeper images it is a gap.
-    return missing | ((data == nodata).all(0) if data.dtype == np.uint8 else (data == nodata).any(0))

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from engine.core.configuration import Bands
-from engine.core.dataset import Legend
+from engine.core.legend import Legend
 from engine.core.protocols import UNLABELLED, Patch
 from engine.imagery import colours
 from engine.imagery.colours import Colour

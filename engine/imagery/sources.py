@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from engine.core.configuration import Bands
-from engine.core.dataset import Dataset, Legend, Scene
+from engine.core.dataset import Dataset, Scene
+from engine.core.legend import Legend
 from engine.core.protocols import UNLABELLED, Patch, Region
 from engine.core.windows import Shape, Window
 from engine.imagery import geography, labels
-from engine.imagery.rasters import open_raster, read_patch
+from engine.imagery.images import open_image
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class SceneSource:
         return self.scene.grid.shape
 
     def read(self, window: Window) -> Patch:
-        with open_raster(self.scene.image.path) as raster:
-            patch = read_patch(raster, self.scene.bands, window).select(self.bands)
+        with open_image(self.scene.image_paths, self.scene.bands) as image:
+            patch = image.read(window).select(self.bands)
         if self.hidden:
             hidden = window.covered_by(self.hidden)
             patch.pixels[:, hidden] = 0
@@ -40,7 +41,7 @@ class SceneSource:
 
     def read_labels(self, window: Window) -> np.ndarray:
         """A pixel without imagery has no label either."""
-        values = labels.read_values(self.scene.labels.path, self.scene.grid, window, self.legend.nodata_is_class)
+        values = labels.read_values(self.scene.labels.path, self.scene.grid, window, self.legend)
         classes = labels.to_classes(values, self.legend)
         classes[~(self.read(window).valid & self.counts(window))] = UNLABELLED
         return classes

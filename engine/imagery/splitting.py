@@ -1,11 +1,18 @@
 """Choose the test and validation ground. The choice depends on where labels are, never on what they say."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from engine.core.errors import InputError
 from engine.core.windows import Window
 
+METHODS = {
+    "blocks": "squares spread evenly over all scenes",
+    "scenes": "whole scenes",
+    "quadrant": "the first quadrant of each scene (north-west when north is up), as in Cheng et al. (2026)",
+}
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.125
 FEWEST_BLOCKS = 16
@@ -43,6 +50,29 @@ def hold_out(blocks: Sequence[Block], share: float, side: int) -> list[Block]:
         chosen.append(block)
         held += block.labelled
     return sorted(chosen)
+
+
+def test_ground(method: str, wholes: Sequence[Window], blocks: Sequence[Block], side: int) -> list[Block]:
+    if method == "blocks":
+        return hold_out(blocks, TEST_SHARE, side)
+    if method == "quadrant":
+        return [
+            Block(scene, Window(0, 0, whole.height // 2, whole.width // 2), 0) for scene, whole in enumerate(wholes)
+        ]
+    if len(wholes) < 2:
+        raise InputError("A split by scene needs two scenes or more. Split by blocks or by quadrant.")
+    labelled = Counter[int]()
+    for block in blocks:
+        labelled[block.scene] += block.labelled
+    return hold_out([Block(scene, whole, labelled[scene]) for scene, whole in enumerate(wholes)], TEST_SHARE, side)
+
+
+def validation_ground(blocks: Sequence[Block], test: Sequence[Block], side: int) -> list[Block]:
+    tested = defaultdict(list)
+    for block in test:
+        tested[block.scene].append(block.window)
+    free = [block for block in blocks if not any(block.window.intersect(other).area for other in tested[block.scene])]
+    return hold_out(free, VALIDATION_SHARE, side)
 
 
 def _rank(block: Block, side: int) -> float:

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from engine.core.dataset import Scene
 from engine.core.errors import InputError
+from engine.core.legend import NO_VALUE, LabelReading
 from engine.core.windows import Window
 from engine.imagery import labels
-from engine.imagery.rasters import READ_SIDE, open_raster, read_patch
+from engine.imagery.images import open_image
+from engine.imagery.rasters import READ_SIDE, streaming_cache
 
 MOST_LABEL_VALUES = 1000
 
@@ -24,29 +27,28 @@ class Survey:
     brightness: float
 
 
-def survey(scene: Scene, side: int, nodata_is_class: bool) -> Survey:
+@lru_cache(maxsize=512)
+def survey(scene: Scene, side: int, reading: LabelReading) -> Survey:
     bands, grid, label_file = scene.bands, scene.grid, scene.labels.path
     values: dict[Window, Counter[int]] = {block: Counter() for block in grid.whole.tiles(side)}
     low, high = np.full(len(bands), np.inf), np.full(len(bands), -np.inf)
     total, pixels = 0.0, 0
-    with open_raster(scene.image.path) as raster:
+    with open_image(scene.image_paths, bands) as image, streaming_cache(image.rasters, READ_SIDE):
         for window in grid.whole.tiles(READ_SIDE):
-            patch = read_patch(raster, bands, window)
+            patch = image.read(window)
             low = np.minimum(low, patch.pixels.min((1, 2), where=patch.valid, initial=np.inf))
             high = np.maximum(high, patch.pixels.max((1, 2), where=patch.valid, initial=-np.inf))
             total, pixels = total + float(np.abs(patch.pixels).sum()), pixels + int(patch.valid.sum())
-            found = np.where(
-                patch.valid, labels.read_values(label_file, grid, window, nodata_is_class), labels.NO_VALUE
-            )
+            found = np.where(patch.valid, labels.read_values(label_file, grid, window, reading), NO_VALUE)
             for part in window.tiles(side):
                 block = Window(part.row // side * side, part.col // side * side, side, side).intersect(grid.whole)
-                values[block].update(_census(found[part.within(window)], label_file))
+                values[block].update(census(found[part.within(window)], label_file))
     ranges = {band: (float(low[index]), float(high[index])) for index, band in enumerate(bands)}
     return Survey(values, ranges, total / max(pixels * len(bands), 1))
 
 
-def _census(found: np.ndarray, path: Path) -> dict[int, int]:
-    values, counts = np.unique(found[found != labels.NO_VALUE], return_counts=True)
+def census(found: np.ndarray, path: Path) -> dict[int, int]:
+    values, counts = np.unique(found[found != NO_VALUE], return_counts=True)
     if len(values) > MOST_LABEL_VALUES:
         raise InputError(f"{path} holds over {MOST_LABEL_VALUES} different values, so it is not a map of classes.")
     return dict(zip(values.tolist(), counts.tolist(), strict=True))

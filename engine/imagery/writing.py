@@ -1,62 +1,85 @@
 """Write rasters on a scene's grid, a window at a time."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 from affine import Affine
-from rasterio.io import DatasetWriter
+from rasterio.enums import Resampling
+from rasterio.io import DatasetWriter as Writer
 
-from engine.core.dataset import Grid, Legend
-from engine.core.windows import Window
+from engine.core.dataset import Grid
+from engine.core.legend import Legend
 from engine.imagery.colours import class_colours
-from engine.imagery.rasters import raster_window
 
-ClassWriter = Callable[[Window, np.ndarray, np.ndarray], None]
-"""Takes a window, its class indices, and which of them to keep."""
+BLOCK = 256
+NO_PERCENTAGE = 255
+LEGEND_TAG = "BANDWISE_LEGEND"
 
 
-def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None) -> DatasetWriter:
+def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None, **options: object) -> Writer:
+    """Blocks that are never written read as nodata."""
+    layout = {"photometric": "minisblack", "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", **options}
+    place = {"height": grid.shape[0], "width": grid.shape[1], "crs": grid.crs, "transform": Affine(*grid.transform)}
+    blocks = {"tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK}
     return rasterio.open(
-        path,
-        "w",
-        driver="GTiff",
-        height=grid.shape[0],
-        width=grid.shape[1],
-        count=count,
-        dtype=dtype,
-        nodata=nodata,
-        crs=grid.crs,
-        transform=Affine(*grid.transform),
-        photometric="minisblack",
-        tiled=True,
-        compress="deflate",
-        zlevel=1,
-        bigtiff="if_safer",
+        path, "w", driver="GTiff", count=count, dtype=dtype, nodata=nodata, **place, **blocks, **layout
     )
 
 
-@contextmanager
-def class_raster(path: Path, grid: Grid, legend: Legend) -> Iterator[ClassWriter]:
-    """The user's class codes, with a colour table where the type allows one. Unwritten pixels are nodata."""
-    dtype, nodata = _code_type(legend.codes)
-    codes = np.array(legend.codes, dtype)
-    with create(path, grid, 1, dtype, nodata) as raster:
-        if dtype != "int32":
-            raster.write_colormap(1, dict(zip(legend.codes, class_colours(legend), strict=True)))
-
-        def write(window: Window, classes: np.ndarray, keep: np.ndarray) -> None:
-            values = codes[classes]
-            values[~keep] = nodata
-            raster.write(values, 1, window=raster_window(window))
-
-        yield write
+def create_classes(path: Path, grid: Grid, legend: Legend) -> Writer:
+    """For `as_codes`, with a colour table where the type allows one."""
+    dtype, nodata = _code_type(legend)
+    raster = create(path, grid, 1, dtype, nodata, **({} if dtype == "int32" else {"photometric": "palette"}))
+    if dtype != "int32":
+        raster.write_colormap(1, dict(zip(legend.codes, class_colours(legend), strict=True)))
+    raster.update_tags(**{LEGEND_TAG: legend.model_dump_json(exclude_defaults=True)})
+    return raster
 
 
-def _code_type(codes: tuple[int, ...]) -> tuple[str, int]:
+def as_codes(classes: np.ndarray, valid: np.ndarray, legend: Legend) -> np.ndarray:
+    """(1, H, W) of the user's own class codes."""
+    dtype, nodata = _code_type(legend)
+    codes = classes.copy() if legend.positive else np.array(legend.codes, dtype)[classes]
+    codes[~valid] = nodata
+    return codes[None]
+
+
+def create_percentages(path: Path, grid: Grid, legend: Legend) -> Writer:
+    names = legend.names[1:] if legend.count == 2 else legend.names
+    raster = create(path, grid, len(names), "uint8", NO_PERCENTAGE)
+    raster.descriptions, raster.units = names, ("percent",) * len(names)
+    return raster
+
+
+def as_percent(probabilities: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    return np.where(valid, (probabilities * 100 + 0.5).astype(np.uint8), NO_PERCENTAGE)
+
+
+def create_picture(path: Path, grid: Grid) -> Writer:
+    return create(path, grid, 3, "uint8", None, photometric="ycbcr", compress="jpeg", jpeg_quality=88)
+
+
+def add_overviews(path: Path) -> None:
+    with rasterio.open(path, "r+") as raster:
+        factors = [2**power for power in range(1, 16) if max(raster.shape) > BLOCK * 2 ** (power - 1)]
+        raster.build_overviews(factors, Resampling.average)
+
+
+def to_cog(source: Path, target: Path) -> None:
+    options = {"compress": "deflate", "level": 1, "resampling": "nearest", "num_threads": "all_cpus"}
+    rasterio.shutil.copy(source, target, driver="COG", bigtiff="if_safer", **options)
+
+
+def remove_sidecars(path: Path) -> None:
+    """Overviews and statistics that a GIS kept for a replaced file would be shown for the new one."""
+    for ending in (".ovr", ".aux.xml"):
+        path.with_name(path.name + ending).unlink(missing_ok=True)
+
+
+def _code_type(legend: Legend) -> tuple[str, int]:
     for dtype in ("uint8", "uint16"):
-        if min(codes) >= 0 and max(codes) < np.iinfo(dtype).max:
+        if min(legend.codes) >= 0 and max(legend.codes) < np.iinfo(dtype).max:
             return dtype, np.iinfo(dtype).max
     return "int32", np.iinfo("int32").min

@@ -60,5 +60,5 @@ def _coarse_truth(piece: Region, level: float) -> np.ndarray:
     _, source, window = piece
     grid = CoarseGrid(source.shape, level)
     rows, cols = grid.centres(grid.around(window))
-    inside = np.outer((rows >= window.row) & (rows < window.bottom), (cols >= window.col) & (cols < window.right))
+    inside = window.holds(rows[:, None], cols)
     return np.where(inside, ground.nearest_labels(source, level, grid.around(window)), UNLABELLED)

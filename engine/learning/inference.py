@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.core.degrade import CoarseGrid, enlarge
-from engine.core.protocols import Model, Patch, Source
+from engine.core.degrade import CoarseGrid, enlarge, resample
+from engine.core.protocols import Imagery, Model, Patch
 from engine.core.windows import Window
 from engine.learning import ground
 
@@ -14,15 +14,25 @@ from engine.learning import ground
 class Prediction:
     """`seen` and `coarse` fill `grid.around(window)`; `native` fills the window."""
 
+    grid: CoarseGrid
+    window: Window
     seen: Patch
     coarse: np.ndarray
     native: np.ndarray
 
+    def on_native_grid(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each of the (H, W) coarse values over the native pixels that it holds."""
+        if not self.grid.level:
+            return values
+        (rows, cols), held = self.grid.containing(self.window), self.grid.around(self.window)
+        return values[rows - held.row].take(cols - held.col, axis=1)
 
-def predict_window(model: Model, source: Source, level: float, window: Window) -> Prediction:
+
+def predict_window(model: Model, source: Imagery, level: float, window: Window, cache: bool = True) -> Prediction:
+    """`cache` keeps the degraded pixels for the next model that is shown this window."""
     grid = CoarseGrid(source.shape, level)
     needed = grid.around(window)
     context = model.context(needed).intersect(grid.whole)
-    patch = ground.pixels(source, level, context)
+    patch = (ground.pixels if cache else resample)(source, level, context)
     coarse = model.predict(patch)[:, *needed.within(context)]
-    return Prediction(patch.crop(*needed.within(context)), coarse, enlarge(coarse, grid, window))
+    return Prediction(grid, window, patch.crop(*needed.within(context)), coarse, enlarge(coarse, grid, window))

@@ -13,6 +13,7 @@ from engine.core.errors import InputError
 from engine.core.protocols import Examples, Patch, Progress, Training
 from engine.core.windows import Window
 from engine.learning.batches import Batch, cut_batches
+from engine.learning.freezing import fold_norms, store_in_bfloat16
 from engine.learning.hardware import Hardware, best_hardware
 from engine.learning.recipes import Recipe
 from engine.learning.scaling import Scaling
@@ -20,6 +21,9 @@ from engine.learning.stepper import Stepper
 from engine.learning.tiling import Blend, Margins, Tiling
 from engine.learning.trainer import train, validate
 from engine.networks.catalog import architecture
+
+# Pixels in one pass, for the small network and for the large ones.
+BATCH_PIXELS = {"cuda": (1 << 23, 1 << 21), "cpu": (1 << 20, 1 << 16)}
 
 State = dict[str, np.ndarray]
 
@@ -40,7 +44,7 @@ class NetworkModel:
         self.hardware = hardware or best_hardware()
         entry = architecture(name)
         self.tiling: Tiling = Margins(entry.reach, entry.multiple) if entry.reach else Blend(recipe.crop)
-        self.batch_pixels = (1 << 22 if self.hardware.is_gpu else 1 << 19) // (1 if entry.reach else 8)
+        self.batch_pixels = BATCH_PIXELS[self.hardware.device.type][entry.reach is None]
         torch.manual_seed(recipe.seed)
         self.network = entry.build(len(scaling.bands), classes, download=state is None)
         if state is not None:
@@ -83,13 +87,20 @@ class NetworkModel:
         self.scaling = self.scaling.select(bands)
         self.mixing = self._mixings([bands])
 
+    def freeze(self) -> None:
+        """For prediction only from here on: the weights can no longer be trained or stored."""
+        side = max(architecture(self.name).multiple, 32)
+        fold_norms(self.network, torch.zeros(1, len(self.scaling.bands), side, side, device=self.hardware.device))
+        self.network.to(memory_format=torch.channels_last)
+        if self.hardware.bfloat16:
+            store_in_bfloat16(self.network)
+
     def context(self, window: Window) -> Window:
         return self.tiling.context(window)
 
     @torch.inference_mode()
     def predict(self, patch: Patch) -> np.ndarray:
-        standard = torch.from_numpy(self.scaling.standardise(patch)).to(self.hardware.device)
-        image = (standard @ self.mixing[0]).permute(2, 0, 1)
+        image = self._scaled(patch.select(self.scaling.bands))
         while True:
             try:
                 return self.tiling.apply(self._probabilities, image, self.batch_pixels).cpu().numpy()
@@ -109,6 +120,17 @@ class NetworkModel:
 
     def _load(self, state: State) -> None:
         self.network.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})
+
+    def _scaled(self, patch: Patch) -> Tensor:
+        """As in training, but in one product that also makes it channels-last."""
+        device = self.hardware.device
+        matrix = self.mixing[0] / torch.tensor(self.scaling.spread, device=device)[:, None]
+        shift = -torch.tensor(self.scaling.offset, device=device) @ matrix
+        pixels = torch.from_numpy(patch.pixels).to(device)
+        image = torch.addmm(shift, pixels.flatten(1).T, matrix).view(*patch.valid.shape, -1)
+        if not patch.valid.all():
+            image *= torch.from_numpy(patch.valid).to(device)[..., None]
+        return image.permute(2, 0, 1)
 
     def _probabilities(self, pixels: Tensor) -> Tensor:
         with self.hardware.autocast():

@@ -12,6 +12,7 @@ from engine.core.protocols import Examples, Patch
 SAMPLED_TILES = 64
 SAMPLE_PER_TILE = 20_000
 WHITENING_RIDGE = 0.003
+FARTHEST = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,18 @@ class Scaling:
         kept = [self.bands.index(name) for name in bands]
         offset, spread, low, high = ([row[i] for i in kept] for row in (self.offset, self.spread, self.low, self.high))
         return Scaling(bands, offset, spread, [[self.correlation[i][j] for j in kept] for i in kept], low, high)
+
+    def misfit(self, sample: np.ndarray) -> str:
+        """Empty unless the (bands, pixels) sample lies far outside what was trained on."""
+        typical, low, high = (
+            float(np.median(sample, axis=1).mean()),
+            float(np.mean(self.low)),
+            float(np.mean(self.high)),
+        )
+        lowest = low / FARTHEST if low > 0 else low - FARTHEST * (high - low)
+        if lowest <= typical <= high + FARTHEST * (high - low):
+            return ""
+        return f"its typical value is {typical:.4g}, and theirs ran from {low:.4g} to {high:.4g}"
 
     def standardise(self, patch: Patch) -> np.ndarray:
         """(H, W, bands), with 0 at nodata."""

@@ -15,6 +15,10 @@ Forward = Callable[[Tensor], Tensor]
 
 
 class Tiling(Protocol):
+    @property
+    def window_side(self) -> int:
+        """A side for a scene's windows at which little work is repeated along their edges."""
+
     def context(self, window: Window) -> Window: ...
 
     def apply(self, forward: Forward, image: Tensor, batch_pixels: int) -> Tensor:
@@ -27,19 +31,20 @@ class Margins:
 
     reach: int
     multiple: int
+    window_side: int = 768
 
     def context(self, window: Window) -> Window:
-        wide = window.grow(self.reach)
-        top, left = (edge // self.multiple * self.multiple for edge in (wide.row, wide.col))
-        return Window.between(top, left, wide.bottom, wide.right)
+        top, left = (edge - edge % self.multiple for edge in (window.row, window.col))
+        bottom, right = (edge + -edge % self.multiple for edge in (window.bottom, window.right))
+        return Window.between(top, left, bottom, right).grow(self.reach)
 
     def apply(self, forward: Forward, image: Tensor, batch_pixels: int) -> Tensor:
         height, width = image.shape[1:]
-        padded = F.pad(image[None], (0, -width % self.multiple, 0, -height % self.multiple), "replicate")
+        padding = 0, -width % self.multiple, 0, -height % self.multiple
+        padded = F.pad(image[None], padding, "replicate") if any(padding) else image[None]
         whole, result = Window(0, 0, *padded.shape[2:]), None
         for piece in Window(0, 0, height, width).split(int(batch_pixels**0.5)):
-            seen = self.context(piece)
-            seen = Window(*seen[:2], *(side + -side % self.multiple for side in seen.shape)).intersect(whole)
+            seen = self.context(piece).intersect(whole)
             answer = forward(padded[..., *seen.within(whole)])[0]
             result = answer.new_empty(len(answer), height, width) if result is None else result
             result[:, *piece.within(whole)] = answer[:, *piece.within(seen)]
@@ -52,6 +57,7 @@ class Blend:
     """For a network whose answer depends on the whole tile: a fixed grid of tiles that fade into each other."""
 
     side: int
+    window_side: int = 2304
 
     @property
     def overlap(self) -> int:

@@ -15,7 +15,7 @@ WIDTHS = (0.125, 0.25, 0.5)
 
 @dataclass(frozen=True)
 class Architecture:
-    """`crop` is the default training side. `reach` is how far a pixel's answer can be influenced, in pixels.
+    """`crop` is the default training side. `reach` is how far it sees past a square of `multiple` pixels.
 
     A network without a `reach` uses whole-tile statistics or sees very far, so it predicts in tiles of the size that
     it was trained on.
@@ -56,7 +56,7 @@ RIVALS = {
     "Segformer": ("b0",),
 }
 ARCHITECTURES = {
-    "lite": Architecture("lite:Lite", crop=32, multiple=8, reach=40),
+    "lite": Architecture("lite:Lite", crop=32, multiple=8, reach=24),
     "bsinet": Architecture("bsinet:BsiNet", crop=64, multiple=32, narrows=True),
     "reaunet": Architecture("reaunet:REAUNet", crop=64, multiple=16, narrows=True),
     "unet": Architecture("unet:UNet", crop=64, multiple=16, narrows=True),

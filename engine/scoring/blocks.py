@@ -61,15 +61,24 @@ def count_blocks(
     truth: np.ndarray, predicted: np.ndarray, classes: int, scene: int, window: Window, side: int
 ) -> np.ndarray:
     """Rows of COLUMNS for one window of a scene. Blocks are anchored at the scene's corner."""
-    rows = np.arange(window.row, window.bottom) // side - window.row // side
-    cols = np.arange(window.col, window.right) // side - window.col // side
-    shape = (rows[-1] + 1, cols[-1] + 1, classes, classes)
-    cells = ((rows[:, None] * shape[1] + cols) * classes + truth) * classes + predicted
+    rows, cols = np.ogrid[window.row : window.bottom, window.col : window.right]
+    return count_at(truth, predicted, classes, scene, rows, cols, side)
+
+
+def count_at(
+    truth: np.ndarray, predicted: np.ndarray, classes: int, scene: int, rows: np.ndarray, cols: np.ndarray, side: int
+) -> np.ndarray:
+    """The same for samples anywhere in a window; `rows` and `cols` broadcast to their shape."""
+    rows, cols = rows // side, cols // side
+    top, left = rows.min(), cols.min()
+    shape = (rows.max() - top + 1, cols.max() - left + 1, classes, classes)
+    cells = (((rows - top) * shape[1] + (cols - left)) * classes + truth) * classes + predicted
     pixels = np.bincount(cells[truth != UNLABELLED])
     (used,) = pixels.nonzero()
     row, col, true_class, predicted_class = np.unravel_index(used, shape)
-    place = np.full_like(used, scene), row + window.row // side, col + window.col // side
-    return np.column_stack([*place, true_class, predicted_class, pixels[used]])
+    return np.column_stack(
+        [np.full_like(used, scene), row + top, col + left, true_class, predicted_class, pixels[used]]
+    )
 
 
 def merge_counts(parts: Iterable[np.ndarray]) -> np.ndarray:

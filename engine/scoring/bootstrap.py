@@ -34,6 +34,16 @@ class Draws:
     block_side: int
     block_count: int
 
+    def columns(self) -> dict[str, float | None]:
+        """One run's interval, as it is reported."""
+        low, high = (None, None) if self.scores is None else np.clip(interval(self.scores), 0, 100).tolist()
+        return {
+            "iou_low": low,
+            "iou_high": high,
+            "bootstrap_blocks": self.block_count,
+            "bootstrap_block_px": self.block_side,
+        }
+
 
 def interval(draws: np.ndarray) -> Interval:
     """The central 95 %."""

@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from engine.core.errors import FormatError, require_format
-from engine.core.files import file_hash, staged
+from engine.core.files import file_hash, file_stamp, staged
 from engine.store.workspace import PROJECT_ROOT, Workspace
 
 FORMAT = 1
@@ -47,7 +46,7 @@ def rows(workspace: Workspace, query: str, parameters: Sequence[object] = ()) ->
 
 def version(workspace: Workspace) -> tuple[object, ...]:
     """Changes whenever the contents may have."""
-    return tuple(_stamp(path) for path in (workspace.database, _log(workspace.database), SHIPPED))
+    return tuple(file_stamp(path) for path in (workspace.database, _log(workspace.database), SHIPPED))
 
 
 def copy_to(workspace: Workspace, target: Path) -> None:
@@ -108,7 +107,7 @@ def _bring_up_to_date(workspace: Workspace) -> None:
     if not workspace.database.exists():
         with staged(workspace.database) as draft:
             create(draft)
-    shipped = _shipped_hash(SHIPPED, _stamp(SHIPPED))
+    shipped = file_hash(SHIPPED)
     with open_checked(workspace.database) as connection:
         stale = _rows(connection, "SELECT shipped FROM meta")[0]["shipped"] != shipped
     if stale:
@@ -127,19 +126,6 @@ def _take_shipped(connection: DuckDBPyConnection, shipped: str) -> None:
     for (table,) in connection.execute(listing).fetchall():
         connection.execute(f"CREATE TABLE published.{table} AS FROM shipped.published.{table}")
     connection.execute(f"UPDATE meta SET shipped = '{shipped}'; COMMIT")
-
-
-@lru_cache(maxsize=1)
-def _shipped_hash(path: Path, stamp: object) -> str:
-    return file_hash(path)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_mtime_ns, status.st_size
 
 
 def _log(database: Path) -> Path:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from engine.core.errors import InputError
 from engine.core.files import file_name, staged
 from engine.store.results import RunRecord
 from engine.store.workspace import Workspace
@@ -23,6 +24,16 @@ class RunFolder:
     @property
     def weights(self) -> Path:
         return self.path / "weights.safetensors"
+
+    def required_weights(self) -> Path:
+        if not (self.path / "record.json").exists():
+            raise InputError(
+                f"This workspace has no trained run '{self.path.name}'; published and reference runs come without "
+                "weights. List yours with: bandwise sql \"FROM results WHERE source = 'local'\""
+            )
+        if not self.weights.exists():
+            raise InputError(f"The weights of run '{self.path.name}' were pruned. Train it again on the Explore page.")
+        return self.weights
 
     def prediction(self, scene: str) -> Path:
         return self.path / "predictions" / f"{file_name(scene)}.tif"

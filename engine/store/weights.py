@@ -8,8 +8,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from engine.core.dataset import Legend
 from engine.core.errors import FormatError, require_format
+from engine.core.legend import Legend
 from engine.learning.recipes import Recipe
 from engine.learning.scaling import Scaling
 

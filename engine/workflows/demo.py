@@ -7,7 +7,8 @@ from engine.imagery.writing import create
 from engine.store import datasets
 from engine.store.workspace import Workspace
 from engine.workflows import jobs
-from engine.workflows.add import AddRequest, add
+from engine.workflows.add import add
+from engine.workflows.add_inspection import AddRequest
 from engine.workflows.sweep_settings import SweepRequest
 
 NAME = "demo"

@@ -7,6 +7,7 @@ from functools import lru_cache
 from engine.core.errors import InputError
 from engine.learning.recipes import Recipe
 from engine.networks.catalog import architecture
+from engine.workflows.status import duration
 from engine.workflows.sweep_plan import SweepPlan
 from engine.workflows.tasks import Task
 
@@ -62,12 +63,6 @@ def memory_per_task(plan: SweepPlan) -> int:
     # Activations grow with the batch, and with a network's width, which goes as the root of its size.
     activations = recipe.batch * recipe.crop**2 * _weight_bytes(plan) ** 0.5
     return int(WORKER_BYTES + COPIES_IN_TRAINING * _weight_bytes(plan) + activations)
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def size(count: float) -> str:

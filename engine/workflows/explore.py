@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from engine.core.degrade import CoarseGrid
 from engine.core.protocols import UNLABELLED
 from engine.imagery import render
 from engine.imagery.render import Picture
@@ -39,8 +38,7 @@ class Inference:
         match layer:
             case "imagery":
                 picture = render.imagery(self.prediction.seen, self.card.scaling.stretch)
-                rows, cols = self._seen_at()
-                return replace(picture, values=picture.values[rows].take(cols, axis=1) * self.valid)
+                return replace(picture, values=self.prediction.on_native_grid(picture.values) * self.valid)
             case "truth":
                 return render.classes(self.truth, legend)
             case "prediction":
@@ -67,18 +65,12 @@ class Inference:
         facts["probability"] = f"{self.prediction.native[:, *at].max():.1%}"
         if truth != UNLABELLED:
             facts["outcome"] = OUTCOMES[truth][predicted] if len(names) == 2 else ("wrong", "right")[truth == predicted]
-        rows, cols = self._seen_at()
         seen = self.prediction.seen.select(self.card.scaling.bands)
-        values = zip(seen.bands, seen.pixels[:, rows[at[0]], cols[at[1]]], strict=True)
+        values = zip(seen.bands, (self.prediction.on_native_grid(band)[at] for band in seen.pixels), strict=True)
         return facts | {f"{band} as seen": f"{value:.5g}" for band, value in values}
 
     def _decided(self, threshold: float) -> np.ndarray:
         return confusion.decide(self.prediction.native, threshold)
-
-    def _seen_at(self) -> tuple[np.ndarray, np.ndarray]:
-        grid = CoarseGrid(self.view.scene.grid.shape, self.card.level)
-        (rows, cols), held = grid.containing(self.view.window), grid.around(self.view.window)
-        return rows - held.row, cols - held.col
 
 
 def infer(workspace: Workspace, run_id: str, view: View) -> Inference:

@@ -1,10 +1,9 @@
-"""Sweeps as jobs: each is a file that any process can read, and a process of its own that outlives its starter."""
+"""Sweeps and predictions as jobs: a file that any process can read, and a process that outlives its starter."""
 
 import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
 from pathlib import Path
@@ -13,13 +12,16 @@ from typing import Any, Literal
 import psutil
 from pydantic import ValidationError
 
-from engine.core.dataset import Record
 from engine.core.errors import BandwiseError
 from engine.core.files import write_whole
+from engine.core.record import Record
 from engine.store.workspace import PROJECT_ROOT, Workspace
-from engine.workflows.sweep import Status, run_sweep
+from engine.workflows.predict import predict
+from engine.workflows.predict_request import PredictRequest, mappings
+from engine.workflows.status import Report, Status
+from engine.workflows.sweep import run_sweep
 from engine.workflows.sweep_plan import SweepPlan
-from engine.workflows.sweep_settings import Sweep, SweepRequest
+from engine.workflows.sweep_settings import SweepRequest
 
 QUEUE_POLL_SECONDS = 0.3
 KEPT_JOBS = 50
@@ -31,6 +33,7 @@ else:
     # too, where Linux schedules by session.
     APART: dict[str, Any] = {"process_group": 0}
 
+Request = SweepRequest | PredictRequest
 State = Literal["queued", "running", "done", "failed", "cancelled", "died"]
 
 
@@ -44,7 +47,7 @@ class Niceness(IntEnum):
 
 class Job(Record):
     id: str
-    request: SweepRequest
+    request: Request
     niceness: Niceness
     pid: int
     born: float
@@ -66,9 +69,12 @@ class Job(Record):
         return None
 
 
-def submit(workspace: Workspace, request: SweepRequest, niceness: Niceness = Niceness.SWEEP) -> Job:
+def submit(workspace: Workspace, request: Request, niceness: Niceness = Niceness.SWEEP) -> Job:
     """A request that is already queued or running is not submitted twice."""
-    SweepPlan(workspace, request)
+    if isinstance(request, SweepRequest):
+        SweepPlan(workspace, request)
+    else:
+        mappings(workspace, request)
     with workspace.lock("jobs"):
         if (twin := latest(workspace, request)) and twin.is_active:
             return twin
@@ -81,11 +87,11 @@ def submit(workspace: Workspace, request: SweepRequest, niceness: Niceness = Nic
         return _register(workspace, job_id, request, niceness, process.pid)
 
 
-def run_here(workspace: Workspace, request: SweepRequest, report: Callable[[Status], None]) -> Sweep:
+def run_here(workspace: Workspace, request: Request, report: Report) -> None:
     """Run at once in this process, and let the app see it."""
     with workspace.lock("jobs"):
         job = _register(workspace, uuid.uuid4().hex[:12], request, Niceness.SWEEP, psutil.Process().pid)
-    return _run(workspace, job, report)
+    _run(workspace, job, report)
 
 
 def run_in_turn(workspace: Workspace, job_id: str) -> None:
@@ -105,7 +111,12 @@ def listing(workspace: Workspace) -> list[Job]:
     return sorted(jobs, key=lambda job: job.submitted, reverse=True)
 
 
-def latest(workspace: Workspace, request: SweepRequest) -> Job | None:
+def active_sweeps(workspace: Workspace, dataset: str) -> list[tuple[Job, SweepRequest]]:
+    sweeps = [(job, job.request) for job in listing(workspace) if isinstance(job.request, SweepRequest)]
+    return [(job, request) for job, request in sweeps if job.is_active and request.dataset == dataset]
+
+
+def latest(workspace: Workspace, request: Request) -> Job | None:
     return next((job for job in listing(workspace) if job.request == request), None)
 
 
@@ -123,7 +134,7 @@ def log_path(workspace: Workspace, job_id: str) -> Path:
     return _path(workspace, job_id).with_suffix(".log")
 
 
-def _run(workspace: Workspace, job: Job, report: Callable[[Status], None]) -> Sweep:
+def _run(workspace: Workspace, job: Job, report: Report) -> None:
     job = _write(workspace, job, state="running")
 
     def record(status: Status) -> None:
@@ -132,7 +143,10 @@ def _run(workspace: Workspace, job: Job, report: Callable[[Status], None]) -> Sw
         report(status)
 
     try:
-        sweep = run_sweep(workspace, job.request, record)
+        if isinstance(job.request, SweepRequest):
+            run_sweep(workspace, job.request, record)
+        else:
+            predict(workspace, job.request, record)
     except KeyboardInterrupt:
         _write(workspace, job, state="cancelled")
         raise
@@ -141,10 +155,9 @@ def _run(workspace: Workspace, job: Job, report: Callable[[Status], None]) -> Sw
         _write(workspace, job, state="failed", message=message)
         raise
     _write(workspace, job, state="done")
-    return sweep
 
 
-def _register(workspace: Workspace, job_id: str, request: SweepRequest, niceness: Niceness, pid: int) -> Job:
+def _register(workspace: Workspace, job_id: str, request: Request, niceness: Niceness, pid: int) -> Job:
     for old in [job for job in listing(workspace) if not job.is_active][KEPT_JOBS:]:
         _path(workspace, old.id).unlink()
         log_path(workspace, old.id).unlink(missing_ok=True)

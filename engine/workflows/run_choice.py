@@ -55,13 +55,15 @@ class SweepRuns:
     def jobs_for(self, configuration: Configuration, seed: int) -> list[jobs.Job]:
         """Those that would train this run, the most urgent first."""
 
-        def includes(job: jobs.Job) -> bool:
-            plan = SweepPlan(self.workspace, job.request)
+        def includes(request: SweepRequest) -> bool:
+            plan = SweepPlan(self.workspace, request)
             return (
                 plan.sweep.id == self.sweep["sweep_id"] and seed in plan.seeds and configuration in plan.configurations
             )
 
-        related = [job for job in _active_jobs(self.workspace, self.sweep["dataset"]) if includes(job)]
+        related = [
+            job for job, request in jobs.active_sweeps(self.workspace, self.sweep["dataset"]) if includes(request)
+        ]
         return sorted(related, key=lambda job: job.niceness)
 
     def difference(self, run: Row, baseline: Row) -> Interval | None:
@@ -77,7 +79,7 @@ def sweeps_for(workspace: Workspace, dataset: Dataset) -> list[Row]:
     """The dataset's sweeps: those with runs, those under way, and else the default one, still empty."""
     recorded = [sweep for sweep in all_sweeps(workspace) if sweep["source"] == "local"]
     recorded = [sweep for sweep in recorded if sweep["fingerprint"] == dataset.fingerprint]
-    requests = [job.request for job in _active_jobs(workspace, dataset.name)]
+    requests = [request for _, request in jobs.active_sweeps(workspace, dataset.name)]
     if not recorded and not requests:
         requests = [SweepRequest(dataset=dataset.name)]
     sweeps = {sweep["sweep_id"]: sweep for sweep in recorded}
@@ -85,7 +87,3 @@ def sweeps_for(workspace: Workspace, dataset: Dataset) -> list[Row]:
         coming = Sweep.of(workspace, request).row()
         sweeps.setdefault(coming["sweep_id"], coming)
     return list(sweeps.values())
-
-
-def _active_jobs(workspace: Workspace, dataset: str) -> list[jobs.Job]:
-    return [job for job in jobs.listing(workspace) if job.is_active and job.request.dataset == dataset]

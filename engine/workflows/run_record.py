@@ -33,7 +33,6 @@ def build(sweep: Sweep, configuration: Configuration, seed: int, measured: Measu
         for part in (measured.test, measured.validation)
     )
     pooled, draws = test.tallies[0].sum(0), bootstrap.draw_scores(test)
-    low, high = (None, None) if draws.scores is None else bootstrap.interval(draws.scores)
     run = {
         "run_id": sweep.run_id(configuration, seed),
         "sweep_id": sweep.id,
@@ -43,13 +42,10 @@ def build(sweep: Sweep, configuration: Configuration, seed: int, measured: Measu
         "seed": seed,
         "mean_of": 1,
         **{name: float(score) for name, score in confusion.scores(pooled).items()},
-        "iou_low": None if low is None else max(low, 0),
-        "iou_high": None if high is None else min(high, 100),
+        **draws.columns(),
         "iou_val": float(confusion.iou(validation.tallies[0].sum(0))),
         "iou_coarse": float(confusion.iou(confusion.tally(measured.test.coarse))),
         "iou_ceiling": measured.ceiling,
-        "bootstrap_blocks": draws.block_count,
-        "bootstrap_block_px": draws.block_side,
         "best_step": measured.training.best_step,
         "levelled_off": levelled_off(curve),
         "own_seconds": measured.training.seconds,

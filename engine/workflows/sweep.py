@@ -1,7 +1,7 @@
 """Drive a sweep: hand out its tasks, record each run as it finishes, and report how far along it is."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass, field
 
@@ -12,29 +12,13 @@ from engine.store.database import Row
 from engine.store.workspace import Workspace
 from engine.workflows import estimate
 from engine.workflows.executors import executor_for
+from engine.workflows.status import Report, Status
 from engine.workflows.sweep_plan import AUDITED, SweepPlan
 from engine.workflows.sweep_settings import Sweep, SweepRequest
 from engine.workflows.tasks import Task
 
 POLL_SECONDS = 0.5
 GREEDY_GAIN = 0.1
-
-
-@dataclass(frozen=True)
-class Status:
-    runs_done: int = 0
-    runs: int = 0
-    share: float = 0.0
-    seconds_left: float | None = None
-
-    def __str__(self) -> str:
-        if not self.runs:
-            return "starting"
-        left = f", about {estimate.duration(self.seconds_left)} left" if self.seconds_left else ""
-        return f"{self.runs_done} of {self.runs} run{'s' * (self.runs > 1)}{left}"
-
-
-Report = Callable[[Status], None]
 
 
 def run_sweep(workspace: Workspace, request: SweepRequest, report: Report = lambda status: None) -> Sweep:

@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from engine.core.configuration import DEGRADATIONS, Configuration
-from engine.core.dataset import Dataset, Record
+from engine.core.dataset import Dataset
 from engine.core.errors import InputError
 from engine.core.files import short_hash
+from engine.core.record import Record
 from engine.learning import warm
 from engine.learning.recipes import Recipe, recipe_for
 from engine.scoring.blocks import block_side

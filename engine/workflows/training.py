@@ -11,8 +11,9 @@ import numpy as np
 from engine.core.configuration import Bands
 from engine.core.dataset import Dataset
 from engine.core.protocols import Progress, Region, Training
+from engine.imagery import writing
+from engine.imagery.rasters import raster_window
 from engine.imagery.sources import Split
-from engine.imagery.writing import class_raster
 from engine.learning import evaluation, ground, warm
 from engine.learning.evaluation import Evaluation
 from engine.learning.network_model import NetworkModel
@@ -36,6 +37,9 @@ def fill(folder: RunFolder, task: "Task", progress: Progress) -> None:
     split, classes = _split(sweep.dataset), sweep.dataset.legend.count
     model = _starting_model(task, bands)
     training = model.fit(*_tiles(sweep, bands, [level]), progress)
+    if task.keep_weights:
+        _write_weights(folder, sweep, model, level, training)
+    model.freeze()
     validation = evaluation.evaluate(model, split.validation(level), level, classes, sweep.block_px)
     test = _test(folder, sweep, model, level)
     measured = run_record.Measured(
@@ -48,8 +52,6 @@ def fill(folder: RunFolder, task: "Task", progress: Progress) -> None:
         device=str(model.hardware),
     )
     folder.write_record(run_record.build(sweep, task.configuration, task.seed, measured))
-    if task.keep_weights:
-        _write_weights(folder, sweep, model, level, training)
 
 
 def _fill_parent(folder: RunFolder, task: "Task", progress: Progress) -> None:
@@ -86,10 +88,11 @@ def _test(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float) ->
     legend, parts = sweep.dataset.legend, []
     for index, regions in groupby(_split(sweep.dataset).test(), key=lambda region: region.scene):
         scene = sweep.dataset.scenes[index]
-        with class_raster(folder.prediction(scene.name), scene.grid, legend) as write:
+        with writing.create_classes(folder.prediction(scene.name), scene.grid, legend) as raster:
 
             def sink(piece: Region, classes: np.ndarray) -> None:
-                write(piece.window, classes, ground.validity(piece.source, piece.window))
+                codes = writing.as_codes(classes, ground.validity(piece.source, piece.window), legend)
+                raster.write(codes, window=raster_window(piece.window))
 
             parts.append(evaluation.evaluate(model, list(regions), level, legend.count, sweep.block_px, sink))
     return Evaluation(np.concatenate([part.counts for part in parts]), np.sum([part.coarse for part in parts], axis=0))

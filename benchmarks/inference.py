@@ -1,0 +1,58 @@
+"""Prediction from array to array against a plain batched float32 loop. Needs no rasterio, so it runs on a bare host.
+
+    python -m benchmarks.inference lite bsinet --sides 1024 4096
+
+The weights are untrained, which does not change the time. Both sides use the same tiles and overlap.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from benchmarks.plain_loop import TILE, plain_loop
+from benchmarks.training import BANDS, Noise
+from engine.core.protocols import Patch
+from engine.learning.hardware import best_hardware
+from engine.learning.network_model import NetworkModel
+from engine.learning.recipes import recipe_for
+from engine.learning.scaling import Scaling
+from engine.networks.catalog import architecture
+
+
+def first_and_best(work: Callable[[], object], repeats: int) -> tuple[float, float]:
+    times = []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return times[0], min(times)
+
+
+def compare(name: str, side: int, repeats: int) -> str:
+    scaling, recipe = Scaling.measure(Noise(), "whiten"), replace(recipe_for(name, "default", 1), crop=TILE)
+    model = NetworkModel(name, scaling, 2, recipe)
+    network = architecture(name).build(len(BANDS), 2).to(model.hardware.device).eval()
+    pixels = np.random.default_rng(0).random((len(BANDS), side, side), np.float32)
+    model.freeze()
+    plain = first_and_best(partial(plain_loop, network, scaling, pixels), repeats)
+    ours = first_and_best(partial(model.predict, Patch(pixels, np.ones((side, side), bool), BANDS)), repeats)
+    ratios = f"{plain[1] / ours[1]:.2f}× | {plain[0] / ours[0]:.2f}×"
+    return f"| {name} | {side}² | {plain[1]:.3f} | {ours[1]:.3f} | {ratios} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--sides", nargs="+", type=int, default=[1024, 4096])
+    parser.add_argument("--repeats", type=int, default=2)
+    options = parser.parse_args()
+    print(f"{best_hardware()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    print("| Network | Image | Plain, s | Ours, s | Ratio | Ratio on the first call |")
+    for name in options.models:
+        for side in options.sides:
+            print(compare(name, side, options.repeats), flush=True)

@@ -1,0 +1,125 @@
+"""From patterns to files, and from files to images."""
+
+import glob
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from affine import Affine
+
+from engine.core.configuration import Bands, in_spectral_order
+from engine.core.dataset import Grid
+from engine.core.errors import InputError
+from engine.imagery import geography, sentinel2
+from engine.imagery.band_names import name_bands, recognise
+from engine.imagery.rasters import grid_of, open_raster
+
+SIDECARS = (
+    *(".xml", ".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".hdr", ".rrd", ".aux", ".qml", ".qmd", ".txt"),
+    *(".prj", ".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg-wal", ".gpkg-shm", ".db"),
+)
+RESOLUTION = re.compile(r"(?<![a-z0-9])r?\d+m(?![a-z0-9])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class FoundImage:
+    """One file, or one for each of `file_bands` with the finest first."""
+
+    name: str
+    paths: tuple[Path, ...]
+    grid: Grid
+    file_bands: Bands = ()
+
+    def bands(self, given: Sequence[str] = ()) -> Bands:
+        if self.file_bands:
+            return self.file_bands
+        with open_raster(self.paths[0]) as raster:
+            return name_bands(raster, given)
+
+    def pixel_size_m(self, given: float | None) -> float | None:
+        if given is not None and not 0 < given < math.inf:
+            raise InputError(f"--gsd {given:g} is not a pixel size. Give it in metres, above 0.")
+        if not self.grid.crs:
+            return given
+        measured = geography.pixel_size_m(self.grid)
+        if given and not 2 / 3 < given / measured < 3 / 2:
+            raise InputError(
+                f"--gsd is {given:g} m, but {self.name}'s CRS gives {measured:g} m. Leave --gsd out, or mend the CRS."
+            )
+        return measured
+
+
+class _File(NamedTuple):
+    pixel_area: float
+    path: Path
+    grid: Grid
+    band: str
+
+
+def find_files(patterns: Sequence[str], option: str) -> list[Path]:
+    """Each pattern is a file, a folder, a Sentinel-2 product or a glob."""
+    found: list[Path] = []
+    for pattern in map(os.path.expanduser, patterns):
+        matches = [pattern] if pattern and Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
+        paths = [path for match in matches for path in _contents(Path(match))]
+        if not (paths := [path for path in paths if path.suffix.lower() not in SIDECARS and path.name[0] != "."]):
+            raise InputError(f"{option} '{pattern}' matches no file. Check the path, and put the pattern in quotes.")
+        found += paths
+    return sorted({Path(os.path.abspath(path)) for path in found})  # noqa: PTH100
+
+
+def find_images(paths: Sequence[Path], wanted: Sequence[str] = ()) -> list[FoundImage]:
+    """One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all."""
+    groups: dict[tuple[str, str], list[_File]] = {}
+    for path in paths:
+        with open_raster(path) as raster:
+            grid, (band, rest) = grid_of(raster), _band_in_name(path) if raster.count == 1 else ("", "")
+        key = (RESOLUTION.sub("", str(path.parent)), rest) if band else (str(path), "")
+        groups.setdefault(key, []).append(_File(abs(Affine(*grid.transform).determinant), path, grid, band))
+    images = [_image(sorted(files, key=lambda file: file[:2]), wanted) for files in groups.values()]
+    if len({image.name for image in images}) == len(images):
+        return images
+    folder = os.path.commonpath([path.parent for path in paths])
+    return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
+
+
+def _image(files: list[_File], wanted: Sequence[str]) -> FoundImage:
+    path = files[0].path
+    if len(files) == 1:
+        return FoundImage(path.stem, (path,), files[0].grid)
+    name = re.sub(r"[\s_.-]{2,}", "_", _band_in_name(path)[1]).strip("_.- ") or path.parent.name
+    finest = {file.band: file for file in reversed(files)}
+    if set(finest) == {recognise(f"b{number}") for number in range(1, len(finest) + 1)} and len(finest) < 9:
+        raise InputError(
+            f"The files of {name} are merely numbered B1 to B{len(finest)}, which says nothing of their wavelengths. "
+            "Put the band in each file's name, as in scene_red.tif."
+        )
+    bands = [recognise(band) or band for band in wanted] or list(finest)
+    if missing := [band for band in bands if band not in finest]:
+        raise InputError(f"{name} has no file for the band '{missing[0]}', only {','.join(in_spectral_order(finest))}.")
+    kept = [file for file in files if file.band in bands and finest[file.band] is file]
+    if not all(file.grid.crs or file.grid == kept[0].grid for file in kept):
+        raise InputError(f"The band files of {name} differ in size and have no CRS, so they cannot be stacked.")
+    return FoundImage(name, tuple(file.path for file in kept), kept[0].grid, tuple(file.band for file in kept))
+
+
+def _band_in_name(path: Path) -> tuple[str, str]:
+    """The last word that names a band, and the name without it or a resolution."""
+    for word in reversed(list(re.finditer(r"[A-Za-z0-9]+", path.stem))):
+        if band := recognise(word[0]):
+            return band, RESOLUTION.sub("", path.stem[: word.start()] + path.stem[word.end() :])
+    return "", ""
+
+
+def _contents(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if sentinel2.is_product(path):
+        return sentinel2.band_files(path)
+    return [
+        each for child in path.iterdir() if child.is_file() or sentinel2.is_product(child) for each in _contents(child)
+    ]

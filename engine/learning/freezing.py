@@ -1,0 +1,48 @@
+"""Make a trained network faster to run, at the price of ever training it again."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+
+@torch.no_grad()
+def fold_norms(network: nn.Module, example: Tensor) -> None:
+    """Merge each batch norm into the convolution that feeds it.
+
+    Watching one pass finds the pairs in any library's modules, however they are nested and named.
+    """
+    for convolution, norm in _pairs(network, example):
+        assert norm.running_mean is not None and norm.running_var is not None
+        convolution.weight, convolution.bias = fuse_conv_bn_weights(
+            convolution.weight, convolution.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        )
+        name = next(name for name, module in network.named_modules() if module is norm)
+        # timm's norms carry their activation.
+        network.set_submodule(name, getattr(norm, "act", nn.Identity()))
+
+
+def store_in_bfloat16(network: nn.Module) -> None:
+    """Spares autocast from casting every weight on every call."""
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+            module.bfloat16()
+
+
+def _pairs(network: nn.Module, example: Tensor) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+    pairs: list[tuple] = []
+    last: list = []
+
+    def watch(module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+        if isinstance(module, nn.Conv2d):
+            last[:] = module, output, output._version
+        elif last and inputs[0] is last[1] and inputs[0]._version == last[2]:
+            pairs.append((last[0], module))
+
+    watched = [module for module in network.modules() if isinstance(module, nn.Conv2d | nn.BatchNorm2d)]
+    if not any(isinstance(module, nn.BatchNorm2d) for module in watched):
+        return []
+    hooks = [module.register_forward_hook(watch) for module in watched]
+    network(example)
+    for hook in hooks:
+        hook.remove()
+    return pairs
