@@ -2,8 +2,7 @@ import streamlit as st
 
 from engine.store.workspace import Workspace
 from engine.workflows.explore import LAYERS, infer
-from engine.workflows.views import scene_names, views_of
-from pages.widgets.choices import choose, choose_dataset
+from pages.widgets.choices import choose_dataset, choose_view
 from pages.widgets.run_picker import pick_run, trained_run
 from pages.widgets.run_scores import run_scores
 from pages.widgets.scene_map import Layer, scene_map
@@ -14,8 +13,7 @@ workspace = Workspace.current()
 with st.sidebar:
     dataset = choose_dataset(workspace)
     picked = pick_run(workspace, dataset)
-    views = views_of(dataset, choose("Scene", scene_names(dataset), "scene"))
-    view = views[choose("Tile", list(views), "tile")] if len(views) > 1 else next(iter(views.values()))
+    view = choose_view(dataset)
     shown = st.pills(
         "Layers",
         LAYERS,
@@ -65,7 +63,7 @@ layers = [
 ]
 map_column, side = st.columns([3, 1])
 with map_column:
-    clicked = scene_map(view.frame, layers, {part: view.ground(part) for part in ("test", "validation")}, basemap)
+    clicked = scene_map(view.frame, layers, view.held_out(), basemap)
 with side:
     ground, scores = inference.scores(threshold)
     st.markdown(f"**In view** ({ground})")

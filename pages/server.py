@@ -1,5 +1,6 @@
 """What the app serves beside its pages, so that it needs no network: scripts and map layers."""
 
+import re
 import secrets
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -22,26 +23,38 @@ from engine.store.workspace import Workspace
 
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 KEPT_LAYERS = 64
+MOST_ZOOM = 24
 
-_layers: LRUCache[str, Callable[[], bytes]] = LRUCache(KEPT_LAYERS)
+_layers: LRUCache[str, Callable[..., bytes]] = LRUCache(KEPT_LAYERS)
 _layers_lock = threading.Lock()
 _salt = secrets.token_hex(8)
 
 
-def layer_url(identity: object, encode: Callable[[], bytes]) -> str:
-    """The same identity gives the same URL, so the browser fetches only layers that have changed."""
+def layer_url(identity: object, encode: Callable[..., bytes]) -> str:
+    """Without its ending: .png for one picture, or /ZOOM/X/Y.png for tiles, whose numbers go to `encode`.
+
+    Only what a page has registered here is served. The same identity gives the same URL, so the browser fetches only
+    layers that have changed.
+    """
     name = short_hash(_salt, repr(identity))
     with _layers_lock:
         _layers[name] = encode
-    return f"/layers/{name}.png"
+    return f"/layers/{name}"
 
 
 def _layer(request: Request) -> Response:
+    name, *place = request.path_params.values()
     with _layers_lock:
-        encode = _layers.get(request.path_params["name"])
-    if encode is None:
+        encode = _layers.get(name)
+    if (
+        encode is None
+        or not all(re.fullmatch(r"-?\d{1,10}", number) for number in place)
+        or abs(int([*place, 0][0])) > MOST_ZOOM
+    ):
         return Response(status_code=404)
-    return Response(encode(), media_type="image/png", headers={"Cache-Control": "private, max-age=3600"})
+    return Response(
+        encode(*map(int, place)), media_type="image/png", headers={"Cache-Control": "private, max-age=3600"}
+    )
 
 
 def _plotly(request: Request) -> Response:
@@ -64,6 +77,7 @@ def _prepare() -> None:
 
 ROUTES = [
     Route("/layers/{name}.png", _layer),
+    Route("/layers/{name}/{zoom}/{x}/{y}.png", _layer),
     Route(PLOTLY, _plotly),
     Mount(LEAFLET, StaticFiles(directory=leaflet.BASE_DIR)),
 ]

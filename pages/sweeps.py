@@ -6,6 +6,7 @@ from engine.workflows.choose_sweep import all_sweeps
 from engine.workflows.estimate import estimate, size
 from engine.workflows.prune import prunable, prune
 from engine.workflows.sweep_plan import SweepPlan
+from engine.workflows.sweep_settings import SweepRequest
 from pages.widgets.choices import choose_dataset, choose_sweep
 from pages.widgets.job_panel import job_panel
 from pages.widgets.learning_curves import learning_curves
@@ -22,7 +23,7 @@ with form:
 
 with panel:
     st.subheader("Jobs", anchor=False)
-    job_panel(workspace)
+    job_panel(workspace, SweepRequest)
 
 sweeps = [sweep for sweep in all_sweeps(workspace) if (sweep["source"], sweep["dataset"]) == ("local", dataset.name)]
 if sweeps:

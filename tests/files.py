@@ -31,7 +31,7 @@ def write_raster(path, values, crs=UTM, transform=None, descriptions=None, **pro
     path.parent.mkdir(parents=True, exist_ok=True)
     count, height, width = values.shape
     place = {"crs": crs, "transform": transform or north_up()} if crs else {}
-    profile = {"driver": "GTiff", "photometric": "minisblack", **place, **profile}
+    profile = {**({} if "driver" in profile else {"driver": "GTiff", "photometric": "minisblack"}), **place, **profile}
     with rasterio.open(path, "w", count=count, height=height, width=width, dtype=values.dtype, **profile) as raster:
         raster.write(values)
         if descriptions:

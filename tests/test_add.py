@@ -40,7 +40,7 @@ def test_the_command_lists_the_classes_and_adding_again_changes_nothing(workspac
     command = "add", "farm", "--images", farm / "images/*.tif", "--labels", farm / "labels", "--bands", "Green,red,NIR"
     first = bandwise(*command, "--positive", "20")
     assert ["20", "positive", "50.00"] in map(str.split, first.out.splitlines())
-    assert "2 scenes at 10 m, bands green,red,nir" in first.out
+    assert "2 scenes at 10 m, bands green, red, nir" in first.out
     assert bandwise(*command, "--positive", "20").status == 0
     assert "--replace" in bandwise(*command).err
     assert datasets.load(workspace, "farm").legend.positive == (20,)

@@ -25,7 +25,7 @@ def run(options: Namespace) -> None:
         pansharpened=options.pansharpened,
     )
     added = add(workspace, request, options.replace)
-    print(f"Added {added.dataset.name}: {added.summary}")
+    print(f"Added {added.dataset.name}: {added.dataset.summary}")
     print_table(("label value", "role", "share %"), added.classes)
     for note in added.notes:
         print(note)

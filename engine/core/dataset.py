@@ -143,6 +143,14 @@ class Dataset(Record):
         """Counting the gaps and any unlabelled ground."""
         return sum(scene.grid.whole.area for scene in self.scenes) - self.test_pixels - self.validation_pixels
 
+    @property
+    def summary(self) -> str:
+        scenes = f"{len(self.scenes)} scene{'s' * (len(self.scenes) > 1)}" + (
+            f" at {self.gsd_m:g} m" if self.gsd_m else ""
+        )
+        held_out = f"{self.validation_pixels:,} to validate and {self.test_pixels:,} to test"
+        return f"{scenes}, bands {', '.join(self.bands)}; {self.training_pixels:,} pixels to train, {held_out}."
+
     def check_files(self) -> None:
         for stamp in {stamp for scene in self.scenes for stamp in scene.files}:
             stamp.check()

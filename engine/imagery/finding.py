@@ -34,6 +34,19 @@ class FoundImage:
     grid: Grid
     file_bands: Bands = ()
 
+    @property
+    def band_count(self) -> int:
+        with open_raster(self.paths[0]) as raster:
+            return raster.count * len(self.paths)
+
+    @property
+    def suggested_bands(self) -> Bands:
+        """Empty if the files do not say."""
+        try:
+            return self.bands()
+        except InputError:
+            return ()
+
     def bands(self, given: Sequence[str] = ()) -> Bands:
         if self.file_bands:
             return self.file_bands

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from pathlib import Path
 
 from engine.core.dataset import Grid
@@ -69,16 +69,27 @@ def _fit(image: Grid, labels: Grid) -> tuple[float, float]:
 def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
     if len(labels) == 1 and (len(images) == 1 or is_vector(labels[0])):
         return dict.fromkeys(images, labels[0])
-    schemes: tuple[Callable[[list[Path]], Keys], ...] = (_stems, _distinguishing_words, _last_number)
-    for scheme in schemes:
-        label_of = _unique(scheme(labels))
-        if pairs := {image: label_of[key] for key, image in _unique(scheme(images)).items() if key in label_of}:
+    stems = _stems(images)
+    for image_keys, label_keys in (
+        (stems, _stems(labels)),
+        (stems, _leading_stems(labels, set(stems.values()))),
+        (_distinguishing_words(images), _distinguishing_words(labels)),
+        (_last_number(images), _last_number(labels)),
+    ):
+        label_of = _unique(label_keys)
+        if pairs := {image: label_of[key] for key, image in _unique(image_keys).items() if key in label_of}:
             return pairs
     return {}
 
 
 def _stems(paths: list[Path]) -> Keys:
     return {path: path.stem.lower() for path in paths}
+
+
+def _leading_stems(paths: list[Path], known: set[Hashable]) -> Keys:
+    """The longest known name that each begins with, as scene_1 in scene_1_24label."""
+    starts = {path: [path.stem[: gap.start()].lower() for gap in re.finditer(r"[\W_]", path.stem)] for path in paths}
+    return {path: next((start for start in reversed(starts[path]) if start in known), "") for path in paths}
 
 
 def _distinguishing_words(paths: list[Path]) -> Keys:

@@ -94,15 +94,15 @@ def sidecars(path: Path) -> list[Path]:
     return [part for part in map(path.with_suffix, spellings) if path.suffix.lower() == ".shp" and part.exists()]
 
 
-def fields(path: Path) -> list[str]:
+def fields(path: Path, encoding: str | None) -> list[str]:
     import pyogrio  # Here, since it brings a second GDAL that raster-only work need not load.
 
     try:
         layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
         if len(layers) != 1:
             raise InputError(f"{path} has {len(layers)} layers with geometry ({', '.join(layers)}). Export just one.")
-        return pyogrio.read_info(path, layer=layers[0])["fields"].tolist()
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        return pyogrio.read_info(path, layer=layers[0], encoding=encoding)["fields"].tolist()
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, UnicodeError, LookupError) as error:
         raise InputError(f"{path} cannot be read as vector labels ({error}). Replace it or leave it out.") from error
 
 
@@ -131,9 +131,10 @@ def _with_values(features: Features, texts: tuple[str, ...], outside_is_unlabell
 def _read_features(path: Path, stamps: object, column: str | None, encoding: str | None) -> Features:
     import pyogrio
 
-    known = fields(path)
+    known = fields(path, encoding)
     if column is not None and column not in known:
-        raise InputError(f"{path} has no field '{column}'. Its fields are: {', '.join(known) or 'none'}.")
+        hint = "" if "".join(known).isascii() else " If they look garbled, pass --encoding, such as gbk."
+        raise InputError(f"{path} has no field '{column}'. Its fields are: {', '.join(known) or 'none'}.{hint}")
     layer = next(name for name, geometry in pyogrio.list_layers(path) if geometry)
     try:
         meta, _, wkb, columns = pyogrio.raw.read(path, layer, encoding, [column] if column else [], force_2d=True)

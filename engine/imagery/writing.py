@@ -30,7 +30,7 @@ def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None,
 
 def create_classes(path: Path, grid: Grid, legend: Legend) -> Writer:
     """For `as_codes`, with a colour table where the type allows one."""
-    dtype, nodata = _code_type(legend)
+    dtype, nodata = code_type(legend)
     raster = create(path, grid, 1, dtype, nodata, **({} if dtype == "int32" else {"photometric": "palette"}))
     if dtype != "int32":
         raster.write_colormap(1, dict(zip(legend.codes, class_colours(legend), strict=True)))
@@ -40,7 +40,7 @@ def create_classes(path: Path, grid: Grid, legend: Legend) -> Writer:
 
 def as_codes(classes: np.ndarray, valid: np.ndarray, legend: Legend) -> np.ndarray:
     """(1, H, W) of the user's own class codes."""
-    dtype, nodata = _code_type(legend)
+    dtype, nodata = code_type(legend)
     codes = classes.copy() if legend.positive else np.array(legend.codes, dtype)[classes]
     codes[~valid] = nodata
     return codes[None]
@@ -78,7 +78,7 @@ def remove_sidecars(path: Path) -> None:
         path.with_name(path.name + ending).unlink(missing_ok=True)
 
 
-def _code_type(legend: Legend) -> tuple[str, int]:
+def code_type(legend: Legend) -> tuple[str, int]:
     for dtype in ("uint8", "uint16"):
         if min(legend.codes) >= 0 and max(legend.codes) < np.iinfo(dtype).max:
             return dtype, np.iinfo(dtype).max

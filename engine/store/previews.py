@@ -1,68 +1,79 @@
 """What the app keeps of a prediction so that a large scene pans quickly: the classes, and imagery with overviews."""
 
 import shutil
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from engine.core.files import short_hash, staged
+from engine.core.dataset import Grid
+from engine.core.files import staged
 from engine.core.legend import Legend
+from engine.core.protocols import UNLABELLED
+from engine.core.record import Record
 from engine.imagery import render, writing
 from engine.imagery.map_frame import MapFrame
 from engine.imagery.map_tiles import read_tile
-from engine.imagery.rasters import grid_of, open_raster
 from engine.imagery.render import Picture
-from engine.store.weights import ModelCard
 from engine.store.workspace import Workspace
 
-KEPT = 5
+KEPT = 10
+
+
+class About(Record):
+    run_id: str
+    outputs: dict[str, Path]
+    note: str
+    legend: Legend
+    grid: Grid
+    nodata: int
 
 
 @dataclass(frozen=True)
 class Preview:
     folder: Path
+    about: About = field(compare=False, repr=False)
 
-    @classmethod
-    def of(cls, workspace: Workspace, output: Path) -> "Preview":
-        return cls(workspace.folder("previews") / short_hash(str(output)))
+    @cached_property
+    def frame(self) -> MapFrame:
+        return MapFrame(self.about.grid, self.about.grid.whole)
 
-    def store(self, imagery: Path, classes: Path, card: ModelCard) -> None:
-        writing.add_overviews(imagery)
-        with staged(self.folder) as draft:
-            draft.mkdir()
-            shutil.move(imagery, draft / "imagery.tif")
-            shutil.copyfile(classes, draft / "classes.tif")
-            (draft / "legend.json").write_text(card.legend.model_dump_json(), encoding="utf-8")
-            shutil.rmtree(self.folder, ignore_errors=True)
-        kept = sorted(self.folder.parent.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime, reverse=True)
-        for old in kept[KEPT:]:
-            shutil.rmtree(old, ignore_errors=True)
+    @property
+    def key(self) -> render.Key:
+        return render.classes(np.zeros((1, 1), int), self.about.legend).key[bool(self.about.legend.positive) :]
 
-    def open(self) -> "Tiles":
-        with open_raster(self.folder / "classes.tif") as raster:
-            grid, nodata = grid_of(raster), int(raster.nodata)
-        legend = Legend.model_validate_json((self.folder / "legend.json").read_bytes())
-        return Tiles(self.folder, MapFrame(grid, grid.whole), legend, nodata)
-
-
-@dataclass(frozen=True)
-class Tiles:
-    folder: Path
-    frame: MapFrame
-    legend: Legend
-    nodata: int
-
-    def imagery(self, zoom: int, x: int, y: int) -> Picture:
+    def imagery_tile(self, zoom: int, x: int, y: int) -> Picture:
         colours = read_tile(self.folder / "imagery.tif", self.frame, zoom, x, y, 0)
-        opaque = np.where(self._codes(zoom, x, y) == self.nodata, 0, 255).astype(np.uint8)
+        opaque = np.where(self._codes(zoom, x, y) == self.about.nodata, 0, 255).astype(np.uint8)
         return Picture(np.stack([*colours, opaque], axis=-1).view(np.uint32)[..., 0], [])
 
-    def prediction(self, zoom: int, x: int, y: int) -> Picture:
-        """Of two classes only the positive is drawn, so that the imagery shows through the rest."""
-        codes = self._codes(zoom, x, y)
-        hidden = (codes == self.nodata) | (codes == 0 if self.legend.positive else False)
-        return render.classes(np.where(hidden, -1, np.searchsorted(self.legend.codes, codes)), self.legend)
+    def prediction_tile(self, zoom: int, x: int, y: int) -> Picture:
+        """Of a binary map only the positive class is drawn, so that the imagery shows through the rest."""
+        codes, legend = self._codes(zoom, x, y), self.about.legend
+        hidden = (codes == self.about.nodata) | (codes == 0 if legend.positive else False)
+        return render.classes(np.where(hidden, UNLABELLED, np.searchsorted(legend.codes, codes)), legend)
 
     def _codes(self, zoom: int, x: int, y: int) -> np.ndarray:
-        return read_tile(self.folder / "classes.tif", self.frame, zoom, x, y, self.nodata)[0]
+        return read_tile(self.folder / "classes.tif", self.frame, zoom, x, y, self.about.nodata)[0]
+
+
+def store(workspace: Workspace, imagery: Path, classes: Path, about: About) -> None:
+    """Takes `imagery` away and copies `classes`. Only the latest few previews are kept."""
+    writing.add_overviews(imagery)
+    earlier = listing(workspace)
+    with staged(workspace.folder("previews") / str(time.time_ns())) as draft:
+        draft.mkdir()
+        shutil.move(imagery, draft / "imagery.tif")
+        shutil.copyfile(classes, draft / "classes.tif")
+        (draft / "about.json").write_text(about.model_dump_json(), encoding="utf-8")
+    for place, old in enumerate(earlier, 1):
+        if place >= KEPT or old.about.outputs["classes"] == about.outputs["classes"]:
+            shutil.rmtree(old.folder, ignore_errors=True)
+
+
+def listing(workspace: Workspace) -> list[Preview]:
+    """The newest first."""
+    files = sorted(workspace.folder("previews").glob("[0-9]*/about.json"), reverse=True)
+    return [Preview(path.parent, About.model_validate_json(path.read_bytes())) for path in files]

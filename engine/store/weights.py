@@ -28,6 +28,7 @@ class ModelCard:
     scaling: Scaling
     recipe: Recipe
     train_seconds: float
+    synthetic: bool = False
 
 
 def write(path: Path, card: ModelCard, state: dict[str, np.ndarray]) -> None:

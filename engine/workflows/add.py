@@ -27,18 +27,8 @@ class Draft:
     values: Counter[int]
     notes: list[str]
 
-    @property
-    def summary(self) -> str:
-        dataset = self.dataset
-        size = f" at {dataset.gsd_m:g} m" if dataset.gsd_m else ""
-        parts = dataset.training_pixels, dataset.validation_pixels, dataset.test_pixels
-        return "{} scene{}{}, bands {}; {:.2f} Mpx to train, {:.2f} to validate and {:.2f} to test.".format(
-            len(dataset.scenes),
-            "s" * (len(dataset.scenes) > 1),
-            size,
-            ",".join(dataset.bands),
-            *(part / 1e6 for part in parts),
-        )
+    def named(self, name: str) -> "Draft":
+        return Draft(self.dataset.model_copy(update={"name": name}), self.values, self.notes)
 
     @property
     def classes(self) -> list[tuple[str, str, float]]:

@@ -1,5 +1,6 @@
 """Sweeps and predictions as jobs: a file that any process can read, and a process that outlives its starter."""
 
+import os
 import subprocess
 import sys
 import time
@@ -79,10 +80,15 @@ def submit(workspace: Workspace, request: Request, niceness: Niceness = Niceness
         if (twin := latest(workspace, request)) and twin.is_active:
             return twin
         job_id = uuid.uuid4().hex[:12]
-        command = [sys.executable, "-m", "engine.workflows.job_process", str(workspace.root), job_id]
+        command = [sys.executable, "-P", "-m", "engine.workflows.job_process", str(workspace.root), job_id]
+        # The job keeps the working folder, which a request's paths may be relative to.
+        environment = {
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(PROJECT_ROOT), os.getenv("PYTHONPATH")])),
+        }
         with log_path(workspace, job_id).open("wb") as log:
             process = subprocess.Popen(
-                command, cwd=PROJECT_ROOT, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART
             )
         return _register(workspace, job_id, request, niceness, process.pid)
 

@@ -20,7 +20,7 @@ from engine.learning.inference import predict_window
 from engine.learning.network_model import NetworkModel
 from engine.learning.streaming import stream
 from engine.scoring import confusion
-from engine.store.previews import Preview
+from engine.store import previews
 from engine.store.weights import ModelCard
 from engine.store.workspace import Workspace
 from engine.workflows.models import load_model
@@ -55,9 +55,9 @@ def map_image(workspace: Workspace, mapping: Mapping, preview: bool, progress: P
                 progress(0.95 * done / len(windows))
         drafts = {kind: stack.enter_context(staged(path)) for kind, path in mapping.outputs.items()}
         _finish(scratch, drafts, mapping, card)
-        if preview:
-            Preview.of(workspace, classes).store(scratch / "preview.tif", drafts["classes"], card)
         mapping.check_outputs()
+        if preview:
+            previews.store(workspace, scratch / "preview.tif", drafts["classes"], _about(mapping, card))
     for path in mapping.outputs.values():
         writing.remove_sidecars(path)
 
@@ -114,6 +114,17 @@ def _finish(scratch: Path, drafts: dict[str, Path], mapping: Mapping, card: Mode
         parcels = scratch / f"parcels{mapping.outputs[kind].suffix}"
         polygons.write_parcels(parcels, scratch / "classes.tif", scratch / "polygons.tif", card.legend, mapping.gsd_m)
         shutil.move(parcels, draft)
+
+
+def _about(mapping: Mapping, card: ModelCard) -> previews.About:
+    return previews.About(
+        run_id=mapping.run_id,
+        outputs=mapping.outputs,
+        note=mapping.note,
+        legend=card.legend,
+        grid=mapping.image.grid,
+        nodata=writing.code_type(card.legend)[1],
+    )
 
 
 def _check_range(image: OpenImage, card: ModelCard, name: str) -> None:

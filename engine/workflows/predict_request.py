@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from engine.core.configuration import MAX_LEVEL, Bands
 from engine.core.errors import BandwiseError, InputError
@@ -18,6 +19,7 @@ from engine.store.workspace import Workspace
 
 SAME_SIZE = 1.05
 COARSEST = 1.5
+USUAL_NAMES = {"classes": "classes.tif", "probabilities": "probabilities.tif", "polygons": "parcels.gpkg"}
 
 
 class PredictRequest(Record):
@@ -35,7 +37,7 @@ class PredictRequest(Record):
     scheduler: str | None = None
 
     def __str__(self) -> str:
-        return f"predict {self.image} with run {self.run_id}"
+        return f"{Path(self.image).name} · run {self.run_id}"
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,26 @@ def mappings(workspace: Workspace, request: PredictRequest) -> list[Mapping]:
     return planned
 
 
+def usual_outputs(folder: Path, images: list[FoundImage], probabilities: bool, parcels: str | None) -> dict[str, Any]:
+    """A request's outputs, named after the images. `parcels` is a file ending."""
+    chosen = {
+        "classes": folder,
+        "probabilities": probabilities and folder,
+        "polygons": parcels and folder / f"parcels{parcels}",
+    }
+    paths = {
+        kind: path if len(images) > 1 else _for_image(path, kind, images[0]) for kind, path in chosen.items() if path
+    }
+    return {"out": paths.pop("classes"), **paths}
+
+
+def _for_image(path: Path, kind: str, image: FoundImage) -> Path:
+    """In the folder `path`; or, if `path` is a file name, beside it with the image's name in front."""
+    if path.suffix.lower() in (".tif", ".tiff", *polygons.FORMATS):
+        return path.with_name(f"{file_name(image.name)}_{path.name}")
+    return path / f"{file_name(image.name)}_{USUAL_NAMES[kind]}"
+
+
 def _mapping(workspace: Workspace, request: PredictRequest, card: ModelCard, image: FoundImage, many: bool) -> Mapping:
     known_bands, known_size = _as_added(workspace, image)
     bands = image.bands(request.bands or known_bands)
@@ -84,10 +106,10 @@ def _mapping(workspace: Workspace, request: PredictRequest, card: ModelCard, ima
         )
     gsd_m = image.pixel_size_m(request.gsd_m or known_size)
     level, note = _level(card, image.name, gsd_m)
+    note = f"{note} {'The run was trained on synthetic data.' * card.synthetic}".strip()
     outputs = {"classes": request.out, "probabilities": request.probabilities, "polygons": request.polygons}
     if many:
-        suffixes = {"classes": ".tif", "probabilities": "_probabilities.tif", "polygons": ".gpkg"}
-        outputs = {kind: path and path / f"{file_name(image.name)}{suffixes[kind]}" for kind, path in outputs.items()}
+        outputs = {kind: path and _for_image(path, kind, image) for kind, path in outputs.items()}
     if (parcels := outputs["polygons"]) and parcels.suffix.lower() not in polygons.FORMATS:
         raise InputError(
             f"{parcels} is neither .gpkg (GeoPackage) nor .parquet (GeoParquet). Use one of those endings."

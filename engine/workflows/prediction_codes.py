@@ -49,11 +49,8 @@ def agree(
         return _binary(prediction, found, legend, positive or (1,))
     if own:
         return _multi_class(prediction, {code: _value(own, code, legend) for code in found}, legend)
-    if (
-        legend.positive
-        and found <= {0, 1, BINARY_NODATA}
-        and not (0 in legend.positive or found <= set(legend.positive))
-    ):
+    mapped = _mapped_values(legend)
+    if mapped and found <= {0, 1, BINARY_NODATA} and 0 not in mapped and not found <= mapped:
         return _binary(prediction, found, legend, (1,) if 1 in found else (BINARY_NODATA,))
     if legend.texts:
         raise InputError(
@@ -66,7 +63,7 @@ def agree(
 def _binary(
     prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]
 ) -> tuple[Legend, ToClasses, str]:
-    if not legend.positive and (legend.classes[0], legend.count) != (0, 2):
+    if not _mapped_values(legend):
         raise InputError(
             f"{prediction.path} is binary, but the labels hold {', '.join(legend.names)}. "
             "Say which of them it maps with --positive."
@@ -107,6 +104,11 @@ def _multi_class(prediction: PredictionRaster, values: dict[int, int], legend: L
         return classes
 
     return legend, to_classes, "The prediction is read with the labels' own codes."
+
+
+def _mapped_values(legend: Legend) -> set[int]:
+    """The positive label values. One class beside 0 needs no saying."""
+    return set(legend.positive or (legend.classes[1:] if legend.count == 2 and legend.classes[0] == 0 else ()))
 
 
 def _value(own: Legend, code: int, legend: Legend) -> int:

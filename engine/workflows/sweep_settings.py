@@ -94,9 +94,6 @@ class Sweep:
     def run_id(self, configuration: Configuration, seed: int) -> str:
         return short_hash(self.id, configuration.bands, configuration.level, seed)
 
-    def parent_id(self, seed: int) -> str:
-        return f"{self.id}-{seed}"
-
     def row(self) -> Row:
         scope = "positive class" if self.dataset.legend.count == 2 else "mean over classes"
         return {
@@ -117,3 +114,7 @@ class Sweep:
             "convention": f"{scope}, pooled over the test split, on the native grid",
             "note": "Synthetic data." if self.dataset.synthetic else None,
         }
+
+
+def parent_id(sweep_id: str, seed: int) -> str:
+    return f"{sweep_id}-{seed}"

@@ -10,7 +10,7 @@ from engine.core.protocols import Progress
 from engine.learning import warm
 from engine.store.run_files import RunFolder
 from engine.store.workspace import Workspace
-from engine.workflows.sweep_settings import Sweep
+from engine.workflows.sweep_settings import Sweep, parent_id
 
 SECONDS_BETWEEN_REPORTS = 0.5
 
@@ -32,7 +32,7 @@ class Task:
     @property
     def id(self) -> str:
         if self.configuration is None:
-            return self.sweep.parent_id(self.seed)
+            return parent_id(self.sweep.id, self.seed)
         return self.sweep.run_id(self.configuration, self.seed)
 
     @property

@@ -109,6 +109,7 @@ def _write_weights(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: 
         model.scaling,
         model.recipe,
         training.seconds,
+        dataset.synthetic,
     )
     weights.write(folder.weights, card, model.state())
 

@@ -7,11 +7,14 @@ import numpy as np
 
 from engine.core.dataset import Dataset, Scene
 from engine.core.windows import Window
+from engine.imagery import render
 from engine.imagery.map_frame import MapFrame
+from engine.imagery.render import Picture
 from engine.imagery.sources import SceneSource, Split
 
 WHOLE_SCENE_PIXELS = 2_000_000
 TILE_SIDE = 1024
+SAMPLED_PIXELS = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,21 @@ class View:
     def frame(self) -> MapFrame:
         return _frame(self.scene.grid, self.window)
 
-    def ground(self, part: str) -> list[Window]:
-        """The `test` or `validation` ground in view."""
-        return [common for window in getattr(self.scene, part) if (common := window.intersect(self.window)).area]
+    def held_out(self) -> dict[str, list[Window]]:
+        """The test and the validation ground in view."""
+        parts = {"test": self.scene.test, "validation": self.scene.validation}
+        return {
+            part: [common for each in windows if (common := each.intersect(self.window)).area]
+            for part, windows in parts.items()
+        }
+
+    def pictures(self) -> tuple[Picture, Picture]:
+        """The imagery, stretched for this view alone, and the labels."""
+        patch = self.source.read(self.window)
+        sample = patch.pixels[:, patch.valid][:, :: 1 + self.window.area // SAMPLED_PIXELS]
+        limits = np.percentile(sample, [2, 98], axis=1).T if sample.size else np.zeros((len(patch.bands), 2))
+        imagery = render.imagery(patch, dict(zip(patch.bands, map(tuple, limits), strict=True)))
+        return imagery, render.classes(self.source.read_labels(self.window), self.dataset.legend)
 
     def is_test(self) -> np.ndarray:
         return self.window.covered_by(self.scene.test)

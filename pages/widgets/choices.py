@@ -12,6 +12,7 @@ from engine.store.workspace import Workspace
 from engine.workflows import demo
 from engine.workflows.audit import audit
 from engine.workflows.choose_sweep import describe
+from engine.workflows.views import View, scene_names, views_of
 from pages.widgets.text import plain
 
 Option = TypeVar("Option")
@@ -36,13 +37,18 @@ def choose_dataset(workspace: Workspace) -> Dataset:
         demo.start_if_empty(workspace)
     names = sorted(datasets.names(workspace), key=lambda name: name == demo.NAME)
     if not names:
-        st.info("There is no dataset yet. Add your imagery with `bandwise add`, or try the demo.")
+        st.info("There is no dataset yet. Add your imagery on the Data page, or try the demo.")
         st.button("Add the synthetic demo", on_click=demo.start, args=(workspace,))
         st.stop()
     dataset = datasets.load(workspace, choose("Dataset", names, "dataset"))
     if dataset.synthetic:
         synthetic_badge()
     return dataset
+
+
+def choose_view(dataset: Dataset) -> View:
+    views = views_of(dataset, choose("Scene", scene_names(dataset), "scene"))
+    return views[choose("Tile", list(views), "tile")] if len(views) > 1 else next(iter(views.values()))
 
 
 def choose_sweep(label: str, sweeps: Sequence[Row], key: str, **more: Any) -> Row:

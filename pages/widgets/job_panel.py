@@ -23,17 +23,18 @@ COLOURS: dict = {
 
 
 @st.fragment(run_every=1)
-def job_panel(workspace: Workspace) -> None:
-    listed = jobs.listing(workspace)
+def job_panel(workspace: Workspace, kind: type[jobs.Request]) -> None:
+    listed = [job for job in jobs.listing(workspace) if isinstance(job.request, kind)]
     active = [job for job in listed if job.is_active]
     if not listed:
-        st.caption("No jobs yet. Sweeps started here or on the command line appear in this list.")
+        st.caption("No jobs yet. They run in the background, and go on if you close this tab.")
     for job in [*reversed(active), *[job for job in listed if not job.is_active][:SHOWN_JOBS]]:
         with st.container(border=True), shown_errors():
             _job(workspace, job)
     # The rest of the page shows what finished jobs have made.
-    were_active, st.session_state["active_jobs"] = st.session_state.get("active_jobs", 0), len(active)
-    if len(active) < were_active:
+    ended = {job.id for job in listed if not job.is_active}
+    known, st.session_state[f"ended_{kind.__name__}"] = st.session_state.get(f"ended_{kind.__name__}", ended), ended
+    if ended - known:
         st.rerun()
 
 
@@ -62,6 +63,6 @@ def _job(workspace: Workspace, job: Job) -> None:
     if job.state == "running":
         st.progress(job.status.share, str(job.status))
     elif job.state == "died":
-        st.caption(f"Its process ended without finishing, at {job.status.share:.0%}. Finished runs are kept.")
+        st.caption(f"Its process ended without finishing, at {job.status.share:.0%}. What it finished is kept.")
     elif job.state != "queued":
         st.caption(plain(job.message or replace(job.status, seconds_left=None)))

@@ -11,7 +11,7 @@ from engine.store.workspace import Workspace
 from engine.workflows import jobs
 from engine.workflows.choose_sweep import settings_of
 from engine.workflows.run_choice import SweepRuns, sweeps_for
-from pages.widgets.choices import LEVEL_HELP, choose
+from pages.widgets.choices import LEVEL_HELP, choose, reset_with
 from pages.widgets.job_panel import wait_for_results
 from pages.widgets.text import plain
 
@@ -32,6 +32,7 @@ def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
     model = choose("Model", list(dict.fromkeys(sweep["model"] for sweep in sweeps)), "model")
     by_name = {settings_of(sweep): sweep for sweep in sweeps if sweep["model"] == model}
     runs = SweepRuns.of(workspace, by_name[choose("Training", list(by_name), "training")])
+    reset_with(dataset.name, bands=list(dataset.bands))
     chosen = st.pills(
         "Bands", dataset.bands, selection_mode="multi", default=dataset.bands, key="bands", bind="query-params"
     )

@@ -27,12 +27,7 @@ def run_scores(dataset: Dataset, picked: Picked, run: Row) -> None:
         change = f"{run[name] - compared[name]:+.1f}" if compared and compared[name] is not None else None
         label, meaning = SCORES[name]
         column.metric(label, figure(run[name]), change, "off" if name == "area_bias" else "normal", help=meaning)
-    blocks = f"{run['bootstrap_blocks']} blocks of {run['bootstrap_block_px']} px"
-    remarks = ["In percent, on the whole test split."]
-    if run["iou_low"] is None:
-        remarks.append(f"IoU has no interval: {blocks} are too few.")
-    else:
-        remarks.append(f"IoU's 95 % interval is {run['iou_low']:.1f} to {run['iou_high']:.1f} ({blocks}).")
+    remarks = ["In percent, on the whole test split.", interval_remark(run)]
     if compared:
         spread = picked.runs.difference(run, compared)
         detail = f" (IoU {spread.low:+.1f} to {spread.high:+.1f}, seed noise included)" if spread else ""
@@ -50,3 +45,10 @@ def run_scores(dataset: Dataset, picked: Picked, run: Row) -> None:
         worst = min(scenes, key=lambda row: row["iou"])
         remarks.append(f"The worst test scene is {worst['scene']} ({worst['iou']:.1f}).")
     st.caption(plain(" ".join(remarks)))
+
+
+def interval_remark(scores: Row) -> str:
+    blocks = f"{scores['bootstrap_blocks']} blocks of {scores['bootstrap_block_px']} px"
+    if scores["iou_low"] is None:
+        return f"IoU has no interval: {blocks} are too few to outreach the errors' correlation."
+    return f"IoU's 95 % interval is {scores['iou_low']:.1f} to {scores['iou_high']:.1f} ({blocks})."

@@ -1,6 +1,6 @@
 """The folium map. Its base depends on the frame alone, so the view stays put while layers are swapped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 
@@ -14,7 +14,7 @@ from engine.core.files import short_hash
 from engine.core.windows import Window
 from engine.imagery.colours import css
 from engine.imagery.map_frame import MapFrame
-from engine.imagery.render import Picture
+from engine.imagery.render import Key, Picture
 from pages import server
 
 HEIGHT = 580
@@ -22,14 +22,14 @@ BASEMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
 OUTLINES = {"test": {"color": "#ffffff"}, "validation": {"color": "#ffffff", "dash_array": "4 6"}}
 STYLE = """<style>
 .leaflet-container { background: #8883; cursor: crosshair; font-family: sans-serif; }
-.leaflet-image-layer { image-rendering: pixelated; }
+.leaflet-image-layer, .leaflet-tile { image-rendering: pixelated; }
 .muted { filter: saturate(0.55) brightness(0.9); }
 </style>"""
 
 
 @dataclass(frozen=True)
 class Layer:
-    """`identity` must change whenever the picture does."""
+    """One picture over the whole frame. `identity` must change whenever the picture does."""
 
     name: str
     picture: Picture
@@ -37,24 +37,45 @@ class Layer:
     opacity: float = 1.0
     muted: bool = False
 
+    @property
+    def key(self) -> Key:
+        return self.picture.key
 
-class Overlay(MacroElement):
-    """folium's own ImageOverlay would try to open a relative URL as a file."""
+    def element(self, frame: MapFrame, options: dict) -> MacroElement:
+        def encode() -> bytes:
+            return replace(self.picture, values=frame.project(self.picture.values)).png()
+
+        url = server.layer_url((self.identity, frame), encode) + ".png"
+        return Leaflet(
+            "imageOverlay", url, frame.corners, {**options, "alt": self.name, "className": "muted" * self.muted}
+        )
+
+
+@dataclass(frozen=True)
+class TileLayer:
+    """For a frame too large for one picture; `tile` takes zoom, x and y."""
+
+    name: str
+    key: Key
+    tile: Callable[[int, int, int], Picture]
+    identity: object
+    opacity: float = 1.0
+
+    def element(self, frame: MapFrame, options: dict) -> MacroElement:
+        url = server.layer_url(self.identity, lambda *place: self.tile(*place).png()) + "/{z}/{x}/{y}.png"
+        return Leaflet("tileLayer", url, {**options, **_zooms(frame), "bounds": frame.corners, "className": self.name})
+
+
+class Leaflet(MacroElement):
+    """A layer by its Leaflet name. folium's own ImageOverlay would try to open a relative URL as a file."""
 
     _template = Template("""{% macro script(this, kwargs) %}
-        L.imageOverlay({{ this.url|tojson }}, {{ this.corners|tojson }}, {{ this.options|tojson }})
-            .addTo({{ this._parent.get_name() }});
+        L.{{ this.kind }}(...{{ this.arguments|tojson }}).addTo({{ this._parent.get_name() }});
     {% endmacro %}""")
 
-    def __init__(self, layer: Layer, frame: MapFrame, depth: int) -> None:
+    def __init__(self, kind: str, *arguments: object) -> None:
         super().__init__()
-        picture = layer.picture
-        self.url = server.layer_url(
-            (layer.identity, frame), lambda: replace(picture, values=frame.project(picture.values)).png()
-        )
-        self.corners = frame.corners
-        self.options = {"opacity": layer.opacity, "zIndex": depth, "alt": layer.name, "pane": "pictures"}
-        self.options["className"] = "muted" * layer.muted
+        self.kind, self.arguments = kind, arguments
 
 
 class Setup(MacroElement):
@@ -81,7 +102,7 @@ class Setup(MacroElement):
 
 
 def scene_map(
-    frame: MapFrame, layers: Sequence[Layer], outlines: dict[str, list[Window]], basemap: bool = False
+    frame: MapFrame, layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window]], basemap: bool = False
 ) -> tuple[int, int] | None:
     """Gives the row and column of the pixel that was last clicked."""
     key = f"map-{short_hash(repr(frame))}"
@@ -91,7 +112,7 @@ def scene_map(
     if basemap and frame.on_earth:
         folium.TileLayer(BASEMAP, attr="© OpenStreetMap contributors", max_zoom=24, max_native_zoom=19).add_to(group)
     for depth, layer in enumerate(layers):
-        Overlay(layer, frame, depth).add_to(group)
+        layer.element(frame, {"opacity": layer.opacity, "zIndex": depth, "pane": "pictures"}).add_to(group)
     for part, windows in outlines.items():
         if rings := [[*ring, ring[0]] for ring in map(frame.outline, windows)]:
             folium.PolyLine(rings, weight=1.5, **OUTLINES[part]).add_to(group)
@@ -109,8 +130,11 @@ def scene_map(
     return pixel
 
 
+def _zooms(frame: MapFrame) -> dict:
+    return {"minZoom": 1, "maxZoom": server.MOST_ZOOM} if frame.on_earth else {"minZoom": -8, "maxZoom": 6}
+
+
 def _base(frame: MapFrame) -> folium.Map:
-    zooms: dict = {"minZoom": 1, "maxZoom": 24} if frame.on_earth else {"minZoom": -8, "maxZoom": 6}
     base = folium.Map(
         frame.corners[0],
         tiles=None,
@@ -118,7 +142,7 @@ def _base(frame: MapFrame) -> folium.Map:
         zoom_start=1,
         control_scale=frame.on_earth,
         zoomSnap=0.1,
-        **zooms,
+        **_zooms(frame),
     )
     base.default_js = [("leaflet", f"{server.LEAFLET}/leaflet.js")]
     base.default_css = [("leaflet_css", f"{server.LEAFLET}/leaflet.css")]
@@ -127,12 +151,13 @@ def _base(frame: MapFrame) -> folium.Map:
     return base
 
 
-def _legend(layers: Sequence[Layer], outlines: dict[str, list[Window]], frame: MapFrame) -> None:
+def _legend(layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window]], frame: MapFrame) -> None:
     swatch = '<span style="display:inline-block;width:.85em;height:.85em;margin:0 .3em -.08em .7em;{}"></span>{}'
     entries = [
         f"<b>{escape(layer.name.capitalize())}</b>"
-        + "".join(swatch.format(f"background:{css(colour)}", escape(label)) for label, colour in layer.picture.key)
+        + "".join(swatch.format(f"background:{css(colour)}", escape(label)) for label, colour in layer.key)
         for layer in reversed(layers)
+        if layer.key
     ]
     lines = {"test": "solid", "validation": "dashed"}
     if drawn := [swatch.format(f"border:1.5px {lines[part]}", part) for part, windows in outlines.items() if windows]:

@@ -1,0 +1,176 @@
+import json
+
+import numpy as np
+import pyogrio
+import pytest
+import rasterio
+from affine import Affine
+from pyarrow import parquet
+from scipy import ndimage
+
+from engine.core.configuration import Configuration
+from engine.core.protocols import Patch
+from engine.store import previews
+from engine.store.run_files import RunFolder
+from engine.workflows.models import load_model
+from engine.workflows.predict import predict
+from engine.workflows.predict_request import PredictRequest
+from tests.files import bandwise, north_up, read_band, write_raster
+from tests.toys import BANDS, toy_scene
+
+NAMES = "--bands", "green,red,nir"
+
+
+@pytest.fixture
+def run(swept, monkeypatch):
+    """Gives the id of the toy farm's red+nir run at a level."""
+    monkeypatch.setenv("BANDWISE_HOME", str(swept[0].root))
+    return lambda level=0: swept[1].run_id(Configuration(("red", "nir"), level), 0)
+
+
+def scene(folder, shape=(70, 90), **options):
+    pixels, labels = toy_scene(shape, seed=7, noise=250)
+    return write_raster(folder / "in.tif", pixels, **options), pixels, labels
+
+
+def test_a_scene_of_many_windows_equals_one_pass_and_is_a_cog_with_whole_parcels(swept, run, tmp_path):
+    pixels, _ = toy_scene((900, 1700), seed=7, noise=250)
+    pixels[:, :800, :800] = 0
+    image, outputs = (
+        write_raster(tmp_path / "in.tif", pixels),
+        [tmp_path / name for name in ("c.tif", "p.tif", "a.gpkg")],
+    )
+    assert (
+        bandwise(
+            "predict", run(), image, outputs[0], *NAMES, "--probabilities", outputs[1], "--polygons", outputs[2]
+        ).status
+        == 0
+    )
+    assert sorted(tmp_path.iterdir()) == sorted([image, *outputs])
+
+    valid = pixels.any(0)
+    expected = load_model(swept[0], run())[0].predict(Patch(pixels.astype(np.float32), valid, BANDS))[0]
+    classes = read_band(outputs[0])
+    assert (classes != np.where(valid, expected > 0.5, 255)).mean() < 1e-4
+    np.testing.assert_allclose(read_band(outputs[1]), np.where(valid, 100 * expected, 255), atol=2)
+    for path in outputs[:2]:
+        with rasterio.open(path) as raster:
+            assert (raster.tags(ns="IMAGE_STRUCTURE")["LAYOUT"], raster.overviews(1), raster.nodata) == (
+                "COG",
+                [2, 4],
+                255,
+            )
+            assert raster.colorinterp[0].name == ("palette" if path == outputs[0] else "gray")
+
+    pieces, count = ndimage.label(classes == 1)
+    _, parcels = pyogrio.read_arrow(outputs[2])
+    assert parcels.num_rows == count
+    np.testing.assert_allclose(np.sort(parcels["hectares"]), np.sort(np.bincount(pieces.ravel())[1:]) / 100, rtol=2e-3)
+
+
+def test_a_test_scene_is_mapped_as_in_the_sweep_without_naming_its_bands_again(swept, run, tmp_path):
+    assert bandwise("predict", run(1), swept[0].root / "files/images/test.tif", tmp_path / "out.tif").status == 0
+    assert (
+        read_band(tmp_path / "out.tif") != read_band(RunFolder.of(swept[0], run(1)).prediction("test"))
+    ).mean() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("shape", "place"),
+    [
+        ((3, 5), {}),
+        (
+            (37, 61),
+            {"crs": "+proj=laea +lat_0=40 +lon_0=5 +ellps=GRS80", "transform": Affine.rotation(25) @ Affine.scale(10)},
+        ),
+        ((37, 61), {"crs": "EPSG:4326", "transform": north_up(10, 36, 1e-4)}),
+        ((37, 61), {"crs": None}),
+    ],
+)
+def test_every_pixel_is_predicted_on_the_inputs_exact_grid(run, tmp_path, shape, place):
+    image, _, _ = scene(tmp_path, shape, **place)
+    assert (
+        bandwise("predict", run(2), image, tmp_path / "out.tif", *NAMES, "--polygons", tmp_path / "a.parquet").status
+        == 0
+    )
+    with rasterio.open(image) as given, rasterio.open(tmp_path / "out.tif") as made:
+        assert (made.shape, made.transform, made.crs) == (given.shape, given.transform, given.crs)
+        assert made.read().max() <= 1
+        parcels = parquet.read_table(tmp_path / "a.parquet")
+        assert sum(parcels["hectares"].to_pylist()) == pytest.approx(made.read().sum() / 100, rel=0.01)
+    assert json.loads(parcels.schema.metadata[b"geo"])["primary_column"] == "geometry"
+
+
+def test_bands_are_matched_by_name(run, tmp_path):
+    image, pixels, _ = scene(tmp_path)
+    other = write_raster(tmp_path / "other.tif", pixels[[2, 1]], descriptions=("B8", "B04"))
+    bandwise("predict", run(), image, tmp_path / "a.tif", *NAMES)
+    bandwise("predict", run(), other, tmp_path / "b.tif")
+    np.testing.assert_array_equal(read_band(tmp_path / "a.tif"), read_band(tmp_path / "b.tif"))
+
+
+def test_a_finer_image_is_brought_to_the_runs_pixel_size(run, tmp_path):
+    image, pixels, _ = scene(tmp_path)
+    fine = write_raster(tmp_path / "fine.tif", pixels.repeat(2, 1).repeat(2, 2), transform=north_up(size=5))
+    bandwise("predict", run(1), image, tmp_path / "a.tif", *NAMES)
+    assert "from 5 m to the run's 20 m" in bandwise("predict", run(1), fine, tmp_path / "b.tif", *NAMES).out
+    assert (read_band(tmp_path / "a.tif").repeat(2, 0).repeat(2, 1) == read_band(tmp_path / "b.tif")).mean() > 0.97
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "arguments", "message"),
+    [
+        (np.copy, {}, (), "order is never assumed"),
+        (np.copy, {}, ("--bands", "blue,green,red"), "needs the band 'nir'"),
+        (np.copy, {"transform": north_up(size=40)}, NAMES, "Use a run at level 2.0"),
+        (lambda pixels: pixels / 1e4, {}, NAMES, "not in the units"),
+        (lambda pixels: np.uint8(pixels // 16), {}, NAMES, "not in the units"),
+        (lambda pixels: pixels * 16, {}, NAMES, "not in the units"),
+        (np.zeros_like, {}, NAMES, "nodata throughout"),
+        (np.copy, {}, (*NAMES, "--polygons", "a.shp"), "neither .gpkg"),
+    ],
+)
+def test_an_unfit_image_is_refused_and_nothing_is_written(run, tmp_path, change, options, arguments, message):
+    image = write_raster(tmp_path / "in.tif", change(toy_scene((70, 90))[0]), **options)
+    result = bandwise("predict", run(), image, tmp_path / "out.tif", *arguments)
+    assert (result.status, result.err.count("\n"), list(tmp_path.iterdir())) == (2, 1, [image])
+    assert message in result.err
+
+
+def test_outputs_replace_nothing_unasked_and_appear_whole_or_not_at_all(run, tmp_path, monkeypatch):
+    image, out = scene(tmp_path)[0], tmp_path / "out.tif"
+    out.write_text("mine")
+    assert "exists" in bandwise("predict", run(), image, out, *NAMES).err
+    assert "the image itself" in bandwise("predict", run(), image, image, *NAMES, "--overwrite").err
+    assert "no trained run 'x'" in bandwise("predict", "x", image, out).err
+    with monkeypatch.context() as patch:
+        patch.setattr("engine.imagery.polygons.write_parcels", lambda *given: open(tmp_path / "no/room", "w"))  # noqa: PTH123, SIM115
+        assert (
+            bandwise("predict", run(), image, out, *NAMES, "--overwrite", "--polygons", tmp_path / "a.gpkg").status == 2
+        )
+    assert (out.read_text(), sorted(tmp_path.iterdir())) == ("mine", [image, out])
+    assert bandwise("predict", run(), image, out, *NAMES, "--overwrite").status == 0
+    assert read_band(out).shape == (70, 90)
+
+
+def test_a_folder_of_images_gives_a_folder_of_maps(swept, run, tmp_path):
+    assert (
+        bandwise(
+            "predict", run(), swept[0].root / "files/images", tmp_path / "maps", "--polygons", tmp_path / "maps"
+        ).status
+        == 0
+    )
+    assert sorted(path.name for path in (tmp_path / "maps").iterdir()) == [
+        *("test_classes.tif", "test_parcels.gpkg", "train_classes.tif", "train_parcels.gpkg")
+    ]
+
+
+def test_map_tiles_show_each_pixel_at_its_place(swept, run, tmp_path):
+    image, _, _ = scene(tmp_path, (300, 600), crs=None)
+    predict(
+        swept[0], PredictRequest(run_id=run(), image=str(image), out=tmp_path / "out.tif", bands=BANDS, preview=True)
+    )
+    preview, classes = previews.listing(swept[0])[0], read_band(tmp_path / "out.tif")
+    np.testing.assert_array_equal(preview.prediction_tile(0, 1, 0).values == 2, classes[:256, 256:512] == 1)
+    assert (preview.imagery_tile(-1, 0, 0).values > 0).sum() == 150 * 256
+    assert not preview.imagery_tile(0, 9, -3).values.any()

@@ -1,0 +1,62 @@
+"""Public imagery that is not in the repository; docs/development.md says where it comes from."""
+
+import numpy as np
+import pytest
+import rasterio
+
+from engine.core.windows import Window
+from engine.imagery.finding import find_files, find_images
+from engine.imagery.images import open_image
+from engine.imagery.sources import Split
+from engine.learning import evaluation
+from engine.store import datasets
+from engine.workflows.explore import infer
+from engine.workflows.views import scene_names, views_of
+from tests.files import bandwise
+from tests.test_sweep import sweep_runs
+
+FOREST_IOU = 62.7
+DATASETS = {
+    "korea": ("korea/images", "korea/labels", "--positive 50"),
+    "denmark": ("denmark/*.tif", "denmark/*.shp", "--bands red,green,blue"),
+    "zurich": ("zurich/image.tif", "zurich/labels.tif", "--bands blue,green,red,nir --ignore #ffffff"),
+    "herault": ("herault/*_20180707T*.SAFE", "herault/*.shp", "--label-field EC_hcat_n --outside unlabelled"),
+    "s2glc": ("s2glc/images", "s2glc/labels", "--bands blue,green,red,nir --positive 3 --gsd 10 --test test_*"),
+}
+
+
+def add_real(workspace, real_data, name):
+    images, labels, options = DATASETS[name]
+    result = bandwise("add", name, "--images", real_data / images, "--labels", real_data / labels, *options.split())
+    assert result.status == 0, result.err
+    return datasets.load(workspace, name)
+
+
+def test_s2glc_has_its_known_ceilings_and_a_short_run_beats_a_per_pixel_forest(workspace, real_data):
+    test = Split(add_real(workspace, real_data, "s2glc")).test()
+    assert [evaluation.ceiling(test, level, 2) for level in (0, 1, 2)] == pytest.approx([100, 93.6, 87.9], abs=0.05)
+    (run,) = sweep_runs(workspace, dataset="s2glc", bands="rgb-nir", steps=100)
+    assert run["iou_low"] > FOREST_IOU
+    assert run["bootstrap_block_px"] >= 256
+
+
+@pytest.mark.parametrize(
+    ("name", "bands", "accuracy"), [("korea", 3, 85), ("denmark", 3, 75), ("zurich", 4, 55), ("herault", 10, 30)]
+)
+def test_from_files_to_an_error_map(workspace, real_data, name, bands, accuracy):
+    dataset = add_real(workspace, real_data, name)
+    (run,) = sweep_runs(workspace, dataset=name, bands="+".join(dataset.bands), steps=80)
+    (view,) = views_of(dataset, scene_names(dataset)[0]).values()
+    errors = view.frame.project(infer(workspace, run["run_id"], view).picture("errors", 0.5).values)
+    assert (run["n_bands"], view.frame.on_earth) == (bands, True)
+    assert run["accuracy"] > accuracy
+    assert 0 < (errors > 0).mean() < 0.4
+
+
+def test_a_baseline_4_product_loses_its_offset_and_its_zero_collar(real_data):
+    (found,) = find_images(find_files([str(real_data / "ireland")], ""))
+    with open_image(found.paths, found.bands()) as image, rasterio.open(found.paths[0]) as raster:
+        patch, stored = image.read(Window.whole(image.shape)), raster.read(1)
+    assert patch.bands == ("red", "nir08")
+    assert not patch.valid[stored == 0].any()
+    np.testing.assert_array_equal(patch.pixels[0][patch.valid], stored[patch.valid] - 1000.0)
