@@ -1,0 +1,71 @@
+import re
+from urllib.parse import urlencode
+
+from playwright.sync_api import expect
+
+from engine.store import datasets
+from tests.browser.driving import map_frame, select, settle
+from tests.files import read_band
+
+
+def fill(page, label, text):
+    page.get_by_role("textbox", name=label).fill(str(text))
+    page.keyboard.press("Enter")
+    settle(page)
+
+
+def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed_and_deleted(app, home, page, real_data):
+    page.goto(f"{app}/data")
+    fill(page, "Images", real_data / "denmark/RGB_small.tif")
+    page.locator("input[type=file]").nth(1).set_input_files(sorted(real_data.glob("denmark/marker*")))
+    expect(page.get_by_text("their order is never assumed")).to_be_visible()
+    fill(page, "Names of the 3 bands", "red,green,blue")
+    map_frame(page, "labels")
+    expect(page.get_by_text("1 scene at 10 m, bands blue, green, red")).to_be_visible()
+    select(page, "Class field", "Afgroede")
+    select(page, "Positive classes", "Vinterhvede")
+    page.keyboard.press("Escape")
+    expect(page.locator(".map-legend")).to_contain_text("positive")
+    fill(page, "Dataset name", "<i>jylland</i>")
+    page.get_by_role("button", name="Save dataset").click()
+    expect(page.get_by_text("Saved <i>jylland</i>.")).to_be_visible()
+    legend = datasets.load(home, "<i>jylland</i>").legend
+    assert list(map(legend.name, legend.positive)) == ["Vinterhvede"]
+
+    page.get_by_role("tab", name="Your datasets").click()
+    select(page, "Dataset", "<i>jylland</i>")
+    page.get_by_role("button", name="Rename").click()
+    fill(page, "New name", "zealand")
+    page.get_by_role("button", name="Rename it").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    select(page, "Dataset", "zealand")
+    page.get_by_role("button", name="Delete").click()
+    assert "zealand" in datasets.names(home)
+    page.get_by_role("button", name="Delete it").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert not {"zealand", "<i>jylland</i>"} & set(datasets.names(home))
+
+
+def test_a_bad_path_gets_a_message(app, page):
+    page.goto(f"{app}/data?images=/no/such/*.tif&labels=/no/such.shp")
+    expect(page.get_by_role("alert")).to_contain_text("'/no/such.shp' matches no file")
+
+
+def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):
+    files = swept[0].root / "files"
+    page.goto(f"{app}/predict?{urlencode({'dataset': 'farm', 'image': files / 'images/test.tif'})}")
+    page.get_by_role("button", name="Predict", exact=True).click()
+    frame = page.wait_for_selector("iframe[title*=folium]").content_frame()
+    frame.wait_for_selector(".prediction img.leaflet-tile-loaded")
+    settle(page)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Classes").click()
+    assert read_band(download.value.path()).shape == (200, 216)
+
+    iou = re.search(r"test IoU (\d+)", page.get_by_text("test IoU").inner_text())[1]
+    fill(page, "Labels", files / "labels/test.tif")
+    fill(page, "Positive values", "20")
+    page.get_by_role("button", name="Score", exact=True).click()
+    expect(page.get_by_role("row", name="IoU")).to_contain_text(iou)
+    page.get_by_role("button", name="Predict", exact=True).click()
+    expect(page.get_by_text("exists. Choose another name")).to_be_visible()
