@@ -7,9 +7,10 @@ import numpy as np
 from engine.core.configuration import DEFAULT_LEVELS, MAX_BANDS_FOR_ALL, Bands, all_subsets
 from engine.learning.recipes import Recipe
 
+# Shares of a scratch run's steps and rate, chosen on s2glc's validation ground.
 PARENT_BUDGETS = 3.0
-TUNING_BUDGET = 0.15
-TUNING_RATE = 1.0
+TUNING_BUDGET = 0.16
+TUNING_RATE = 0.8
 PARENT_LEVELS = DEFAULT_LEVELS
 SAMPLED_SUBSETS = 512
 

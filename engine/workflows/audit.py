@@ -39,14 +39,15 @@ def audit(workspace: Workspace, sweep: Row) -> Audit | None:
     """None for a sweep that is not warm."""
     if sweep["protocol"] != "warm":
         return None
-    twins = [
-        other
-        for other in results.sweeps(workspace)
-        if other["protocol"] == "scratch" and all(other[key] == sweep[key] for key in SHARED_SETTINGS)
-    ]
+    twin = scratch_twin(workspace, sweep)
     warm = _means(results.runs(workspace, sweep["sweep_id"]))
-    scratch = _means(results.runs(workspace, twins[0]["sweep_id"])) if twins else {}
+    scratch = _means(results.runs(workspace, twin["sweep_id"])) if twin else {}
     return Audit({key: (warm[key], scratch[key]) for key in warm if key in scratch})
+
+
+def scratch_twin(workspace: Workspace, sweep: Row) -> Row | None:
+    alike = (other for other in results.sweeps(workspace) if all(other[key] == sweep[key] for key in SHARED_SETTINGS))
+    return next((other for other in alike if other["protocol"] == "scratch"), None)
 
 
 def _means(runs: list[Row]) -> dict[tuple[str, float], float]:

@@ -15,6 +15,8 @@ NAME = "demo"
 SCENES = ("test_farm", "train_east", "train_north")
 SIDE = 1024
 STEPS = 250
+# A warm sweep would have to train its parent before the first map.
+PROTOCOL = "scratch"
 # An arbitrary place in farming country. The landscape is not what lies there.
 CRS, WEST, NORTH = "EPSG:32631", 402_000, 5_340_000
 
@@ -31,7 +33,7 @@ def start_if_empty(workspace: Workspace) -> None:
 def start(workspace: Workspace) -> None:
     """One run comes first, so that there is soon a map to look at; the rest fill in behind it."""
     add_demo(workspace)
-    whole = SweepRequest(dataset=NAME, steps=STEPS, protocol="scratch")
+    whole = SweepRequest(dataset=NAME, steps=STEPS, protocol=PROTOCOL)
     first = whole.model_copy(update={"bands": "+".join(landscape.BANDS), "levels": "0"})
     jobs.submit(workspace, first, jobs.Niceness.AWAITED)
     jobs.submit(workspace, whole, jobs.Niceness.FILLER)

@@ -71,6 +71,7 @@ def map_frame(page, layer="errors", other_than=None):
             return picture?.complete && picture.naturalWidth && picture.src !== old && picture.width > 50;
         }""",
         arg=[layer, other_than],
+        polling=20,
     )
     return frame
 

@@ -14,7 +14,9 @@ def fill(page, label, text):
     settle(page)
 
 
-def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed_and_deleted(app, home, page, real_data):
+def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed_and_deleted(
+    app, home, page, real_data
+):
     page.goto(f"{app}/data")
     fill(page, "Images", real_data / "denmark/RGB_small.tif")
     page.locator("input[type=file]").nth(1).set_input_files(sorted(real_data.glob("denmark/marker*")))

@@ -1,0 +1,114 @@
+"""What a user waits for in the browser, from an empty workspace.
+
+    python -m benchmarks.pages [--screenshot docs/explore.png] [--large IMAGE --run RUN_ID]
+
+With --large, the tiles of that image's prediction are timed instead, in the current workspace.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from playwright.sync_api import Page
+
+from engine.store.workspace import Workspace
+from engine.workflows import demo, jobs
+from engine.workflows.predict import predict
+from engine.workflows.predict_request import PredictRequest
+from engine.workflows.sweep import run_sweep
+from engine.workflows.sweep_settings import SweepRequest
+from tests.browser.driving import chromium, layer_url, map_frame, running_app, settle
+
+WATCH_DRAG = """() => {
+    window.redraws = [];
+    document.querySelector(".iso-handle").addEventListener("pointermove", (event) => {
+        requestAnimationFrame(() => setTimeout(() => redraws.push(performance.now() - event.timeStamp)));
+    });
+}"""
+TILE_TIMES = """() => performance.getEntriesByType("resource")
+    .filter((entry) => entry.name.includes("/layers/") && entry.transferSize)
+    .map((entry) => entry.responseEnd - entry.requestStart)"""
+
+
+def report(name: str, values: list[float], unit: str) -> None:
+    print(f"| {name} | {median(values):.2f} {unit} | {max(values):.2f} {unit} | {len(values)} |", flush=True)
+
+
+def repaints(page: Page) -> list[float]:
+    """Each change is to a configuration that this app has not run yet."""
+    times = []
+    for role, name in (("radio", "1"), ("radio", "2"), ("button", "blue"), ("radio", "1"), ("radio", "0")):
+        settle(page)
+        before = [layer_url(map_frame(page), layer) for layer in ("imagery", "errors")]
+        start = time.perf_counter()
+        page.get_by_role(role, name=name, exact=True).click()  # type: ignore[arg-type]
+        for layer, url in zip(("imagery", "errors"), before, strict=True):
+            map_frame(page, layer, url)
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def drags(page: Page, address: str) -> list[float]:
+    page.goto(f"{address}/iso_iou")
+    page.locator(".iso-handle").hover()
+    page.wait_for_timeout(3000)
+    page.evaluate(WATCH_DRAG)
+    page.mouse.down()
+    for x in (*range(500, 1000, 10), *range(1000, 500, -10)):
+        page.mouse.move(x, 400)
+    page.mouse.up()
+    return page.evaluate("redraws")
+
+
+def demo_journey(page: Page, workspace: Workspace, screenshot: Path | None) -> None:
+    start = time.perf_counter()
+    with running_app(workspace) as address:
+        page.goto(address)
+        map_frame(page)
+        report("First error map, from the command", [time.perf_counter() - start], "s")
+        for job in jobs.listing(workspace):
+            jobs.cancel(workspace, job.id)
+        run_sweep(
+            workspace, SweepRequest(dataset=demo.NAME, steps=demo.STEPS, protocol=demo.PROTOCOL, bands="rgb-nir,rg-nir")
+        )
+        report("Repaint of a 1024² scene", repaints(page), "s")
+        if screenshot:
+            page.goto(f"{address}/?level=2")
+            map_frame(page).evaluate("() => { sceneMap.zoomIn(0.7, {animate: false}) }")
+            page.wait_for_timeout(1500)
+            page.screenshot(path=screenshot)
+        report("Drag, from the pointer's move to the paint", drags(page, address), "ms")
+
+
+def large_scene(page: Page, scratch: Path, image: str, run_id: str) -> None:
+    workspace = Workspace.current()
+    predict(workspace, PredictRequest(run_id=run_id, image=image, out=scratch / "map.tif", preview=True))
+    with running_app(workspace) as address:
+        page.goto(f"{address}/predict")
+        frame = page.wait_for_selector("iframe[title*=folium]").content_frame()
+        assert frame
+        frame.wait_for_selector(".leaflet-tile-loaded")
+        frame.evaluate("performance.setResourceTimingBufferSize(5000)")
+        for _ in range(6):
+            for move in ("zoomIn(1, {animate: false})", "panBy([300, 200], {animate: false})"):
+                frame.evaluate(f"() => {{ sceneMap.{move} }}")
+                page.wait_for_timeout(1200)
+        report("Map tile, as the browser waits for it", frame.evaluate(TILE_TIMES), "ms")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--screenshot", type=Path)
+    parser.add_argument("--large")
+    parser.add_argument("--run")
+    options = parser.parse_args()
+    print("| Wait | Median | Worst | Times measured |")
+    with TemporaryDirectory() as folder, chromium() as browser:
+        opened = browser.new_page(viewport={"width": 1360, "height": 900})
+        opened.set_default_timeout(120_000)
+        if options.large:
+            large_scene(opened, Path(folder), options.large, options.run)
+        else:
+            demo_journey(opened, Workspace.at(Path(folder)), options.screenshot)

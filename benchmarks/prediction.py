@@ -1,0 +1,97 @@
+"""Prediction from file to file, against a plain float32 loop and TerraTorch's tiled_inference.
+
+    python -m benchmarks.prediction RUN_ID --sides 512 2048 [--terratorch PYTHON] [--alone] [--keep FOLDER]
+
+The run is a binary one on all bands at level 0. Its dataset's first training scene is mirrored out to each side.
+All contenders get the same weights and threads, and tiles of 256 px that overlap by 64. Only lite is not tiled by
+us, since one pass with margins gives its exact answer.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+
+from benchmarks.plain_loop import TILE
+from engine.core.dataset import Dataset, Grid
+from engine.imagery import writing
+from engine.imagery.rasters import raster_window
+from engine.imagery.sources import Split
+from engine.learning.hardware import best_hardware
+from engine.networks.catalog import architecture
+from engine.store import database, datasets, weights
+from engine.store.run_files import RunFolder
+from engine.store.workspace import PROJECT_ROOT, Workspace
+
+
+def write_scene(path: Path, dataset: Dataset, side: int) -> None:
+    index, source, whole = Split(dataset).training(0)[0]
+    pixels = Split(dataset).whole(index).read(whole).pixels.astype(np.uint16)
+    grid = Grid(shape=(side, side), crs="EPSG:32631", transform=(10, 0, 400_000, 0, -10, 5_400_000))
+    rows, cols = (np.pad(np.arange(length), (0, side), "symmetric") for length in source.shape)
+    with writing.create(path, grid, len(pixels), "uint16", None, predictor=2) as raster:
+        raster.descriptions = dataset.bands
+        for window in grid.whole.tiles(1024):
+            down, across = window.within(grid.whole)
+            raster.write(pixels[:, rows[down]][:, :, cols[across]], window=raster_window(window))
+
+
+def with_benchmark_tiles(source: RunFolder, target: RunFolder) -> None:
+    card = weights.read_card(source.weights)
+    shutil.copytree(source.path, target.path)
+    weights.write(
+        target.weights, replace(card, recipe=replace(card.recipe, crop=TILE)), weights.read_state(source.weights)
+    )
+
+
+def contend(python: str, home: Path, *arguments: object) -> tuple[float, float, float]:
+    """Seconds after the imports, seconds in all, and peak memory in GB."""
+    command = [python, "-m", "benchmarks.prediction_peers", *map(str, arguments)]
+    start, peak = time.perf_counter(), 0
+    environment = {**os.environ, "BANDWISE_HOME": str(home)}
+    with psutil.Popen(command, cwd=PROJECT_ROOT, env=environment, stdout=subprocess.PIPE) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        return float(process.stdout.readlines()[-1]), time.perf_counter() - start, peak / 1e9
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("run_id")
+    parser.add_argument("--sides", nargs="+", type=int, default=[512, 2048])
+    parser.add_argument("--terratorch", metavar="PYTHON", help="the interpreter of an environment that has it")
+    parser.add_argument("--alone", action="store_true", help="time only Bandwise")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the scenes here, and use them again")
+    options, workspace = parser.parse_args(), Workspace.current()
+    (run,) = database.rows(workspace, f"FROM results WHERE run_id = {database.literal(options.run_id)}")
+    peers = {} if options.alone else {"plain": sys.executable, "terratorch": options.terratorch}
+    imports = ["segmentation_models_pytorch"] * ("encoder" in architecture(run["model"]).options)
+    print(f"{best_hardware()}\n| Network | Image | Contender | Seconds | With start-up | Peak GB | Ratio |")
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        with_benchmark_tiles(RunFolder.of(workspace, options.run_id), RunFolder.of(Workspace(scratch), options.run_id))
+        for side in options.sides:
+            if not (image := (options.keep or scratch) / f"scene_{side}.tif").exists():
+                write_scene(image, datasets.load(workspace, run["dataset"]), side)
+            contenders = {"ours": sys.executable, **peers, **({"idle": sys.executable} if options.alone else {})}
+            measured = {
+                contender: contend(
+                    python, scratch, contender, options.run_id, image, scratch / f"{contender}.tif", *imports
+                )
+                for contender, python in contenders.items()
+                if python
+            }
+            for contender, (seconds, total, peak) in measured.items():
+                figures = f"{seconds:.2f} | {total:.1f} | {peak:.2f} | {seconds / measured['ours'][0]:.2f}×"
+                print(f"| {run['model']} | {side}² | {contender} | {figures} |", flush=True)

@@ -1,0 +1,63 @@
+"""One prediction, file to file, by one contender, in a process of its own. Prints the seconds after its imports.
+
+TerraTorch runs in an environment of its own, which needs this checkout and its requirements on its path too.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import torch
+
+from benchmarks.plain_loop import BATCH, OVERLAP, TILE, plain_loop, scale
+from engine.learning.hardware import best_hardware
+from engine.learning.scaling import Scaling
+from engine.networks.catalog import architecture
+from engine.store import weights
+from engine.store.run_files import RunFolder
+from engine.store.workspace import Workspace
+from engine.workflows.predict import predict
+from engine.workflows.predict_request import PredictRequest
+
+Loop = Callable[[torch.nn.Module, Scaling, np.ndarray], np.ndarray]
+
+
+def ours(run_id: str, image: Path, out: Path) -> None:
+    predict(Workspace.current(), PredictRequest(run_id=run_id, image=str(image), out=out, overwrite=True))
+
+
+def with_loop(loop: Loop, run_id: str, image: Path, out: Path) -> None:
+    path = RunFolder.of(Workspace.current(), run_id).weights
+    card = weights.read_card(path)
+    network = architecture(card.model).build(len(card.scaling.bands), 2)
+    network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.read_state(path).items()})
+    with rasterio.open(image) as raster:
+        pixels, profile = raster.read(), raster.profile
+    probabilities = loop(network.to(best_hardware().device).eval(), card.scaling, pixels)
+    with rasterio.open(out, "w", **{**profile, "count": 1, "dtype": "uint8", "predictor": 1, "zlevel": 1}) as raster:
+        raster.write((probabilities > 0.5).view(np.uint8), 1)
+
+
+@torch.inference_mode()
+def terratorch_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarray) -> np.ndarray:
+    tiled_inference = import_module("terratorch.tasks.tiled_inference").tiled_inference
+    device = best_hardware().device
+    image = scale(torch.from_numpy(pixels).to(device), scaling)[None]
+    logits = tiled_inference(network, image, crop=TILE, stride=TILE - OVERLAP, batch_size=BATCH[device.type])
+    return logits[0, 0].sigmoid().cpu().numpy()
+
+
+if __name__ == "__main__":
+    contender, run_id, image, out = *sys.argv[1:3], Path(sys.argv[3]), Path(sys.argv[4])
+    for module in ("engine.workflows.mapping", *sys.argv[5:], *["terratorch"] * (contender == "terratorch")):
+        import_module(module)
+    start = time.perf_counter()
+    if contender == "ours":
+        ours(run_id, image, out)
+    elif contender != "idle":
+        with_loop(plain_loop if contender == "plain" else terratorch_loop, run_id, image, out)
+    print(time.perf_counter() - start)

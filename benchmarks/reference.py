@@ -1,0 +1,51 @@
+"""Measure the reference sweeps and rebuild results.duckdb.
+
+    python -m benchmarks.reference               # with BANDWISE_TEST_DATA: about an hour on two cores
+    python -m benchmarks.reference --take HOME   # ship the sweeps of a workspace, such as a GPU host's
+
+With neither, only the published tables are rebuilt. Reference sweeps that are not measured again stay as they are.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+from engine.cli import main as bandwise
+from engine.store import database, shipping
+from engine.store.workspace import PROJECT_ROOT, Workspace
+
+CREDIT = (
+    "Measured with Bandwise. Imagery: Copernicus Sentinel-2, in tiles by Preligens (ENS Challenge Data 2021). Labels: "
+    "the S2GLC 2017 map (CBK PAN; Malinowski et al. 2020, doi:10.3390/rs12213523), which is itself automatic and about "
+    "86 % accurate, so scores are agreement with that map."
+)
+DATASETS = {"s2glc": "--positive 3", "s2glc-6": ""}
+SWEEPS = (
+    "s2glc --protocol scratch --seed 0,1",
+    "s2glc --protocol warm",
+    "s2glc --protocol scratch --bands rgb-nir --levels 0 --steps 10000",
+    "s2glc --protocol scratch --bands rgb-nir --levels 0 --model bsinet-w0.25 --steps 1000",
+    "s2glc --protocol scratch --bands rgb-nir --levels 0 --model reaunet-w0.125 --steps 500",
+    "s2glc --protocol scratch --bands rgb-nir --levels 0 --model unet-skresnext50 --steps 150",
+    "s2glc-6 --protocol scratch --bands named --levels 0",
+)
+
+
+def measure(data: Path) -> Workspace:
+    os.environ["BANDWISE_HOME"] = str(PROJECT_ROOT / "build" / "reference")
+    files = ["--images", str(data / "s2glc" / "images"), "--labels", str(data / "s2glc" / "labels")]
+    shared = ["--bands", "blue,green,red,nir", "--gsd", "10", "--test", "test_*"]
+    commands = [["add", name, *files, *shared, *options.split()] for name, options in DATASETS.items()]
+    for command in commands + [["sweep", *options.split()] for options in SWEEPS]:
+        if status := bandwise(command):
+            raise SystemExit(status)
+    return Workspace.current()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--take", nargs="+", type=Path, default=[], metavar="HOME")
+    workspaces = list(map(Workspace, parser.parse_args().take))
+    if not workspaces and (data := os.environ.get("BANDWISE_TEST_DATA")):
+        workspaces = [measure(Path(data))]
+    shipping.build(database.SHIPPED, [workspace.database for workspace in workspaces], CREDIT)
