@@ -13,6 +13,7 @@ def main() -> None:
         st.Page("pages/data.py", title="Data", icon=":material/folder_open:"),
         st.Page("pages/explore.py", title="Explore", icon=":material/map:", default=True),
         st.Page("pages/sweeps.py", title="Sweeps", icon=":material/play_circle:"),
+        st.Page("pages/errors.py", title="Errors", icon=":material/troubleshoot:"),
         st.Page("pages/results.py", title="Results", icon=":material/table:"),
         st.Page("pages/iso_iou.py", title="Iso-IoU", icon=":material/ssid_chart:"),
         st.Page("pages/predict.py", title="Predict", icon=":material/layers:"),

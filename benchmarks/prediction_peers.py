@@ -47,7 +47,9 @@ def terratorch_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarr
     tiled_inference = import_module("terratorch.tasks.tiled_inference").tiled_inference
     device = best_hardware().device
     image = scale(torch.from_numpy(pixels).to(device), scaling)[None]
-    logits = tiled_inference(network, image, crop=TILE, stride=TILE - OVERLAP, batch_size=BATCH[device.type])
+    logits = tiled_inference(
+        network, image, crop=TILE, stride=TILE - OVERLAP, delta=0, padding=False, batch_size=BATCH[device.type]
+    )
     return logits[0, 0].sigmoid().cpu().numpy()
 
 

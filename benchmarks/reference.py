@@ -25,8 +25,8 @@ SWEEPS = (
     "s2glc --protocol warm",
     "s2glc --protocol scratch --bands rgb-nir --levels 0 --steps 10000",
     "s2glc --protocol scratch --bands rgb-nir --levels 0 --model bsinet-w0.25 --steps 1000",
-    "s2glc --protocol scratch --bands rgb-nir --levels 0 --model reaunet-w0.125 --steps 500",
-    "s2glc --protocol scratch --bands rgb-nir --levels 0 --model unet-skresnext50 --steps 150",
+    "s2glc --protocol scratch --bands rgb-nir --levels 0 --model reaunet-w0.125 --steps 400",
+    "s2glc --protocol scratch --bands rgb-nir --levels 0 --model unet-skresnext50 --steps 100",
     "s2glc-6 --protocol scratch --bands named --levels 0",
 )
 

@@ -4,6 +4,7 @@ from engine.store.workspace import Workspace
 from engine.tradeoff.surface import METHODS
 from engine.workflows import iso_iou
 from engine.workflows.choose_sweep import all_sweeps, shipped_first
+from engine.workflows.fit_scores import scores_of
 from pages.widgets import fit_report
 from pages.widgets.choices import choose, choose_sweep, reset_with, sweep_provenance
 from pages.widgets.contour_drag import contour_drag
@@ -16,12 +17,15 @@ heading = st.empty()
 sweep = choose_sweep("Sweep", sweeps, "fitted", label_visibility="collapsed")
 
 with st.sidebar:
-    score = choose("Score", list(iso_iou.SCORES), "fit_score", help=glossary(iso_iou.SCORES))
+    scores = scores_of(workspace, sweep)
+    score = choose(
+        "Score", list(scores), "fit_score", help=glossary({name: each.meaning for name, each in scores.items()})
+    )
     method = choose("Method", list(METHODS), "method", index=1, help=glossary(METHODS))
     evidence = iso_iou.gather(workspace, sweep, score)
-    reset_with(sweep["sweep_id"], target=evidence.typical, excluded=[])
+    reset_with((sweep["sweep_id"], score), target=evidence.typical, excluded=[])
     target = st.number_input(
-        "Target IoU, %", 1.0, 100.0, evidence.typical, 0.5, "%.1f", key="target", bind="query-params"
+        "Target, %", -100.0, 100.0, evidence.typical, 0.5, "%.1f", key="target", bind="query-params"
     )
     excluded = st.multiselect(
         "Excluded points",
@@ -40,7 +44,8 @@ if other:
         overlay = other_evidence, other_evidence.fit(other_method)
 
 heading.subheader(
-    plain(f"Ways to reach IoU {target:g} on {sweep['dataset']}{' (synthetic)' * sweep['synthetic']}"), anchor=False
+    plain(f"Ways to reach {evidence.kind.label} {target:g} on {sweep['dataset']}{' (synthetic)' * sweep['synthetic']}"),
+    anchor=False,
 )
 contour_drag(evidence, fit, target, overlay)
 if overlay:

@@ -86,7 +86,7 @@ def test_rates_and_bands_needed_on_a_known_plane():
     ("points", "reason"),
     [
         (grid(lambda n, level: 60 - level, noise=2), "not distinguishable from 0"),
-        (grid(lambda n, level: 60 - 3 * n, noise=0.1), "more bands score lower"),
+        (grid(lambda n, level: 60 - 3 * n, noise=0.1), "more bands score worse"),
         ([Point("a", 1, 0, 60), Point("a+b", 2, 0, 70), Point("a", 1, 1, 55)], "too few points"),
     ],
 )

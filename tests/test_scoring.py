@@ -96,6 +96,6 @@ def test_errors_that_outreach_every_block_give_no_interval():
 
 def test_runs_are_drawn_on_the_same_blocks():
     one = block_tallies(*correlated_map(np.random.default_rng(0), 3))
-    twice = BlockTallies(np.concatenate([one.tallies] * 2), one.places, one.side)
+    twice = BlockTallies(np.concatenate([one.tallies] * 2), one.places, one.pixels, one.side)
     assert bootstrap.draw_scores(twice).scores.std() > 0.5
-    np.testing.assert_allclose(bootstrap.draw_differences(twice), 0, atol=1e-9)
+    np.testing.assert_allclose(np.diff(bootstrap.draw_scores(twice).scores), 0, atol=1e-9)

@@ -19,6 +19,7 @@ def parser() -> ArgumentParser:
         ("sweep", "train and score a model over band subsets and levels", _sweep),
         ("predict", "map an image with a trained run", _predict),
         ("score", "judge a prediction raster against labels", _score),
+        ("compare", "say where a run is wrong, and what changed against another", _compare),
         ("sql", "query the results", _sql),
         ("fit", "fit an Iso-IoU surface to one sweep", _fit),
         ("prune", "delete a sweep's weights and keep its scores", _prune),
@@ -97,6 +98,22 @@ def _sweep(command: ArgumentParser) -> None:
     option("--dry-run", action="store_true", help="give the expected time and disk use, and stop")
 
 
+def _compare(command: ArgumentParser) -> None:
+    option = command.add_argument
+    option("run_id", metavar="RUN_ID")
+    option(
+        "baseline",
+        nargs="?",
+        metavar="BASELINE_ID",
+        help="default: its sweep's run with most bands at the finest level",
+    )
+    option("--class", dest="class_name", metavar="NAME", help="false positives and negatives of this class")
+    option("--buffer", type=float, metavar="METRES", help="how far a boundary reaches; default: two pixels")
+    option("--all", action="store_true", help="also overlap rates and persistence over the baseline's whole sweep")
+    option("--export", metavar="FOLDER", help="write each test scene's errors as a COG and a GeoPackage")
+    option("--json", action="store_true", help="print JSON")
+
+
 def _sql(command: ArgumentParser) -> None:
     command.add_argument("query", metavar="QUERY", help="one SELECT, as in 'SELECT * FROM results LIMIT 5'")
     command.add_argument("--csv", action="store_true", help="print CSV")
@@ -112,7 +129,11 @@ def _fit(command: ArgumentParser) -> None:
     _sweep_choice(command)
     option = command.add_argument
     option("--method", choices=("paper", "joint", "curved"), default="joint", help="default: joint")
-    option("--score", choices=("iou", "iou_coarse"), default="iou", help="iou_coarse is scored on the degraded grid")
+    option(
+        "--score",
+        default="iou",
+        help="iou_coarse, area_bias, boundary_f, goc, guc, gtc, small_parcel_recall, iou:CLASS",
+    )
     option("--target", type=_percentage, metavar="IOU", help="also give the bands needed for this score at each level")
     option("--json", action="store_true", help="print JSON")
 
@@ -135,8 +156,8 @@ def _integers(text: str) -> tuple[int, ...]:
 
 def _percentage(text: str) -> float:
     try:
-        if 1 < float(text) <= 100:
+        if abs(float(text)) <= 100 and not 0 < float(text) < 1:
             return float(text)
     except ValueError:
         pass
-    raise ArgumentTypeError(f"'{text}' is not a percentage above 1 and up to 100, such as 70")
+    raise ArgumentTypeError(f"'{text}' is not a score in percent, such as 70")

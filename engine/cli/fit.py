@@ -23,7 +23,7 @@ def run(options: Namespace) -> None:
     terms = [(term, value, *fit.intervals.get(term, (None, None)), MEANINGS[term]) for term, value in fit.terms.items()]
     print_table(("term", "value", "95 % low", "95 % high", "meaning"), terms, decimals=3)
     print(f"\n{fit.quality}\nIntervals: {evidence.basis}\nBands that one halving is worth: {fit.bands_per_halving()}")
-    for level in fit.levels if options.target else ():
+    for level in fit.levels if options.target is not None else ():
         print(f"Bands needed for {options.target:g} at level {level:g}: {fit.bands_needed(options.target, level)}")
     for remark in filter(None, (checked, sweep["note"], sweep["citation"])):
         print(remark)

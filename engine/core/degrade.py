@@ -63,6 +63,13 @@ class CoarseGrid:
         cols = (np.arange(window.col, window.right) + 0.5) / self.factor
         return rows.astype(int), cols.astype(int)
 
+    def repeat(self, values: np.ndarray, window: Window) -> np.ndarray:
+        """Each of the (H, W) coarse values that fill `around(window)`, over the native pixels that it holds."""
+        if not self.level:
+            return values
+        (rows, cols), held = self.containing(window), self.around(window)
+        return values[rows - held.row].take(cols - held.col, axis=1)
+
 
 def resample(source: Imagery, level: float, coarse: Window) -> Patch:
     """Antialiased bicubic downsampling (Keys' kernel, a = -0.5).

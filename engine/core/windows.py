@@ -38,6 +38,10 @@ class Window(NamedTuple):
     def area(self) -> int:
         return self.height * self.width
 
+    @property
+    def centre(self) -> tuple[int, int]:
+        return self.row + self.height // 2, self.col + self.width // 2
+
     def grow(self, margin: int) -> "Window":
         return Window(self.row - margin, self.col - margin, self.height + 2 * margin, self.width + 2 * margin)
 

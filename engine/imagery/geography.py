@@ -10,6 +10,7 @@ from engine.core.dataset import Grid
 from engine.core.windows import Window
 
 DEGREES = "EPSG:4326"
+M2_PER_HECTARE = 10_000
 
 Bounds = tuple[float, float, float, float]
 

@@ -18,7 +18,6 @@ from engine.imagery.rasters import grid_of, open_raster
 
 FORMATS = (".gpkg", ".parquet")
 EQUAL_AREA = "EPSG:6933"
-M2_PER_HECTARE = 10_000
 
 
 def write_parcels(path: Path, classes: Path, wanted: Path, legend: Legend, gsd_m: float | None) -> None:
@@ -41,7 +40,7 @@ def write_parcels(path: Path, classes: Path, wanted: Path, legend: Legend, gsd_m
         {
             "code": pyarrow.array(codes, pyarrow.int32()),
             "class": pyarrow.array([names[code] for code in codes], pyarrow.string()),
-            "hectares": pyarrow.array(m2 / M2_PER_HECTARE, pyarrow.float64(), from_pandas=True),
+            "hectares": pyarrow.array(m2 / geography.M2_PER_HECTARE, pyarrow.float64(), from_pandas=True),
             "geometry": pyarrow.array(shapely.to_wkb(parcels), pyarrow.binary()),
         }
     )

@@ -1,7 +1,7 @@
 """Turn arrays into map layers, each with its legend."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,16 +27,18 @@ class Picture:
     key: Key
     palette: Sequence[Colour] | None = None
 
-    def png(self) -> bytes:
+    def image(self) -> Image.Image:
         if self.palette is None:
-            image = Image.fromarray(self.values.view(np.uint8).reshape(*self.values.shape, 4))
-        else:
-            image = Image.fromarray(self.values)
-            image.putpalette(bytes([0, 0, 0, *np.ravel(self.palette).tolist()]))
-            image.info["transparency"] = 0
+            return Image.fromarray(np.ascontiguousarray(self.values).view(np.uint8).reshape(*self.values.shape, 4))
+        image = Image.fromarray(self.values)
+        image.putpalette(bytes([0, 0, 0, *np.ravel(self.palette).tolist()]))
+        image.info["transparency"] = 0
+        return image
+
+    def png(self) -> bytes:
         buffer = io.BytesIO()
         # Imagery barely compresses, and trying would take longer than the inference.
-        image.save(buffer, "PNG", compress_level=0 if self.palette is None else 1)
+        self.image().save(buffer, "PNG", compress_level=0 if self.palette is None else 1)
         return buffer.getvalue()
 
 
@@ -70,18 +72,19 @@ def classes(indices: np.ndarray, legend: Legend) -> Picture:
     return Picture((indices + 1).astype(np.uint8), list(zip(legend.names, palette, strict=True)), palette)
 
 
-def probability(values: np.ndarray, valid: np.ndarray) -> Picture:
+def ramp(values: np.ndarray, valid: np.ndarray, name: Callable[[float], str]) -> Picture:
+    """For values from 0 to 1."""
     stops = np.linspace(0, 1, len(colours.PROBABILITY_RAMP))
-    ramp = [
+    shades = [
         np.interp(np.linspace(0, 1, RAMP_STEPS + 1), stops, part) for part in np.transpose(colours.PROBABILITY_RAMP)
     ]
-    key = [(f"{stop:.0%}", colour) for stop, colour in zip(stops, colours.PROBABILITY_RAMP, strict=True)]
-    return Picture((values * RAMP_STEPS + 1.5).astype(np.uint8) * valid, key, np.transpose(ramp).astype(int).tolist())
+    key = [(name(stop), colour) for stop, colour in zip(stops, colours.PROBABILITY_RAMP, strict=True)]
+    return Picture((values * RAMP_STEPS + 1.5).astype(np.uint8) * valid, key, np.transpose(shades).astype(int).tolist())
 
 
-def errors(truth: np.ndarray, predicted: np.ndarray, legend: Legend) -> Picture:
+def errors(truth: np.ndarray, predicted: np.ndarray, binary: bool) -> Picture:
     wrong = (truth != predicted) & (truth != UNLABELLED)
-    if legend.count > 2:
+    if not binary:
         return Picture(wrong.view(np.uint8), [("wrong class", colours.WRONG_CLASS)], [colours.WRONG_CLASS])
     key = [("false positive", colours.FALSE_POSITIVE), ("false negative", colours.FALSE_NEGATIVE)]
     return Picture(((truth + 1) * wrong).astype(np.uint8), key, [colour for _, colour in key])

@@ -9,7 +9,7 @@ from engine.core.degrade import CoarseGrid, enlarge
 from engine.core.protocols import UNLABELLED, Model, Region
 from engine.learning import ground
 from engine.learning.inference import predict_window
-from engine.scoring import blocks, confusion
+from engine.scoring import blocks, confusion, thresholds
 
 SCORED_SIDE = 2048
 
@@ -19,25 +19,36 @@ Sink = Callable[[Region, np.ndarray], None]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`counts` has rows of `blocks.COLUMNS`. `coarse` is the confusion matrix on the degraded grid."""
+    """`counts` has rows of `blocks.COLUMNS`. `coarse` is the confusion matrix on the degraded grid.
+
+    `histogram` is that of the probabilities, and is all 0 with more than two classes.
+    """
 
     counts: np.ndarray
     coarse: np.ndarray
+    histogram: np.ndarray
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        counts = np.concatenate([self.counts, other.counts])
+        return Evaluation(counts, self.coarse + other.coarse, self.histogram + other.histogram)
 
 
 def evaluate(
     model: Model, regions: Sequence[Region], level: float, classes: int, block_side: int, sink: Sink | None = None
 ) -> Evaluation:
     counts, coarse = [], np.zeros((classes, classes), np.int64)
+    histogram = np.zeros((2, thresholds.STEPS + 1), np.int64)
     for piece in _pieces(regions):
         scene, source, window = piece
         prediction = predict_window(model, source, level, window)
         decided = confusion.decide(prediction.native)
         counts.append(blocks.count_blocks(ground.labels(source, window), decided, classes, scene, window, block_side))
         coarse += confusion.count(_coarse_truth(piece, level), confusion.decide(prediction.coarse), classes)
+        if classes == 2:
+            histogram += thresholds.histogram(ground.labels(source, window), prediction.native[0])
         if sink:
             sink(piece, decided)
-    return Evaluation(blocks.merge_counts(counts), coarse)
+    return Evaluation(blocks.merge_counts(counts), coarse, histogram)
 
 
 def ceiling(regions: Sequence[Region], level: float, classes: int) -> float:

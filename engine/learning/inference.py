@@ -21,11 +21,7 @@ class Prediction:
     native: np.ndarray
 
     def on_native_grid(self, values: np.ndarray) -> np.ndarray:
-        """Repeat each of the (H, W) coarse values over the native pixels that it holds."""
-        if not self.grid.level:
-            return values
-        (rows, cols), held = self.grid.containing(self.window), self.grid.around(self.window)
-        return values[rows - held.row].take(cols - held.col, axis=1)
+        return self.grid.repeat(values, self.window)
 
 
 def predict_window(model: Model, source: Imagery, level: float, window: Window, cache: bool = True) -> Prediction:

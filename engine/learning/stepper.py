@@ -25,9 +25,10 @@ class Stepper:
     def __call__(self, pixels: Tensor, cover: Tensor, rate_share: float) -> Tensor:
         self.optimiser.set_rate(rate_share)
         self.taken += 1
-        # The first steps create the optimiser's state and cuDNN's plans, which a capture must find ready.
-        if not self.hardware.is_gpu or self.taken <= EAGER_STEPS:
+        if not self.hardware.is_gpu:
             return self._step(pixels, cover)
+        if self.taken <= EAGER_STEPS:
+            return self._warm_up(pixels, cover)
         self.replay = self.replay or self._capture(pixels.clone(), cover.clone())
         return self.replay(pixels, cover)
 
@@ -42,10 +43,18 @@ class Stepper:
         self.optimiser.step()
         return total
 
+    def _warm_up(self, pixels: Tensor, cover: Tensor) -> Tensor:
+        """Creates the optimiser's state and cuDNN's plans, on a side stream as PyTorch asks before a capture."""
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            loss = self._step(pixels, cover)
+        torch.cuda.synchronize()
+        return loss
+
     def _capture(self, pixels: Tensor, cover: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
         graph = torch.cuda.CUDAGraph()
         self.network.zero_grad()
-        with torch.cuda.graph(graph):
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
             loss = self._step(pixels, cover)
 
         def replay(new_pixels: Tensor, new_cover: Tensor) -> Tensor:

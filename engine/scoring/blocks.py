@@ -1,6 +1,6 @@
 """Confusion counts kept per square of ground, so that the ground can be resampled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +15,11 @@ COLUMNS = ("scene", "block_row", "block_col", "truth", "predicted", "pixels")
 
 @dataclass(frozen=True)
 class BlockTallies:
-    """`tallies` is (runs, blocks, 3, classes); `places` is (blocks, 3): scene, block row and block column."""
+    """`tallies` is (runs, blocks, ...); `places` is (blocks, 3): scene, row and column; `pixels` is those scored."""
 
     tallies: np.ndarray
     places: np.ndarray
+    pixels: np.ndarray
     side: int
 
     @classmethod
@@ -34,20 +35,27 @@ class BlockTallies:
             return np.bincount(cells, weights, int(np.prod(shape))).reshape(shape)
 
         parts = total(truth, pixels * (truth == predicted)), total(truth, pixels), total(predicted, pixels)
-        return cls(np.stack(parts, axis=2), places, side)
+        return cls(np.stack(parts, axis=2), places, parts[1][0].sum(-1), side)
+
+    @classmethod
+    def from_sums(cls, sums: np.ndarray, side: int, runs: np.ndarray) -> "BlockTallies":
+        """From one row for each run and block: its place, its scored pixels and any other sums."""
+        places, block = _distinct(sums[:, :3])
+        tallies = np.zeros((runs.max() + 1, len(places), sums.shape[1] - 3))
+        tallies[runs, block] = sums[:, 3:]
+        return cls(tallies, places, tallies[0, :, 0], side)
 
     def doubled(self) -> "BlockTallies":
         """The same counts in blocks of twice the side."""
         places, block = _distinct(self.places // (1, 2, 2))
         tallies = np.zeros((len(self.tallies), len(places), *self.tallies.shape[2:]))
         np.add.at(tallies.swapaxes(0, 1), block, self.tallies.swapaxes(0, 1))
-        return BlockTallies(tallies, places, 2 * self.side)
+        return BlockTallies(tallies, places, np.bincount(block, self.pixels), 2 * self.side)
 
     @property
     def effective_count(self) -> float:
         """Kish's count, in which slivers at the edges count for little."""
-        pixels = self.tallies[0, :, 1].sum(-1)
-        return float(pixels.sum() ** 2 / (pixels**2).sum())
+        return float(self.pixels.sum() ** 2 / (self.pixels**2).sum())
 
 
 def block_side(test_pixels: int) -> int:
@@ -81,10 +89,23 @@ def count_at(
     )
 
 
-def merge_counts(parts: Iterable[np.ndarray]) -> np.ndarray:
+def sum_blocks(masks: Sequence[np.ndarray], scene: int, window: Window, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the blocks that a window touches, and each mask's pixels in them."""
+    rows, cols = (
+        np.arange(start // side, (stop - 1) // side + 1)
+        for start, stop in ((window.row, window.bottom), (window.col, window.right))
+    )
+    down, across = (rows * side - window.row).clip(0), (cols * side - window.col).clip(0)
+    sums = [np.add.reduceat(np.add.reduceat(mask, across, 1, np.int32), down, 0).ravel() for mask in masks]
+    return np.stack(np.meshgrid(scene, rows, cols, indexing="ij"), axis=-1).reshape(-1, 3), np.column_stack(sums)
+
+
+def merge_counts(parts: Iterable[np.ndarray], keys: int = -1) -> np.ndarray:
+    """Add up the rows that agree in their first `keys` columns; by default, in all but the last."""
     counts = np.concatenate(list(parts))
-    keys, index = _distinct(counts[:, :-1])
-    return np.column_stack([keys, np.bincount(index, counts[:, -1]).astype(np.int64)])
+    distinct, index = _distinct(counts[:, :keys].astype(np.int64))
+    sums = [np.bincount(index, column).round() for column in counts[:, keys:].T]
+    return np.column_stack([distinct, *sums]).astype(np.int64)
 
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -64,12 +64,6 @@ def draw_scores(blocks: BlockTallies, score: Score = confusion.iou) -> Draws:
     return Draws(centre + _widening(chosen) * (drawn - centre), chosen.side, count)
 
 
-def draw_differences(blocks: BlockTallies) -> np.ndarray | None:
-    """The first run's IoU less the second's."""
-    scores = draw_scores(blocks).scores
-    return None if scores is None else scores[:, 0] - scores[:, 1]
-
-
 def _sizes(blocks: BlockTallies) -> list[BlockTallies]:
     sizes = []
     while blocks.effective_count >= FEWEST_BLOCKS:

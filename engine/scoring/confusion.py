@@ -4,6 +4,8 @@ With two classes a score is the positive class's. With more it is the mean over 
 or the prediction. Leading axes are kept, so one call scores many runs or draws.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from engine.core.protocols import UNLABELLED
@@ -31,29 +33,34 @@ def tally(matrix: np.ndarray) -> np.ndarray:
 
 def class_ious(tallies: np.ndarray) -> np.ndarray:
     hits, true, predicted = np.moveaxis(tallies, -2, 0)
-    return _percent(hits, true + predicted - hits)
+    return percent(hits, true + predicted - hits)
 
 
 def iou(tallies: np.ndarray) -> np.ndarray:
     return _headline(class_ious(tallies))
 
 
+def iou_of(index: int | None) -> Callable[[np.ndarray], np.ndarray]:
+    """One class's IoU, or for None the usual one."""
+    return iou if index is None else lambda tallies: class_ious(tallies)[..., index]
+
+
 def scores(tallies: np.ndarray) -> dict[str, np.ndarray]:
     """NaN marks a score that is undefined."""
     hits, true, predicted = np.moveaxis(tallies, -2, 0)
     binary = hits.shape[-1] == 2
-    precision, recall = _percent(hits, predicted), _percent(hits, true)
+    precision, recall = percent(hits, predicted), percent(hits, true)
     if not binary:
         occurs = true + predicted > 0
         precision, recall = (np.where(occurs, np.nan_to_num(score), np.nan) for score in (precision, recall))
-    area_bias = _percent(predicted - true, true)[..., 1]
+    area_bias = percent(predicted - true, true)[..., 1]
     return {
         "iou": iou(tallies),
         "miou": _class_mean(class_ious(tallies)),
-        "f1": _headline(_percent(2 * hits, true + predicted)),
+        "f1": _headline(percent(2 * hits, true + predicted)),
         "precision": _headline(precision),
         "recall": _headline(recall),
-        "accuracy": _percent(hits.sum(-1), true.sum(-1)),
+        "accuracy": percent(hits.sum(-1), true.sum(-1)),
         "area_bias": area_bias if binary else np.full_like(area_bias, np.nan),
     }
 
@@ -63,8 +70,13 @@ def _headline(per_class: np.ndarray) -> np.ndarray:
 
 
 def _class_mean(per_class: np.ndarray) -> np.ndarray:
-    return _percent(np.nansum(per_class, -1), np.isfinite(per_class).sum(-1)) / 100
+    return percent(np.nansum(per_class, -1), np.isfinite(per_class).sum(-1)) / 100
 
 
-def _percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return 100 * part / np.where(whole > 0, whole, np.nan)
+
+
+def listed(values: np.ndarray) -> list[float | None]:
+    """With None for the undefined."""
+    return [None if np.isnan(value) else value for value in values.tolist()]

@@ -15,7 +15,16 @@ from engine.store.workspace import PROJECT_ROOT, Workspace
 
 FORMAT = 1
 SHIPPED = PROJECT_ROOT / "results.duckdb"
-RUN_TABLES = ("block_counts", "class_scores", "scene_scores", "curves", "runs")
+RUN_TABLES = (
+    "block_counts",
+    "block_shapes",
+    "probability_counts",
+    "overlap_rates",
+    "class_scores",
+    "scene_scores",
+    "curves",
+    "runs",
+)
 
 Row = dict[str, Any]
 

@@ -40,6 +40,11 @@ CREATE TABLE runs (
     recall DOUBLE,
     accuracy DOUBLE,
     area_bias DOUBLE,
+    boundary_f DOUBLE,
+    goc DOUBLE,
+    guc DOUBLE,
+    gtc DOUBLE,
+    small_parcel_recall DOUBLE,
     bootstrap_blocks INTEGER,
     bootstrap_block_px INTEGER,
     best_step INTEGER,
@@ -60,7 +65,41 @@ CREATE TABLE block_counts (
     pixels BIGINT NOT NULL
 );
 
-CREATE TABLE class_scores (run_id VARCHAR NOT NULL, class VARCHAR NOT NULL, iou DOUBLE);
+CREATE TABLE class_scores (run_id VARCHAR NOT NULL, number TINYINT, class VARCHAR NOT NULL, iou DOUBLE);
+
+CREATE TABLE block_shapes (
+    run_id VARCHAR NOT NULL,
+    scene INTEGER NOT NULL,
+    block_row INTEGER NOT NULL,
+    block_col INTEGER NOT NULL,
+    pixels BIGINT NOT NULL,
+    predicted_outline BIGINT NOT NULL,
+    predicted_outline_near BIGINT NOT NULL,
+    true_outline BIGINT NOT NULL,
+    true_outline_near BIGINT NOT NULL,
+    predicted_area BIGINT NOT NULL,
+    over_classified BIGINT NOT NULL,
+    under_classified BIGINT NOT NULL,
+    total_error BIGINT NOT NULL,
+    small_area BIGINT NOT NULL,
+    small_found BIGINT NOT NULL
+);
+
+CREATE TABLE probability_counts (
+    run_id VARCHAR NOT NULL,
+    part VARCHAR NOT NULL,
+    percent TINYINT NOT NULL,
+    negatives BIGINT NOT NULL,
+    positives BIGINT NOT NULL
+);
+
+CREATE TABLE overlap_rates (
+    run_id VARCHAR NOT NULL,
+    baseline_id VARCHAR NOT NULL,
+    error VARCHAR NOT NULL,
+    ror DOUBLE,
+    chance DOUBLE
+);
 
 CREATE TABLE scene_scores (run_id VARCHAR NOT NULL, scene VARCHAR NOT NULL, iou DOUBLE, pixels BIGINT);
 
@@ -77,7 +116,7 @@ SELECT
     run_id, sweep_id, source, dataset, model, protocol, degradation, bands, n_bands, level,
     round(native_gsd_m * pow(2, level), 4) AS gsd_m, steps, seed,
     iou, iou_low, iou_high, iou_val, iou_coarse, iou_ceiling, miou, f1, precision, recall, accuracy, area_bias,
-    best_step, levelled_off,
+    boundary_f, goc, guc, gtc, small_parcel_recall, best_step, levelled_off,
     own_seconds + coalesce(parent_seconds / count(*) OVER (PARTITION BY sweep_id, seed), 0) AS train_seconds,
     tile_seconds, device, bootstrap_blocks, bootstrap_block_px, mean_of, preset, classes, synthetic,
     convention, citation, note

@@ -48,8 +48,9 @@ def _copy_sweeps(connection: DuckDBPyConnection, path: Path, source: str, prefix
         INSERT INTO sweeps BY NAME
         SELECT * REPLACE ({sweep} AS sweep_id) FROM other.sweeps SEMI JOIN wanted USING (sweep_id);
     """)
+    others = {"runs": f", {sweep} AS sweep_id", "overlap_rates": f", '{prefix}' || baseline_id AS baseline_id"}
     for table in RUN_TABLES:
-        renamed = f"{run} AS run_id" + f", {sweep} AS sweep_id" * (table == "runs")
+        renamed = f"{run} AS run_id" + others.get(table, "")
         rows = f"SELECT * REPLACE ({renamed}) FROM other.{table} SEMI JOIN wanted USING (run_id) ORDER BY ALL"
         connection.execute(f"INSERT INTO {table} BY NAME {rows}")
     connection.execute("DETACH other")

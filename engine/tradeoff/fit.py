@@ -33,12 +33,16 @@ class Answer:
 
 @dataclass(frozen=True)
 class Fit:
-    """`draws` is (draws, 5) coefficients, or None when there is nothing to tell their uncertainty from."""
+    """`draws` is (draws, 5) coefficients, or None when there is nothing to tell their uncertainty from.
+
+    `sense` is 1 for a score that is better when higher, -1 when lower, and 0 for one that is neither.
+    """
 
     method: str
     points: Sequence[Point]
     estimator: Estimator
     draws: np.ndarray | None
+    sense: int = 1
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -125,15 +129,15 @@ class Fit:
         return self._answer(lambda terms: terms @ loss / (terms @ _one_band(level)), level)
 
     def why_no_rate(self, level: float) -> str:
-        """Empty when a band's worth at this level is known to be above 0."""
+        """Empty when a band's worth at this level is known, and is a gain."""
         if self.estimator.used.sum() <= self.estimator.terms:
             return "too few points"
         if self.draws is None:
             return "too few points or test blocks to tell c1 from 0"
         worth = interval(self.draws @ _one_band(level))
-        if worth.high < 0:
-            return f"more bands score lower here (95 %: {worth} points a band)"
-        return "" if worth.low > 0 else f"a band's worth is not distinguishable from 0 (95 %: {worth} points)"
+        if worth.low <= 0 <= worth.high:
+            return f"a band's worth is not distinguishable from 0 (95 %: {worth} points)"
+        return f"more bands score worse here (95 %: {worth} points a band)" * (self.sense * worth.low < 0)
 
     def _answer(self, figure: Callable[[np.ndarray], np.ndarray], level: float) -> Answer:
         if reason := self.why_no_rate(level):

@@ -44,8 +44,8 @@ class Inference:
             case "prediction":
                 return render.classes(np.where(self.valid, self._decided(threshold).view(np.int8), UNLABELLED), legend)
             case "probability":
-                return render.probability(probabilities.max(0), self.valid)
-        return render.errors(self.truth, self._decided(threshold), legend)
+                return render.ramp(probabilities.max(0), self.valid, "{:.0%}".format)
+        return render.errors(self.truth, self._decided(threshold), legend.count == 2)
 
     def scores(self, threshold: float) -> tuple[str, dict[str, float]]:
         """Of the test ground in view, or of all of it when there is none; the name says which."""

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean, median
 
@@ -11,17 +11,16 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from engine.core.errors import FitError
-from engine.scoring import bootstrap
-from engine.store import results
 from engine.store.database import Row
 from engine.store.workspace import Workspace
 from engine.tradeoff.fit import Fit, fit_draws, fit_scatter
 from engine.tradeoff.surface import Point
+from engine.workflows import fit_scores
+from engine.workflows.fit_scores import FitScore
 
 # Retraining a small network with another seed moves its IoU by about a point.
 ASSUMED_SEED_SPREAD = 1.0
 FEWEST_REPEATS = 4
-SCORES = {"iou": "IoU on the native grid", "iou_coarse": "IoU on the degraded grid, as in Cheng et al. (2026)"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,7 @@ class Evidence:
 
     sweep: Row
     score: str
+    kind: FitScore
     points: list[Point]
     draws: np.ndarray | None
     basis: str
@@ -39,7 +39,9 @@ class Evidence:
         points = [self.points[place] for place in kept]
         if self.sweep["source"] == "published":
             return fit_scatter(points, method)
-        return fit_draws(points, method, None if self.draws is None else self.draws[:, kept])
+        return replace(
+            fit_draws(points, method, None if self.draws is None else self.draws[:, kept]), sense=self.kind.sense
+        )
 
     @property
     def typical(self) -> float:
@@ -48,8 +50,9 @@ class Evidence:
 
     @property
     def convention(self) -> str:
-        convention = self.sweep["convention"]
-        return convention.replace("native grid", "degraded grid") if self.score == "iou_coarse" else convention
+        if self.score == "iou" or self.sweep["source"] == "published":
+            return self.sweep["convention"]
+        return f"{self.kind.label} ({self.kind.meaning}), pooled over the test split"
 
 
 def fittable(sweeps: list[Row]) -> list[Row]:
@@ -67,25 +70,23 @@ def fit_each(workspace: Workspace, sweeps: list[Row], method: str, score: str) -
 @cached(LRUCache(64), lambda workspace, sweep, score="iou": (workspace, score, *sweep.items()), threading.Lock())
 def gather(workspace: Workspace, sweep: Row, score: str = "iou") -> Evidence:
     """`sweep` holds its number of runs, so one that has grown is gathered anew."""
-    runs = [run for run in results.runs(workspace, sweep["sweep_id"]) if run[score] is not None]
-    if not runs:
-        raise FitError(f"The sweep {sweep['sweep_id']} has no {score} scores to fit. Choose another sweep.")
+    runs, kind = fit_scores.runs_with(workspace, sweep, score), fit_scores.scores_of(workspace, sweep)[score]
     groups = by_configuration(runs)
     points = [_point(group, score) for group in groups]
     if sweep["source"] == "published":
-        return Evidence(sweep, score, points, None, "the scatter of the published points alone")
-    ground = bootstrap.draw_scores(results.block_tallies(workspace, sweep, [run["run_id"] for run in runs]))
+        return Evidence(sweep, score, kind, points, None, "the scatter of the published points alone")
+    ground = fit_scores.draw(workspace, sweep, runs, score)
     blocks = f"{ground.block_count} test blocks of {ground.block_side} px"
     if ground.scores is None:
-        return Evidence(sweep, score, points, None, f"none: {blocks} are too few to outreach the errors' correlation")
-    # Counts are kept for the native grid only, so a coarse score borrows its run's native deviations.
-    drawn = ground.scores + [run[score] - run["iou"] for run in runs]
+        return Evidence(
+            sweep, score, kind, points, None, f"none: {blocks} are too few to outreach the errors' correlation"
+        )
     sizes = np.array([len(group) for group in groups])
-    means = np.add.reduceat(drawn, np.cumsum(sizes) - sizes, axis=1) / sizes
+    means = np.add.reduceat(ground.scores, np.cumsum(sizes) - sizes, axis=1) / sizes
     spread, origin = seed_spread(groups, score)
     means += np.random.default_rng(1).normal(0, spread / np.sqrt(sizes), means.shape)
     basis = f"{blocks}, the same for every run, and {spread:.2f} points between seeds ({origin})"
-    return Evidence(sweep, score, points, means, basis)
+    return Evidence(sweep, score, kind, points, means, basis)
 
 
 def by_configuration(runs: list[Row]) -> list[list[Row]]:
@@ -114,7 +115,9 @@ def summary(evidence: Evidence, fit: Fit, target: float | None = None) -> dict[s
         "intervals": fit.intervals,
         "interval_basis": evidence.basis,
         "bands_per_halving": vars(fit.bands_per_halving()),
-        "bands_needed": [{"level": level, **vars(fit.bands_needed(target, level))} for level in fit.levels if target],
+        "bands_needed": [
+            {"level": level, **vars(fit.bands_needed(target, level))} for level in fit.levels if target is not None
+        ],
         "method": fit.method,
         "score": evidence.score,
         "convention": evidence.convention,

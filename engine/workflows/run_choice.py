@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.core.configuration import DEFAULT_LEVELS, Configuration
 from engine.core.dataset import Dataset
-from engine.scoring import bootstrap
+from engine.scoring import bootstrap, confusion
 from engine.scoring.bootstrap import Interval
 from engine.store import results
 from engine.store.database import Row
@@ -66,13 +66,18 @@ class SweepRuns:
         ]
         return sorted(related, key=lambda job: job.niceness)
 
-    def difference(self, run: Row, baseline: Row) -> Interval | None:
-        """Of IoU, drawing the same blocks for both and adding each one's noise from its seed."""
-        tallies = results.block_tallies(self.workspace, self.sweep, [run["run_id"], baseline["run_id"]])
-        if (scores := bootstrap.draw_differences(tallies)) is None:
-            return None
+    def difference(self, run: Row, baseline: Row, focus: int | None = None) -> tuple[float, Interval | None]:
+        """Of IoU, or of one class's. The same blocks are drawn for both runs, and each one's seed noise is added."""
+        if run["run_id"] == baseline["run_id"]:
+            return 0.0, Interval(0.0, 0.0)
+        tallies = results.block_tallies(self.workspace, self.sweep, [baseline["run_id"], run["run_id"]])
+        score = confusion.iou_of(focus)
+        difference = float(np.nan_to_num(np.diff(score(tallies.tallies.sum(1)))[0]))
+        if (scores := bootstrap.draw_scores(tallies, score).scores) is None:
+            return difference, None
         spread, _ = seed_spread(by_configuration(self.runs), "iou")
-        return bootstrap.interval(scores + np.random.default_rng(1).normal(0, spread * 2**0.5, len(scores)))
+        noise = np.random.default_rng(1).normal(0, spread * 2**0.5, len(scores))
+        return difference, bootstrap.interval(np.diff(scores)[:, 0] + noise)
 
 
 def sweeps_for(workspace: Workspace, dataset: Dataset) -> list[Row]:

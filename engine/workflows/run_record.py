@@ -7,7 +7,7 @@ import numpy as np
 from engine.core.configuration import Configuration
 from engine.core.protocols import CurvePoint, Training
 from engine.learning.evaluation import Evaluation
-from engine.scoring import blocks, bootstrap, confusion
+from engine.scoring import blocks, bootstrap, confusion, shape_sums
 from engine.scoring.blocks import BlockTallies
 from engine.store.results import RunRecord
 from engine.workflows.sweep_settings import Sweep
@@ -20,6 +20,7 @@ class Measured:
     training: Training
     validation: Evaluation
     test: Evaluation
+    shapes: np.ndarray | None
     ceiling: float
     parent_seconds: float | None
     tile_seconds: float
@@ -55,10 +56,21 @@ def build(sweep: Sweep, configuration: Configuration, seed: int, measured: Measu
     }
     details = {
         "block_counts": dict(zip(blocks.COLUMNS, measured.test.counts.T.tolist(), strict=True)),
-        "class_scores": {"class": list(legend.names), "iou": confusion.class_ious(pooled).tolist()},
+        "class_scores": {
+            "number": list(range(legend.count)),
+            "class": list(legend.names),
+            "iou": confusion.class_ious(pooled).tolist(),
+        },
         "scene_scores": _scene_scores(sweep, test),
         "curves": dict(zip(CurvePoint._fields, map(list, zip(*curve, strict=True)), strict=True)),
     }
+    if measured.shapes is not None:
+        sums = measured.shapes[:, len(shape_sums.PLACE) :].sum(0)
+        run |= {name: float(score(sums)) for name, score in shape_sums.SCORES.items()}
+        details["block_shapes"] = dict(
+            zip((*shape_sums.PLACE, *shape_sums.COLUMNS), measured.shapes.T.tolist(), strict=True)
+        )
+        details["probability_counts"] = _probability_counts(measured)
     return RunRecord(run, details)
 
 
@@ -68,6 +80,13 @@ def levelled_off(curve: list[CurvePoint]) -> bool | None:
         return None
     scores = [point.validation_score for point in curve]
     return max(scores) - max(scores[: len(scores) - len(scores) // 3]) <= LEVELLED_GAIN
+
+
+def _probability_counts(measured: Measured) -> dict[str, list]:
+    negatives, positives = np.hstack([measured.validation.histogram, measured.test.histogram]).tolist()
+    percents = list(range(len(negatives) // 2))
+    parts = [part for part in ("validation", "test") for _ in percents]
+    return {"part": parts, "percent": percents * 2, "negatives": negatives, "positives": positives}
 
 
 def _scene_scores(sweep: Sweep, test: BlockTallies) -> dict[str, list]:

@@ -80,18 +80,15 @@ def score(request: ScoreRequest) -> dict[str, Any]:
 def _summary(tallies: BlockTallies, legend: Legend) -> dict[str, Any]:
     pooled, draws = tallies.tallies[0].sum(0), bootstrap.draw_scores(tallies)
     (tn, tp, *_), (negatives, positives, *_), _ = pooled.astype(int).tolist()
+    scores = confusion.scores(pooled)
     cells = {"tp": tp, "fp": negatives - tn, "fn": positives - tp, "tn": tn}
     return {
-        **{name: _defined(value) for name, value in confusion.scores(pooled).items()},
+        **dict(zip(scores, confusion.listed(np.array(list(scores.values()))), strict=True)),
         **draws.columns(),
         **(cells if legend.count == 2 else dict.fromkeys(cells)),
         "scored": int(pooled[1].sum()),
-        "class_iou": dict(zip(legend.names, map(_defined, confusion.class_ious(pooled)), strict=True)),
+        "class_iou": dict(zip(legend.names, confusion.listed(confusion.class_ious(pooled)), strict=True)),
     }
-
-
-def _defined(value: np.ndarray) -> float | None:
-    return None if np.isnan(value) else float(value)
 
 
 def _samples(prediction: PredictionRaster, path: Path, reading: LabelReading, footprint: Grid) -> Iterator[Samples]:

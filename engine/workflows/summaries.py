@@ -5,12 +5,24 @@ from collections.abc import Sequence
 import pandas as pd
 
 from engine.core.configuration import NAMED_SUBSETS, in_spectral_order
+from engine.scoring import shape_sums
 from engine.store import database, results
 from engine.store.database import Row, literal
 from engine.store.workspace import Workspace
 
 LISTED_RUNS = 5000
-SCORES = ("iou", "iou_val", "iou_coarse", "miou", "f1", "precision", "recall", "accuracy", "area_bias")
+SCORES = (
+    "iou",
+    "iou_val",
+    "iou_coarse",
+    "miou",
+    "f1",
+    "precision",
+    "recall",
+    "accuracy",
+    "area_bias",
+    *shape_sums.SCORES,
+)
 EXAMPLE_QUERIES = {
     "Best subset at each level, chosen on validation": """\
 SELECT sweep_id, level, arg_max(bands, validation) AS bands, round(arg_max(test, validation), 2) AS test_iou
@@ -28,6 +40,10 @@ GROUP BY ALL ORDER BY gain DESC""",
 SELECT source, dataset, model, protocol, steps, level, round(avg(iou_coarse), 2) AS iou_coarse, convention
 FROM results WHERE n_bands = 4 AND classes = 2 AND iou_coarse IS NOT NULL
 GROUP BY sweep_id, source, dataset, model, protocol, steps, level, convention ORDER BY ALL""",
+    "How many errors of the all-band native run recur": """\
+SELECT run.sweep_id, run.seed, run.bands, run.level, error, round(ror, 1) AS ror, round(chance, 1) AS chance
+FROM overlap_rates JOIN results AS run USING (run_id) JOIN results AS baseline ON baseline.run_id = baseline_id
+WHERE baseline.n_bands = 4 AND baseline.level = 0 AND run.run_id <> baseline_id ORDER BY ALL""",
     "The worst test scene of each run": """\
 SELECT run_id, dataset, bands, level, arg_min(scene, scenes.iou) AS scene, round(min(scenes.iou), 2) AS iou
 FROM results JOIN scene_scores AS scenes USING (run_id) GROUP BY ALL ORDER BY iou""",

@@ -11,6 +11,8 @@ from engine.store import results
 from engine.store.database import Row
 from engine.store.workspace import Workspace
 from engine.workflows import estimate
+from engine.workflows.errors.recurrence import record_overlaps
+from engine.workflows.errors.scored_ground import ScoredGround
 from engine.workflows.executors import executor_for
 from engine.workflows.status import Report, Status
 from engine.workflows.sweep_plan import AUDITED, SweepPlan
@@ -33,6 +35,7 @@ def run_sweep(workspace: Workspace, request: SweepRequest, report: Report = lamb
         driver.perform(plan.tasks(configurations))
         if plan.audits:
             driver.perform(plan.audit_tasks(_to_audit(driver, configurations)))
+        _record_overlaps(plan)
         report(Status(len(driver.recorded), len(driver.recorded), 1.0, 0.0))
     return plan.sweep
 
@@ -123,6 +126,12 @@ def _select_greedily(driver: Driver) -> list[Configuration]:
             break
         chosen, best = [*chosen, winner.bands], score
     return [Configuration(subset, level, sweep.degradation) for level in levels for subset in chosen]
+
+
+def _record_overlaps(plan: SweepPlan) -> None:
+    runs, ground = results.runs(plan.workspace, plan.sweep.id), ScoredGround(plan.sweep.dataset)
+    for seed in plan.seeds:
+        record_overlaps(plan.workspace, ground, [run["run_id"] for run in runs if run["seed"] == seed])
 
 
 def _to_audit(driver: Driver, configurations: Sequence[Configuration]) -> list[Configuration]:

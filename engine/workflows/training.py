@@ -18,10 +18,13 @@ from engine.learning import evaluation, ground, warm
 from engine.learning.evaluation import Evaluation
 from engine.learning.network_model import NetworkModel
 from engine.learning.scaling import Scaling
+from engine.scoring import shape_sums
 from engine.store import weights
 from engine.store.run_files import RunFolder
 from engine.store.weights import ModelCard
 from engine.workflows import run_record
+from engine.workflows.errors import shapes
+from engine.workflows.errors.scored_ground import ScoredGround
 from engine.workflows.sweep_settings import Sweep
 
 if TYPE_CHECKING:
@@ -46,6 +49,7 @@ def fill(folder: RunFolder, task: "Task", progress: Progress) -> None:
         training=training,
         validation=validation,
         test=test,
+        shapes=_shapes(folder, sweep),
         ceiling=_ceiling(sweep.dataset, level),
         parent_seconds=weights.read_card(task.parent.folder.weights).train_seconds if sweep.is_warm else None,
         tile_seconds=model.seconds_per_tile(),
@@ -95,7 +99,12 @@ def _test(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float) ->
                 raster.write(codes, window=raster_window(piece.window))
 
             parts.append(evaluation.evaluate(model, list(regions), level, legend.count, sweep.block_px, sink))
-    return Evaluation(np.concatenate([part.counts for part in parts]), np.sum([part.coarse for part in parts], axis=0))
+    return sum(parts[1:], parts[0])
+
+
+def _shapes(folder: RunFolder, sweep: Sweep) -> np.ndarray | None:
+    scored = ScoredGround(sweep.dataset)
+    return shapes.block_sums(scored, folder, sweep.block_px * shape_sums.BLOCK_FACTOR) if scored.is_binary else None
 
 
 def _write_weights(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float, training: Training) -> None:

@@ -1,16 +1,19 @@
 """The parts of a dataset that can be put on a map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
+from engine.core.configuration import Configuration
 from engine.core.dataset import Dataset, Scene
+from engine.core.degrade import CoarseGrid
 from engine.core.windows import Window
 from engine.imagery import render
 from engine.imagery.map_frame import MapFrame
 from engine.imagery.render import Picture
 from engine.imagery.sources import SceneSource, Split
+from engine.learning import ground
 
 WHOLE_SCENE_PIXELS = 2_000_000
 TILE_SIDE = 1024
@@ -45,13 +48,23 @@ class View:
             for part, windows in parts.items()
         }
 
-    def pictures(self) -> tuple[Picture, Picture]:
-        """The imagery, stretched for this view alone, and the labels."""
-        patch = self.source.read(self.window)
-        sample = patch.pixels[:, patch.valid][:, :: 1 + self.window.area // SAMPLED_PIXELS]
-        limits = np.percentile(sample, [2, 98], axis=1).T if sample.size else np.zeros((len(patch.bands), 2))
-        imagery = render.imagery(patch, dict(zip(patch.bands, map(tuple, limits), strict=True)))
-        return imagery, render.classes(self.source.read_labels(self.window), self.dataset.legend)
+    def imagery(self, configuration: Configuration) -> Picture:
+        """In a configuration's bands and pixels, stretched for this view alone."""
+        grid, native = (
+            CoarseGrid(self.scene.grid.shape, configuration.level),
+            ground.pixels(self.source, 0, self.window),
+        )
+        step = 1 + int((self.window.area / SAMPLED_PIXELS) ** 0.5)
+        sample = native.crop(np.s_[::step], np.s_[::step]).select(configuration.bands)
+        limits = np.percentile(
+            sample.pixels[:, sample.valid] if sample.valid.any() else sample.pixels[:, 0], [2, 98], axis=1
+        )
+        seen = ground.pixels(self.source, configuration.level, grid.around(self.window))
+        picture = render.imagery(seen, dict(zip(sample.bands, map(tuple, limits.T), strict=True)))
+        return replace(picture, values=grid.repeat(picture.values, self.window) * native.valid)
+
+    def labels(self) -> Picture:
+        return render.classes(ground.labels(self.source, self.window), self.dataset.legend)
 
     def is_test(self) -> np.ndarray:
         return self.window.covered_by(self.scene.test)
@@ -60,6 +73,12 @@ class View:
 def scene_names(dataset: Dataset) -> list[str]:
     """Those with the most test ground first."""
     return [scene.name for scene in sorted(dataset.scenes, key=lambda scene: -sum(each.area for each in scene.test))]
+
+
+def tile_at(dataset: Dataset, scene: int, window: Window) -> str:
+    """The name of the view that holds the window's middle."""
+    views = views_of(dataset, dataset.scenes[scene].name)
+    return next(name for name, view in views.items() if view.window.holds(*map(np.asarray, window.centre)))
 
 
 def views_of(dataset: Dataset, scene_name: str) -> dict[str, View]:

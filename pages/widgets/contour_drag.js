@@ -101,6 +101,7 @@ class ContourDrag {
 
   describe(stop) {
     const fields = {
+      score: `Predicted ${this.data.score}`,
       bands: stop.n_bands.toFixed(2),
       level: stop.level.toFixed(2),
       metres: stop.gsd_m === null ? `${(2 ** stop.level).toFixed(2)} × native` : `${stop.gsd_m.toPrecision(3)} m`,

@@ -34,6 +34,7 @@ def contour_drag(evidence: Evidence, fit: Fit, target: float, overlay: tuple[Evi
         data={
             "plotly": server.PLOTLY,
             "figure": json.loads(contour_figure(evidence, fit, stops, target, overlay and overlay[1]).to_json()),
+            "score": evidence.kind.label,
             "stops": list(map(asdict, stops)),
             "points": [{"name": point.name, "score": point.score} for point in fit.points],
             "level": level if level is not None and abs(level) < 100 else None,

@@ -20,7 +20,7 @@ def contour_figure(evidence: Evidence, fit: Fit, stops: list[Stop], target: floa
     x_range, y_range = (first_level - 0.2, last_level), (fewest - 0.3, most)
     levels, bands = np.linspace(*x_range, GRID_LINES), np.linspace(*y_range, GRID_LINES)
     chart = go.Figure(_beyond(fit, x_range, y_range))
-    chart.add_trace(_contours(fit, levels, bands, "#8a8f98", "solid", "Fitted IoU"))
+    chart.add_trace(_contours(fit, levels, bands, "#8a8f98", "solid", "Fitted"))
     if second:
         chart.add_trace(_contours(second, levels, bands, SECOND, "dot", "Second fit"))
         chart.add_traces(_target_line(contour(second, target, None), SECOND, "Second fit's target"))

@@ -58,7 +58,7 @@ def overlay_remark(first: Evidence, second: Evidence, fit: Fit) -> str:
 
 
 def slopes_across_models(workspace: Workspace, sweeps: list[Row], method: str, score: str) -> None:
-    st.markdown(f"**c1 and c2 across models** ({method} fits of {score}, with 95 % intervals)")
+    st.markdown("**c1 and c2 across models** " + plain(f"({method} fits of {score}, with 95 % intervals)"))
     rows = [
         {
             "Sweep": escape(describe(evidence.sweep)),
@@ -72,6 +72,8 @@ def slopes_across_models(workspace: Workspace, sweeps: list[Row], method: str, s
         for evidence, fit in iso_iou.fit_each(workspace, sweeps[:COMPARED_SWEEPS], method, score)
         for term in ("c1", "c2")
     ]
+    if not rows:
+        return
     chart = px.scatter(
         pd.DataFrame(rows),
         x="Points",

@@ -61,7 +61,7 @@ def runs(workspace: Workspace, sweeps: list[Row]) -> None:
     for column, name in zip(st.columns(2), ("class_scores", "scene_scores"), strict=True):
         if rows := results.details(workspace, name, [run["run_id"]]):
             with column:
-                _show(pd.DataFrame(rows).drop(columns="run_id").sort_values("iou"))
+                _show(pd.DataFrame(rows).drop(columns=["run_id", "number"], errors="ignore").sort_values("iou"))
 
 
 def leaderboard(workspace: Workspace, sweeps: list[Row]) -> None:

@@ -67,12 +67,12 @@ def level_name(level: float) -> str:
     return f"{level:g}"
 
 
-def trained_run(picked: Picked) -> Row:
+def trained_run(picked: Picked, needs_weights: bool = True) -> Row:
     """Stops the page until the run exists."""
     if not picked.configuration.bands:
         st.info("Choose at least one band.")
         st.stop()
-    if not (run := picked.run) or not picked.runs.has_weights(run):
+    if not (run := picked.run) or (needs_weights and not picked.runs.has_weights(run)):
         _offer_to_train(picked)
         st.stop()
     return run

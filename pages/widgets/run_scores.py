@@ -29,7 +29,7 @@ def run_scores(dataset: Dataset, picked: Picked, run: Row) -> None:
         column.metric(label, figure(run[name]), change, "off" if name == "area_bias" else "normal", help=meaning)
     remarks = ["In percent, on the whole test split.", interval_remark(run)]
     if compared:
-        spread = picked.runs.difference(run, compared)
+        _, spread = picked.runs.difference(run, compared)
         detail = f" (IoU {spread.low:+.1f} to {spread.high:+.1f}, seed noise included)" if spread else ""
         remarks.append(f"Changes are against all bands at level 0{detail}.")
     elif not baseline:

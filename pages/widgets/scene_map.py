@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from html import escape
+from pathlib import Path
 
 import folium
 import streamlit as st
@@ -24,6 +25,10 @@ STYLE = """<style>
 .leaflet-container { background: #8883; cursor: crosshair; font-family: sans-serif; }
 .leaflet-image-layer, .leaflet-tile { image-rendering: pixelated; }
 .muted { filter: saturate(0.55) brightness(0.9); }
+.swipe { position: absolute; top: 0; bottom: 0; z-index: 700; width: 20px; margin-left: -10px; cursor: ew-resize;
+    touch-action: none; background: linear-gradient(90deg, #0000 8px, #fff 8px 12px, #0000 12px); }
+.swipe::after { content: "↔"; position: absolute; top: 50%; left: -6px; width: 32px; border-radius: 50%;
+    font: 20px/32px sans-serif; text-align: center; color: #222; background: #fff; box-shadow: 0 0 4px #000a; }
 </style>"""
 
 
@@ -36,6 +41,7 @@ class Layer:
     identity: object
     opacity: float = 1.0
     muted: bool = False
+    pane: str = "pictures"
 
     @property
     def key(self) -> Key:
@@ -60,10 +66,19 @@ class TileLayer:
     tile: Callable[[int, int, int], Picture]
     identity: object
     opacity: float = 1.0
+    pane: str = "pictures"
 
     def element(self, frame: MapFrame, options: dict) -> MacroElement:
         url = server.layer_url(self.identity, lambda *place: self.tile(*place).png()) + "/{z}/{x}/{y}.png"
         return Leaflet("tileLayer", url, {**options, **_zooms(frame), "bounds": frame.corners, "className": self.name})
+
+
+@dataclass(frozen=True)
+class Flight:
+    """The map flies to the window once for each `ticket`."""
+
+    window: Window
+    ticket: str
 
 
 class Leaflet(MacroElement):
@@ -79,32 +94,23 @@ class Leaflet(MacroElement):
 
 
 class Setup(MacroElement):
-    """The frame has no width until Streamlit has laid it out, so the first view is fitted only then."""
-
     _template = Template("""{% macro script(this, kwargs) %}
-        (function (map) {
-            map.createPane("pictures").style.zIndex = 300;
-            window.sceneMap = map;
-            let fitted = false;
-            new ResizeObserver(() => {
-                map.invalidateSize();
-                if (!fitted && map.getSize().x > 100) {
-                    map.fitBounds({{ this.corners|tojson }}, {animate: false});
-                    fitted = true;
-                }
-            }).observe(map.getContainer());
-        })({{ this._parent.get_name() }});
+        ({{ this.source }})({{ this._parent.get_name() }}, {{ this.corners|tojson }});
     {% endmacro %}""")
 
     def __init__(self, frame: MapFrame) -> None:
         super().__init__()
-        self.corners = frame.corners
+        self.source, self.corners = Path(__file__).with_suffix(".js").read_text(encoding="utf-8"), frame.corners
 
 
 def scene_map(
-    frame: MapFrame, layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window]], basemap: bool = False
+    frame: MapFrame,
+    layers: Sequence[Layer | TileLayer],
+    outlines: dict[str, list[Window]],
+    basemap: bool = False,
+    flight: Flight | None = None,
 ) -> tuple[int, int] | None:
-    """Gives the row and column of the pixel that was last clicked."""
+    """Gives the row and column of the pixel last clicked. Layers in the panes `left` and `right` get a swipe."""
     key = f"map-{short_hash(repr(frame))}"
     click = (st.session_state.get(key) or {}).get("last_clicked")
     pixel = frame.pixel_at(click["lat"], click["lng"]) if click else None
@@ -112,10 +118,17 @@ def scene_map(
     if basemap and frame.on_earth:
         folium.TileLayer(BASEMAP, attr="© OpenStreetMap contributors", max_zoom=24, max_native_zoom=19).add_to(group)
     for depth, layer in enumerate(layers):
-        layer.element(frame, {"opacity": layer.opacity, "zIndex": depth, "pane": "pictures"}).add_to(group)
+        layer.element(frame, {"opacity": layer.opacity, "zIndex": depth, "pane": layer.pane}).add_to(group)
     for part, windows in outlines.items():
         if rings := [[*ring, ring[0]] for ring in map(frame.outline, windows)]:
             folium.PolyLine(rings, weight=1.5, **OUTLINES[part]).add_to(group)
+    if any(layer.pane == "left" for layer in layers):
+        Leaflet("swipe").add_to(group)
+    if flight:
+        folium.Polygon(frame.outline(flight.window), color="#ffff00", weight=2).add_to(group)
+        Leaflet("flight", frame.outline(flight.window.grow(max(flight.window.shape) // 4 + 8)), flight.ticket).add_to(
+            group
+        )
     if pixel:
         folium.Polygon(frame.outline(Window(*pixel, 1, 1)), color="#ffffff", weight=3).add_to(group)
     _legend(layers, outlines, frame)
@@ -157,7 +170,7 @@ def _legend(layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window
         f"<b>{escape(layer.name.capitalize())}</b>"
         + "".join(swatch.format(f"background:{css(colour)}", escape(label)) for label, colour in layer.key)
         for layer in reversed(layers)
-        if layer.key
+        if layer.key and layer.pane != "left"
     ]
     lines = {"test": "solid", "validation": "dashed"}
     if drawn := [swatch.format(f"border:1.5px {lines[part]}", part) for part, windows in outlines.items() if windows]:

@@ -80,6 +80,13 @@ def layer_url(frame, layer="errors"):
     return frame.evaluate("layer => document.querySelector(`img[alt=${layer}]`).src", layer)
 
 
+def centre_on(frame, place, zoom):
+    """Gives where on the page the place then is."""
+    frame.evaluate("([place, zoom]) => { sceneMap.setView(place, zoom, {animate: false}) }", [place, zoom])
+    box = frame.locator("#map_div").bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
 def colour_at(page, x, y):
     shot = page.screenshot(clip={"x": x, "y": y, "width": 1, "height": 1})
     return tuple(np.asarray(Image.open(io.BytesIO(shot)).convert("RGB"))[0, 0].tolist())

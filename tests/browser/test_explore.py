@@ -16,7 +16,7 @@ from engine.store import results
 from engine.store.run_files import RunFolder
 from engine.workflows.sweep import run_sweep
 from engine.workflows.sweep_settings import SweepRequest
-from tests.browser.driving import colour_at, layer_url, map_frame, running_app, settle
+from tests.browser.driving import centre_on, colour_at, layer_url, map_frame, running_app, settle
 from tests.files import add_farm, read_band, write_farm
 
 VIEW = "() => [sceneMap.getCenter().lat, sceneMap.getCenter().lng, sceneMap.getZoom()]"
@@ -51,11 +51,7 @@ def test_a_known_error_pixel_lands_at_its_place_on_the_map(app, home, page, crs)
         if crs:
             with rasterio.open(folder / "images/test.tif") as raster:
                 place = list(Transformer.from_crs(crs, "EPSG:4326").transform(*raster.xy(row, col)))
-        frame.evaluate(
-            "([place, zoom]) => { sceneMap.setView(place, zoom, {animate: false}) }", [place, 19 if crs else 5]
-        )
-        box = frame.locator("#map_div").bounding_box()
-        centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        centre = centre_on(frame, place, 19 if crs else 5)
         assert colour_at(page, *centre) == colour
         page.mouse.click(*centre)
         expect(page.get_by_text(f"row {row}, column {col}")).to_be_visible()

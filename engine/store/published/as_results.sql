@@ -86,7 +86,7 @@ FROM published.ramos2025_table1_models AS paper
 GROUP BY model, encoder, paper.bands ORDER BY run_id;
 
 INSERT INTO class_scores
-SELECT ramos_run(model, encoder, bands), class, value FROM published.ramos2025_table2_class_iou;
+SELECT ramos_run(model, encoder, bands), NULL, class, value FROM published.ramos2025_table2_class_iou;
 
 CREATE TEMP TABLE xu AS
 SELECT 'xu-' || name AS sweep_id, name AS model, * EXCLUDE (name)

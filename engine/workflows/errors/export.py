@@ -1,0 +1,58 @@
+"""A run's errors as files for a GIS."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from engine.core.errors import InputError
+from engine.core.files import file_name, staged
+from engine.core.legend import Legend
+from engine.core.protocols import UNLABELLED
+from engine.imagery import colours, polygons, render, writing
+from engine.imagery.rasters import raster_window
+from engine.workflows.errors.inspection import Inspected
+
+ENDINGS = {"overlay": "errors.tif", "patches": "errors.gpkg"}
+
+
+def export_all(inspected: Inspected, folder: Path) -> list[Path]:
+    """Both files for every test scene."""
+    scenes = [index for index, scene in enumerate(inspected.ground.dataset.scenes) if scene.test]
+    wanted = {folder / export_name(inspected, scene, kind): (scene, kind) for scene in scenes for kind in ENDINGS}
+    if existing := [path for path in wanted if path.exists()]:
+        raise InputError(f"{existing[0]} exists. Export to another folder.")
+    for path, (scene, kind) in wanted.items():
+        with staged(path) as draft:
+            draft.write_bytes(export(inspected, scene, kind))
+    return list(wanted)
+
+
+def export_name(inspected: Inspected, scene: int, kind: str) -> str:
+    return f"{file_name(inspected.ground.dataset.scenes[scene].name)}_{inspected.run['run_id']}_{ENDINGS[kind]}"
+
+
+def export(inspected: Inspected, scene: int, kind: str) -> bytes:
+    """The `overlay` is a COG: 0 right, 1 false positive or wrong class, 2 false negative, 255 not scored."""
+    ground, place = inspected.ground, inspected.ground.dataset.scenes[scene]
+    key = render.errors(np.zeros(1, np.int8), np.zeros(1, np.int8), ground.is_binary).key
+    legend = Legend(classes=tuple(range(len(key) + 1)), texts=tuple(name for name, _ in key))
+    with TemporaryDirectory(prefix="bandwise-") as name:
+        codes, wrong, result = Path(name) / "codes.tif", Path(name) / "wrong.tif", Path(name) / ENDINGS[kind]
+        with (
+            writing.create(codes, place.grid, 1, "uint8", 255, photometric="palette") as overlay,
+            writing.create(wrong, place.grid, 1, "uint8", None) as mask,
+        ):
+            overlay.write_colormap(1, dict(enumerate([colours.GREY, *(colour for _, colour in key)])))
+            for window in (window for index, window in ground.pieces if index == scene):
+                truth = ground.truth(scene, window)
+                values = render.errors(
+                    truth, ground.predicted(inspected.folder, scene, window), ground.is_binary
+                ).values
+                overlay.write(writing.as_codes(values, truth != UNLABELLED, legend), window=raster_window(window))
+                mask.write(values, 1, window=raster_window(window))
+        if kind == "overlay":
+            writing.to_cog(codes, result)
+        else:
+            polygons.write_parcels(result, codes, wrong, legend, place.gsd_m)
+        return result.read_bytes()
