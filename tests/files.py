@@ -30,7 +30,7 @@ def write_raster(path, values, crs=UTM, transform=None, descriptions=None, **pro
     values = values[None] if values.ndim == 2 else values
     path.parent.mkdir(parents=True, exist_ok=True)
     count, height, width = values.shape
-    place = {"crs": crs, "transform": transform or north_up()} if crs else {}
+    place = {"crs": crs, "transform": transform or north_up()} if crs or transform else {}
     profile = {**({} if "driver" in profile else {"driver": "GTiff", "photometric": "minisblack"}), **place, **profile}
     with rasterio.open(path, "w", count=count, height=height, width=width, dtype=values.dtype, **profile) as raster:
         raster.write(values)
@@ -43,7 +43,7 @@ def write_farm(folder, classes=2, shape=(200, 216), crs=UTM):
     """One training and one test scene, 10 km apart, the test scene far enough east for its grid to lean."""
     for seed, name in enumerate(("train", "test")):
         pixels, labels = toy_scene(shape, classes, seed, noise=250)
-        transform = north_up(290_000 + 10_000 * seed)
+        transform = north_up(290_000 + 10_000 * seed) if crs else None
         write_raster(folder / "images" / f"{name}.tif", pixels, crs, transform)
         write_raster(folder / "labels" / f"{name}.tif", (labels + 1) * 10, crs, transform)
     return folder

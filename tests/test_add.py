@@ -11,6 +11,7 @@ from engine.core.errors import InputError
 from engine.core.legend import LabelReading
 from engine.core.windows import Window
 from engine.imagery.map_frame import MapFrame
+from engine.imagery.pairing import pair
 from engine.imagery.sources import Split
 from engine.store import datasets
 from engine.workflows.add import draft
@@ -203,3 +204,19 @@ def test_each_pixel_is_drawn_where_it_lies_on_the_earth(angle, flip, row, col):
     (left, bottom), (right, top), (x, y) = (to_mercator.transform(*place) for place in (*frame.corners, (lat, lng)))
     expected = (top - y) / (top - bottom) * picture.shape[0], (x - left) / (right - left) * picture.shape[1]
     assert np.argwhere(picture == 1 + row * 30 + col).mean(0) + 0.5 == pytest.approx(expected, abs=0.75)
+
+
+def test_scenes_placed_by_a_world_file_alone_do_not_leak_either(tmp_path):
+    pixels, labels = toy_scene((200, 300))
+    for name, shift in (("a", 0), ("b", 100)):
+        for kind, values in (("images", pixels), ("labels", labels)):
+            place = {"crs": None, "transform": north_up(5000 + 10 * shift)}
+            write_raster(tmp_path / f"{kind}/{name}.tif", values[..., shift : shift + 200], **place)
+    split = Split(draft(farm_request(tmp_path, positive=(1,), test=("b*",))).dataset)
+    assert ground_of(split.training(0), labels.shape).any(0).nonzero()[0].max() < 100 - 8
+
+
+def test_names_of_two_styles_all_pair(tmp_path):
+    names = {"1": "1", "img_3": "mask_3", "img_4": "mask_4"}
+    grids = ({tmp_path / f"{name}.png": Grid(shape=(9, 9)) for name in side} for side in (names, names.values()))
+    assert {image.stem: label.stem for image, label in pair(*grids).items()} == names

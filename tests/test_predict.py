@@ -84,6 +84,7 @@ def test_a_test_scene_is_mapped_as_in_the_sweep_without_naming_its_bands_again(s
             {"crs": "+proj=laea +lat_0=40 +lon_0=5 +ellps=GRS80", "transform": Affine.rotation(25) @ Affine.scale(10)},
         ),
         ((37, 61), {"crs": "EPSG:4326", "transform": north_up(10, 36, 1e-4)}),
+        ((37, 61), {"crs": "+proj=utm +zone=32 +ellps=intl +towgs84=-10,-20,-30"}),
         ((37, 61), {"crs": None}),
     ],
 )
@@ -126,6 +127,7 @@ def test_a_finer_image_is_brought_to_the_runs_pixel_size(run, tmp_path):
         (lambda pixels: pixels / 1e4, {}, NAMES, "not in the units"),
         (lambda pixels: np.uint8(pixels // 16), {}, NAMES, "not in the units"),
         (lambda pixels: pixels * 16, {}, NAMES, "not in the units"),
+        (lambda pixels: pixels * 5, {}, NAMES, "not in the units"),
         (np.zeros_like, {}, NAMES, "nodata throughout"),
         (np.copy, {}, (*NAMES, "--polygons", "a.shp"), "neither .gpkg"),
     ],
@@ -174,3 +176,13 @@ def test_map_tiles_show_each_pixel_at_its_place(swept, run, tmp_path):
     np.testing.assert_array_equal(preview.prediction_tile(0, 1, 0).values == 2, classes[:256, 256:512] == 1)
     assert (preview.imagery_tile(-1, 0, 0).values > 0).sum() == 150 * 256
     assert not preview.imagery_tile(0, 9, -3).values.any()
+
+
+def test_band_files_keep_their_finest_grid_and_a_zero_in_one_band_is_data(run, tmp_path):
+    pixels = toy_scene((70, 90))[0]
+    pixels[0, :10] = 0
+    write_raster(tmp_path / "in/s_green.tif", pixels[0])
+    for band in (1, 2):
+        write_raster(tmp_path / f"in/s_{BANDS[band]}.tif", pixels[band, ::2, ::2], transform=north_up(size=20))
+    assert bandwise("predict", run(), tmp_path / "in", tmp_path / "out.tif").status == 0
+    assert (read_band(tmp_path / "out.tif").shape, read_band(tmp_path / "out.tif").max()) == ((70, 90), 1)

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from engine.core.dataset import Grid
+from engine.core.legend import Legend
+from engine.imagery import writing
 from tests.files import add_farm, bandwise, north_up, read_band, write_farm, write_raster
 from tests.test_inputs import box, stripes, write_vectors
 from tests.test_sweep import sweep_runs
@@ -116,3 +119,18 @@ def test_a_prediction_that_cannot_be_matched_is_refused(tmp_path, guess, place, 
     result = bandwise("score", *files, *options)
     assert result.status == 2
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("legend", "truth", "classes"),
+    [
+        (Legend(positive=(0,)), np.uint8(TRUTH > 0) * 255, TRUTH == 0),
+        (Legend(classes=(1, 2), ignore=(0,)), TRUTH, TRUTH == 2),
+    ],
+)
+def test_our_own_prediction_remembers_how_its_labels_were_read(tmp_path, legend, truth, classes):
+    with writing.create_classes(tmp_path / "p.tif", Grid(shape=TRUTH.shape), legend) as raster:
+        raster.write(writing.as_codes(np.uint8(classes), np.ones(TRUTH.shape, bool), legend))
+    found = score(tmp_path / "p.tif", write_raster(tmp_path / "t.tif", truth, crs=None))
+    assert (found["iou"], found["accuracy"]) == (100, 100)
+    assert "as in training" in found["notes"][0]

@@ -146,6 +146,8 @@ def test_a_warm_sweep_audits_itself_and_shares_out_its_parents_time(workspace, f
     assert sum(run["train_seconds"] for run in runs) == pytest.approx(
         parent + sum(run["own_seconds"] for run in stored)
     )
+    again = SweepRequest(dataset="farm", protocol="warm", steps=20, bands="green,nir,red,red+nir", levels="0")
+    assert SweepPlan(workspace, again).pending() == []
     later = SweepRequest(dataset="farm", protocol="warm", steps=20, bands="green+nir", levels="0.5", audit=False)
     assert [task.configuration.label for task in SweepPlan(workspace, later).pending()] == ["green+nir"]
 

@@ -28,6 +28,7 @@ def run(options: Namespace) -> None:
         ("Share of the baseline's errors that recur, %", "overlap"),
         (f"Within {found['buffer']} of a true boundary", "zones"),
         ("By parcel size", "parcel_sizes"),
+        ("With parcels matched by centroid, not by overlap", "by_centroid"),
         ("Largest patches", "worst_patches"),
         ("Best threshold on validation ground, with its test scores", "suggested_threshold"),
         ("The baseline's errors in the rest of its sweep, %", "sweep_overlap"),

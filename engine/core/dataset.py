@@ -148,8 +148,9 @@ class Dataset(Record):
         scenes = f"{len(self.scenes)} scene{'s' * (len(self.scenes) > 1)}" + (
             f" at {self.gsd_m:g} m" if self.gsd_m else ""
         )
+        bands = f"{'pan-sharpened ' * self.pansharpened}bands {', '.join(self.bands)}"
         held_out = f"{self.validation_pixels:,} to validate and {self.test_pixels:,} to test"
-        return f"{scenes}, bands {', '.join(self.bands)}; {self.training_pixels:,} pixels to train, {held_out}."
+        return f"{scenes}, {bands}; {self.training_pixels:,} pixels to train, {held_out}."
 
     def check_files(self) -> None:
         for stamp in {stamp for scene in self.scenes for stamp in scene.files}:

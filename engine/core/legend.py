@@ -93,9 +93,11 @@ class Legend(LabelReading):
         return self.names[value in self.positive] if self.positive else "class"
 
     @model_validator(mode="after")
-    def _has_two_classes(self) -> Self:
+    def _has_classes(self) -> Self:
         if self.count < 2:
             raise ValueError("give positive values, or at least two classes")
+        if list(self.classes) != sorted(set(self.classes)):
+            raise ValueError("list the classes in rising order, each once")
         return self
 
 

@@ -85,22 +85,25 @@ def find_files(patterns: Sequence[str], option: str) -> list[Path]:
     return sorted({Path(os.path.abspath(path)) for path in found})  # noqa: PTH100
 
 
-def find_images(paths: Sequence[Path], wanted: Sequence[str] = ()) -> list[FoundImage]:
-    """One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all."""
+def find_images(paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: bool = False) -> list[FoundImage]:
+    """One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all.
+
+    With `finest_grid`, its finest band is kept even if it is not wanted.
+    """
     groups: dict[tuple[str, str], list[_File]] = {}
     for path in paths:
         with open_raster(path) as raster:
             grid, (band, rest) = grid_of(raster), _band_in_name(path) if raster.count == 1 else ("", "")
         key = (RESOLUTION.sub("", str(path.parent)), rest) if band else (str(path), "")
         groups.setdefault(key, []).append(_File(abs(Affine(*grid.transform).determinant), path, grid, band))
-    images = [_image(sorted(files, key=lambda file: file[:2]), wanted) for files in groups.values()]
+    images = [_image(sorted(files, key=lambda file: file[:2]), wanted, finest_grid) for files in groups.values()]
     if len({image.name for image in images}) == len(images):
         return images
     folder = os.path.commonpath([path.parent for path in paths])
     return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
 
 
-def _image(files: list[_File], wanted: Sequence[str]) -> FoundImage:
+def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> FoundImage:
     path = files[0].path
     if len(files) == 1:
         return FoundImage(path.stem, (path,), files[0].grid)
@@ -114,6 +117,8 @@ def _image(files: list[_File], wanted: Sequence[str]) -> FoundImage:
     bands = [recognise(band) or band for band in wanted] or list(finest)
     if missing := [band for band in bands if band not in finest]:
         raise InputError(f"{name} has no file for the band '{missing[0]}', only {','.join(in_spectral_order(finest))}.")
+    if finest_grid and all(finest[band].pixel_area > files[0].pixel_area for band in bands):
+        bands.append(files[0].band)
     kept = [file for file in files if file.band in bands and finest[file.band] is file]
     if not all(file.grid.crs or file.grid == kept[0].grid for file in kept):
         raise InputError(f"The band files of {name} differ in size and have no CRS, so they cannot be stacked.")

@@ -54,7 +54,8 @@ def carry(window: Window, source: Grid, target: Grid) -> Window:
 def overlapping(first: list[Grid], second: list[Grid], margin: int = 0) -> np.ndarray:
     """Which of the `first` grids, grown by `margin`, may touch which of the `second`."""
     one, other = _boxes(first, margin)[:, None], _boxes(second, 0)[None]
-    return np.logical_and.reduce((one[..., :2] < other[..., 2:]) & (other[..., :2] < one[..., 2:]), axis=-1)
+    alike = np.equal.outer([not grid.crs for grid in first], [not grid.crs for grid in second])
+    return alike & ((one[..., :2] < other[..., 2:]) & (other[..., :2] < one[..., 2:])).all(-1)
 
 
 def pixel_area_m2(grid: Grid) -> float:
@@ -69,7 +70,15 @@ def pixel_size_m(grid: Grid) -> float:
 
 
 def _boxes(grids: list[Grid], margin: int) -> np.ndarray:
-    return np.array([bounds(grid, grid.whole.grow(margin), DEGREES) if grid.crs else (np.nan,) * 4 for grid in grids])
+    """In degrees; or, with a world file but no CRS, in its own units. A bare chip lies nowhere."""
+    return np.array(
+        [
+            bounds(grid, grid.whole.grow(margin), grid.crs and DEGREES)
+            if grid.crs or any(grid.transform[2::3])
+            else (np.nan,) * 4
+            for grid in grids
+        ]
+    )
 
 
 def _lattice(window: Window) -> tuple[np.ndarray, np.ndarray]:

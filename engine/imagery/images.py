@@ -15,7 +15,7 @@ from engine.core.configuration import Bands
 from engine.core.protocols import Patch
 from engine.core.windows import Shape, Window
 from engine.imagery.rasters import named_errors, open_raster, raster_window
-from engine.imagery.sentinel2 import added_offset
+from engine.imagery.sentinel2 import added_offset, is_band_file
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class OpenImage:
         with self.lock:
             parts = [_read(raster, window, len(self.bands) // len(self.rasters)) for raster in self.rasters]
         pixels = np.concatenate([data for data, _ in parts], dtype=np.float32)
-        valid = np.logical_and.reduce([valid for _, valid in parts])
+        valid = np.logical_and.reduce([pixels.any(0), *(valid for _, valid in parts)])
         if self.offset:
             pixels += self.offset
         if not valid.all():
@@ -78,7 +78,7 @@ def _read(raster: DatasetReader, window: Window, count: int) -> tuple[np.ndarray
     with named_errors(raster.name):
         stored = raster.read(window=raster_window(window))
     data = stored[:count]
-    valid = data.any(0)
+    valid = data.any(0) if raster.nodata == 0 or is_band_file(Path(raster.name)) else np.ones(window.shape, bool)
     if data.dtype.kind == "f":
         valid &= np.isfinite(data).all(0)
     if raster.nodata:

@@ -69,6 +69,7 @@ def _fit(image: Grid, labels: Grid) -> tuple[float, float]:
 def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
     if len(labels) == 1 and (len(images) == 1 or is_vector(labels[0])):
         return dict.fromkeys(images, labels[0])
+    pairs: dict[Path, Path] = {}
     stems = _stems(images)
     for image_keys, label_keys in (
         (stems, _stems(labels)),
@@ -76,10 +77,10 @@ def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
         (_distinguishing_words(images), _distinguishing_words(labels)),
         (_last_number(images), _last_number(labels)),
     ):
-        label_of = _unique(label_keys)
-        if pairs := {image: label_of[key] for key, image in _unique(image_keys).items() if key in label_of}:
-            return pairs
-    return {}
+        taken = set(pairs.values())
+        label_of = {key: label for key, label in _unique(label_keys).items() if label not in taken}
+        pairs = {**{image: label_of[key] for key, image in _unique(image_keys).items() if key in label_of}, **pairs}
+    return dict(sorted(pairs.items()))
 
 
 def _stems(paths: list[Path]) -> Keys:

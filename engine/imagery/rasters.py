@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
@@ -48,9 +49,15 @@ def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> rasterio.Env
 
 
 def grid_of(raster: DatasetReader) -> Grid:
-    crs = raster.crs
-    on_earth = crs and (crs.is_geographic or crs.is_projected)
-    return Grid(shape=raster.shape, crs=crs.to_string() if on_earth else None, transform=raster.transform[:6])
+    return Grid(shape=raster.shape, crs=crs_text(raster.crs), transform=raster.transform[:6])
+
+
+def crs_text(crs: CRS | None) -> str | None:
+    """None for a local grid. A code only for an exact match, since a look-alike's datum can lie 100 m off."""
+    if not crs or not (crs.is_geographic or crs.is_projected):
+        return None
+    code = crs.to_authority(confidence_threshold=100)
+    return ":".join(code) if code else crs.to_wkt(version="WKT2_2019")
 
 
 def raster_window(window: Window) -> RasterWindow:

@@ -13,6 +13,11 @@ def is_product(path: Path) -> bool:
     return path.suffix.upper() == ".SAFE"
 
 
+def is_band_file(path: Path) -> bool:
+    """In which 0 is nodata, though no tag says so."""
+    return path.suffix.lower() == ".jp2" and any(map(is_product, path.parents))
+
+
 def band_files(product: Path) -> list[Path]:
     return sorted(product.glob("GRANULE/*/IMG_DATA/**/*_B[018][0-9A]*.jp2"))
 
@@ -20,9 +25,9 @@ def band_files(product: Path) -> list[Path]:
 @lru_cache(maxsize=256)
 def added_offset(band_file: Path) -> float:
     """From processing baseline 04.00 the metadata gives an offset, without which reflectance is 0.1 too high."""
-    product = next(filter(is_product, band_file.parents), None)
-    if product is None or band_file.suffix.lower() != ".jp2":
+    if not is_band_file(band_file):
         return 0.0
+    product = next(filter(is_product, band_file.parents))
     try:
         elements = ElementTree.parse(next(product.glob("MTD_MSIL*.xml"))).iter()
     except (StopIteration, ElementTree.ParseError) as error:

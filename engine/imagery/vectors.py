@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 from affine import Affine
+from rasterio.crs import CRS
 from rasterio.features import rasterize
 from rasterio.transform import from_bounds
 
@@ -17,6 +18,7 @@ from engine.core.files import file_stamp
 from engine.core.legend import BACKGROUND, NO_VALUE, LabelReading, text_key
 from engine.core.windows import Window
 from engine.imagery import geography
+from engine.imagery.rasters import crs_text
 
 SUFFIXES = (".shp", ".zip", ".gpkg", ".geojson", ".json", ".fgb", ".kml")
 SHAPEFILE_PARTS = (".dbf", ".prj", ".cpg")
@@ -148,9 +150,10 @@ def _read_features(path: Path, stamps: object, column: str | None, encoding: str
     if not usable.any():
         raise InputError(f"{path} holds no polygons or points, so it labels no ground.")
     attributes = _attributes(columns[0], path, column) if column else [1] * len(whole)
+    crs = meta["crs"] and crs_text(CRS.from_user_input(meta["crs"]))
     kept = np.unique(owner[usable])
     chosen = [attributes[feature] for feature in owner[usable]]
-    return Features(path, shapes[usable], chosen, meta["crs"], int(broken[kept].sum()), len(whole) - len(kept))
+    return Features(path, shapes[usable], chosen, crs, int(broken[kept].sum()), len(whole) - len(kept))
 
 
 def _attributes(column: np.ndarray, path: Path, name: str) -> list:

@@ -5,6 +5,8 @@ from functools import cache
 
 import torch
 
+from engine.core.errors import InputError
+
 
 @dataclass(frozen=True)
 class Hardware:
@@ -19,6 +21,9 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         # Cached casts would outlive a CUDA graph's capture.
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
+    def too_small_for(self, model: str) -> InputError:
+        return InputError(f"{model} does not fit the {self.name} even one crop at a time. Choose a narrower model.")
 
     def __str__(self) -> str:
         return f"{self.name}, {'bfloat16' if self.bfloat16 else 'float32'}"

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from engine.core.configuration import Bands
-from engine.core.errors import InputError
 from engine.core.protocols import Examples, Patch, Progress, Training
 from engine.core.windows import Window
 from engine.learning.batches import Batch, cut_batches
@@ -72,10 +71,7 @@ class NetworkModel:
                 return Training(curve, best_step, time.perf_counter() - start)
             except torch.OutOfMemoryError as error:
                 if parts >= self.recipe.batch:
-                    raise InputError(
-                        f"{self.name} does not fit the memory of the {self.hardware.name} even one crop at a time. "
-                        "Choose a narrower model."
-                    ) from error
+                    raise self.hardware.too_small_for(self.name) from error
             parts *= 2
             self.network.zero_grad()
             self._load(initial)

@@ -17,8 +17,21 @@ def step_seconds(model: str, bands: int, classes: int, recipe: Recipe) -> float:
     """On a CPU a large batch is timed by a part of it, so that the answer comes in seconds."""
     hardware = best_hardware()
     crops = min(recipe.batch, max((16 if hardware.is_gpu else 1) * PROBED_PIXELS // recipe.crop**2, 1))
+    while True:
+        try:
+            return _time(model, bands, classes, recipe, crops) * recipe.batch / crops
+        except torch.OutOfMemoryError as error:
+            if not (crops := crops // 2):
+                raise hardware.too_small_for(model) from error
+        finally:
+            torch.cuda.empty_cache()
+
+
+def _time(model: str, bands: int, classes: int, recipe: Recipe, crops: int) -> float:
+    hardware = best_hardware()
     network = architecture(model).build(bands, classes)
-    stepper = Stepper(network.to(hardware.device, memory_format=torch.channels_last), recipe, hardware)  # type: ignore[call-overload]
+    network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    stepper = Stepper(network, recipe, hardware)
     pixels, cover = (
         torch.rand(crops, recipe.crop, recipe.crop, channels, device=hardware.device).permute(0, 3, 1, 2)
         for channels in (bands, classes)
@@ -30,4 +43,4 @@ def step_seconds(model: str, bands: int, classes: int, recipe: Recipe) -> float:
         start = time.perf_counter()
         float(stepper(pixels, cover, 0))
         times.append(time.perf_counter() - start)
-    return min(times) * recipe.batch / crops
+    return min(times)

@@ -53,13 +53,11 @@ class Scaling:
 
     def misfit(self, sample: np.ndarray) -> str:
         """Empty unless the (bands, pixels) sample lies far outside what was trained on."""
-        typical, low, high = (
-            float(np.median(sample, axis=1).mean()),
-            float(np.mean(self.low)),
-            float(np.mean(self.high)),
-        )
-        lowest = low / FARTHEST if low > 0 else low - FARTHEST * (high - low)
-        if lowest <= typical <= high + FARTHEST * (high - low):
+        typical, bright = np.percentile(sample, [50, 98], axis=1).mean(1)
+        low, high = float(np.mean(self.low)), float(np.mean(self.high))
+        fits = low - FARTHEST * (high - low) <= typical <= high + FARTHEST * (high - low)
+        # Reflectance in other units differs by a factor. Decibels and indices, which can be negative, do not.
+        if fits and (low < 0 or (low / FARTHEST <= typical <= FARTHEST * high and bright >= high / (2 * FARTHEST))):
             return ""
         return f"its typical value is {typical:.4g}, and theirs ran from {low:.4g} to {high:.4g}"
 

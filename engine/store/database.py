@@ -69,8 +69,8 @@ def copy_to(workspace: Workspace, target: Path) -> None:
 
 def create(path: Path) -> None:
     with duckdb.connect() as connection:
-        # The default block of 256 KB would make the many small tables fourteen times as large.
-        connection.execute(f"ATTACH {literal(path)} AS created (BLOCK_SIZE 16384); USE created")
+        # The default block of 256 KB is mostly empty in the small tables; below 64 KB, counts are not bit-packed.
+        connection.execute(f"ATTACH {literal(path)} AS created (BLOCK_SIZE 65536); USE created")
         connection.execute(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
         connection.execute(f"INSERT INTO meta VALUES ({FORMAT}, NULL)")
 

@@ -36,7 +36,6 @@ class Point:
     score: float
     validation: float | None = None
     mean_of: int = 1
-    run_ids: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

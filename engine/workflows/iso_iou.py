@@ -46,7 +46,7 @@ class Evidence:
     @property
     def typical(self) -> float:
         """A target whose contour crosses the measurements."""
-        return float(round(median(point.score for point in self.points)))
+        return min(float(round(median(point.score for point in self.points))), 100.0)
 
     @property
     def convention(self) -> str:
@@ -148,5 +148,4 @@ def _point(group: list[Row], score: str) -> Point:
         score=fmean(run[score] for run in group),
         validation=fmean(validation) if validation else None,
         mean_of=group[0]["mean_of"] or 1,
-        run_ids=tuple(run["run_id"] for run in group),
     )

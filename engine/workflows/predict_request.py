@@ -66,7 +66,7 @@ class Mapping:
 def mappings(workspace: Workspace, request: PredictRequest) -> list[Mapping]:
     card = read_card(RunFolder.of(workspace, request.run_id).required_weights())
     files = find_files([request.image], "The image")
-    images = find_images(files, card.scaling.bands)
+    images = find_images(files, card.scaling.bands, finest_grid=True)
     planned = [_mapping(workspace, request, card, image, len(images) > 1) for image in images]
     paths = [path.resolve() for mapping in planned for path in mapping.outputs.values()]
     if len(set(paths)) < len(paths):

@@ -18,6 +18,7 @@ from engine.imagery.writing import LEGEND_TAG
 BINARY_NODATA = 255
 
 ToClasses = Callable[[np.ndarray], np.ndarray]
+Given = tuple[int | str, ...]
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,27 @@ class PredictionRaster:
 
     def read(self, window: Window) -> np.ndarray:
         return labels.read_values(self.path, self.grid, window, LabelReading())
+
+
+def as_trained(
+    prediction: PredictionRaster, found: set[int], reading: LabelReading, positive: Given, ignore: Given
+) -> tuple[Given, Given, str]:
+    """Labels in the codes that our own prediction was trained on are read as they were then, unless told otherwise."""
+    if not (own := prediction.legend) or positive or ignore or bool(own.texts) != bool(reading.texts):
+        return positive, ignore, ""
+    here = {text_key(reading.name(value)) if own.texts else value: value for value in found}
+    wanted, ignored, classes = (
+        tuple(here[key] for value in values if (key := text_key(own.name(value)) if own.texts else value) in here)
+        for values in (own.positive, own.ignore, own.classes)
+    )
+    if not wanted and not (ignored and classes):
+        return (), (), ""
+    said = [
+        f"{', '.join(map(reading.name, values))} {role}"
+        for role, values in (("positive", wanted), ("ignored", ignored))
+        if values
+    ]
+    return wanted, ignored, f"The labels are read as in training: {' and '.join(said)}."
 
 
 def agree(

@@ -19,7 +19,7 @@ from engine.imagery.rasters import READ_SIDE
 from engine.imagery.survey import census
 from engine.scoring import blocks, bootstrap, confusion
 from engine.scoring.blocks import BlockTallies
-from engine.workflows.prediction_codes import PredictionRaster, agree
+from engine.workflows.prediction_codes import PredictionRaster, agree, as_trained
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ def score(request: ScoreRequest) -> dict[str, Any]:
     for samples in _samples(prediction, request.labels, reading, footprint):
         true_values.update(census(samples.truth, request.labels))
         predicted_values.update(census(samples.predicted, request.prediction))
-    legend = label_files.legend_for(true_values, request.positive, request.ignore, reading, request.labels)
+    positive, ignore, inherited = as_trained(prediction, set(true_values), reading, request.positive, request.ignore)
+    legend = label_files.legend_for(true_values, positive, ignore, reading, request.labels)
     legend, classes_of, remark = agree(prediction, set(predicted_values), legend, request.predicted_positive)
 
     side, counts, unpredicted = blocks.block_side(_common(prediction.grid, footprint).area), [], 0
@@ -66,6 +67,7 @@ def score(request: ScoreRequest) -> dict[str, Any]:
             f"{request.prediction} is nodata wherever {request.labels} has labels, so nothing can be scored."
         )
     notes = [
+        inherited,
         remark,
         *label_files.remarks([request.labels], reading),
         *_points_outside(prediction.grid, request.labels, reading),

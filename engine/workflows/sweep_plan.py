@@ -62,7 +62,8 @@ class SweepPlan:
         runs = self.tasks(self.configurations)
         unfinished = [task for task in runs if not task.finished]
         parents = {task.seed: task.parent for task in unfinished if self.sweep.is_warm}
-        audits = self.audit_tasks(self.configurations[-AUDITED:]) if self.audits else []
+        audits = self.audit_tasks(self.configurations) if self.audits else []
+        audits = sorted(audits, key=lambda task: not task.finished)[:AUDITED]
         return [*parents.values(), *runs, *audits]
 
     def pending(self) -> list[Task]:

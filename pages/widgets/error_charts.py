@@ -28,7 +28,15 @@ def overlap(inspected: Inspected, baseline: Inspected) -> None:
         st.info("The baseline's sweep has no other run of this kind yet.")
         return
     table = pd.DataFrame(rates).assign(run=[f"{rate['bands']} @ {rate['level']:g}" for rate in rates])
-    chart = px.bar(table, x="ror", y="run", color="error", facet_col="error", color_discrete_sequence=PALETTE[1::-1])
+    chart = px.bar(
+        table,
+        x="ror",
+        y="run",
+        color="error",
+        facet_col="error",
+        facet_col_spacing=0.08,
+        color_discrete_sequence=PALETTE[1::-1],
+    )
     chance = px.scatter(table, x="chance", y="run", facet_col="error")
     chart.add_traces(chance.update_traces(marker={"symbol": "line-ns", "line": {"width": 3, "color": "#e6c200"}}).data)
     chart.update_xaxes(range=[0, 100], title="Overlap rate, %").update_yaxes(title=None, type="category", dtick=1)

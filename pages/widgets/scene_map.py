@@ -168,7 +168,10 @@ def _legend(layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window
     swatch = '<span style="display:inline-block;width:.85em;height:.85em;margin:0 .3em -.08em .7em;{}"></span>{}'
     entries = [
         f"<b>{escape(layer.name.capitalize())}</b>"
-        + "".join(swatch.format(f"background:{css(colour)}", escape(label)) for label, colour in layer.key)
+        + "".join(
+            swatch.format(f"background:{css(colour)};outline:1px solid #8886", escape(label))
+            for label, colour in layer.key
+        )
         for layer in reversed(layers)
         if layer.key and layer.pane != "left"
     ]

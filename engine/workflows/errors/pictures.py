@@ -4,7 +4,7 @@ import io
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 from engine.core.configuration import Configuration
 from engine.core.windows import Window
@@ -63,8 +63,9 @@ def _thumbnail(ground: ScoredGround, run: RunFolder, configuration: Configuratio
     square = Window(row - side // 2, col - side // 2, side, side)
     window = ground.with_margin(place.scene, square, 0)
     imagery = View(ground.dataset, place.scene, window).imagery(configuration).image().convert("RGBA")
+    imagery = ImageEnhance.Color(imagery).enhance(0.4)
     overlaid = Image.alpha_composite(imagery, _errors(ground, run, place.scene, window).image().convert("RGBA"))
     canvas, buffer = Image.new("RGBA", (side, side)), io.BytesIO()
-    canvas.paste(Image.blend(imagery, overlaid, 0.7), (window.col - square.col, window.row - square.row))
+    canvas.paste(Image.blend(imagery, overlaid, 0.8), (window.col - square.col, window.row - square.row))
     canvas.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.NEAREST).save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

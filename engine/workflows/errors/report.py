@@ -19,6 +19,7 @@ def report(inspected: Inspected, baseline: Inspected, buffer: float | None, whol
         "buffer": f"{buffer:g} {zones.buffer_unit(ground)}",
         "zones": zones.by_zone(ground, folder, buffer),
         "parcel_sizes": shapes.by_parcel_size(ground, folder) if ground.is_binary else [],
+        "by_centroid": shapes.errors_by_centroid(ground, folder) if ground.is_binary else None,
         "worst_patches": [
             {
                 "error": place.kind,

@@ -71,6 +71,15 @@ def by_parcel_size(ground: ScoredGround, run: RunFolder) -> list[Row]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def errors_by_centroid(ground: ScoredGround, run: RunFolder) -> Row:
+    """GOC, GUC and GTC with parcels matched by their centroids, as in the code of Lu et al. (2024)."""
+    parcels = parcels_of(ground, run)
+    areas = parcels.predicted.areas
+    return dict(
+        zip(("goc", "guc", "gtc"), listed(percent(parcels.errors(by_centre=True) @ areas, areas.sum())), strict=True)
+    )
+
+
 def _blocks_of(objects: Objects, side: int) -> np.ndarray:
     return np.column_stack([objects.scenes, objects.centres // side])
 
