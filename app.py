@@ -16,6 +16,7 @@ def main() -> None:
         st.Page("pages/errors.py", title="Errors", icon=":material/troubleshoot:"),
         st.Page("pages/results.py", title="Results", icon=":material/table:"),
         st.Page("pages/iso_iou.py", title="Iso-IoU", icon=":material/ssid_chart:"),
+        st.Page("pages/plan.py", title="Plan", icon=":material/satellite_alt:"),
         st.Page("pages/predict.py", title="Predict", icon=":material/layers:"),
     ]
     with shown_errors():

@@ -19,7 +19,7 @@ from engine.workflows.predict import predict
 from engine.workflows.predict_request import PredictRequest
 from engine.workflows.sweep import run_sweep
 from engine.workflows.sweep_settings import SweepRequest
-from tests.browser.driving import chromium, layer_url, map_frame, running_app, settle
+from tests.browser.driving import any_map_frame, chromium, layer_url, map_frame, running_app, settle
 
 WATCH_DRAG = """() => {
     window.redraws = [];
@@ -87,8 +87,7 @@ def large_scene(page: Page, scratch: Path, image: str, run_id: str) -> None:
     predict(workspace, PredictRequest(run_id=run_id, image=image, out=scratch / "map.tif", preview=True))
     with running_app(workspace) as address:
         page.goto(f"{address}/predict")
-        frame = page.wait_for_selector("iframe[title*=folium]").content_frame()
-        assert frame
+        frame = any_map_frame(page)
         frame.wait_for_selector(".leaflet-tile-loaded")
         frame.evaluate("performance.setResourceTimingBufferSize(5000)")
         for _ in range(6):

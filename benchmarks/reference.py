@@ -20,9 +20,11 @@ CREDIT = (
     "86 % accurate, so scores are agreement with that map."
 )
 DATASETS = {"s2glc": "--positive 3", "s2glc-6": ""}
+FEW = "rgb-nir,rgb,red+nir,blue+green,green"
 SWEEPS = (
     "s2glc --protocol scratch --seed 0,1",
     "s2glc --protocol warm",
+    f"s2glc --protocol scratch --bands {FEW} --levels 1,2 --degradation optics",
     "s2glc --protocol scratch --bands rgb-nir --levels 0 --steps 10000",
     "s2glc --protocol scratch --bands rgb-nir --levels 0 --model bsinet-w0.25 --steps 1000",
     "s2glc --protocol scratch --bands rgb-nir --levels 0 --model reaunet-w0.125 --steps 400",

@@ -4,9 +4,10 @@ from engine.store.workspace import Workspace
 from engine.tradeoff.surface import METHODS
 from engine.workflows import iso_iou
 from engine.workflows.choose_sweep import all_sweeps, shipped_first
-from engine.workflows.fit_scores import scores_of
+from engine.workflows.planning.choices import Limits
+from engine.workflows.planning.plan import Plan
 from pages.widgets import fit_report
-from pages.widgets.choices import choose, choose_sweep, reset_with, sweep_provenance
+from pages.widgets.choices import choose, choose_score, choose_sweep, choose_target, reset_with, sweep_provenance
 from pages.widgets.contour_drag import contour_drag
 from pages.widgets.text import glossary, plain, shown_errors
 
@@ -17,16 +18,11 @@ heading = st.empty()
 sweep = choose_sweep("Sweep", sweeps, "fitted", label_visibility="collapsed")
 
 with st.sidebar:
-    scores = scores_of(workspace, sweep)
-    score = choose(
-        "Score", list(scores), "fit_score", help=glossary({name: each.meaning for name, each in scores.items()})
-    )
+    score = choose_score(workspace, sweep)
     method = choose("Method", list(METHODS), "method", index=1, help=glossary(METHODS))
     evidence = iso_iou.gather(workspace, sweep, score)
-    reset_with((sweep["sweep_id"], score), target=evidence.typical, excluded=[])
-    target = st.number_input(
-        "Target, %", -100.0, 100.0, evidence.typical, 0.5, "%.1f", key="target", bind="query-params"
-    )
+    target = choose_target(evidence)
+    reset_with(sweep["sweep_id"], excluded=[])
     excluded = st.multiselect(
         "Excluded points",
         [point.name for point in evidence.points],
@@ -47,7 +43,8 @@ heading.subheader(
     plain(f"Ways to reach {evidence.kind.label} {target:g} on {sweep['dataset']}{' (synthetic)' * sweep['synthetic']}"),
     anchor=False,
 )
-contour_drag(evidence, fit, target, overlay)
+sensors = Plan.of(workspace, sweep, target, score, Limits()).choices
+contour_drag(evidence, fit, target, overlay, sensors)
 if overlay:
     st.caption(plain(fit_report.overlay_remark(evidence, *overlay)))
 sweep_provenance(workspace, sweep, evidence.convention)

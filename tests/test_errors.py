@@ -162,4 +162,4 @@ def test_one_class_of_many_has_its_own_errors_and_its_own_fit(workspace, tmp_pat
     assert fit["points"][0]["score"] == pytest.approx(
         100 * ((truth == 20) & (predicted == 20)).sum() / ((truth == 20) | (predicted == 20)).sum()
     )
-    assert "It has: iou, iou_coarse, iou:10" in bandwise("fit", "farm", "--score", "goc").err
+    assert "It has: iou, iou_coarse, miou, iou:10" in bandwise("fit", "farm", "--score", "goc").err

@@ -23,7 +23,13 @@ def grid(surface, noise=0.0, seed=0):
     random = np.random.default_rng(seed)
     subsets = [subset for size in range(1, 5) for subset in combinations("bgrn", size)]
     return [
-        Point("+".join(subset), len(subset), level, surface(len(subset), level) + random.normal(0, noise), len(subset))
+        Point(
+            "+".join(subset),
+            len(subset),
+            level,
+            surface(len(subset), level) + random.normal(0, noise),
+            iou_val=len(subset),
+        )
         for level in (0, 1, 2)
         for subset in subsets
     ]
@@ -71,7 +77,7 @@ def test_least_squares_is_scikit_learns(method):
 
 
 def test_the_anchor_is_chosen_on_validation_ground():
-    points = [*grid(plane), Point("x", 1, 0, 99, validation=0), Point("x", 1, 1, 98, validation=0)]
+    points = [*grid(plane), Point("x", 1, 0, 99, iou_val=0), Point("x", 1, 1, 98, iou_val=0)]
     assert fit_draws(points, "paper", None).estimator.anchor.bands == "b+g+r+n"
 
 

@@ -1,6 +1,9 @@
 """Every command's options."""
 
+import math
 from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 
@@ -22,6 +25,7 @@ def parser() -> ArgumentParser:
         ("compare", "say where a run is wrong, and what changed against another", _compare),
         ("sql", "query the results", _sql),
         ("fit", "fit an Iso-IoU surface to one sweep", _fit),
+        ("plan", "find the bands, pixel size and sensor that reach a target", _plan),
         ("prune", "delete a sweep's weights and keep its scores", _prune),
     ):
         add_options(commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."))
@@ -88,11 +92,16 @@ def _sweep(command: ArgumentParser) -> None:
     option("--bands", metavar="SUBSETS", help="all (default), named, greedy, or a list such as red+nir,nir,rgb")
     option("--levels", metavar="LEVELS", help="log2 of the downsampling factors; default: 0,1,2")
     option("--protocol", metavar="NAME", help="scratch (default), or warm: one parent and a short tuning per run")
-    option("--degradation", metavar="NAME", help="resample (default)")
+    option(
+        "--degradation",
+        metavar="NAME",
+        help="resample (default), or optics with any settings, as in optics:gain=0.25:bits=8",
+    )
     option("--preset", metavar="NAME", help="a paper's recipe: cheng2026-bsinet, cheng2026-reaunet or ramos2025")
     option("--steps", type=int, metavar="N", help="training budget of a run; default: the recipe's, 1000 for lite")
     option("--seed", type=_integers, dest="seeds", metavar="N", help="one seed, or several as in 0,1,2")
     option("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that shares the workspace")
+    option("--until-level", action="store_true", help="double the steps until validation gains no more")
     option("--no-audit", dest="audit", action="store_false", help="do not check a warm sweep against scratch runs")
     option("--no-weights", dest="keep_weights", action="store_false", help="keep scores and predictions only")
     option("--dry-run", action="store_true", help="give the expected time and disk use, and stop")
@@ -134,7 +143,24 @@ def _fit(command: ArgumentParser) -> None:
         default="iou",
         help="iou_coarse, area_bias, boundary_f, goc, guc, gtc, small_parcel_recall, iou:CLASS",
     )
+    option("--transfer", metavar="DATASET", help="carry the fit to another dataset's sweep of the same model")
     option("--target", type=_percentage, metavar="IOU", help="also give the bands needed for this score at each level")
+    option("--json", action="store_true", help="print JSON")
+
+
+def _plan(command: ArgumentParser) -> None:
+    _sweep_choice(command)
+    option = command.add_argument
+    option("--target", type=_percentage, required=True, metavar="IOU", help="the score to reach, in percent")
+    option("--score", default="iou", help="any that `fit` takes; default: iou")
+    option("--area", type=_positive, default=100.0, metavar="KM2", help="for data volume and cost; default: 100")
+    option("--budget", type=_amount, metavar="COST", help="for a season, in the currency of your prices")
+    option("--revisit", type=_positive, metavar="DAYS", help="the longest acceptable")
+    option("--free", action="store_true", help="only free sensors")
+    option("--gsd", type=_positive, metavar="METRES", help="the dataset's pixel size, if the sweep has none")
+    option("--check", metavar="SENSOR", help="simulate this sensor and train until validation levels off")
+    option("--report", type=Path, metavar="OUT.html", help="write a report that opens offline")
+    option("--overwrite", action="store_true", help="replace the report if it exists")
     option("--json", action="store_true", help="print JSON")
 
 
@@ -152,6 +178,19 @@ def _integers(text: str) -> tuple[int, ...]:
         return tuple(int(part) for part in text.split(","))
     except ValueError:
         raise ArgumentTypeError(f"'{text}' is not a list of whole numbers, such as 3 or 10,30") from None
+
+
+def _amount(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise ArgumentTypeError(f"'{text}' is not a number from 0")
+
+
+def _positive(text: str) -> float:
+    if not (value := _amount(text)):
+        raise ArgumentTypeError(f"'{text}' is not above 0")
+    return value
 
 
 def _percentage(text: str) -> float:

@@ -2,7 +2,7 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from engine.cli.printing import print_table
+from engine.cli.printing import print_rows
 from engine.store.workspace import Workspace
 from engine.workflows.errors.export import export_all
 from engine.workflows.errors.inspection import CHANGES, Inspected
@@ -35,7 +35,4 @@ def run(options: Namespace) -> None:
         ("Test ground over that sweep's configurations", "persistence"),
         ("Exported", "exported"),
     ):
-        if rows := found.get(key):
-            rows = rows if isinstance(rows, list) else [rows]
-            print(f"\n{title}")
-            print_table(list(rows[0]), [list(row.values()) for row in rows])
+        print_rows(title, found.get(key))

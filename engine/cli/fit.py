@@ -1,12 +1,13 @@
 import json
 from argparse import Namespace
 
-from engine.cli.printing import print_table
+from engine.cli.printing import print_rows, print_table
 from engine.store.workspace import Workspace
 from engine.tradeoff.surface import MEANINGS
 from engine.workflows import iso_iou
 from engine.workflows.audit import audit
 from engine.workflows.choose_sweep import choose_sweep, describe
+from engine.workflows.planning.transfer import transfer
 
 
 def run(options: Namespace) -> None:
@@ -14,9 +15,18 @@ def run(options: Namespace) -> None:
     sweep = choose_sweep(workspace, options.dataset, options.model, options.sweep)
     evidence = iso_iou.gather(workspace, sweep, options.score)
     fit, checked = evidence.fit(options.method), audit(workspace, sweep)
+    other = options.transfer and choose_sweep(workspace, options.transfer, sweep["model"])
+    carried = other and transfer(fit, iso_iou.gather(workspace, other, options.score))
     if options.json:
         print(
-            json.dumps({**iso_iou.summary(evidence, fit, options.target), "audit": checked and str(checked)}, indent=2)
+            json.dumps(
+                {
+                    **iso_iou.summary(evidence, fit, options.target),
+                    "audit": checked and str(checked),
+                    "transfer": carried and carried.rows,
+                },
+                indent=2,
+            )
         )
         return
     print(f"Sweep: {describe(sweep)}\nScore: {evidence.convention}\nMethod: {fit.method}, {len(fit.points)} points\n")
@@ -25,5 +35,7 @@ def run(options: Namespace) -> None:
     print(f"\n{fit.quality}\nIntervals: {evidence.basis}\nBands that one halving is worth: {fit.bands_per_halving()}")
     for level in fit.levels if options.target is not None else ():
         print(f"Bands needed for {options.target:g} at level {level:g}: {fit.bands_needed(options.target, level)}")
+    if carried:
+        print_rows(f"Carried to {describe(other)}\n{carried}", carried.rows)
     for remark in filter(None, (checked, sweep["note"], sweep["citation"])):
         print(remark)

@@ -13,6 +13,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], decimal
         print("  ".join(cell.rjust(width) if right else cell.ljust(width) for cell, width, right in cells).rstrip())
 
 
+def print_rows(title: str, rows: Sequence[dict[str, object]] | dict[str, object] | None) -> None:
+    """Nothing if there are none."""
+    if rows:
+        listed = [rows] if isinstance(rows, dict) else rows
+        print(f"\n{title}")
+        print_table(list(listed[0]), [list(row.values()) for row in listed])
+
+
 def _cell(value: object, decimals: int) -> str:
     if isinstance(value, float):
         return f"{value:.{decimals}g}" if 0 < abs(value) < 10**-decimals else f"{value:.{decimals}f}"

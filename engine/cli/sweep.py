@@ -28,6 +28,8 @@ def run(options: Namespace) -> None:
     with progress_bar() as show:
         jobs.run_here(workspace, request, show)
     sweep = plan.sweep
+    if request.until_level:
+        print("Each doubling is a sweep of its own. These are the first; the Results page has the rest.")
     print_table(COLUMNS, ([row[name] for name in COLUMNS] for row in results.runs(workspace, sweep.id)))
     if checked := audit(workspace, sweep.row()):
         print(checked)

@@ -17,7 +17,6 @@ NAMED_SUBSETS = {
     "rg-nir": ("green", "red", "nir"),
     "rgb-nir": ("blue", "green", "red", "nir"),
 }
-DEGRADATIONS = ("resample",)
 DEFAULT_LEVELS = (0.0, 1.0, 2.0)
 MAX_LEVEL = 5
 MAX_BANDS_FOR_ALL = 6

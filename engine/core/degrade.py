@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from engine.core.optics import Optics
 from engine.core.protocols import Imagery, Patch, Source
 from engine.core.windows import Shape, Window
 
@@ -25,7 +26,8 @@ class CoarseGrid:
 
     @property
     def factor(self) -> float:
-        return 2**self.level
+        # Rounded, so that log2(5) does not leave a sliver of a pixel beyond a side of 90.
+        return round(2**self.level, 9)
 
     @property
     def whole(self) -> Window:
@@ -47,10 +49,6 @@ class CoarseGrid:
         bottom, right = (math.ceil(edge * self.factor) for edge in (coarse.bottom, coarse.right))
         return Window.between(top, left, bottom, right).intersect(Window.whole(self.native))
 
-    def read_for(self, coarse: Window) -> Window:
-        """The native pixels that `resample` reads."""
-        return self.under(coarse.grow(2)) if self.level else coarse
-
     def centres(self, coarse: Window) -> tuple[np.ndarray, np.ndarray]:
         """The native row and column under each coarse pixel's centre."""
         rows = (np.arange(coarse.row, coarse.bottom) + 0.5) * self.factor
@@ -71,24 +69,53 @@ class CoarseGrid:
         return values[rows - held.row].take(cols - held.col, axis=1)
 
 
-def resample(source: Imagery, level: float, coarse: Window) -> Patch:
-    """Antialiased bicubic downsampling (Keys' kernel, a = -0.5).
+def resample(source: Imagery, level: float, coarse: Window, optics: Optics | None = None) -> Patch:
+    """Antialiased bicubic downsampling (Keys' kernel, a = -0.5), or what a sensor with these `optics` would record."""
+    if optics is None:
+        return _filtered(source, level, coarse, None) if level else source.read(coarse)
+    patch, grid = _recorded(source, level, coarse, optics), CoarseGrid(source.shape, level)
+    for size in {size for band, size in optics.sizes if band in patch.bands}:
+        larger = CoarseGrid(grid.whole.shape, math.log2(size))
+        wanted = larger.around(coarse)
+        held = wanted.intersect(CoarseGrid(source.shape, level + larger.level).whole)
+        theirs = _recorded(source, level + larger.level, held, optics)
+        rows = [place for place, band in enumerate(patch.bands) if (band, size) in optics.sizes]
+        padding = (0, 0), (0, wanted.height - held.height), (0, wanted.width - held.width)
+        enlarged = enlarge(
+            np.pad(np.concatenate([theirs.pixels[rows], theirs.valid[None]]), padding, "edge"), larger, coarse
+        )
+        patch.pixels[rows] = enlarged[:-1] / np.maximum(enlarged[-1], 1e-9) * patch.valid
+    return patch
 
-    Beside nodata the kernel's negative lobes cannot be renormalised safely, so those pixels are area means of the
-    valid ground under them.
-    """
-    if level == 0:
-        return source.read(coarse)
+
+def read_for(shape: Shape, level: float, coarse: Window, optics: Optics | None) -> Window:
+    """All the native pixels that `resample` may read."""
+    grid = CoarseGrid(shape, level)
+    largest = grid.factor * max((size for _, size in optics.sizes), default=1) if optics else grid.factor
+    margin = math.ceil(3 * largest) + optics.reach(largest) if optics else math.ceil(2 * largest) * (level > 0)
+    return grid.under(coarse).grow(margin).intersect(Window.whole(shape))
+
+
+def _recorded(source: Imagery, level: float, coarse: Window, optics: Optics) -> Patch:
+    patch = _filtered(source, level, coarse, optics)
+    rows, cols = np.arange(coarse.row, coarse.bottom), np.arange(coarse.col, coarse.right)
+    planes = [optics.record(band, plane, rows, cols) for band, plane in zip(patch.bands, patch.pixels, strict=True)]
+    return Patch(np.stack(planes), patch.valid, patch.bands)
+
+
+def _filtered(source: Imagery, level: float, coarse: Window, optics: Optics | None) -> Patch:
+    """Beside nodata a kernel's negative lobes cannot be renormalised safely, so those pixels are area means."""
     grid = CoarseGrid(source.shape, level)
-    native = grid.read_for(coarse)
+    kernel, reach = (optics.kernel, optics.reach(grid.factor)) if optics else (_bicubic, 2 * grid.factor)
+    native = grid.under(coarse).grow(math.ceil(reach)).intersect(Window.whole(source.shape))
     patch = source.read(native)
-    pixels = _shrink(patch.pixels, _bicubic, grid, native, coarse)
+    pixels = _shrink(patch.pixels, kernel, grid, native, coarse, reach)
     if patch.valid.all():
         return Patch(pixels, np.ones(coarse.shape, bool), patch.bands)
     valid = patch.valid[None].astype(np.float32)
-    share = _shrink(valid, _box, grid, native, coarse)[0]
-    beside_nodata = _shrink(1 - valid, _bicubic_reach, grid, native, coarse)[0] > 0
-    means = _shrink(patch.pixels, _box, grid, native, coarse) / np.maximum(share, 1e-9)
+    share = _shrink(valid, _box, grid, native, coarse, reach)[0]
+    beside_nodata = _shrink(1 - valid, lambda distance, _: 1.0 * (distance < reach), grid, native, coarse, reach)[0] > 0
+    means = _shrink(patch.pixels, _box, grid, native, coarse, reach) / np.maximum(share, 1e-9)
     return Patch(np.where(beside_nodata, means, pixels), share > 0, patch.bands)
 
 
@@ -99,7 +126,9 @@ def cover_fractions(source: Source, classes: int, level: float, coarse: Window) 
     labels = source.read_labels(native)
     if level == 0:
         return one_hot(labels, classes)
-    return np.concatenate([_shrink(labels[None] == index, _box, grid, native, coarse) for index in range(classes)])
+    return np.concatenate(
+        [_shrink(labels[None] == index, _box, grid, native, coarse, grid.factor) for index in range(classes)]
+    )
 
 
 def nearest_labels(source: Source, level: float, coarse: Window) -> np.ndarray:
@@ -124,16 +153,19 @@ def enlarge(values: np.ndarray, grid: CoarseGrid, window: Window) -> np.ndarray:
     return np.stack([rows @ (cols @ plane.T).T for plane in values])
 
 
-def _shrink(planes: np.ndarray, kernel: Kernel, grid: CoarseGrid, native: Window, coarse: Window) -> np.ndarray:
-    rows = _weights(kernel, coarse.row, coarse.height, native.row, native.height, grid.factor)
-    cols = _weights(kernel, coarse.col, coarse.width, native.col, native.width, grid.factor)
+def _shrink(
+    planes: np.ndarray, kernel: Kernel, grid: CoarseGrid, native: Window, coarse: Window, reach: float
+) -> np.ndarray:
+    rows = _weights(kernel, coarse.row, coarse.height, native.row, native.height, grid.factor, math.ceil(reach))
+    cols = _weights(kernel, coarse.col, coarse.width, native.col, native.width, grid.factor, math.ceil(reach))
     return np.stack([(cols @ (rows @ plane).T).T for plane in planes])
 
 
-def _weights(kernel: Kernel, start: int, size: int, native: int, native_size: int, factor: float) -> sparse.csr_array:
+def _weights(
+    kernel: Kernel, start: int, size: int, native: int, native_size: int, factor: float, reach: int
+) -> sparse.csr_array:
     """One axis of a shrink, as a (size, native_size) matrix whose rows sum to 1."""
     centres = (np.arange(start, start + size)[:, None] + 0.5) * factor
-    reach = math.ceil(2 * factor)
     taps = centres.astype(int) + np.arange(-reach, reach + 1)
     inside = (taps >= native) & (taps < native + native_size)
     weights = kernel(np.abs(taps + 0.5 - centres), factor) * inside
@@ -155,10 +187,6 @@ def _matrix(weights: np.ndarray, taps: np.ndarray, columns: int) -> sparse.csr_a
 def _bicubic(distance: np.ndarray, factor: float) -> np.ndarray:
     x = distance / factor
     return np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, np.where(x < 2, ((-0.5 * x + 2.5) * x - 4) * x + 2, 0))
-
-
-def _bicubic_reach(distance: np.ndarray, factor: float) -> np.ndarray:
-    return (distance < 2 * factor).astype(float)
 
 
 def _box(distance: np.ndarray, factor: float) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from engine.core.configuration import Bands
+from engine.core.optics import Optics
 from engine.core.windows import Shape, Window
 
 UNLABELLED = -1
@@ -92,6 +93,10 @@ class Training:
 
 
 class Model(Protocol):
+    @property
+    def optics(self) -> Optics | None:
+        """Those that its imagery is degraded with; None for plain resampling."""
+
     def fit(self, training: Examples, validation: Examples, progress: Progress) -> Training: ...
 
     def context(self, window: Window) -> Window:

@@ -28,3 +28,6 @@ def class_colours(legend: Legend) -> list[Colour]:
 
 def css(colour: Colour) -> str:
     return "#{:02x}{:02x}{:02x}".format(*colour)
+
+
+CHART = list(map(css, (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)))

@@ -12,6 +12,7 @@ from cachetools import LRUCache, cached, keys
 from engine.core import degrade
 from engine.core.configuration import Bands
 from engine.core.degrade import CoarseGrid
+from engine.core.optics import Optics
 from engine.core.protocols import Example, Region, Source
 from engine.core.windows import Window
 
@@ -54,6 +55,7 @@ class Tiles:
     bands: Bands
     classes: int
     nearest: bool = False
+    optics: Optics | None = None
 
     @cached_property
     def areas(self) -> list[int]:
@@ -65,7 +67,7 @@ class Tiles:
             shares = degrade.one_hot(nearest_labels(source, level, coarse), self.classes).astype(np.float16)
         else:
             shares = cover(source, self.classes, level, coarse)
-        return Example(pixels(source, level, coarse).select(self.bands), shares, level)
+        return Example(pixels(source, level, coarse, self.optics).select(self.bands), shares, level)
 
     @cached_property
     def _tiles(self) -> list[tuple[Source, float, Window]]:

@@ -29,6 +29,6 @@ def predict_window(model: Model, source: Imagery, level: float, window: Window, 
     grid = CoarseGrid(source.shape, level)
     needed = grid.around(window)
     context = model.context(needed).intersect(grid.whole)
-    patch = (ground.pixels if cache else resample)(source, level, context)
+    patch = (ground.pixels if cache else resample)(source, level, context, model.optics)
     coarse = model.predict(patch)[:, *needed.within(context)]
     return Prediction(grid, window, patch.crop(*needed.within(context)), coarse, enlarge(coarse, grid, window))

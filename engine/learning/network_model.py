@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from engine.core.configuration import Bands
+from engine.core.optics import Optics
 from engine.core.protocols import Examples, Patch, Progress, Training
 from engine.core.windows import Window
 from engine.learning.batches import Batch, cut_batches
@@ -38,9 +39,10 @@ class NetworkModel:
         recipe: Recipe,
         state: State | None = None,
         hardware: Hardware | None = None,
+        optics: Optics | None = None,
     ) -> None:
         self.name, self.scaling, self.classes, self.recipe = name, scaling, classes, recipe
-        self.hardware = hardware or best_hardware()
+        self.hardware, self.optics = hardware or best_hardware(), optics
         entry = architecture(name)
         self.tiling: Tiling = Margins(entry.reach, entry.multiple) if entry.reach else Blend(recipe.crop)
         self.batch_pixels = BATCH_PIXELS[self.hardware.device.type][entry.reach is None]

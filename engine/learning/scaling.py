@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.core.configuration import Bands
 from engine.core.errors import InputError
+from engine.core.optics import Optics, parse_degradation
 from engine.core.protocols import Examples, Patch
 
 SAMPLED_TILES = 64
@@ -45,6 +46,10 @@ class Scaling:
     @property
     def stretch(self) -> dict[str, tuple[float, float]]:
         return dict(zip(self.bands, zip(self.low, self.high, strict=True), strict=True))
+
+    def optics(self, degradation: str) -> Optics | None:
+        optics = parse_degradation(degradation)
+        return optics and optics.scaled_to(dict(zip(self.bands, self.high, strict=True)))
 
     def select(self, bands: Bands) -> "Scaling":
         kept = [self.bands.index(name) for name in bands]

@@ -1,8 +1,10 @@
 """The workspace's database, opened briefly under a lock because DuckDB admits one writing process at a time."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ RUN_TABLES = (
     "overlap_rates",
     "class_scores",
     "scene_scores",
+    "validation_scores",
     "curves",
     "runs",
 )
@@ -43,19 +46,21 @@ def writing(workspace: Workspace) -> Iterator[DuckDBPyConnection]:
     with workspace.lock("database"):
         _bring_up_to_date(workspace)
         with duckdb.connect(workspace.database) as connection:
+            _mark(workspace).write_text(uuid.uuid4().hex)
             connection.begin()
             yield connection
             connection.commit()
 
 
-def rows(workspace: Workspace, query: str, parameters: Sequence[object] = ()) -> list[Row]:
-    with reading(workspace) as connection:
-        return _rows(connection, query, parameters)
+def rows(workspace: Workspace, query: str) -> list[Row]:
+    """Answers are kept until the database changes, and are shared: do not alter them."""
+    return _kept_rows(workspace, query, version(workspace))
 
 
 def version(workspace: Workspace) -> tuple[object, ...]:
-    """Changes whenever the contents may have."""
-    return tuple(file_stamp(path) for path in (workspace.database, _log(workspace.database), SHIPPED))
+    """Changes whenever the contents may have. A file's time alone can be too coarse for that."""
+    mark = _mark(workspace).read_text() if _mark(workspace).exists() else ""
+    return mark, *(file_stamp(path) for path in (workspace.database, _log(workspace.database), SHIPPED))
 
 
 def copy_to(workspace: Workspace, target: Path) -> None:
@@ -89,11 +94,11 @@ def open_checked(path: Path) -> Iterator[DuckDBPyConnection]:
         yield connection
 
 
-def delete_runs(connection: DuckDBPyConnection, condition: str, parameters: Sequence[object] = ()) -> None:
+def delete_runs(connection: DuckDBPyConnection, condition: str) -> None:
     """`condition` is on the columns of `results`. Sweeps that are left empty go too."""
     for table in RUN_TABLES:
         doomed = f"SELECT run_id FROM runs JOIN sweeps USING (sweep_id) WHERE {condition}"
-        connection.execute(f"DELETE FROM {table} WHERE run_id IN ({doomed})", parameters)
+        connection.execute(f"DELETE FROM {table} WHERE run_id IN ({doomed})")
     connection.execute("DELETE FROM sweeps WHERE sweep_id NOT IN (SELECT sweep_id FROM runs)")
 
 
@@ -101,8 +106,8 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def _rows(connection: DuckDBPyConnection, query: str, parameters: Sequence[object] = ()) -> list[Row]:
-    result = connection.execute(query, parameters or None)
+def _rows(connection: DuckDBPyConnection, query: str) -> list[Row]:
+    result = connection.execute(query)
     columns = [column[0] for column in result.description]
     return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
 
@@ -135,6 +140,16 @@ def _take_shipped(connection: DuckDBPyConnection, shipped: str) -> None:
     for (table,) in connection.execute(listing).fetchall():
         connection.execute(f"CREATE TABLE published.{table} AS FROM shipped.published.{table}")
     connection.execute(f"UPDATE meta SET shipped = '{shipped}'; COMMIT")
+
+
+@lru_cache(maxsize=128)
+def _kept_rows(workspace: Workspace, query: str, version: object) -> list[Row]:
+    with reading(workspace) as connection:
+        return _rows(connection, query)
+
+
+def _mark(workspace: Workspace) -> Path:
+    return workspace.folder("locks") / "last-write"
 
 
 def _log(database: Path) -> Path:

@@ -1,16 +1,14 @@
 """Datasets as TOML files that a user may edit."""
 
-import json
-import tomllib
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from pydantic import ValidationError
-
 from engine.core.dataset import Dataset
 from engine.core.errors import InputError, require_format
 from engine.core.files import file_name, write_whole
+from engine.store import toml_files
+from engine.store.toml_files import table
 from engine.store.workspace import Workspace
 
 FORMAT = 1
@@ -52,7 +50,7 @@ def key_of(workspace: Workspace, name: str) -> str:
 def save(workspace: Workspace, dataset: Dataset) -> Path:
     fields = {"format": FORMAT, **dataset.model_dump(mode="json", exclude_none=True)}
     legend, scenes = fields.pop("legend"), fields.pop("scenes")
-    tables = [_table(HEADER, fields), _table("[legend]", legend), *(_table("[[scenes]]", scene) for scene in scenes)]
+    tables = [table(HEADER, fields), table("[legend]", legend), *(table("[[scenes]]", scene) for scene in scenes)]
     path = path_of(workspace, dataset.name)
     write_whole(path, "\n".join(tables))
     return path
@@ -60,30 +58,6 @@ def save(workspace: Workspace, dataset: Dataset) -> Path:
 
 @lru_cache(maxsize=16)
 def _parse(path: Path, name: str, content: bytes) -> Dataset:
-    try:
-        fields = tomllib.loads(content.decode("utf-8-sig"))
-        require_format(fields.pop("format", None), FORMAT, str(path))
-        return Dataset.model_validate({**fields, "name": name})
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid UTF-8 TOML: {error}. Mend it there.") from error
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the dataset"
-        raise InputError(f"{path}: {place}: {first['msg']}. Mend it there, or add the dataset again.") from error
-
-
-def _table(heading: str, fields: dict[str, object], prefix: str = "") -> str:
-    """Dotted keys and one-line arrays keep a scene on one screen; TOML writers give each number a line."""
-    lines = [
-        _table("", value, f"{key}.").strip() if isinstance(value, dict) else f"{prefix}{key} = {_value(value)}"
-        for key, value in fields.items()
-    ]
-    return "\n".join([heading, *lines, ""])
-
-
-def _value(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_value(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_value, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    fields = toml_files.parse(path, content)
+    require_format(fields.pop("format", None), FORMAT, str(path))
+    return toml_files.checked(Dataset, {**fields, "name": name}, str(path))

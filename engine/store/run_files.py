@@ -12,6 +12,8 @@ from engine.core.files import file_name, staged
 from engine.store.results import RunRecord
 from engine.store.workspace import Workspace
 
+PREDICTIONS = {"test": "predictions", "validation": "validation"}
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -35,8 +37,8 @@ class RunFolder:
             raise InputError(f"The weights of run '{self.path.name}' were pruned. Train it again on the Explore page.")
         return self.weights
 
-    def prediction(self, scene: str) -> Path:
-        return self.path / "predictions" / f"{file_name(scene)}.tif"
+    def prediction(self, scene: str, part: str = "test") -> Path:
+        return self.path / PREDICTIONS[part] / f"{file_name(scene)}.tif"
 
     def read_record(self) -> RunRecord:
         return RunRecord(**json.loads((self.path / "record.json").read_bytes()))
@@ -50,7 +52,8 @@ class RunFolder:
         for abandoned in self.path.parent.glob(f".{self.path.name}.*.draft"):
             shutil.rmtree(abandoned)
         with staged(self.path) as path:
-            (path / "predictions").mkdir(parents=True)
+            for folder in PREDICTIONS.values():
+                (path / folder).mkdir(parents=True)
             yield RunFolder(path)
             self.delete()
 

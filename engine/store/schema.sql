@@ -11,6 +11,7 @@ CREATE TABLE sweeps (
     steps INTEGER,
     synthetic BOOLEAN NOT NULL,
     native_gsd_m DOUBLE,
+    pansharpened BOOLEAN,
     classes INTEGER,
     block_px INTEGER,
     fingerprint VARCHAR,
@@ -100,6 +101,8 @@ CREATE TABLE overlap_rates (
     ror DOUBLE,
     chance DOUBLE
 );
+
+CREATE TABLE validation_scores (run_id VARCHAR NOT NULL, score VARCHAR NOT NULL, value DOUBLE);
 
 CREATE TABLE scene_scores (run_id VARCHAR NOT NULL, scene VARCHAR NOT NULL, iou DOUBLE, pixels BIGINT);
 

@@ -112,7 +112,7 @@ class Fit:
         """Whether a place lies within the measured ranges."""
         return _between(n_bands, self.band_range) and _between(level, self.level_range)
 
-    def predict(self, n_bands: np.ndarray, level: np.ndarray) -> np.ndarray:
+    def predict(self, n_bands: np.ndarray | float, level: np.ndarray | float) -> np.ndarray:
         return design(n_bands, level) @ self.coefficients
 
     def bands_for(self, target: float, level: np.ndarray) -> np.ndarray:

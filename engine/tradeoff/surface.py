@@ -28,7 +28,10 @@ TERMS = tuple(MEANINGS)
 
 @dataclass(frozen=True)
 class Point:
-    """One configuration, averaged over its seeds; or, without `bands`, a published mean over `mean_of` subsets."""
+    """One configuration, averaged over its seeds; or, without `bands`, a published mean over `mean_of` subsets.
+
+    `validation` is the same score on validation ground. `iou_val` picks the paper's anchor, whatever the score.
+    """
 
     bands: str | None
     n_bands: int
@@ -36,6 +39,7 @@ class Point:
     score: float
     validation: float | None = None
     mean_of: int = 1
+    iou_val: float | None = None
 
     @property
     def name(self) -> str:
@@ -130,7 +134,7 @@ def _paper(points: Sequence[Point]) -> Estimator:
             "The paper's fit needs two band counts at level 0, and one subset at level 0 and a coarser one. "
             "Add those, or use the joint method."
         )
-    anchor = max(candidates, key=lambda point: (point.validation or 0, point.n_bands))
+    anchor = max(candidates, key=lambda point: (point.iou_val or 0, point.n_bands))
     series = [point for point in points if point.bands == anchor.bands]
     by_count = Line(np.array(counts, float), np.array([_mean_of(_with_count(native, n), points) for n in counts]))
     by_level = Line(

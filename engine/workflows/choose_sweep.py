@@ -52,7 +52,7 @@ def settings_of(sweep: Row) -> str:
     unusual = [
         sweep[name] for name, usual in (("preset", "default"), ("degradation", "resample")) if sweep[name] != usual
     ]
-    return " · ".join([sweep["protocol"], f"{int(sweep['steps'])} steps", *unusual, sweep["sweep_id"]])
+    return " · ".join([sweep["protocol"], *unusual, f"{int(sweep['steps'])} steps", sweep["sweep_id"]])
 
 
 def _fingerprint(workspace: Workspace, name: str) -> str | None:

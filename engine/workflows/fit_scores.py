@@ -25,6 +25,7 @@ class FitScore:
 SCORES = {
     "iou": FitScore("IoU", "on the native grid"),
     "iou_coarse": FitScore("coarse IoU", "on the degraded grid, as in Cheng et al. (2026)"),
+    "miou": FitScore("mIoU", "the mean over all classes"),
     "area_bias": FitScore("area bias", "how far the predicted area exceeds the true one", 0),
     "boundary_f": FitScore("boundary F", "agreement of outlines within 3 native pixels"),
     "goc": FitScore("GOC", "how far true parcels are split; less is better", -1),
@@ -42,7 +43,7 @@ def scores_of(workspace: Workspace, sweep: Row) -> dict[str, FitScore]:
 
 
 def runs_with(workspace: Workspace, sweep: Row, score: str) -> list[Row]:
-    """The sweep's runs for which the score is defined, each holding it."""
+    """The sweep's runs for which the score is defined, each holding it and its `validation` value."""
     if score not in (known := scores_of(workspace, sweep)):
         raise FitError(
             f"The sweep {sweep['sweep_id']} has no score '{score}' to fit. It has: {', '.join(known) or 'none'}."
@@ -52,7 +53,9 @@ def runs_with(workspace: Workspace, sweep: Row, score: str) -> list[Row]:
         rows = results.details(workspace, "class_scores", [run["run_id"] for run in runs])
         values = {row["run_id"]: row["iou"] for row in rows if OF_CLASS + row["class"] == score}
         runs = [{**run, score: values[run["run_id"]]} for run in runs]
-    return [run for run in runs if run[score] is not None]
+    rows = results.details(workspace, "validation_scores", [run["run_id"] for run in runs])
+    validation = {row["run_id"]: row["value"] for row in rows if row["score"] == score}
+    return [{**run, "validation": validation.get(run["run_id"])} for run in runs if run[score] is not None]
 
 
 def draw(workspace: Workspace, sweep: Row, runs: Sequence[Row], score: str) -> Draws:
@@ -60,8 +63,8 @@ def draw(workspace: Workspace, sweep: Row, runs: Sequence[Row], score: str) -> D
     if score in shape_sums.SCORES:
         return bootstrap.draw_scores(results.shape_tallies(workspace, sweep, run_ids), shape_sums.SCORES[score])
     tallies = results.block_tallies(workspace, sweep, run_ids)
-    if score == "area_bias":
-        return bootstrap.draw_scores(tallies, lambda each: confusion.scores(each)["area_bias"])
+    if score in ("miou", "area_bias"):
+        return bootstrap.draw_scores(tallies, lambda each: confusion.scores(each)[score])
     if score.startswith(OF_CLASS):
         return bootstrap.draw_scores(
             tallies, confusion.iou_of(_classes(workspace, runs).index(score.removeprefix(OF_CLASS)))

@@ -10,6 +10,7 @@ from statistics import fmean, median
 import numpy as np
 from cachetools import LRUCache, cached
 
+from engine.core.configuration import Bands, in_spectral_order
 from engine.core.errors import FitError
 from engine.store.database import Row
 from engine.store.workspace import Workspace
@@ -41,6 +42,14 @@ class Evidence:
             return fit_scatter(points, method)
         return replace(
             fit_draws(points, method, None if self.draws is None else self.draws[:, kept]), sense=self.kind.sense
+        )
+
+    @property
+    def bands(self) -> Bands:
+        """All that any subset uses."""
+        widest_first = sorted(self.points, key=lambda point: -point.n_bands)
+        return in_spectral_order(
+            dict.fromkeys(band for point in widest_first if point.bands for band in point.bands.split("+"))
         )
 
     @property
@@ -140,12 +149,13 @@ def summary(evidence: Evidence, fit: Fit, target: float | None = None) -> dict[s
 
 
 def _point(group: list[Row], score: str) -> Point:
-    validation = [run["iou_val"] for run in group if run["iou_val"] is not None]
+    validation = [run["validation"] for run in group if run["validation"] is not None]
     return Point(
         bands=group[0]["bands"],
         n_bands=group[0]["n_bands"],
         level=group[0]["level"],
         score=fmean(run[score] for run in group),
         validation=fmean(validation) if validation else None,
+        iou_val=fmean(run["iou_val"] or 0 for run in group),
         mean_of=group[0]["mean_of"] or 1,
     )

@@ -1,5 +1,6 @@
 """Map one image, a window at a time. Its outputs appear together, and only once all are whole."""
 
+import copy
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from engine.core.degrade import CoarseGrid
+from engine.core.degrade import CoarseGrid, read_for
 from engine.core.errors import InputError
 from engine.core.files import staged
 from engine.core.protocols import Progress
@@ -35,6 +36,10 @@ Layers = dict[str, np.ndarray]
 
 def map_image(workspace: Workspace, mapping: Mapping, preview: bool, progress: Progress = lambda share: None) -> None:
     model, card = load_model(workspace, mapping.run_id)
+    if card.level and not mapping.level:
+        # The image comes from a coarse sensor itself, so it has that sensor's blur and noise already.
+        model = copy.copy(model)
+        model.optics = None
     classes = mapping.outputs["classes"]
     classes.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -87,7 +92,7 @@ def _worker(
 
 def _needed(model: NetworkModel, image: OpenImage, level: float, window: Window) -> Window:
     grid = CoarseGrid(image.shape, level)
-    return grid.read_for(model.context(grid.around(window)).intersect(grid.whole))
+    return read_for(image.shape, level, model.context(grid.around(window)).intersect(grid.whole), model.optics)
 
 
 def _window_side(model: NetworkModel, card: ModelCard, level: float) -> int:

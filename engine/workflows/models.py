@@ -19,6 +19,13 @@ def load_model(workspace: Workspace, run_id: str) -> tuple[NetworkModel, ModelCa
 @lru_cache(maxsize=3)
 def _load(path: Path, stamp: object) -> tuple[NetworkModel, ModelCard]:
     card = weights.read_card(path)
-    model = NetworkModel(card.model, card.scaling, card.legend.count, card.recipe, weights.read_state(path))
+    model = NetworkModel(
+        card.model,
+        card.scaling,
+        card.legend.count,
+        card.recipe,
+        weights.read_state(path),
+        optics=card.scaling.optics(card.degradation),
+    )
     model.freeze()
     return model, card

@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.core.configuration import DEFAULT_LEVELS, Configuration
 from engine.core.dataset import Dataset
+from engine.core.optics import OPTICS, RESAMPLE
 from engine.scoring import bootstrap, confusion
 from engine.scoring.bootstrap import Interval
 from engine.store import results
@@ -81,12 +82,20 @@ class SweepRuns:
 
 
 def sweeps_for(workspace: Workspace, dataset: Dataset) -> list[Row]:
-    """The dataset's sweeps: those with runs, those under way, and else the default one, still empty."""
+    """Those with runs, those under way, and an empty one for each degradation that has neither."""
     recorded = [sweep for sweep in all_sweeps(workspace) if sweep["source"] == "local"]
     recorded = [sweep for sweep in recorded if sweep["fingerprint"] == dataset.fingerprint]
     requests = [request for _, request in jobs.active_sweeps(workspace, dataset.name)]
-    if not recorded and not requests:
-        requests = [SweepRequest(dataset=dataset.name)]
+    for degradation in (RESAMPLE, OPTICS):
+        if degradation not in (*(sweep["degradation"] for sweep in recorded), *(each.degradation for each in requests)):
+            # Nobody has chosen a protocol, and for a single run scratch is the quicker.
+            steps = next(
+                (sweep["steps"] for sweep in recorded if sweep["model"] == "lite"),
+                requests[0].steps if requests else None,
+            )
+            requests.append(
+                SweepRequest(dataset=dataset.name, protocol="scratch", degradation=degradation, steps=steps)
+            )
     sweeps = {sweep["sweep_id"]: sweep for sweep in recorded}
     for request in requests:
         coming = Sweep.of(workspace, request).row()

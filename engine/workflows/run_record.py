@@ -10,9 +10,9 @@ from engine.learning.evaluation import Evaluation
 from engine.scoring import blocks, bootstrap, confusion, shape_sums
 from engine.scoring.blocks import BlockTallies
 from engine.store.results import RunRecord
+from engine.workflows.fit_scores import OF_CLASS
+from engine.workflows.levelling import LEVELLED_GAIN
 from engine.workflows.sweep_settings import Sweep
-
-LEVELLED_GAIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Measured:
     training: Training
     validation: Evaluation
     test: Evaluation
-    shapes: np.ndarray | None
+    shapes: dict[str, np.ndarray]
     ceiling: float
     parent_seconds: float | None
     tile_seconds: float
@@ -61,14 +61,14 @@ def build(sweep: Sweep, configuration: Configuration, seed: int, measured: Measu
             "class": list(legend.names),
             "iou": confusion.class_ious(pooled).tolist(),
         },
+        "validation_scores": _validation_scores(sweep, validation, measured),
         "scene_scores": _scene_scores(sweep, test),
         "curves": dict(zip(CurvePoint._fields, map(list, zip(*curve, strict=True)), strict=True)),
     }
-    if measured.shapes is not None:
-        sums = measured.shapes[:, len(shape_sums.PLACE) :].sum(0)
-        run |= {name: float(score(sums)) for name, score in shape_sums.SCORES.items()}
+    if measured.shapes:
+        run |= _shape_scores(measured.shapes["test"])
         details["block_shapes"] = dict(
-            zip((*shape_sums.PLACE, *shape_sums.COLUMNS), measured.shapes.T.tolist(), strict=True)
+            zip((*shape_sums.PLACE, *shape_sums.COLUMNS), measured.shapes["test"].T.tolist(), strict=True)
         )
         details["probability_counts"] = _probability_counts(measured)
     return RunRecord(run, details)
@@ -80,6 +80,22 @@ def levelled_off(curve: list[CurvePoint]) -> bool | None:
         return None
     scores = [point.validation_score for point in curve]
     return max(scores) - max(scores[: len(scores) - len(scores) // 3]) <= LEVELLED_GAIN
+
+
+def _shape_scores(sums: np.ndarray) -> dict[str, float]:
+    return {name: float(score(sums[:, len(shape_sums.PLACE) :].sum(0))) for name, score in shape_sums.SCORES.items()}
+
+
+def _validation_scores(sweep: Sweep, validation: BlockTallies, measured: Measured) -> dict[str, list]:
+    """Every score that can be planned for, since plans choose on validation ground."""
+    pooled = validation.tallies[0].sum(0)
+    scores = {name: float(value) for name, value in confusion.scores(pooled).items()}
+    scores["iou_coarse"] = float(confusion.iou(confusion.tally(measured.validation.coarse)))
+    scores |= zip(
+        (OF_CLASS + name for name in sweep.dataset.legend.names), confusion.class_ious(pooled).tolist(), strict=True
+    )
+    scores |= _shape_scores(measured.shapes["validation"]) if measured.shapes else {}
+    return {"score": list(scores), "value": list(scores.values())}
 
 
 def _probability_counts(measured: Measured) -> dict[str, list]:

@@ -14,6 +14,7 @@ from engine.workflows import estimate
 from engine.workflows.errors.recurrence import record_overlaps
 from engine.workflows.errors.scored_ground import ScoredGround
 from engine.workflows.executors import executor_for
+from engine.workflows.levelling import is_finished
 from engine.workflows.status import Report, Status
 from engine.workflows.sweep_plan import AUDITED, SweepPlan
 from engine.workflows.sweep_settings import Sweep, SweepRequest
@@ -24,12 +25,26 @@ GREEDY_GAIN = 0.1
 
 
 def run_sweep(workspace: Workspace, request: SweepRequest, report: Report = lambda status: None) -> Sweep:
-    """Finished runs are kept and skipped, so repeating a request carries on where it stopped."""
+    """Finished runs are kept and skipped, so repeating a request carries on where it stopped.
+
+    With `until_level` the budget doubles, each time as a sweep of its own, until that no longer pays for any run.
+    """
     plan = SweepPlan(workspace, request)
+    history = [_run_once(plan, report)]
+    while request.until_level and not all(is_finished([each.get(key, 0) for each in history]) for key in history[-1]):
+        plan = SweepPlan(workspace, request.model_copy(update={"steps": 2 * plan.sweep.recipe.steps}))
+        history.append(_run_once(plan, report))
+    return plan.sweep
+
+
+def _run_once(plan: SweepPlan, report: Report) -> dict[Configuration, float]:
+    """Gives the validation scores."""
     plan.sweep.dataset.check_files()
     if pending := plan.pending():
         estimate.require_room(plan)
-    with executor_for(len(pending), estimate.memory_per_task(plan) if pending else 1, request.scheduler) as executor:
+    with executor_for(
+        len(pending), estimate.memory_per_task(plan) if pending else 1, plan.request.scheduler
+    ) as executor:
         driver = Driver(plan, executor, report, plan.expected())
         configurations = _select_greedily(driver) if plan.is_greedy else plan.configurations
         driver.perform(plan.tasks(configurations))
@@ -37,7 +52,7 @@ def run_sweep(workspace: Workspace, request: SweepRequest, report: Report = lamb
             driver.perform(plan.audit_tasks(_to_audit(driver, configurations)))
         _record_overlaps(plan)
         report(Status(len(driver.recorded), len(driver.recorded), 1.0, 0.0))
-    return plan.sweep
+    return driver.validation_scores(configurations)
 
 
 @dataclass

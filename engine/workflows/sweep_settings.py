@@ -4,10 +4,11 @@ import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
-from engine.core.configuration import DEGRADATIONS, Configuration
+from engine.core.configuration import Configuration
 from engine.core.dataset import Dataset
 from engine.core.errors import InputError
 from engine.core.files import short_hash
+from engine.core.optics import RESAMPLE, parse_degradation
 from engine.core.record import Record
 from engine.learning import warm
 from engine.learning.recipes import Recipe, recipe_for
@@ -34,6 +35,7 @@ class SweepRequest(Record):
     bands: str = "all"
     levels: str = "0,1,2"
     seeds: tuple[int, ...] = ()
+    until_level: bool = False
     audit: bool = True
     keep_weights: bool = True
     restore_weights: bool = False
@@ -44,6 +46,7 @@ class SweepRequest(Record):
         parts += [f"{self.steps} steps"] * bool(self.steps) + [f"seeds {','.join(map(str, self.seeds))}"] * any(
             self.seeds
         )
+        parts += [self.degradation] * (self.degradation != RESAMPLE) + ["until level"] * self.until_level
         return " · ".join(parts)
 
 
@@ -60,15 +63,12 @@ class Sweep:
 
     @classmethod
     def of(cls, workspace: Workspace, request: SweepRequest) -> "Sweep":
-        for kind, value, known in (
-            ("protocol", request.protocol, PROTOCOLS),
-            ("degradation", request.degradation, DEGRADATIONS),
-        ):
-            if value not in known:
-                raise InputError(f"There is no {kind} '{value}'. Choose from {', '.join(known)}.")
+        if request.protocol not in PROTOCOLS:
+            raise InputError(f"There is no protocol '{request.protocol}'. Choose from {', '.join(PROTOCOLS)}.")
         dataset = datasets.load(workspace, request.dataset)
+        degradation = str(parse_degradation(request.degradation, dataset.bands) or RESAMPLE)
         recipe = recipe_for(request.model, request.preset, dataset.training_pixels, request.steps)
-        return cls(dataset, request.model, request.preset, request.protocol, request.degradation, recipe)
+        return cls(dataset, request.model, request.preset, request.protocol, degradation, recipe)
 
     @cached_property
     def id(self) -> str:
@@ -107,6 +107,7 @@ class Sweep:
             "steps": self.recipe.steps,
             "synthetic": self.dataset.synthetic,
             "native_gsd_m": self.dataset.gsd_m,
+            "pansharpened": self.dataset.pansharpened,
             "classes": self.dataset.legend.count,
             "block_px": self.block_px,
             "fingerprint": self.dataset.fingerprint,

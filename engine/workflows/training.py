@@ -10,6 +10,7 @@ import numpy as np
 
 from engine.core.configuration import Bands
 from engine.core.dataset import Dataset
+from engine.core.optics import Optics
 from engine.core.protocols import Progress, Region, Training
 from engine.imagery import writing
 from engine.imagery.rasters import raster_window
@@ -37,19 +38,19 @@ def fill(folder: RunFolder, task: "Task", progress: Progress) -> None:
         _fill_parent(folder, task, progress)
         return
     sweep, (bands, level) = task.sweep, (task.configuration.bands, task.configuration.level)
-    split, classes = _split(sweep.dataset), sweep.dataset.legend.count
     model = _starting_model(task, bands)
     training = model.fit(*_tiles(sweep, bands, [level]), progress)
     if task.keep_weights:
         _write_weights(folder, sweep, model, level, training)
     model.freeze()
-    validation = evaluation.evaluate(model, split.validation(level), level, classes, sweep.block_px)
-    test = _test(folder, sweep, model, level)
+    validation, test = (_score(folder, sweep, model, level, part) for part in ("validation", "test"))
     measured = run_record.Measured(
         training=training,
         validation=validation,
         test=test,
-        shapes=_shapes(folder, sweep),
+        shapes={
+            part: _shapes(folder, sweep, part) for part in ("validation", "test") if sweep.dataset.legend.count == 2
+        },
         ceiling=_ceiling(sweep.dataset, level),
         parent_seconds=weights.read_card(task.parent.folder.weights).train_seconds if sweep.is_warm else None,
         tile_seconds=model.seconds_per_tile(),
@@ -71,28 +72,40 @@ def _starting_model(task: "Task", bands: Bands) -> NetworkModel:
     recipe = replace(sweep.run_recipe, seed=task.seed)
     scaling = _scaling(sweep.dataset, recipe.scaling)
     if not sweep.is_warm:
-        return NetworkModel(sweep.model, scaling.select(bands), classes, recipe)
-    model = NetworkModel(sweep.model, scaling, classes, recipe, weights.read_state(task.parent.folder.weights))
+        return NetworkModel(sweep.model, scaling.select(bands), classes, recipe, optics=_optics(sweep))
+    model = NetworkModel(
+        sweep.model, scaling, classes, recipe, weights.read_state(task.parent.folder.weights), optics=_optics(sweep)
+    )
     model.narrow(bands)
     return model
+
+
+def _optics(sweep: Sweep) -> Optics | None:
+    return _scaling(sweep.dataset, sweep.recipe.scaling).optics(sweep.degradation)
 
 
 def _tiles(sweep: Sweep, bands: Bands, levels: Sequence[float]) -> tuple[ground.Tiles, ground.Tiles]:
     split, nearest = _split(sweep.dataset), sweep.recipe.coarse_labels == "nearest"
     training, validation = (
         ground.Tiles(
-            [(region, level) for level in levels for region in part(level)], bands, sweep.dataset.legend.count, nearest
+            [(region, level) for level in levels for region in part(level)],
+            bands,
+            sweep.dataset.legend.count,
+            nearest,
+            _optics(sweep),
         )
         for part in (split.training, split.validation)
     )
     return training, validation
 
 
-def _test(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float) -> Evaluation:
-    legend, parts = sweep.dataset.legend, []
-    for index, regions in groupby(_split(sweep.dataset).test(), key=lambda region: region.scene):
+def _score(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float, part: str) -> Evaluation:
+    legend, split, parts = sweep.dataset.legend, _split(sweep.dataset), []
+    for index, regions in groupby(
+        split.test() if part == "test" else split.validation(level), key=lambda region: region.scene
+    ):
         scene = sweep.dataset.scenes[index]
-        with writing.create_classes(folder.prediction(scene.name), scene.grid, legend) as raster:
+        with writing.create_classes(folder.prediction(scene.name, part), scene.grid, legend) as raster:
 
             def sink(piece: Region, classes: np.ndarray) -> None:
                 codes = writing.as_codes(classes, ground.validity(piece.source, piece.window), legend)
@@ -102,9 +115,8 @@ def _test(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float) ->
     return sum(parts[1:], parts[0])
 
 
-def _shapes(folder: RunFolder, sweep: Sweep) -> np.ndarray | None:
-    scored = ScoredGround(sweep.dataset)
-    return shapes.block_sums(scored, folder, sweep.block_px * shape_sums.BLOCK_FACTOR) if scored.is_binary else None
+def _shapes(folder: RunFolder, sweep: Sweep, part: str) -> np.ndarray:
+    return shapes.block_sums(ScoredGround(sweep.dataset, part=part), folder, sweep.block_px * shape_sums.BLOCK_FACTOR)
 
 
 def _write_weights(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float, training: Training) -> None:

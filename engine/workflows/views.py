@@ -8,6 +8,7 @@ import numpy as np
 from engine.core.configuration import Configuration
 from engine.core.dataset import Dataset, Scene
 from engine.core.degrade import CoarseGrid
+from engine.core.optics import parse_degradation
 from engine.core.windows import Window
 from engine.imagery import render
 from engine.imagery.map_frame import MapFrame
@@ -59,7 +60,9 @@ class View:
         limits = np.percentile(
             sample.pixels[:, sample.valid] if sample.valid.any() else sample.pixels[:, 0], [2, 98], axis=1
         )
-        seen = ground.pixels(self.source, configuration.level, grid.around(self.window))
+        seen = ground.pixels(
+            self.source, configuration.level, grid.around(self.window), parse_degradation(configuration.degradation)
+        )
         picture = render.imagery(seen, dict(zip(sample.bands, map(tuple, limits.T), strict=True)))
         return replace(picture, values=grid.repeat(picture.values, self.window) * native.valid)
 
@@ -73,6 +76,11 @@ class View:
 def scene_names(dataset: Dataset) -> list[str]:
     """Those with the most test ground first."""
     return [scene.name for scene in sorted(dataset.scenes, key=lambda scene: -sum(each.area for each in scene.test))]
+
+
+def first_test_view(dataset: Dataset) -> View:
+    views = views_of(dataset, scene_names(dataset)[0]).values()
+    return max(views, key=lambda view: sum(window.area for window in view.held_out()["test"]))
 
 
 def tile_at(dataset: Dataset, scene: int, window: Window) -> str:

@@ -5,10 +5,7 @@ import streamlit as st
 
 from engine.imagery import colours
 
-PALETTE = [
-    colours.css(colour)
-    for colour in (colours.BLUE, colours.VERMILION, colours.GREEN, colours.PURPLE, colours.ORANGE, colours.SKY)
-]
+PALETTE = colours.CHART
 
 
 def show(chart: go.Figure, height: int = 380) -> None:

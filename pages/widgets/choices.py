@@ -12,8 +12,10 @@ from engine.store.workspace import Workspace
 from engine.workflows import demo
 from engine.workflows.audit import audit
 from engine.workflows.choose_sweep import describe
+from engine.workflows.fit_scores import scores_of
+from engine.workflows.iso_iou import Evidence
 from engine.workflows.views import View, scene_names, views_of
-from pages.widgets.text import plain
+from pages.widgets.text import glossary, plain
 
 Option = TypeVar("Option")
 
@@ -54,6 +56,18 @@ def choose_view(dataset: Dataset) -> View:
 def choose_sweep(label: str, sweeps: Sequence[Row], key: str, **more: Any) -> Row:
     by_id = {sweep["sweep_id"]: sweep for sweep in sweeps}
     return by_id.get(choose(label, list(by_id), key, lambda sweep_id: describe(by_id[sweep_id]), **more), {})
+
+
+def choose_score(workspace: Workspace, sweep: Row) -> str:
+    scores = scores_of(workspace, sweep)
+    return choose(
+        "Score", list(scores), "fit_score", help=glossary({name: each.meaning for name, each in scores.items()})
+    )
+
+
+def choose_target(evidence: Evidence) -> float:
+    reset_with((evidence.sweep["sweep_id"], evidence.score), target=evidence.typical)
+    return st.number_input("Target, %", -100.0, 100.0, evidence.typical, 0.5, "%.1f", key="target", bind="query-params")
 
 
 def synthetic_badge() -> None:

@@ -10,6 +10,7 @@ import streamlit as st
 from engine.tradeoff.contour import contour
 from engine.tradeoff.fit import Fit
 from engine.workflows.iso_iou import Evidence
+from engine.workflows.planning.choices import Choice
 from pages import server
 from pages.widgets.contour_figure import contour_figure
 from pages.widgets.text import plain
@@ -24,7 +25,9 @@ _component = st.components.v2.component(
 )
 
 
-def contour_drag(evidence: Evidence, fit: Fit, target: float, overlay: tuple[Evidence, Fit] | None) -> None:
+def contour_drag(
+    evidence: Evidence, fit: Fit, target: float, overlay: tuple[Evidence, Fit] | None, sensors: list[Choice]
+) -> None:
     stops = contour(fit, target, evidence.sweep["native_gsd_m"])
     level = None
     with suppress(KeyError, ValueError):
@@ -33,7 +36,9 @@ def contour_drag(evidence: Evidence, fit: Fit, target: float, overlay: tuple[Evi
         key=KEY,
         data={
             "plotly": server.PLOTLY,
-            "figure": json.loads(contour_figure(evidence, fit, stops, target, overlay and overlay[1]).to_json()),
+            "figure": json.loads(
+                contour_figure(evidence, fit, stops, target, overlay and overlay[1], sensors).to_json()
+            ),
             "score": evidence.kind.label,
             "stops": list(map(asdict, stops)),
             "points": [{"name": point.name, "score": point.score} for point in fit.points],

@@ -1,6 +1,7 @@
 """The Iso-IoU chart: contours, measured points, and the ground beyond them shaded."""
 
 from collections import Counter
+from html import escape
 
 import numpy as np
 import plotly.graph_objects as go
@@ -8,6 +9,7 @@ import plotly.graph_objects as go
 from engine.tradeoff.contour import Stop, contour, extent
 from engine.tradeoff.fit import Fit
 from engine.workflows.iso_iou import Evidence
+from engine.workflows.planning.choices import Choice
 from pages.widgets.charts import PALETTE
 
 TARGET, SECOND = PALETTE[1], PALETTE[3]
@@ -15,7 +17,9 @@ GRID_LINES = 41
 JITTER = 0.055
 
 
-def contour_figure(evidence: Evidence, fit: Fit, stops: list[Stop], target: float, second: Fit | None) -> go.Figure:
+def contour_figure(
+    evidence: Evidence, fit: Fit, stops: list[Stop], target: float, second: Fit | None, sensors: list[Choice]
+) -> go.Figure:
     (first_level, last_level), (fewest, most) = extent(fit)
     x_range, y_range = (first_level - 0.2, last_level), (fewest - 0.3, most)
     levels, bands = np.linspace(*x_range, GRID_LINES), np.linspace(*y_range, GRID_LINES)
@@ -26,6 +30,7 @@ def contour_figure(evidence: Evidence, fit: Fit, stops: list[Stop], target: floa
         chart.add_traces(_target_line(contour(second, target, None), SECOND, "Second fit's target"))
     chart.add_traces(_target_line(stops, TARGET, f"Target {target:g}"))
     chart.add_trace(_points(evidence, fit))
+    chart.add_trace(_sensors(sensors, x_range[1]))
     native = evidence.sweep["native_gsd_m"]
     ticks = np.arange(0, last_level, 0.5).tolist()
     names = [f"{level:g}" + (f"<br>{native * 2**level:.3g} m" if native else "") for level in ticks]
@@ -90,6 +95,25 @@ def _target_line(stops: list[Stop], colour: str, name: str) -> list[go.Scatter]:
         ),
         go.Scatter(y=measured, line={"color": colour, "width": 4}, **line),
     ]
+
+
+def _sensors(choices: list[Choice], last_level: float) -> go.Scatter:
+    """At the subset that the plan would use, just above the measured points. Sensors at one place share a mark."""
+    names: dict[tuple[float, int], list[str]] = {}
+    for choice in choices:
+        if choice.outlook and choice.outlook.level < last_level:
+            names.setdefault((choice.outlook.level, choice.outlook.n_bands), []).append(escape(choice.sensor.name))
+    return go.Scatter(
+        x=[level for level, _ in names],
+        y=[n_bands + 0.13 for _, n_bands in names],
+        text=[f"{group[0].partition(',')[0]}{f' +{len(group) - 1}' * (len(group) > 1)}" for group in names.values()],
+        hovertext=["<br>".join(group) for group in names.values()],
+        hoverinfo="text",
+        mode="markers+text",
+        textposition="top center",
+        marker={"symbol": "triangle-down", "size": 11, "color": PALETTE[0]},
+        name="Sensors",
+    )
 
 
 def _points(evidence: Evidence, fit: Fit) -> go.Scatter:

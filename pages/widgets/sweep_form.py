@@ -4,6 +4,7 @@ import streamlit as st
 
 from engine.core.configuration import MAX_BANDS_FOR_ALL
 from engine.core.dataset import Dataset
+from engine.core.optics import OPTICS, RESAMPLE
 from engine.learning.recipes import PRESET_NAMES, recipe_for
 from engine.networks.catalog import model_names
 from engine.workflows.sweep_settings import DEFAULT_PROTOCOL, GREEDY, PROTOCOLS, SweepRequest
@@ -43,12 +44,16 @@ def sweep_form(dataset: Dataset) -> SweepRequest:
         steps = st.number_input(
             "Steps", 1, value=None, step=100, placeholder=str(recipe.steps), key="steps", bind="query-params"
         )
-        keep = st.toggle("Keep weights", True, key="weights", bind="query-params", help="Explore needs them.")
+        degradation = choose(
+            "Degradation", (RESAMPLE, OPTICS), "degradation", help="optics adds a real sensor's blur and noise."
+        )
+    keep = st.toggle("Keep weights", True, key="weights", bind="query-params", help="Explore needs them.")
     return SweepRequest(
         dataset=dataset.name,
         model=model,
         preset=preset,
         protocol=protocol,
+        degradation=degradation,
         steps=steps,
         bands=bands,
         levels=levels,

@@ -37,7 +37,7 @@ def page(browser):
     """Any test fails if its page asks another host for anything, or shows or throws an exception."""
     opened, faults = browser.new_page(viewport={"width": 1440, "height": 1000}), []
     opened.set_default_timeout(60_000)
-    local = ("http://127.0.0.1:", "data:", "blob:")
+    local = ("http://127.0.0.1:", "data:", "blob:", "file:")
     opened.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
     opened.on("pageerror", lambda error: faults.append(error.message))
     yield opened

@@ -62,9 +62,13 @@ def select(page, label, option):
     settle(page)
 
 
+def any_map_frame(page):
+    return page.wait_for_selector("iframe[title*=folium]").content_frame()
+
+
 def map_frame(page, layer="errors", other_than=None):
     """The map's frame, once the layer's picture has loaded, and is no longer the one at `other_than`."""
-    frame = page.wait_for_selector("iframe[title*=folium]").content_frame()
+    frame = any_map_frame(page)
     frame.wait_for_function(
         """([layer, old]) => {
             const picture = document.querySelector(`img[alt=${layer}]`);

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from engine.store import datasets
-from tests.browser.driving import map_frame, select, settle
+from tests.browser.driving import any_map_frame, map_frame, select, settle
 from tests.files import read_band
 
 
@@ -57,7 +57,7 @@ def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):
     files = swept[0].root / "files"
     page.goto(f"{app}/predict?{urlencode({'dataset': 'farm', 'image': files / 'images/test.tif'})}")
     page.get_by_role("button", name="Predict", exact=True).click()
-    frame = page.wait_for_selector("iframe[title*=folium]").content_frame()
+    frame = any_map_frame(page)
     frame.wait_for_selector(".prediction img.leaflet-tile-loaded")
     settle(page)
     with page.expect_download() as download:

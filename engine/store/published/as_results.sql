@@ -41,11 +41,13 @@ FROM (
     FROM published.cheng2026_text_band_combinations
 );
 
--- iFLYTEK's scenes range from 0.75 to 1.1 m, so it has no one pixel size.
+-- iFLYTEK's scenes range from 0.75 to 1.1 m, so it has no one pixel size. Both datasets have the pixels of their
+-- sensors' panchromatic band, so both are pan-sharpened.
 INSERT INTO sweeps BY NAME
 SELECT DISTINCT sweep_id, 'published' AS source, dataset, model, 'cheng2026-' || model AS preset,
     'scratch' AS protocol, 'resample' AS degradation, false AS synthetic, 2 AS classes,
-    if(dataset = 'shanglin', 0.8, NULL) AS native_gsd_m, convention, cited('cheng2026_table4_resolution') AS citation,
+    if(dataset = 'shanglin', 0.8, NULL) AS native_gsd_m, true AS pansharpened, convention,
+    cited('cheng2026_table4_resolution') AS citation,
     concat_ws(
         ' ',
         CASE WHEN variant <> '' THEN noted('cheng2026_table2_band_count')

@@ -52,6 +52,11 @@ def thumbnail(inspected: Inspected, place: Place) -> bytes:
     return _thumbnail(inspected.ground, inspected.folder, inspected.configuration, place)
 
 
+def overlaid(imagery: Picture, layer: Picture) -> Image.Image:
+    muted = ImageEnhance.Color(imagery.image()).enhance(0.4)
+    return Image.blend(muted, Image.alpha_composite(muted, layer.image().convert("RGBA")), 0.8)
+
+
 def _errors(ground: ScoredGround, run: RunFolder, scene: int, window: Window) -> Picture:
     return render.errors(ground.truth(scene, window), ground.predicted(run, scene, window), ground.is_binary)
 
@@ -62,10 +67,10 @@ def _thumbnail(ground: ScoredGround, run: RunFolder, configuration: Configuratio
     row, col = place.window.centre
     square = Window(row - side // 2, col - side // 2, side, side)
     window = ground.with_margin(place.scene, square, 0)
-    imagery = View(ground.dataset, place.scene, window).imagery(configuration).image().convert("RGBA")
-    imagery = ImageEnhance.Color(imagery).enhance(0.4)
-    overlaid = Image.alpha_composite(imagery, _errors(ground, run, place.scene, window).image().convert("RGBA"))
+    imagery = View(ground.dataset, place.scene, window).imagery(configuration)
     canvas, buffer = Image.new("RGBA", (side, side)), io.BytesIO()
-    canvas.paste(Image.blend(imagery, overlaid, 0.8), (window.col - square.col, window.row - square.row))
+    canvas.paste(
+        overlaid(imagery, _errors(ground, run, place.scene, window)), (window.col - square.col, window.row - square.row)
+    )
     canvas.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.NEAREST).save(buffer, "PNG", compress_level=1)
     return buffer.getvalue()

@@ -20,11 +20,12 @@ FALSE_POSITIVE, FALSE_NEGATIVE, WRONG_CLASS = "false positive", "false negative"
 
 @dataclass(frozen=True)
 class ScoredGround:
-    """With a `focus`, that class is 1 and the others are 0. Beyond the test ground all is UNLABELLED."""
+    """With a `focus`, that class is 1 and the others are 0. Beyond this `part` of the split all is UNLABELLED."""
 
     dataset: Dataset
     focus: int | None = None
     side: int = READ_SIDE
+    part: str = "test"
 
     @property
     def is_binary(self) -> bool:
@@ -37,7 +38,7 @@ class ScoredGround:
             (index, tile)
             for index, scene in enumerate(self.dataset.scenes)
             for tile in scene.grid.whole.tiles(self.side)
-            if any(tile.intersect(window).area for window in scene.test)
+            if any(tile.intersect(window).area for window in getattr(scene, self.part))
         ]
 
     def with_margin(self, scene: int, window: Window, margin: int) -> Window:
@@ -48,15 +49,15 @@ class ScoredGround:
 
     def predicted(self, run: RunFolder, scene: int, window: Window) -> np.ndarray:
         unlabelled = self.truth(scene, window) == UNLABELLED
-        if not self.dataset.scenes[scene].test:
+        if not getattr(self.dataset.scenes[scene], self.part):
             return np.full(window.shape, UNLABELLED, np.int8)
-        path, legend = run.prediction(self.dataset.scenes[scene].name), self.dataset.legend
+        path, legend = run.prediction(self.dataset.scenes[scene].name, self.part), self.dataset.legend
         if not path.exists():
             raise InputError(f"{path} is gone. Delete the run's folder and repeat its sweep.")
         with open_raster(path) as raster, named_errors(path):
-            codes = raster.read(1, window=raster_window(window))
+            codes, nodata = raster.read(1, window=raster_window(window)), raster.nodata
         classes = (codes if legend.positive else np.searchsorted(legend.codes, codes)).astype(np.int8)
-        classes[unlabelled] = UNLABELLED
+        classes[unlabelled | (codes == nodata)] = UNLABELLED
         return self._focused(classes)
 
     def kinds(self, truth: np.ndarray) -> dict[str, np.ndarray]:
@@ -78,7 +79,7 @@ class ScoredGround:
     @cached_property
     def _sources(self) -> list[SceneSource]:
         split = Split(self.dataset)
-        return [split.scored(index, "test") for index in range(len(self.dataset.scenes))]
+        return [split.scored(index, self.part) for index in range(len(self.dataset.scenes))]
 
     def _focused(self, classes: np.ndarray) -> np.ndarray:
         if self.focus is None:

@@ -1,0 +1,195 @@
+import json
+import re
+import shlex
+import shutil
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from engine.core.errors import InputError
+from engine.store import results, sensors
+from engine.store.workspace import Workspace
+from engine.tradeoff.curves import Curves, Target, pareto_front
+from engine.tradeoff.sensors import Sensor
+from engine.tradeoff.surface import Point
+from engine.workflows import iso_iou
+from engine.workflows.choose_sweep import choose_sweep
+from engine.workflows.planning import wording
+from engine.workflows.planning.band_worth import band_worth, without_bands
+from engine.workflows.planning.choices import Limits
+from engine.workflows.planning.plan import Plan
+from tests.files import bandwise
+
+FOUR = ("blue", "green", "red", "nir")
+
+
+def planned(*arguments):
+    result = bandwise("plan", *arguments, "--json")
+    assert result.status == 0, result.err
+    found = json.loads(result.out)
+    return found, {sensor["name"]: sensor for sensor in found["sensors"]}
+
+
+def test_a_curve_is_chosen_on_the_lower_end_of_validation_and_quotes_test():
+    points = [
+        Point("red", 1, level, test, validation) for level, test, validation in ((0, 90, 80), (1, 85, 76), (2, 80, 68))
+    ]
+    draws = np.array([90, 85, 80]) + np.linspace(-2, 2, 2001)[:, None] / 0.95
+    (best,) = Curves.of(points, draws, borrow=False).best_for_each(Target(69.99))
+    assert (best.level, best.validation, best.score, best.basis) == (1.5, 72, 82.5, "interpolated")
+    assert (best.low, best.high, best.probability) == pytest.approx((80.5, 84.5, 100))
+    (closest,) = Curves.of(points, draws, borrow=False).best_for_each(Target(90))
+    assert (closest.reaches, closest.level, round(closest.probability)) == (False, 0, 50)
+
+
+def test_targets_that_are_better_low_or_near_zero():
+    assert Target(30, -1).margin(np.array([25, 35])).tolist() == [5, -5]
+    assert Target(5, 0).margin(np.array([-7, -2, 6])).tolist() == [-2, 3, -1]
+
+
+def test_the_pareto_front():
+    assert pareto_front([3, 1, 2, 2, 5, 4], [6, 1, 5, 7, 9, 7]) == [1, 3, 4]
+
+
+def test_bands_match_by_wavelength_and_none_stands_for_two(workspace):
+    known = {sensor.name: sensor for sensor in sensors.load(workspace)}
+    wanted = (*FOUR, "nir08", "swir1", "b7")
+    assert known["Sentinel-2"].pixel_sizes(wanted, False) == {**dict.fromkeys(FOUR, 10), "nir08": 20, "swir1": 20}
+    assert list(known["Landsat 8/9"].pixel_sizes(("nir", "nir08"), False)) == ["nir08"]
+    assert [known["GF-2, pan-sharpened"].pixel_sizes(("red",), sharpened)["red"] for sharpened in (False, True)] == [
+        3.2,
+        0.8,
+    ]
+    assert str(known["Sentinel-2"].optics({"nir": 10, "swir1": 20})) == "optics:snr.nir=174:size.swir1=2"
+    assert all(sensor.price_per_km2 is None and sensor.source for sensor in known.values())
+
+
+def test_costs_and_limits():
+    sensor = Sensor(name="x", bands=(660,), pixel_m=5, price_per_km2=2, minimum_km2=500, acquisitions=3, revisit_days=4)
+    assert (sensor.cost(100), sensor.cost(1000)) == (3000, 6000)
+    limits = Limits(budget=3000), Limits(budget=2999), Limits(revisit_days=3), Limits(free_only=True)
+    assert [each.broken_by(sensor) for each in limits] == ["", "over budget", "revisits too seldom", "not free"]
+    assert Limits(budget=1e9).broken_by(sensor.model_copy(update={"price_per_km2": None})) == "no price entered"
+
+
+def test_the_users_file_adds_sensors_and_prices_and_a_bad_entry_changes_nothing(workspace):
+    sensors.update(workspace, "GF-6 WFV", {"price_per_km2": 0.5})
+    sensors.add(workspace, 'O\'Neil "1"', "490; 560, red", 20, None)
+    known = {sensor.name: sensor for sensor in sensors.load(workspace)}
+    assert (known["GF-6 WFV"].pixel_m, known["GF-6 WFV"].cost(10), known['O\'Neil "1"'].bands) == (
+        16,
+        5,
+        (490, 560, "red"),
+    )
+    for entry, message in (
+        (("y", "0.49", 3, 1), "not in nanometres"),
+        (("y", "490", None, 1), "pixel_m"),
+        (("GF-2", "490", 3, 1), "already"),
+    ):
+        with pytest.raises(InputError, match=message):
+            sensors.add(workspace, *entry)
+    assert len(sensors.load(workspace)) == len(known)
+
+
+def test_a_plan_from_the_shipped_sweep():
+    found, by_name = planned("s2glc", "--target", "68")
+    volumes = [each["megabytes"] for each in found["configurations"]]
+    assert volumes and volumes == sorted(volumes)
+    assert all(each["validation"] - (each["iou"] - each["low"]) >= 68 for each in found["configurations"])
+    assert "blue+red" not in [each["bands"] for each in found["configurations"]]
+    assert (by_name["Sentinel-2"]["standing"], by_name["Sentinel-2"]["extrapolated"], found["recommendation"]) == (
+        "candidate",
+        False,
+        None,
+    )
+    assert (by_name["SPOT 6"]["standing"], by_name["SPOT 6"]["iou"], by_name["SPOT 6"]["extrapolated"]) == (
+        "finer than the data can tell",
+        None,
+        True,
+    )
+
+    found, _ = planned("s2glc", "--target", "95")
+    assert (found["configurations"], found["closest"][0]["bands"], found["closest"][0]["level"]) == (
+        [],
+        "+".join(FOUR),
+        0,
+    )
+    assert "Nothing measured reaches IoU 95" in found["verdict"][1]
+    found, _ = planned("s2glc", "--target", "45", "--score", "gtc")
+    assert all(each["validation"] < 45 for each in found["configurations"])
+
+
+def test_a_plan_from_published_results():
+    found, by_name = planned("shanglin", "--model", "bsinet", "--target", "81")
+    assert (by_name["GF-2, pan-sharpened"]["iou"], by_name["GF-2"]["iou"]) == pytest.approx((83.13, 77.74))
+    assert (by_name["Sentinel-2"]["extrapolated"], by_name["Sentinel-2"]["standing"]) == (True, "extrapolated")
+    assert {each["bands"]: each["level"] for each in found["configurations"]}["green+red+nir"] == 1.1
+    assert planned("iflytek", "--target", "78")[1] == {}
+    assert planned("iflytek", "--target", "78", "--gsd", "0.8")[1]["GF-2"]["iou"] == pytest.approx(74.97)
+    assert "needs the imagery" in bandwise("plan", "shanglin", "--target", "80", "--check", "GF-2").err
+
+
+def test_shapley_values_are_the_mean_over_all_orders_and_sum_to_the_full_gain(workspace):
+    sweep = choose_sweep(workspace, "s2glc")
+    floor, rows = without_bands(workspace, sweep), [row for row in band_worth(workspace, sweep) if row["level"] == 1]
+    score = {
+        frozenset(point.bands.split("+")): point.score
+        for point in iso_iou.gather(workspace, sweep).points
+        if point.level == 1
+    }
+    score[frozenset()] = floor
+    for row in rows:
+        before = [frozenset(order[: order.index(row["band"])]) for order in permutations(FOUR)]
+        assert row["points"] == pytest.approx(np.mean([score[held | {row["band"]}] - score[held] for held in before]))
+        assert row["low"] < row["points"] < row["high"]
+    assert sum(row["points"] for row in rows) == pytest.approx(score[frozenset(FOUR)] - floor)
+
+
+def test_the_transfer_from_iflytek_to_shanglin():
+    found = json.loads(
+        bandwise("fit", "iflytek", "--model", "bsinet", "--method", "paper", "--transfer", "shanglin", "--json").out
+    )
+    rows = {row["point"]: (row["predicted"], row["error"]) for row in found["transfer"]}
+    assert (*rows["green+red+nir @ 1"], *rows["green+red+nir @ 2"]) == pytest.approx(
+        (80.435, -0.985, 77.74, 0), abs=1e-6
+    )
+
+
+def test_only_a_sensor_that_passes_its_check_is_recommended_and_the_report_reproduces(swept, tmp_path, monkeypatch):
+    workspace = Workspace.at(shutil.copytree(swept[0].root, tmp_path / "home"))
+    monkeypatch.setenv("BANDWISE_HOME", str(workspace.root))
+    monkeypatch.setattr("engine.workflows.levelling.MOST_DOUBLINGS", 1)
+    own = {"bands": [665, 840], "pixel_m": 20, "price_per_km2": 2}
+    for name, changes in (
+        ("<b>clean</b>", {}),
+        ("noisy", {"snr": 1, "price_per_km2": 1}),
+        ("coarse", {"pixel_m": 90, "price_per_km2": 0}),
+    ):
+        sensors.update(workspace, name, {**own, **changes})
+    asked = "farm", "--target", "75", "--area", "50"
+    found, by_name = planned(*asked)
+    assert (found["recommendation"], by_name["noisy"]["standing"], by_name["coarse"]["standing"]) == (
+        None,
+        "candidate",
+        "extrapolated",
+    )
+    assert "cannot be checked (extrapolated)" in bandwise("plan", *asked, "--check", "coarse").err
+
+    found, by_name = planned(*asked, "--check", "noisy")
+    assert (found["recommendation"], by_name["noisy"]["standing"]) == (None, "failed its check")
+    found, by_name = planned(*asked, "--check", "<b>clean</b>", "--report", tmp_path / "plan.html")
+    assert (found["recommendation"], by_name["<b>clean</b>"]["cost"]) == ("<b>clean</b>", 100)
+    assert sorted(
+        sweep["steps"]
+        for sweep in results.sweeps(workspace)
+        if (sweep["source"], sweep["degradation"]) == ("local", "optics")
+    ) == [40, 80]
+    assert planned(*asked, "--budget", "99")[0]["recommendation"] is None
+
+    body = (tmp_path / "plan.html").read_text(encoding="utf-8").partition("</script>")[2]
+    assert "Recommended: &lt;b&gt;clean" in body and "<b>clean" not in body
+    assert not re.search(r'(src|href)="http', body)
+    plan = Plan.of(workspace, choose_sweep(workspace, "farm"), 75, "iou", Limits(50))
+    again = bandwise(*shlex.split(wording.commands(plan)[0])[1:], "--dry-run")
+    assert f"{swept[1].id}\n0 runs to train" in again.out
