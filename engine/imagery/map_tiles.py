@@ -1,11 +1,11 @@
 """XYZ tiles of a raster of any size, read from its overviews."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from rasterio.enums import Resampling
-from scipy import ndimage
 
 from engine.core.windows import Window
 from engine.imagery import geography
@@ -36,18 +36,24 @@ def read_tile(path: Path, frame: MapFrame, zoom: int, x: int, y: int, fill: int)
     return tile
 
 
+@lru_cache(maxsize=64)
 def _positions(frame: MapFrame, zoom: int, x: int, y: int) -> tuple[np.ndarray, np.ndarray]:
     """The scene's row and column under each of the tile's pixels, transformed on a lattice and interpolated."""
-    centres = np.linspace(0.5, SIDE - 0.5, LATTICE) / SIDE
-    across, down = np.meshgrid((x + centres) / 2**zoom, (y + centres) / 2**zoom)
+    knots = np.linspace(0, 1, LATTICE)
+    across, down = np.meshgrid((x + knots) / 2**zoom, (y + knots) / 2**zoom)
+    rows, cols = down * SIDE, across * SIDE
     if frame.on_earth:
-        rows, cols = geography.to_pixels(
-            frame.grid, (2 * across - 1) * HALF_WORLD_M, (1 - 2 * down) * HALF_WORLD_M, MERCATOR
-        )
-    else:
-        rows, cols = down * SIDE, across * SIDE
-    rows, cols = (
-        ndimage.zoom(np.nan_to_num(each, posinf=-1e9, neginf=-1e9), SIDE / LATTICE, order=1, mode="nearest")
-        for each in (rows, cols)
-    )
-    return rows, cols
+        # The far side of the Earth has no place in the scene's projection.
+        with np.errstate(invalid="ignore"):
+            rows, cols = geography.to_pixels(
+                frame.grid, (2 * across - 1) * HALF_WORLD_M, (1 - 2 * down) * HALF_WORLD_M, MERCATOR
+            )
+    steps = (np.arange(SIDE) + 0.5) / SIDE * (LATTICE - 1)
+    before, share = steps.astype(int), steps % 1
+
+    def spread(lattice: np.ndarray) -> np.ndarray:
+        lattice = np.where(np.isfinite(lattice), lattice, -1e9)
+        lines = lattice[:, before] + np.diff(lattice)[:, before] * share
+        return lines[before] + np.diff(lines, axis=0)[before] * share[:, None]
+
+    return spread(rows), spread(cols)

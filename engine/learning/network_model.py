@@ -23,7 +23,7 @@ from engine.learning.trainer import train, validate
 from engine.networks.catalog import architecture
 
 # Pixels in one pass, for the small network and for the large ones.
-BATCH_PIXELS = {"cuda": (1 << 23, 1 << 21), "cpu": (1 << 20, 1 << 16)}
+BATCH_PIXELS = {"cuda": (1 << 23, 1 << 21), "cpu": (1 << 20, 1 << 18)}
 
 State = dict[str, np.ndarray]
 
@@ -88,6 +88,7 @@ class NetworkModel:
     def freeze(self) -> None:
         """For prediction only from here on: the weights can no longer be trained or stored."""
         side = max(architecture(self.name).multiple, 32)
+        self.network.streamline()
         fold_norms(self.network, torch.zeros(1, len(self.scaling.bands), side, side, device=self.hardware.device))
         self.network.to(memory_format=torch.channels_last)
         if self.hardware.bfloat16:

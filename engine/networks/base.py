@@ -15,6 +15,9 @@ class Network(nn.Module):
         """`cover` is (N, classes, H, W): each class's share of a pixel. The shares sum to its labelled part."""
         return cross_entropy(self(pixels), cover)
 
+    def streamline(self) -> None:
+        """Swap in anything that gives the same answers sooner, before the network is used only to predict."""
+
     def keep_inputs(self, columns: list[int]) -> None:
         """Rebuild the first convolution, the only layer that knows the bands, from these of its input channels."""
         first = next(module for module in self.modules() if isinstance(module, nn.Conv2d))

@@ -1,6 +1,7 @@
 """The encoder-decoder pairs that Ramos and Sappa (2025) compare, built by segmentation-models-pytorch."""
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from engine.core.errors import InputError
 from engine.networks.base import Network, logit_count
@@ -36,3 +37,24 @@ class Rival(Network):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return self.model(pixels)
+
+    def streamline(self) -> None:
+        from timm.layers import SelectiveKernel
+
+        for name, module in list(self.named_modules()):
+            if isinstance(module, SelectiveKernel) and not module.split_input:
+                self.set_submodule(name, Unstacked(module.paths, module.attn))
+
+
+class Unstacked(nn.Module):
+    """A two-branch selective kernel that never stacks its branches, which loses the channels-last layout."""
+
+    def __init__(self, paths: nn.ModuleList, attention: nn.Module) -> None:
+        super().__init__()
+        self.paths, self.attention = paths, attention
+
+    def forward(self, maps: Tensor) -> Tensor:
+        near, far = (path(maps) for path in self.paths)
+        # The attention only looks at spatial means, and its two weights sum to 1.
+        weights = self.attention(torch.stack([branch.mean((2, 3), keepdim=True) for branch in (near, far)], dim=1))
+        return near.lerp_(far, weights[:, 1].to(near.dtype))
