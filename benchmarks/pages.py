@@ -1,8 +1,8 @@
 """What a user waits for in the browser, from an empty workspace.
 
-    python -m benchmarks.pages [--screenshot docs/explore.png] [--large IMAGE --run RUN_ID]
+    python -m benchmarks.pages [--screenshot docs/explore.png] [--large IMAGE --run RUN_ID] [--errors DATASET]
 
-With --large, the tiles of that image's prediction are timed instead, in the current workspace.
+--large times the tiles of that image's prediction instead, and --errors the Errors page, in the current workspace.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
 
 from playwright.sync_api import Page
 
@@ -27,6 +28,8 @@ WATCH_DRAG = """() => {
         requestAnimationFrame(() => setTimeout(() => redraws.push(performance.now() - event.timeStamp)));
     });
 }"""
+PLAN_SHOWN = """text => document.querySelector("[data-testid=stAlert]").textContent.includes(text)
+    && document.querySelector("[data-testid=stApp]").dataset.testScriptState === 'notRunning'"""
 TILE_TIMES = """() => performance.getEntriesByType("resource")
     .filter((entry) => entry.name.includes("/layers/") && entry.transferSize)
     .map((entry) => entry.responseEnd - entry.requestStart)"""
@@ -62,6 +65,43 @@ def drags(page: Page, address: str) -> list[float]:
     return page.evaluate("redraws")
 
 
+def plan_updates(page: Page, address: str) -> list[float]:
+    page.goto(f"{address}/plan?target=66.0")
+    page.get_by_test_id("stDataFrame").wait_for()
+    times = []
+    for target in ("67", "68", "69", "70", "71", "72"):
+        settle(page)
+        page.get_by_role("spinbutton", name="Target").fill(target)
+        start = time.perf_counter()
+        page.keyboard.press("Enter")
+        page.wait_for_function(PLAN_SHOWN, arg=f"reaches IoU {target} ", polling=10)
+        times.append(1000 * (time.perf_counter() - start))
+    return times
+
+
+def error_switches(page: Page, dataset: str) -> None:
+    with running_app(Workspace.current()) as address:
+        page.goto(f"{address}/errors?{urlencode({'dataset': dataset})}")
+        map_frame(page)
+        page.wait_for_timeout(5000)
+        times = []
+        for name, layer in (
+            ("Persistence", "persistence"),
+            ("Changes", "changes"),
+            ("1", "changes"),
+            ("2", "changes"),
+            ("Swipe", "errors"),
+        ):
+            settle(page)
+            before = layer_url(map_frame(page, layer), layer) if name.isdigit() else None
+            start = time.perf_counter()
+            page.get_by_role("radio", name=name, exact=True).click()
+            map_frame(page, layer, before)
+            times.append(time.perf_counter() - start)
+        report("First persistence map", times[:1], "s")
+        report("A later switch of map or run", times[1:], "s")
+
+
 def demo_journey(page: Page, workspace: Workspace, screenshot: Path | None) -> None:
     start = time.perf_counter()
     with running_app(workspace) as address:
@@ -80,6 +120,7 @@ def demo_journey(page: Page, workspace: Workspace, screenshot: Path | None) -> N
             page.wait_for_timeout(1500)
             page.screenshot(path=screenshot)
         report("Drag, from the pointer's move to the paint", drags(page, address), "ms")
+        report("Plan, after a change of target", plan_updates(page, address), "ms")
 
 
 def large_scene(page: Page, scratch: Path, image: str, run_id: str) -> None:
@@ -102,6 +143,7 @@ if __name__ == "__main__":
     parser.add_argument("--screenshot", type=Path)
     parser.add_argument("--large")
     parser.add_argument("--run")
+    parser.add_argument("--errors", metavar="DATASET")
     options = parser.parse_args()
     print("| Wait | Median | Worst | Times measured |")
     with TemporaryDirectory() as folder, chromium() as browser:
@@ -109,5 +151,7 @@ if __name__ == "__main__":
         opened.set_default_timeout(120_000)
         if options.large:
             large_scene(opened, Path(folder), options.large, options.run)
+        elif options.errors:
+            error_switches(opened, options.errors)
         else:
             demo_journey(opened, Workspace.at(Path(folder)), options.screenshot)

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 
 @torch.no_grad()
@@ -11,14 +10,16 @@ def fold_norms(network: nn.Module, example: Tensor) -> None:
 
     Watching one pass finds the pairs in any library's modules, however they are nested and named.
     """
+    names = {module: name for name, module in network.named_modules()}
     for convolution, norm in _pairs(network, example):
         assert norm.running_mean is not None and norm.running_var is not None
-        convolution.weight, convolution.bias = fuse_conv_bn_weights(
-            convolution.weight, convolution.bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
-        )
-        name = next(name for name, module in network.named_modules() if module is norm)
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        bias = -norm.running_mean if convolution.bias is None else convolution.bias - norm.running_mean
+        # In place, since copying a large network's weights takes as long as predicting a small image.
+        convolution.weight.mul_(scale[:, None, None, None])
+        convolution.bias = nn.Parameter(bias * scale + norm.bias)
         # timm's norms carry their activation.
-        network.set_submodule(name, getattr(norm, "act", nn.Identity()))
+        network.set_submodule(names[norm], getattr(norm, "act", nn.Identity()))
 
 
 def store_in_bfloat16(network: nn.Module) -> None:

@@ -90,7 +90,6 @@ class NetworkModel:
         side = max(architecture(self.name).multiple, 32)
         self.network.streamline()
         fold_norms(self.network, torch.zeros(1, len(self.scaling.bands), side, side, device=self.hardware.device))
-        self.network.to(memory_format=torch.channels_last)
         if self.hardware.bfloat16:
             store_in_bfloat16(self.network)
 

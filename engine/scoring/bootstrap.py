@@ -11,7 +11,7 @@ from engine.scoring import confusion
 from engine.scoring.blocks import BlockTallies
 
 DRAWS = 2000
-TAILS = (2.5, 97.5)
+TAIL = 0.025
 FEWEST_BLOCKS = 12
 MOST_NEIGHBOUR_CORRELATION = 0.4
 
@@ -47,7 +47,15 @@ class Draws:
 
 def interval(draws: np.ndarray) -> Interval:
     """The central 95 %."""
-    return Interval(*np.nanpercentile(draws, TAILS).tolist())
+    return Interval(*ends_of(draws[~np.isnan(draws)]).tolist())
+
+
+def ends_of(draws: np.ndarray) -> np.ndarray:
+    """The central 95 % along the last axis: (2, ...). A plain sort is several times quicker than np.percentile."""
+    if not (count := draws.shape[-1]):
+        return np.full((2, *draws.shape[:-1]), np.nan)
+    tail = round(TAIL * (count - 1))
+    return np.moveaxis(np.sort(draws)[..., [tail, count - 1 - tail]], -1, 0)
 
 
 def draw_scores(blocks: BlockTallies, score: Score = confusion.iou) -> Draws:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.scoring.bootstrap import TAILS
+from engine.scoring.bootstrap import ends_of
 from engine.tradeoff.fit import Fit
 from engine.tradeoff.surface import Point, design
 
@@ -75,4 +75,4 @@ def _solve(fit: Fit, target: float, levels: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _bounds(draws: np.ndarray, terms: np.ndarray) -> list:
-    return np.percentile(terms @ draws[np.isfinite(draws).all(1)].T, TAILS, axis=1).T.tolist()
+    return ends_of(terms @ draws[np.isfinite(draws).all(1)].T).T.tolist()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from engine.scoring.bootstrap import TAILS
+from engine.scoring.bootstrap import ends_of
 from engine.tradeoff.surface import Point
 
 LEVEL_STEP = 0.05
@@ -123,7 +123,7 @@ class Curves:
             drawn = np.einsum(
                 "lp,dp->ld", weights[:, used], self.draws[np.isfinite(self.draws[:, used]).all(1)][:, used]
             )
-            ends = np.percentile(drawn, TAILS, axis=1)
+            ends = ends_of(drawn)
             margins = target.margin(ends - scores + validation).min(0)
             spreads = np.column_stack([*ends, 100 * (target.margin(drawn) >= 0).mean(1)]).tolist()
         return [

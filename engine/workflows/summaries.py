@@ -101,9 +101,9 @@ def leaderboard(workspace: Workspace, sweep_ids: Sequence[str]) -> pd.DataFrame:
     sets = ", ".join(f"('{'+'.join(bands)}', '{name.upper()}')" for name, bands in NAMED_SUBSETS.items())
     return _frame(
         workspace,
-        f"""SELECT model, band_set, avg(miou) AS miou, avg(accuracy) AS accuracy, avg(iou) AS iou,
-            avg(iou_low) AS iou_low, avg(iou_high) AS iou_high, avg(train_seconds) AS train_seconds,
-            1000 * avg(tile_seconds) AS tile_ms, protocol, steps, source, any_value(device) AS device, sweep_id
+        f"""SELECT model, band_set, avg(miou) AS miou, avg(accuracy) AS accuracy, avg(train_seconds) AS train_seconds,
+            1000 * avg(tile_seconds) AS tile_ms, source, avg(iou) AS iou, avg(iou_low) AS iou_low,
+            avg(iou_high) AS iou_high, protocol, degradation, steps, any_value(device) AS device, sweep_id
         FROM results JOIN (VALUES {sets}) AS sets(bands, band_set) USING (bands)
         WHERE level = 0 AND sweep_id IN {results.listed(sweep_ids)}
         GROUP BY ALL ORDER BY miou DESC""",

@@ -24,8 +24,8 @@ LEADERBOARD_NAMES = {
     "iou": "IoU",
     "iou_low": "low",
     "iou_high": "high",
-    "train_seconds": "Training, s",
-    "tile_ms": "256² tile, ms",
+    "train_seconds": "Train, s",
+    "tile_ms": "Tile, ms",
 }
 
 
@@ -65,7 +65,7 @@ def runs(workspace: Workspace, sweeps: list[Row]) -> None:
 
 
 def leaderboard(workspace: Workspace, sweeps: list[Row]) -> None:
-    measured, printed = st.columns([3, 2], gap="large")
+    measured, printed = st.columns(2, gap="medium")
     with measured:
         ours = [sweep for sweep in sweeps if sweep["source"] != "published" and not sweep["outdated"]]
         if names := list(dict.fromkeys(sweep["dataset"] for sweep in sorted(ours, key=lambda each: -each["classes"]))):
@@ -75,7 +75,7 @@ def leaderboard(workspace: Workspace, sweeps: list[Row]) -> None:
             remarks = (
                 "Synthetic data. " * ours[0]["synthetic"] + f"IoU: {ours[0]['convention']}, with its 95 % interval."
             )
-            st.caption(plain(f"{remarks} Rows differ in budget and device, as their last columns show."))
+            st.caption(plain(f"{remarks} A tile is 256² pixels. Rows differ in source, budget and device: see right."))
         else:
             st.info("No measured sweep matches the filters.")
     with printed:
@@ -83,7 +83,7 @@ def leaderboard(workspace: Workspace, sweeps: list[Row]) -> None:
         theirs = [sweep for sweep in all_sweeps(workspace) if sweep["dataset"] == PUBLISHED_BENCHMARK]
         theirs = [sweep for sweep in theirs if sweep["source"] == "published"]
         board = summaries.leaderboard(workspace, [sweep["sweep_id"] for sweep in theirs])
-        _board(board.drop(columns=["protocol", "source", "sweep_id"]))
+        _board(board.drop(columns=["protocol", "degradation", "source", "sweep_id"]))
         st.caption(plain(f"Scores: {theirs[0]['convention']}; trained on four A100 GPUs. {theirs[0]['note']}"))
 
 
@@ -98,7 +98,8 @@ def published(workspace: Workspace) -> None:
 
 
 def _board(table: pd.DataFrame) -> None:
-    _show(table.dropna(axis="columns", how="all").rename(columns=LEADERBOARD_NAMES), height=520)
+    rounded = table.assign(train_seconds=table["train_seconds"].round().astype("Int64"))
+    _show(rounded.dropna(axis="columns", how="all").rename(columns=LEADERBOARD_NAMES))
 
 
 def _show(table: pd.DataFrame, **options: Any) -> Any:

@@ -7,7 +7,7 @@ from engine.workflows import jobs
 from engine.workflows.errors import pictures
 from engine.workflows.errors.inspection import Inspected
 from engine.workflows.planning import charts, wording
-from engine.workflows.planning.choices import Choice
+from engine.workflows.planning.choices import FINER, UNMATCHED, Choice
 from engine.workflows.planning.plan import Plan
 from engine.workflows.views import first_test_view
 from pages.widgets.charts import show
@@ -24,7 +24,11 @@ def sensors(plan: Plan) -> None:
     if not plan.choices:
         st.info("Enter the dataset's pixel size in the sidebar.")
         return
-    table(wording.sensor_rows(plan))
+    if placed := [row for row, choice in zip(wording.sensor_rows(plan), plan.choices, strict=True) if choice.outlook]:
+        table(placed)
+    for standing in (FINER, UNMATCHED):
+        if names := [choice.sensor.name for choice in plan.choices if choice.standing == standing]:
+            st.caption(plain(f"{standing.capitalize()}: {'; '.join(names)}."))
     if checkable := [choice.sensor.name for choice in plan.choices if choice.request]:
         _check(plan, plan.choice(choose("Sensor to check", checkable, "sensor", width=400)))
     elif plan.evidence.sweep["source"] != "local":
