@@ -11,6 +11,7 @@ import os
 from pathlib import Path
 
 from engine.cli import main as bandwise
+from engine.learning.hardware import best_hardware
 from engine.store import database, shipping
 from engine.store.workspace import PROJECT_ROOT, Workspace
 
@@ -31,6 +32,10 @@ SWEEPS = (
     "s2glc --protocol scratch --bands rgb-nir --levels 0 --model unet-skresnext50 --steps 100",
     "s2glc-6 --protocol scratch --bands named --levels 0",
 )
+GPU_SWEEPS = (
+    *(f"s2glc --bands rgb-nir --levels 0 --model {model}" for model in ("bsinet", "reaunet", "unet-skresnext50")),
+    *(f"s2glc-6 --bands named --levels 0 --model {model}" for model in ("bsinet", "unet-skresnext50")),
+)
 
 
 def measure(data: Path) -> Workspace:
@@ -38,7 +43,7 @@ def measure(data: Path) -> Workspace:
     files = ["--images", str(data / "s2glc" / "images"), "--labels", str(data / "s2glc" / "labels")]
     shared = ["--bands", "blue,green,red,nir", "--gsd", "10", "--test", "test_*"]
     commands = [["add", name, *files, *shared, *options.split()] for name, options in DATASETS.items()]
-    for command in commands + [["sweep", *options.split()] for options in SWEEPS]:
+    for command in commands + [["sweep", *options.split()] for options in SWEEPS + GPU_SWEEPS * best_hardware().is_gpu]:
         if status := bandwise(command):
             raise SystemExit(status)
     return Workspace.current()

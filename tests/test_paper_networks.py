@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
 from engine.core.errors import InputError
+from engine.networks import layers
 from engine.networks.batch_norm import allow_batch_of_one
 from engine.networks.bsinet import BsiNet, SpatialGroupEnhancement
 from engine.networks.reaunet import REAUNet
@@ -289,3 +290,9 @@ def test_weights_are_fetched_only_on_request_and_a_failure_names_the_remedy(monk
         Rival(4, 2, "Unet", "resnet50")
         with pytest.raises(InputError, match=r"'resnet50'.*without a pretrained encoder"):
             Rival(4, 2, "Unet", "resnet50", pretrained=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_repeating_words_is_nearest_neighbour_enlargement(dtype):
+    maps = torch.randn(2, 8, 3, 5).to(dtype, memory_format=torch.channels_last)
+    assert torch.equal(layers._repeat_words(maps, (12, 10)), maps.repeat_interleave(4, 2).repeat_interleave(2, 3))

@@ -29,7 +29,7 @@ class ArraySource:
 
     def read_labels(self, window):
         labels = self.labels[window.within(Window.whole(self.shape))]
-        return np.where(self.read(window).valid, labels, UNLABELLED).astype(np.int8)
+        return np.where(self.read(window).valid, labels.astype(np.int8), UNLABELLED)
 
 
 def toy_scene(shape, classes=2, seed=0, noise=60):

@@ -1,5 +1,8 @@
 """Make a trained network faster to run, at the price of ever training it again."""
 
+from itertools import pairwise
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -27,6 +30,30 @@ def store_in_bfloat16(network: nn.Module) -> None:
     for module in network.modules():
         if isinstance(module, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
             module.bfloat16()
+
+
+class ConvReLU(nn.Module):
+    """cuDNN adds the bias and rectifies as it writes, which spares two passes over the map."""
+
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__()
+        self.convolution = convolution
+
+    def forward(self, maps: Tensor) -> Tensor:
+        conv: Any = self.convolution
+        maps = maps.to(conv.weight.dtype, memory_format=torch.channels_last)
+        return torch.cudnn_convolution_relu(maps, conv.weight, conv.bias, conv.stride, conv.padding, conv.dilation, 1)
+
+
+def fuse_relus(network: nn.Module) -> None:
+    """On a GPU, after `fold_norms`."""
+    for chain in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
+        active = [place for place, module in enumerate(chain) if not isinstance(module, nn.Identity)]
+        for first, second in pairwise(active):
+            convolution: Any = chain[first]
+            plain = type(convolution) is nn.Conv2d and convolution.groups == 1 and convolution.in_channels % 8 == 0
+            if plain and isinstance(chain[second], nn.ReLU):
+                chain[first], chain[second] = ConvReLU(convolution), nn.Identity()
 
 
 def _pairs(network: nn.Module, example: Tensor) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 import torch
 
 from engine.core.errors import InputError
@@ -21,6 +22,21 @@ class Hardware:
     def autocast(self) -> torch.autocast:
         # Cached casts would outlive a CUDA graph's capture.
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
+    def upload(self, values: np.ndarray) -> torch.Tensor:
+        """Through pinned memory, a slice at a time, so that copying one overlaps sending the last."""
+        source = torch.from_numpy(values)
+        if not self.is_gpu:
+            return source
+        target = torch.empty(source.shape, dtype=source.dtype, device=self.device)
+        for part, place in zip(source, target, strict=True):
+            place.copy_(torch.empty(part.shape, dtype=part.dtype, pin_memory=True).copy_(part), non_blocking=True)
+        return target
+
+    def download(self, values: torch.Tensor) -> np.ndarray:
+        if self.is_gpu:
+            values = torch.empty(values.shape, dtype=values.dtype, pin_memory=True).copy_(values)
+        return values.numpy()
 
     def too_small_for(self, model: str) -> InputError:
         return InputError(f"{model} does not fit the {self.name} even one crop at a time. Choose a narrower model.")

@@ -13,7 +13,7 @@ from engine.core.optics import Optics
 from engine.core.protocols import Examples, Patch, Progress, Training
 from engine.core.windows import Window
 from engine.learning.batches import Batch, cut_batches
-from engine.learning.freezing import fold_norms, store_in_bfloat16
+from engine.learning.freezing import fold_norms, fuse_relus, store_in_bfloat16
 from engine.learning.hardware import Hardware, best_hardware
 from engine.learning.recipes import Recipe
 from engine.learning.scaling import Scaling
@@ -92,6 +92,8 @@ class NetworkModel:
         fold_norms(self.network, torch.zeros(1, len(self.scaling.bands), side, side, device=self.hardware.device))
         if self.hardware.bfloat16:
             store_in_bfloat16(self.network)
+        if self.hardware.is_gpu:
+            fuse_relus(self.network)
 
     def context(self, window: Window) -> Window:
         return self.tiling.context(window)
@@ -101,7 +103,7 @@ class NetworkModel:
         image = self._scaled(patch.select(self.scaling.bands))
         while True:
             try:
-                return self.tiling.apply(self._probabilities, image, self.batch_pixels).cpu().numpy()
+                return self.hardware.download(self.tiling.apply(self._probabilities, image, self.batch_pixels))
             except torch.OutOfMemoryError:
                 if self.batch_pixels <= self.recipe.crop**2:
                     raise
@@ -124,7 +126,7 @@ class NetworkModel:
         device = self.hardware.device
         matrix = self.mixing[0] / torch.tensor(self.scaling.spread, device=device)[:, None]
         shift = -torch.tensor(self.scaling.offset, device=device) @ matrix
-        pixels = torch.from_numpy(patch.pixels).to(device)
+        pixels = self.hardware.upload(patch.pixels)
         image = torch.addmm(shift, pixels.flatten(1).T, matrix).view(*patch.valid.shape, -1)
         if not patch.valid.all():
             image *= torch.from_numpy(patch.valid).to(device)[..., None]

@@ -28,8 +28,20 @@ def resize(maps: Tensor, size: Sequence[int], mode: str = "bilinear") -> Tensor:
     """(N, C, h, w) to (N, C, *size), in the same precision: on a GPU, autocast would resize in float32."""
     if tuple(maps.shape[2:]) == tuple(size):
         return maps
+    whole_factor = size[0] % maps.shape[2] == size[1] % maps.shape[3] == 0
+    packed = maps.stride(1) == 1 and maps.shape[1] % 4 == 0
+    if mode == "nearest" and maps.is_cuda and whole_factor and packed and not maps.requires_grad:
+        return _repeat_words(maps, size)
     with without_autocast(maps):
         return F.interpolate(maps, size=tuple(size), mode=mode)
+
+
+def _repeat_words(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """CUDA's channels-last enlargement moves one value at a time; a copy of 8-byte words is several times quicker."""
+    count, _, height, width = maps.shape
+    words = maps.permute(0, 2, 3, 1).view(torch.int64)[:, :, None, :, None]
+    repeated = words.expand(count, height, size[0] // height, width, size[1] // width, -1).reshape(count, *size, -1)
+    return repeated.view(maps.dtype).permute(0, 3, 1, 2)
 
 
 def initialise(network: nn.Module, heads: Iterable[nn.Module]) -> None:

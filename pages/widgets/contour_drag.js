@@ -32,7 +32,13 @@ class ContourDrag {
     this.handle.onkeyup = (event) => event.key in KEY_STEPS && this.release();
   }
 
-  async update({ data, setTriggerValue }) {
+  update(component) {
+    // One at a time, or a slow first drawing could finish after a later one and leave its figures behind.
+    const draw = () => this.draw(component);
+    this.drawn = (this.drawn ?? Promise.resolve()).then(draw, draw);
+  }
+
+  async draw({ data, setTriggerValue }) {
     const plotly = await loadPlotly(data.plotly);
     const { color, fontFamily } = getComputedStyle(this.root);
     const layout = { ...data.figure.layout, font: { color, family: fontFamily } };
