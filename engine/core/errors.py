@@ -21,8 +21,8 @@ class FitError(BandwiseError):
     """Points that cannot determine the requested surface."""
 
 
-def require_format(found: object, supported: object, what: str) -> None:
-    if found != supported:
+def require_format(found: object, supported: int, what: str) -> None:
+    if str(found) != str(supported):
         raise FormatError(
             f"{what} has format {found}, but this release reads format {supported}. "
             "It was left untouched; upgrade Bandwise to open it."

@@ -43,7 +43,7 @@ def read_card(path: Path) -> ModelCard:
             metadata = file.metadata() or {}
     except (SafetensorError, OSError) as error:
         raise FormatError(f"{path} cannot be read as weights ({error}). Delete it and train the run again.") from error
-    require_format(metadata.get("format"), str(FORMAT), str(path))
+    require_format(metadata.get("format"), FORMAT, str(path))
     fields = json.loads(metadata["card"])
     scaling = Scaling(**{**fields["scaling"], "bands": tuple(fields["scaling"]["bands"])})
     parts = {"legend": Legend(**fields["legend"]), "scaling": scaling, "recipe": Recipe(**fields["recipe"])}
