@@ -25,7 +25,7 @@ HELP = {
 
 def table(rows: list[Row]) -> None:
     columns = {name: st.column_config.Column(help=text) for name, text in HELP.items()}
-    columns["bands"] = st.column_config.Column(width=150)
+    columns |= dict.fromkeys(("bands", "standing"), st.column_config.Column(width=140))
     shown = pd.DataFrame(rows).dropna(axis="columns", how="all").drop(columns="extrapolated", errors="ignore")
     rounded = shown.round({name: 2 if name in ("level", "gsd_m", "error") else 1 for name in shown})
     st.dataframe(rounded, hide_index=True, column_config=columns, placeholder="")

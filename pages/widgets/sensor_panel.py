@@ -33,7 +33,7 @@ def sensors(plan: Plan) -> None:
         _check(plan, plan.choice(choose("Sensor to check", checkable, "sensor", width=400)))
     elif plan.evidence.sweep["source"] != "local":
         st.caption("Checking a sensor needs the imagery. Add your own on the Data page, and sweep it.")
-    if any(cost for _, cost, _ in plan.priced):
+    if plan.has_prices:
         show(charts.cost_chart(plan), 320)
 
 

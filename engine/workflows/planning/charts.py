@@ -77,7 +77,8 @@ def _front(
             "shapes": [
                 {
                     **level,
-                    "line": {"color": TARGET, "dash": "dash"},
+                    "line": {"color": TARGET, "dash": "dash", "width": 2},
+                    "opacity": 1,
                     "label": {"text": "target", "textposition": "start"},
                 }
             ],

@@ -72,6 +72,10 @@ class Plan:
         return [(each, each.cost, each.best_known) for each in placed if each.cost is not None and each.best_known]
 
     @property
+    def has_prices(self) -> bool:
+        return any(cost for _, cost, _ in self.priced)
+
+    @property
     def cost_front(self) -> list[tuple[Choice, float, Outlook]]:
         merits = [float(self.target.margin(outlook.validation)) for _, _, outlook in self.priced]
         return [self.priced[index] for index in pareto_front([cost for _, cost, _ in self.priced], merits)]

@@ -24,7 +24,7 @@ from engine.workflows.views import first_test_view
 def report(plan: Plan) -> str:
     sweep, worth = plan.evidence.sweep, band_worth(plan.workspace, plan.evidence.sweep)
     figures = {"Score against data volume": charts.volume_chart(plan)}
-    figures |= {"Score against cost": charts.cost_chart(plan)} if plan.priced else {}
+    figures |= {"Score against cost": charts.cost_chart(plan)} if plan.has_prices else {}
     figures |= {"What each band is worth": charts.worth_chart(worth)} if worth else {}
     template = Environment(autoescape=True).from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.render(

@@ -1,6 +1,8 @@
 """A plan as sentences and rows, the same for the page, the command and the report."""
 
 import shlex
+from collections import defaultdict
+from itertools import groupby
 
 from engine.store import results
 from engine.store.database import Row
@@ -101,20 +103,8 @@ def assumptions(plan: Plan) -> list[str]:
 
 def commands(plan: Plan) -> list[str]:
     """Those that reproduce the plan in a workspace that has the dataset."""
-    sweep, limits, lines = plan.evidence.sweep, plan.limits, []
-    if sweep["source"] == "local":
-        runs = results.runs(plan.workspace, sweep["sweep_id"])
-        grid = {
-            name: ",".join(dict.fromkeys(str(run[key]) for run in runs))
-            for name, key in (("bands", "bands"), ("levels", "level"), ("seed", "seed"))
-        }
-        lines.append(
-            _command(
-                "sweep",
-                sweep["dataset"],
-                {key: sweep[key] for key in ("model", "preset", "protocol", "degradation", "steps")} | grid,
-            )
-        )
+    sweep, limits = plan.evidence.sweep, plan.limits
+    lines = _sweep_commands(plan) if sweep["source"] == "local" else []
     options = {
         "sweep": sweep["sweep_id"],
         "target": plan.target.value,
@@ -129,6 +119,19 @@ def commands(plan: Plan) -> list[str]:
         if each.check
     ]
     return [*lines, _command("plan", sweep["dataset"], {**options, "report": "plan.html"})]
+
+
+def _sweep_commands(plan: Plan) -> list[str]:
+    """One for each seed and set of subsets, since a sweep need not be a full grid."""
+    sweep, grids = plan.evidence.sweep, defaultdict(list)
+    runs = sorted(results.runs(plan.workspace, sweep["sweep_id"]), key=lambda run: run["seed"])
+    for (seed, level), group in groupby(runs, key=lambda run: (run["seed"], run["level"])):
+        grids[seed, ",".join(run["bands"] for run in group)].append(str(level))
+    settings = {key: sweep[key] for key in ("model", "preset", "protocol", "degradation", "steps")}
+    return [
+        _command("sweep", sweep["dataset"], {**settings, "bands": bands, "levels": ",".join(levels), "seed": seed})
+        for (seed, bands), levels in grids.items()
+    ]
 
 
 def _command(name: str, dataset: str, options: dict[str, object]) -> str:
