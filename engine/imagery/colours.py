@@ -10,8 +10,9 @@ Colour = tuple[int, int, int]
 ORANGE, SKY, GREEN, YELLOW = (230, 159, 0), (86, 180, 233), (0, 158, 115), (240, 228, 66)
 BLUE, VERMILION, PURPLE, GREY = (0, 114, 178), (213, 94, 0), (204, 121, 167), (70, 70, 70)
 WHITE = (255, 255, 255)
+# No oranges, which mark errors.
 CATEGORICAL: tuple[Colour, ...] = (
-    *(VERMILION, YELLOW, GREEN, BLUE, ORANGE, SKY, PURPLE),
+    *(YELLOW, GREEN, BLUE, PURPLE, SKY, WHITE),
     *((51, 34, 136), (68, 170, 153), (17, 119, 51), (153, 153, 51), (221, 204, 119), (136, 34, 85), (170, 68, 153)),
 )
 FALSE_POSITIVE, FALSE_NEGATIVE, WRONG_CLASS = (255, 110, 0), (0, 170, 255), (255, 110, 0)

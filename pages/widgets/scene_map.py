@@ -165,7 +165,8 @@ def _base(frame: MapFrame) -> folium.Map:
 
 
 def _legend(layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window]], frame: MapFrame) -> None:
-    swatch = '<span style="display:inline-block;width:.85em;height:.85em;margin:0 .3em -.08em .7em;{}"></span>{}'
+    box = "display:inline-block;width:.85em;height:.85em;margin:0 .3em -.08em .7em"
+    swatch = f'<span style="display:inline-block"><span style="{box};{{}}"></span>{{}}</span>'
     entries = [
         f"<b>{escape(layer.name.capitalize())}</b>"
         + "".join(
