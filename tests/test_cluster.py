@@ -6,13 +6,14 @@ import pytest
 from distributed import Client, LocalCluster
 
 from engine.store import database, results
+from engine.store.run_files import RunFolder
 from engine.workflows.sweep import run_sweep
 from engine.workflows.sweep_settings import SweepRequest
-from tests.files import add_farm, wait_until
+from tests.files import add_farm, bandwise, read_band, wait_until
 from tests.test_sweep import local_runs
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_runs_once_each(workspace, swept):
+def test_a_cluster_that_loses_a_worker_gives_the_same_runs_once_each_and_then_predicts(workspace, swept, tmp_path):
     alone, sweep = swept
     add_farm(workspace, alone.root / "files")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": 2, "threads_per_worker": 1}
@@ -27,6 +28,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_runs_once_each(workspace, 
         psutil.Process(pids[busy[0]]).kill()
         assert not sweeping.done()
         sweeping.result(timeout=120)
+        run_id, images = local_runs(workspace)[0]["run_id"], alone.root / "files/images"
+        assert bandwise("predict", run_id, images, tmp_path, "--scheduler", cluster.scheduler_address).status == 0
+
+    stored = read_band(RunFolder.of(workspace, run_id).prediction("test"))
+    assert (read_band(tmp_path / "test_classes.tif") == stored).mean() > 0.999
+    assert (tmp_path / "train_classes.tif").exists()
 
     expected = {
         run["run_id"]: run["iou"] for run in results.runs(alone, sweep.id) if run["bands"] in ("red+nir", "red")
