@@ -67,9 +67,12 @@ def imagery(patch: Patch, stretch: dict[str, tuple[float, float]]) -> Picture:
     )
 
 
+def class_key(legend: Legend) -> Key:
+    return list(zip(legend.names, colours.class_colours(legend), strict=True))
+
+
 def classes(indices: np.ndarray, legend: Legend) -> Picture:
-    palette = colours.class_colours(legend)
-    return Picture((indices + 1).astype(np.uint8), list(zip(legend.names, palette, strict=True)), palette)
+    return Picture((indices + 1).astype(np.uint8), class_key(legend), colours.class_colours(legend))
 
 
 def ramp(values: np.ndarray, valid: np.ndarray, name: Callable[[float], str]) -> Picture:
@@ -82,9 +85,12 @@ def ramp(values: np.ndarray, valid: np.ndarray, name: Callable[[float], str]) ->
     return Picture((values * RAMP_STEPS + 1.5).astype(np.uint8) * valid, key, np.transpose(shades).astype(int).tolist())
 
 
+def error_key(binary: bool) -> Key:
+    if binary:
+        return [("false positive", colours.FALSE_POSITIVE), ("false negative", colours.FALSE_NEGATIVE)]
+    return [("wrong class", colours.WRONG_CLASS)]
+
+
 def errors(truth: np.ndarray, predicted: np.ndarray, binary: bool) -> Picture:
-    wrong = (truth != predicted) & (truth != UNLABELLED)
-    if not binary:
-        return Picture(wrong.view(np.uint8), [("wrong class", colours.WRONG_CLASS)], [colours.WRONG_CLASS])
-    key = [("false positive", colours.FALSE_POSITIVE), ("false negative", colours.FALSE_NEGATIVE)]
-    return Picture(((truth + 1) * wrong).astype(np.uint8), key, [colour for _, colour in key])
+    wrong, key = (truth != predicted) & (truth != UNLABELLED), error_key(binary)
+    return Picture(((truth + 1) * wrong if binary else wrong).astype(np.uint8), key, [colour for _, colour in key])

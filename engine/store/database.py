@@ -64,9 +64,8 @@ def version(workspace: Workspace) -> tuple[object, ...]:
 
 
 def copy_to(workspace: Workspace, target: Path) -> None:
-    with reading(workspace):
-        pass
     with workspace.lock("database"):
+        _bring_up_to_date(workspace)
         if _log(workspace.database).exists():
             duckdb.connect(workspace.database).close()
         shutil.copyfile(workspace.database, target)

@@ -42,7 +42,7 @@ class Preview:
 
     @property
     def key(self) -> render.Key:
-        return render.classes(np.zeros((1, 1), int), self.about.legend).key[bool(self.about.legend.positive) :]
+        return render.class_key(self.about.legend)[bool(self.about.legend.positive) :]
 
     def imagery_tile(self, zoom: int, x: int, y: int) -> Picture:
         colours = read_tile(self.folder / "imagery.tif", self.frame, zoom, x, y, 0)

@@ -3,8 +3,6 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from engine.core.errors import InputError
 from engine.core.files import file_name, staged
 from engine.core.legend import Legend
@@ -35,7 +33,7 @@ def export_name(inspected: Inspected, scene: int, kind: str) -> str:
 def export(inspected: Inspected, scene: int, kind: str) -> bytes:
     """The `overlay` is a COG: 0 right, 1 false positive or wrong class, 2 false negative, 255 not scored."""
     ground, place = inspected.ground, inspected.ground.dataset.scenes[scene]
-    key = render.errors(np.zeros(1, np.int8), np.zeros(1, np.int8), ground.is_binary).key
+    key = render.error_key(ground.is_binary)
     legend = Legend(classes=tuple(range(len(key) + 1)), texts=tuple(name for name, _ in key))
     with TemporaryDirectory(prefix="bandwise-") as name:
         codes, wrong, result = Path(name) / "codes.tif", Path(name) / "wrong.tif", Path(name) / ENDINGS[kind]
