@@ -15,11 +15,20 @@ from engine.learning.hardware import best_hardware
 from engine.store import database, shipping
 from engine.store.workspace import PROJECT_ROOT, Workspace
 
-CREDIT = (
+S2GLC = (
     "Measured with Bandwise. Imagery: Copernicus Sentinel-2, in tiles by Preligens (ENS Challenge Data 2021). Labels: "
     "the S2GLC 2017 map (CBK PAN; Malinowski et al. 2020, doi:10.3390/rs12213523), which is itself automatic and about "
     "86 % accurate, so scores are agreement with that map."
 )
+CREDITS = {
+    "s2glc": S2GLC,
+    "s2glc-6": S2GLC,
+    "arkansas": "Measured with Bandwise. Imagery: Copernicus Sentinel-2. Labels: confident pixels of the USDA Cropland "
+    "Data Layer, 2021, as sampled in chahinez26/Crop-Classification-Projet.",
+    "chile": "Measured with Bandwise. Imagery: Copernicus Sentinel-2. Labels: INE Chile, as published in "
+    "FAO-EOSTAT/UN-Handbook (CC BY-NC-SA 4.0).",
+}
+CROPS = {"arkansas": "maize,cotton,rice,soybean", "chile": "Winter_crops,Spring_crops,Successive_crops"}
 DATASETS = {"s2glc": "--positive 3", "s2glc-6": ""}
 FEW = "rgb-nir,rgb,red+nir,blue+green,green"
 SWEEPS = (
@@ -43,6 +52,11 @@ def measure(data: Path) -> Workspace:
     files = ["--images", str(data / "s2glc" / "images"), "--labels", str(data / "s2glc" / "labels")]
     shared = ["--bands", "blue,green,red,nir", "--gsd", "10", "--test", "test_*"]
     commands = [["add", name, *files, *shared, *options.split()] for name, options in DATASETS.items()]
+    commands += [
+        ["crops", "methods", str(data / "points" / f"{name}.csv.gz"), "--label-field=label", f"--crops={crops}", preset]
+        for name, crops in CROPS.items()
+        for preset in ("--preset=default", "--preset=xu")
+    ]
     for command in commands + [["sweep", *options.split()] for options in SWEEPS + GPU_SWEEPS * best_hardware().is_gpu]:
         if status := bandwise(command):
             raise SystemExit(status)
@@ -55,4 +69,4 @@ if __name__ == "__main__":
     workspaces = list(map(Workspace, parser.parse_args().take))
     if not workspaces and (data := os.environ.get("BANDWISE_TEST_DATA")):
         workspaces = [measure(Path(data))]
-    shipping.build(database.SHIPPED, [workspace.database for workspace in workspaces], CREDIT)
+    shipping.build(database.SHIPPED, [workspace.database for workspace in workspaces], CREDITS)

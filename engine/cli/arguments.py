@@ -1,10 +1,11 @@
 """Every command's options."""
 
-import math
-from argparse import ArgumentParser, ArgumentTypeError
-from contextlib import suppress
+from argparse import ArgumentParser
 from pathlib import Path
 from typing import NoReturn
+
+from engine.cli.argument_types import amount, integers, names, percentage, positive
+from engine.cli.crops_arguments import add_crops
 
 
 class Parser(ArgumentParser):
@@ -26,6 +27,7 @@ def parser() -> ArgumentParser:
         ("sql", "query the results", _sql),
         ("fit", "fit an Iso-IoU surface to one sweep", _fit),
         ("plan", "find the bands, pixel size and sensor that reach a target", _plan),
+        ("crops", "map cropland and crop types from a time series", add_crops),
         ("prune", "delete a sweep's weights and keep its scores", _prune),
     ):
         add_options(commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."))
@@ -41,7 +43,7 @@ def _add(command: ArgumentParser) -> None:
     option("name", metavar="NAME")
     option("--images", nargs="+", required=True, metavar="GLOB", help="image files, folders or patterns")
     option("--labels", nargs="+", required=True, metavar="GLOB", help="label files, folders or patterns")
-    option("--bands", type=_names, default=(), metavar="NAMES", help="in the files' order, as in blue,green,red,nir")
+    option("--bands", type=names, default=(), metavar="NAMES", help="in the files' order, as in blue,green,red,nir")
     _label_options(command)
     option("--gsd", type=float, metavar="METRES", help="pixel size of images that have no CRS")
     option("--test", nargs="+", default=(), metavar="GLOB", help="test images by name, in place of --split")
@@ -66,7 +68,7 @@ def _predict(command: ArgumentParser) -> None:
     option("run_id", metavar="RUN_ID")
     option("image", metavar="IMAGE", help="a file or a Sentinel-2 product; or a folder or pattern for many")
     option("out", metavar="OUT.tif", help="for many images, a folder")
-    option("--bands", type=_names, default=(), metavar="NAMES", help="the image's bands in order, if it does not say")
+    option("--bands", type=names, default=(), metavar="NAMES", help="the image's bands in order, if it does not say")
     option("--gsd", type=float, metavar="METRES", help="pixel size of an image that has no CRS")
     option("--probabilities", metavar="OUT.tif", help="also write probabilities, in percent")
     option("--polygons", metavar="OUT.gpkg", help="also write parcels, as .gpkg or .parquet")
@@ -79,9 +81,7 @@ def _score(command: ArgumentParser) -> None:
     option("prediction", metavar="PREDICTION.tif")
     option("labels", metavar="LABELS", help="a raster, polygons or points")
     _label_options(command)
-    option(
-        "--predicted-positive", type=_integers, default=(), metavar="VALUES", help="if the prediction's codes differ"
-    )
+    option("--predicted-positive", type=integers, default=(), metavar="VALUES", help="if the prediction's codes differ")
     option("--json", action="store_true", help="print JSON")
 
 
@@ -99,7 +99,7 @@ def _sweep(command: ArgumentParser) -> None:
     )
     option("--preset", metavar="NAME", help="a paper's recipe: cheng2026-bsinet, cheng2026-reaunet or ramos2025")
     option("--steps", type=int, metavar="N", help="training budget of a run; default: the recipe's, 1000 for lite")
-    option("--seed", type=_integers, dest="seeds", metavar="N", help="one seed, or several as in 0,1,2")
+    option("--seed", type=integers, dest="seeds", metavar="N", help="one seed, or several as in 0,1,2")
     option("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that shares the workspace")
     option("--until-level", action="store_true", help="double the steps until validation gains no more")
     option("--no-audit", dest="audit", action="store_false", help="do not check a warm sweep against scratch runs")
@@ -144,20 +144,20 @@ def _fit(command: ArgumentParser) -> None:
         help="iou_coarse, area_bias, boundary_f, goc, guc, gtc, small_parcel_recall, iou:CLASS",
     )
     option("--transfer", metavar="DATASET", help="carry the fit to another dataset's sweep of the same model")
-    option("--target", type=_percentage, metavar="IOU", help="also give the bands needed for this score at each level")
+    option("--target", type=percentage, metavar="IOU", help="also give the bands needed for this score at each level")
     option("--json", action="store_true", help="print JSON")
 
 
 def _plan(command: ArgumentParser) -> None:
     _sweep_choice(command)
     option = command.add_argument
-    option("--target", type=_percentage, required=True, metavar="IOU", help="the score to reach, in percent")
+    option("--target", type=percentage, required=True, metavar="IOU", help="the score to reach, in percent")
     option("--score", default="iou", help="any that `fit` takes; default: iou")
-    option("--area", type=_positive, default=100.0, metavar="KM2", help="for data volume and cost; default: 100")
-    option("--budget", type=_amount, metavar="COST", help="for a season, in the currency of your prices")
-    option("--revisit", type=_positive, metavar="DAYS", help="the longest acceptable")
+    option("--area", type=positive, default=100.0, metavar="KM2", help="for data volume and cost; default: 100")
+    option("--budget", type=amount, metavar="COST", help="for a season, in the currency of your prices")
+    option("--revisit", type=positive, metavar="DAYS", help="the longest acceptable")
     option("--free", action="store_true", help="only free sensors")
-    option("--gsd", type=_positive, metavar="METRES", help="the dataset's pixel size, if the sweep has none")
+    option("--gsd", type=positive, metavar="METRES", help="the dataset's pixel size, if the sweep has none")
     option("--check", metavar="SENSOR", help="simulate this sensor and train until validation levels off")
     option("--report", type=Path, metavar="OUT.html", help="write a report that opens offline")
     option("--overwrite", action="store_true", help="replace the report if it exists")
@@ -167,36 +167,3 @@ def _plan(command: ArgumentParser) -> None:
 def _prune(command: ArgumentParser) -> None:
     _sweep_choice(command)
     command.add_argument("--keep-best", type=int, default=1, metavar="N", help="spare the N best runs; default: 1")
-
-
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(text.split(","))
-
-
-def _integers(text: str) -> tuple[int, ...]:
-    try:
-        return tuple(int(part) for part in text.split(","))
-    except ValueError:
-        raise ArgumentTypeError(f"'{text}' is not a list of whole numbers, such as 3 or 10,30") from None
-
-
-def _amount(text: str) -> float:
-    with suppress(ValueError):
-        if 0 <= float(text) < math.inf:
-            return float(text)
-    raise ArgumentTypeError(f"'{text}' is not a number from 0")
-
-
-def _positive(text: str) -> float:
-    if not (value := _amount(text)):
-        raise ArgumentTypeError(f"'{text}' is not above 0")
-    return value
-
-
-def _percentage(text: str) -> float:
-    try:
-        if abs(float(text)) <= 100 and not 0 < float(text) < 1:
-            return float(text)
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"'{text}' is not a score in percent, such as 70")

@@ -2,8 +2,7 @@ import json
 from argparse import Namespace
 
 from engine.cli.printing import print_rows
-from engine.core.errors import InputError
-from engine.core.files import write_whole
+from engine.core.files import check_outputs, write_whole
 from engine.store.workspace import Workspace
 from engine.workflows.choose_sweep import choose_sweep, describe
 from engine.workflows.planning import wording
@@ -14,8 +13,7 @@ from engine.workflows.planning.plan import Plan
 
 def run(options: Namespace) -> None:
     workspace = Workspace.current()
-    if options.report and options.report.exists() and not options.overwrite:
-        raise InputError(f"{options.report} exists. Choose another name, or pass --overwrite.")
+    check_outputs(filter(None, [options.report]), (), options.overwrite)
     sweep = choose_sweep(workspace, options.dataset, options.model, options.sweep)
     asked = (
         sweep,

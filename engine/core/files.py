@@ -1,33 +1,52 @@
 """Files that appear whole or not at all, and the hashes that name things."""
 
+import glob
 import hashlib
 import json
+import os
+import platform
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+
+import psutil
+
+from engine.core.errors import InputError
 
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A place to write a file or folder, which becomes `path` only if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
-    try:
+    with _draft_of(path) as draft:
         yield draft
         draft.replace(path)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """An empty folder on the same disk as `path`."""
+    with _draft_of(path) as draft:
+        draft.mkdir()
+        yield draft
 
 
 def write_whole(path: Path, text: str) -> None:
     with staged(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], overwrite: bool) -> None:
+    for path in outputs:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file in it.")
+        if path.exists() and any(map(path.samefile, inputs)):
+            raise InputError(f"{path} is itself an input. Write to another file.")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists. Choose another name, or pass --overwrite.")
 
 
 def file_name(text: str) -> str:
@@ -50,6 +69,28 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
 
 def file_hash(path: Path) -> str:
     return _hash(path, file_stamp(path))
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """Its name holds the machine and the process, so that the next attempt can clear what a killed one left."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".{path.name[:50]}.{short_hash(platform.node())[:6]}."
+    for other in path.parent.glob(f"{glob.escape(prefix)}[0-9]*.*.draft"):
+        if not psutil.pid_exists(int(other.name.split(".")[-3])):
+            _remove(other)
+    draft = path.with_name(f"{prefix}{os.getpid()}.{uuid.uuid4().hex[:8]}.draft")
+    try:
+        yield draft
+    finally:
+        _remove(draft)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 @lru_cache(maxsize=4096)

@@ -53,6 +53,12 @@ def recognise(text: str | None) -> str | None:
     return word if word in SPECTRAL_ORDER else SYNONYMS.get(word)
 
 
+def merely_numbered(texts: Sequence[str | None]) -> bool:
+    """B1 to B4 says nothing of wavelengths."""
+    numbered = (re.fullmatch(rf"b0?{number}", (text or "").lower()) for number, text in enumerate(texts, 1))
+    return len(texts) < 9 and all(numbered)
+
+
 def _named_by_file(raster: DatasetReader) -> Bands:
     if names := _recognised(raster.descriptions):
         return names
@@ -68,10 +74,7 @@ def _named_by_file(raster: DatasetReader) -> Bands:
 
 def _recognised(texts: Sequence[str | None]) -> Bands | None:
     names = tuple(filter(None, map(recognise, texts)))
-    merely_numbered = len(names) < 9 and all(
-        re.fullmatch(rf"b0?{number}", (text or "").lower()) for number, text in enumerate(texts, 1)
-    )
-    return names if len(set(names)) == len(texts) and not merely_numbered else None
+    return names if len(set(names)) == len(texts) and not merely_numbered(texts) else None
 
 
 def _is_mask(raster: DatasetReader) -> bool:

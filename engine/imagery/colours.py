@@ -24,7 +24,16 @@ def class_colours(legend: Legend) -> list[Colour]:
         return [GREY, YELLOW]
     if legend.coloured:
         return list(map(legend.colour, legend.classes))
-    return list(islice(cycle(CATEGORICAL), legend.count))
+    return categorical(legend.count)
+
+
+def categorical(count: int) -> list[Colour]:
+    return list(islice(cycle(CATEGORICAL), count))
+
+
+def crop_colours(count: int) -> list[Colour]:
+    """The first class is non-cropland."""
+    return [GREY, *categorical(count - 1)]
 
 
 def css(colour: Colour) -> str:

@@ -4,7 +4,7 @@ import glob
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -93,7 +93,7 @@ def find_images(paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: 
     groups: dict[tuple[str, str], list[_File]] = {}
     for path in paths:
         with open_raster(path) as raster:
-            grid, (band, rest) = grid_of(raster), _band_in_name(path) if raster.count == 1 else ("", "")
+            grid, (band, rest) = grid_of(raster), word_in_name(path) if raster.count == 1 else ("", "")
         key = (RESOLUTION.sub("", str(path.parent)), rest) if band else (str(path), "")
         groups.setdefault(key, []).append(_File(abs(Affine(*grid.transform).determinant), path, grid, band))
     images = [_image(sorted(files, key=lambda file: file[:2]), wanted, finest_grid) for files in groups.values()]
@@ -107,7 +107,7 @@ def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> Foun
     path = files[0].path
     if len(files) == 1:
         return FoundImage(path.stem, (path,), files[0].grid)
-    name = re.sub(r"[\s_.-]{2,}", "_", _band_in_name(path)[1]).strip("_.- ") or path.parent.name
+    name = re.sub(r"[\s_.-]{2,}", "_", word_in_name(path)[1]).strip("_.- ") or path.parent.name
     finest = {file.band: file for file in reversed(files)}
     if set(finest) == {recognise(f"b{number}") for number in range(1, len(finest) + 1)} and len(finest) < 9:
         raise InputError(
@@ -125,10 +125,10 @@ def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> Foun
     return FoundImage(name, tuple(file.path for file in kept), kept[0].grid, tuple(file.band for file in kept))
 
 
-def _band_in_name(path: Path) -> tuple[str, str]:
+def word_in_name(path: Path, meaning: Callable[[str], str | None] = recognise) -> tuple[str, str]:
     """The last word that names a band, and the name without it or a resolution."""
     for word in reversed(list(re.finditer(r"[A-Za-z0-9]+", path.stem))):
-        if band := recognise(word[0]):
+        if band := meaning(word[0]):
             return band, RESOLUTION.sub("", path.stem[: word.start()] + path.stem[word.end() :])
     return "", ""
 

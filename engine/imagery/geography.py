@@ -58,9 +58,19 @@ def overlapping(first: list[Grid], second: list[Grid], margin: int = 0) -> np.nd
     return alike & ((one[..., :2] < other[..., 2:]) & (other[..., :2] < one[..., 2:])).all(-1)
 
 
-def pixel_area_m2(grid: Grid) -> float:
-    """On the ellipsoid, at the centre, so that degrees, feet and Web Mercator all give true metres."""
-    rows, cols = np.array([0, 0, 1, 1]) + grid.shape[0] / 2, np.array([0, 1, 1, 0]) + grid.shape[1] / 2
+def union(grids: list[Grid]) -> Grid:
+    """The first grid, grown to hold the others."""
+    first = grids[0]
+    parts = [carry(grid.whole, grid, first) for grid in dict.fromkeys(grids)]
+    top, left = min(part.row for part in parts), min(part.col for part in parts)
+    shape = max(part.bottom for part in parts) - top, max(part.right for part in parts) - left
+    return Grid(shape=shape, crs=first.crs, transform=(Affine(*first.transform) @ Affine.translation(left, top))[:6])
+
+
+def pixel_area_m2(grid: Grid, window: Window | None = None) -> float:
+    """On the ellipsoid, at the window's centre, so that degrees, feet and Web Mercator all give true metres."""
+    row, col, height, width = window or grid.whole
+    rows, cols = np.array([0, 0, 1, 1]) + row + height / 2, np.array([0, 1, 1, 0]) + col + width / 2
     return abs(Geod(ellps="WGS84").polygon_area_perimeter(*to_crs(grid, rows, cols, DEGREES))[0])
 
 

@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from rasterio.enums import MaskFlags, Resampling
+from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
-from rasterio.vrt import WarpedVRT
 
 from engine.core.configuration import Bands
 from engine.core.protocols import Patch
 from engine.core.windows import Shape, Window
-from engine.imagery.rasters import named_errors, open_raster, raster_window
-from engine.imagery.sentinel2 import added_offset, is_band_file
+from engine.imagery.rasters import grid_of, named_errors, open_raster, raster_window, warped
+from engine.imagery.sentinel2 import added_offset, product_of
 
 
 @dataclass(frozen=True)
@@ -66,10 +65,7 @@ def open_image(paths: Sequence[Path], bands: Bands) -> Iterator[OpenImage]:
         rasters = [first]
         for other in others:
             if (other.shape, other.transform, other.crs) != (first.shape, first.transform, first.crs):
-                grid = {"crs": first.crs, "transform": first.transform, "width": first.width, "height": first.height}
-                nodata = other.nodata or 0
-                warped = WarpedVRT(other, src_nodata=nodata, nodata=nodata, resampling=Resampling.bilinear, **grid)
-                other = stack.enter_context(warped)
+                other = stack.enter_context(warped(other, grid_of(first), smooth=True))
             rasters.append(other)
         yield OpenImage(rasters, bands, added_offset(paths[0]))
 
@@ -78,7 +74,7 @@ def _read(raster: DatasetReader, window: Window, count: int) -> tuple[np.ndarray
     with named_errors(raster.name):
         stored = raster.read(window=raster_window(window))
     data = stored[:count]
-    valid = data.any(0) if raster.nodata == 0 or is_band_file(Path(raster.name)) else np.ones(window.shape, bool)
+    valid = data.any(0) if raster.nodata == 0 or product_of(Path(raster.name)) else np.ones(window.shape, bool)
     if data.dtype.kind == "f":
         valid &= np.isfinite(data).all(0)
     if raster.nodata:

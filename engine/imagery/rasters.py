@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from affine import Affine
 from rasterio.crs import CRS
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
+from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window as RasterWindow
 
 from engine.core.dataset import Grid
@@ -24,9 +26,9 @@ SMALLEST_CACHE, LARGEST_CACHE = 128 << 20, 640 << 20
 
 
 @contextmanager
-def open_raster(path: Path) -> Iterator[DatasetReader]:
+def open_raster(path: Path, overviews: bool = True) -> Iterator[DatasetReader]:
     with named_errors(path):
-        raster = rasterio.open(path)
+        raster = rasterio.open(path) if overviews else rasterio.open(path, OVERVIEW_LEVEL="NONE")
     with raster:
         yield raster
 
@@ -39,6 +41,13 @@ def named_errors(path: Path | str) -> Iterator[None]:
         raise InputError(
             f"{path} cannot be read as a raster ({error.__cause__ or error}). Replace it or leave it out."
         ) from error
+
+
+def warped(raster: DatasetReader, grid: Grid, smooth: bool) -> WarpedVRT:
+    """Bilinear, or else by nearest neighbour. Without a nodata tag, 0 is nodata."""
+    place = {"crs": grid.crs, "transform": Affine(*grid.transform), "height": grid.shape[0], "width": grid.shape[1]}
+    nodata, resampling = raster.nodata or 0, Resampling.bilinear if smooth else Resampling.nearest
+    return WarpedVRT(raster, src_nodata=nodata, nodata=nodata, resampling=resampling, **place)
 
 
 def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> rasterio.Env:

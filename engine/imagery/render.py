@@ -55,16 +55,19 @@ def composite_bands(bands: Bands) -> Bands:
 def imagery(patch: Patch, stretch: dict[str, tuple[float, float]]) -> Picture:
     shown = composite_bands(tuple(stretch))
     curve = (255 * np.linspace(0, 1, 256) ** GAMMA).astype(np.uint8)
-    channels = np.full((*patch.valid.shape, 4), 255, np.uint8)
+    rgba = np.full((*patch.valid.shape, 4), 255, np.uint8)
     for channel, band in enumerate(shown):
         low, high = stretch[band]
         # A little headroom at both ends, which the percentiles would clip.
         share = (patch.pixels[patch.bands.index(band)] - low) / ((high - low) or 1) * 0.85 + 0.05
-        channels[..., channel] = curve.take((share.clip(0, 1) * 255).astype(np.uint8))
+        rgba[..., channel] = curve.take((share.clip(0, 1) * 255).astype(np.uint8))
     key: Key = list(zip(shown, ((255, 0, 0), (0, 200, 0), (0, 90, 255)), strict=True))
-    return Picture(
-        channels.view(np.uint32)[..., 0] * patch.valid, key if len(stretch) > 1 else [(shown[0], (160,) * 3)]
-    )
+    return Picture(rgba.view(np.uint32)[..., 0] * patch.valid, key if len(stretch) > 1 else [(shown[0], (160,) * 3)])
+
+
+def channels(packed: np.ndarray) -> np.ndarray:
+    """(3, H, W) red, green and blue of a picture without a palette."""
+    return np.moveaxis(packed.view(np.uint8).reshape(*packed.shape, 4), -1, 0)[:3]
 
 
 def class_key(legend: Legend) -> Key:

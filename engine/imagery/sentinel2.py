@@ -13,21 +13,24 @@ def is_product(path: Path) -> bool:
     return path.suffix.upper() == ".SAFE"
 
 
-def is_band_file(path: Path) -> bool:
-    """In which 0 is nodata, though no tag says so."""
-    return path.suffix.lower() == ".jp2" and any(map(is_product, path.parents))
+def product_of(path: Path) -> Path | None:
+    """For a product's band file, in which 0 is nodata though no tag says so."""
+    return next(filter(is_product, path.parents), None) if path.suffix.lower() == ".jp2" else None
 
 
 def band_files(product: Path) -> list[Path]:
     return sorted(product.glob("GRANULE/*/IMG_DATA/**/*_B[018][0-9A]*.jp2"))
 
 
+def classification_files(product: Path) -> list[Path]:
+    return sorted(product.glob("GRANULE/*/IMG_DATA/**/*_SCL_*.jp2"))
+
+
 @lru_cache(maxsize=256)
 def added_offset(band_file: Path) -> float:
     """From processing baseline 04.00 the metadata gives an offset, without which reflectance is 0.1 too high."""
-    if not is_band_file(band_file):
+    if not (product := product_of(band_file)):
         return 0.0
-    product = next(filter(is_product, band_file.parents))
     try:
         elements = ElementTree.parse(next(product.glob("MTD_MSIL*.xml"))).iter()
     except (StopIteration, ElementTree.ParseError) as error:

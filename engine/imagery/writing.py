@@ -11,7 +11,7 @@ from rasterio.io import DatasetWriter as Writer
 
 from engine.core.dataset import Grid
 from engine.core.legend import Legend
-from engine.imagery.colours import class_colours
+from engine.imagery.colours import Colour, class_colours
 
 BLOCK = 256
 NO_PERCENTAGE = 255
@@ -28,12 +28,12 @@ def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None,
     )
 
 
-def create_classes(path: Path, grid: Grid, legend: Legend) -> Writer:
+def create_classes(path: Path, grid: Grid, legend: Legend, colours: list[Colour] | None = None) -> Writer:
     """For `as_codes`, with a colour table where the type allows one."""
     dtype, nodata = code_type(legend)
     raster = create(path, grid, 1, dtype, nodata, **({} if dtype == "int32" else {"photometric": "palette"}))
     if dtype != "int32":
-        raster.write_colormap(1, dict(zip(legend.codes, class_colours(legend), strict=True)))
+        raster.write_colormap(1, dict(zip(legend.codes, colours or class_colours(legend), strict=True)))
     raster.update_tags(**{LEGEND_TAG: legend.model_dump_json(exclude_defaults=True)})
     return raster
 

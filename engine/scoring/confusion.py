@@ -49,20 +49,48 @@ def scores(tallies: np.ndarray) -> dict[str, np.ndarray]:
     """NaN marks a score that is undefined."""
     hits, true, predicted = np.moveaxis(tallies, -2, 0)
     binary = hits.shape[-1] == 2
-    precision, recall = percent(hits, predicted), percent(hits, true)
+    recall, precision, f1 = class_scores(tallies).values()
     if not binary:
         occurs = true + predicted > 0
         precision, recall = (np.where(occurs, np.nan_to_num(score), np.nan) for score in (precision, recall))
-    area_bias = percent(predicted - true, true)[..., 1]
+    bias = area_bias(predicted, true)[..., 1]
     return {
         "iou": iou(tallies),
         "miou": _class_mean(class_ious(tallies)),
-        "f1": _headline(percent(2 * hits, true + predicted)),
+        "f1": _headline(f1),
         "precision": _headline(precision),
         "recall": _headline(recall),
-        "accuracy": percent(hits.sum(-1), true.sum(-1)),
-        "area_bias": area_bias if binary else np.full_like(area_bias, np.nan),
+        "accuracy": accuracy(tallies),
+        "area_bias": bias if binary else np.full_like(bias, np.nan),
     }
+
+
+def accuracy(tallies: np.ndarray) -> np.ndarray:
+    return percent(tallies[..., 0, :].sum(-1), tallies[..., 1, :].sum(-1))
+
+
+def kappa(tallies: np.ndarray) -> np.ndarray:
+    """Cohen's, as a fraction."""
+    hits, true, predicted = np.moveaxis(tallies.astype(float), -2, 0)
+    count, chance = true.sum(-1), (true * predicted).sum(-1)
+    return percent(count * hits.sum(-1) - chance, count**2 - chance) / 100
+
+
+def class_scores(tallies: np.ndarray) -> dict[str, np.ndarray]:
+    """Producer's accuracy (recall), user's accuracy (precision) and F1."""
+    hits, true, predicted = np.moveaxis(tallies, -2, 0)
+    return {"pa": percent(hits, true), "ua": percent(hits, predicted), "f1": percent(2 * hits, true + predicted)}
+
+
+def against_rest(tallies: np.ndarray) -> np.ndarray:
+    """(..., classes, 3, 2): the tallies of each class as the positive of two."""
+    own, total = np.moveaxis(tallies, -1, -2), tallies[..., 1, :].sum(-1)[..., None]
+    hits, true, predicted = np.moveaxis(own, -1, 0)
+    return np.stack([np.stack([total - true - predicted + hits, total - true, total - predicted], -1), own], -1)
+
+
+def area_bias(mapped: np.ndarray, true: np.ndarray) -> np.ndarray:
+    return percent(mapped - true, true)
 
 
 def _headline(per_class: np.ndarray) -> np.ndarray:

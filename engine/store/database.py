@@ -134,6 +134,11 @@ def _take_shipped(connection: DuckDBPyConnection, shipped: str) -> None:
     delete_runs(connection, "source <> 'local'")
     for table in ("sweeps", *RUN_TABLES):
         connection.execute(f"INSERT INTO {table} BY NAME FROM shipped.{table}")
+    connection.execute("""
+        CREATE TABLE IF NOT EXISTS crop_scores AS FROM shipped.crop_scores LIMIT 0;
+        DELETE FROM crop_scores WHERE source <> 'local';
+        INSERT INTO crop_scores BY NAME FROM shipped.crop_scores
+    """)
     connection.execute("DROP SCHEMA IF EXISTS published CASCADE; CREATE SCHEMA published")
     listing = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'shipped' AND schema_name = 'published'"
     for (table,) in connection.execute(listing).fetchall():

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from engine.core.dataset import Dataset
 from engine.core.errors import InputError, require_format
 from engine.core.files import file_name, write_whole
+from engine.core.record import checked
 from engine.store import toml_files
 from engine.store.toml_files import table
 from engine.store.workspace import Workspace
@@ -60,4 +61,4 @@ def save(workspace: Workspace, dataset: Dataset) -> Path:
 def _parse(path: Path, name: str, content: bytes) -> Dataset:
     fields = toml_files.parse(path, content)
     require_format(fields.pop("format", None), FORMAT, str(path))
-    return toml_files.checked(Dataset, {**fields, "name": name}, str(path))
+    return checked(Dataset, {**fields, "name": name}, str(path))

@@ -28,8 +28,8 @@ def record(workspace: Workspace, sweep: Row, run: RunRecord) -> None:
         if connection.execute(f"FROM runs WHERE run_id = {literal(run_id)}").fetchall():
             database.delete_runs(connection, f"run_id = {literal(run_id)}")
         if not connection.execute(f"FROM sweeps WHERE sweep_id = {literal(sweep['sweep_id'])}").fetchall():
-            _insert(connection, "sweeps", {key: [value] for key, value in sweep.items()})
-        _insert(connection, "runs", {key: [value] for key, value in run.run.items()})
+            _insert(connection, "sweeps", _columns([sweep]))
+        _insert(connection, "runs", _columns([run.run]))
         for table, columns in run.details.items():
             _insert(connection, table, {"run_id": [run_id] * len(next(iter(columns.values()))), **columns})
 
@@ -55,7 +55,15 @@ def record_overlaps(workspace: Workspace, rates: list[Row]) -> None:
         connection.execute(
             f"DELETE FROM overlap_rates WHERE run_id IN {listed(list({rate['run_id'] for rate in rates}))}"
         )
-        _insert(connection, "overlap_rates", {key: [rate[key] for rate in rates] for key in rates[0]})
+        _insert(connection, "overlap_rates", _columns(rates))
+
+
+def record_crop_scores(workspace: Workspace, rows: list[Row]) -> None:
+    """Those of one study and method, which they replace."""
+    with database.writing(workspace) as connection:
+        same = " AND ".join(f"{key} = {literal(rows[0][key])}" for key in ("source", "study_id", "method"))
+        connection.execute(f"DELETE FROM crop_scores WHERE {same}")
+        _insert(connection, "crop_scores", _columns(rows))
 
 
 def block_tallies(workspace: Workspace, sweep: Row, run_ids: Sequence[str]) -> BlockTallies:
@@ -81,6 +89,10 @@ def _per_block(
 
 def listed(run_ids: Sequence[str]) -> str:
     return f"[{', '.join(map(literal, run_ids))}]::VARCHAR[]"
+
+
+def _columns(rows: Sequence[Row]) -> dict[str, list]:
+    return {key: [row.get(key) for row in rows] for key in {key: None for row in rows for key in row}}
 
 
 def _insert(connection: DuckDBPyConnection, table: str, columns: dict[str, list]) -> None:

@@ -114,6 +114,36 @@ CREATE TABLE curves (
     validation_score DOUBLE
 );
 
+CREATE TABLE crop_scores (
+    study_id VARCHAR NOT NULL,
+    source VARCHAR NOT NULL,
+    samples VARCHAR NOT NULL,
+    synthetic BOOLEAN NOT NULL,
+    method VARCHAR NOT NULL,
+    preset VARCHAR NOT NULL,
+    split VARCHAR NOT NULL,
+    stage VARCHAR NOT NULL,
+    class VARCHAR,
+    n INTEGER,
+    oa DOUBLE,
+    oa_low DOUBLE,
+    oa_high DOUBLE,
+    kappa DOUBLE,
+    kappa_low DOUBLE,
+    kappa_high DOUBLE,
+    pa DOUBLE,
+    pa_low DOUBLE,
+    pa_high DOUBLE,
+    ua DOUBLE,
+    ua_low DOUBLE,
+    ua_high DOUBLE,
+    f1 DOUBLE,
+    f1_low DOUBLE,
+    f1_high DOUBLE,
+    settings VARCHAR,
+    citation VARCHAR
+);
+
 CREATE VIEW results AS
 SELECT
     run_id, sweep_id, source, dataset, model, protocol, degradation, bands, n_bands, level,

@@ -6,6 +6,7 @@ from pathlib import Path
 from engine import tradeoff
 from engine.core.errors import InputError, require_format
 from engine.core.files import write_whole
+from engine.core.record import checked
 from engine.store import toml_files
 from engine.store.workspace import Workspace
 from engine.tradeoff.sensors import Sensor
@@ -56,7 +57,7 @@ def add(workspace: Workspace, name: str, bands: str, pixel_m: float | None, revi
 def _combine(own: dict[str, dict], path: Path) -> list[Sensor]:
     shipped = _entries(SHIPPED)
     return [
-        toml_files.checked(Sensor, {**shipped.get(name, {}), **own.get(name, {})}, f"{path}: {name}")
+        checked(Sensor, {**shipped.get(name, {}), **own.get(name, {})}, f"{path}: {name}")
         for name in {**shipped, **own}
     ]
 

@@ -14,10 +14,11 @@ from engine.store.published import load_published
 PREFIX = "ref-"
 
 
-def build(target: Path, measured: Sequence[Path], citation: str) -> None:
+def build(target: Path, measured: Sequence[Path], credits: dict[str, str]) -> None:
     """The published tables, and as `reference` the local sweeps of the `measured` workspace databases.
 
     Reference sweeps already in `target` stay unless they were measured again, since some need a GPU.
+    `credits` gives the citation for each dataset or table of samples.
     """
     with staged(target) as draft:
         database.create(draft)
@@ -28,9 +29,9 @@ def build(target: Path, measured: Sequence[Path], citation: str) -> None:
                 _copy_sweeps(connection, path, "local", PREFIX)
             if target.exists():
                 _copy_sweeps(connection, target, "reference", "")
-            connection.execute(
-                "UPDATE sweeps SET source = 'reference', citation = ? WHERE source <> 'published'", [citation]
-            )
+            for table, column in (("sweeps", "dataset"), ("crop_scores", "samples")):
+                update = f"UPDATE {table} SET source = 'reference', citation = ? WHERE {column} = ?"
+                connection.executemany(update, [(citation, name) for name, citation in credits.items()])
 
 
 def _copy_sweeps(connection: DuckDBPyConnection, path: Path, source: str, prefix: str) -> None:
@@ -53,4 +54,12 @@ def _copy_sweeps(connection: DuckDBPyConnection, path: Path, source: str, prefix
         renamed = f"{run} AS run_id" + others.get(table, "")
         rows = f"SELECT * REPLACE ({renamed}) FROM other.{table} SEMI JOIN wanted USING (run_id) ORDER BY ALL"
         connection.execute(f"INSERT INTO {table} BY NAME {rows}")
+    if connection.execute(
+        "FROM duckdb_tables() WHERE (database_name, table_name) = ('other', 'crop_scores')"
+    ).fetchall():
+        connection.execute(f"""
+            INSERT INTO crop_scores BY NAME
+            SELECT * REPLACE ('{prefix}' || study_id AS study_id) FROM other.crop_scores
+            ANTI JOIN crop_scores AS ours USING (samples, method, preset, settings) WHERE source = '{source}'
+        """)
     connection.execute("DETACH other")

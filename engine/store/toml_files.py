@@ -3,14 +3,9 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from engine.core.errors import InputError
-from engine.core.record import Record
-
-Checked = TypeVar("Checked", bound=Record)
 
 
 def parse(path: Path, content: bytes) -> dict[str, Any]:
@@ -18,15 +13,6 @@ def parse(path: Path, content: bytes) -> dict[str, Any]:
         return tomllib.loads(content.decode("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid UTF-8 TOML: {error}. Mend it there.") from error
-
-
-def checked(kind: type[Checked], fields: dict[str, Any], where: str) -> Checked:
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = "".join(f"{part}: " for part in first["loc"] if isinstance(part, int) or str(part).isidentifier())
-        raise InputError(f"{where}: {place}{first['msg']}. Mend it and try again.") from error
 
 
 def table(heading: str, fields: dict[str, Any], prefix: str = "") -> str:

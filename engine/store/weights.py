@@ -37,14 +37,23 @@ def write(path: Path, card: ModelCard, state: dict[str, np.ndarray]) -> None:
     path.write_bytes(save(state, metadata))
 
 
-def read_card(path: Path) -> ModelCard:
+def metadata_of(path: Path, key: str) -> dict:
+    """The JSON that a file of this format holds under `key`."""
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
     except (SafetensorError, OSError) as error:
-        raise FormatError(f"{path} cannot be read as weights ({error}). Delete it and train the run again.") from error
+        raise FormatError(f"{path} cannot be read as a model ({error}). Delete it and train it again.") from error
     require_format(metadata.get("format"), FORMAT, str(path))
-    fields = json.loads(metadata["card"])
+    if key not in metadata:
+        raise FormatError(
+            f"{path} holds another kind of model. Runs go to `predict`, and crop models to `crops apply`."
+        )
+    return json.loads(metadata[key])
+
+
+def read_card(path: Path) -> ModelCard:
+    fields = metadata_of(path, "card")
     scaling = Scaling(**{**fields["scaling"], "bands": tuple(fields["scaling"]["bands"])})
     parts = {"legend": Legend(**fields["legend"]), "scaling": scaling, "recipe": Recipe(**fields["recipe"])}
     return ModelCard(**{**fields, **parts})

@@ -1,4 +1,4 @@
-"""Sweeps and predictions as jobs: a file that any process can read, and a process that outlives its starter."""
+"""Long work as jobs: a file that any process can read, and a process that outlives its starter."""
 
 import os
 import subprocess
@@ -7,6 +7,7 @@ import time
 import uuid
 from contextlib import suppress
 from enum import IntEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ from engine.core.errors import BandwiseError
 from engine.core.files import write_whole
 from engine.core.record import Record
 from engine.store.workspace import PROJECT_ROOT, Workspace
+from engine.workflows.crops.request import CropRequest
 from engine.workflows.predict import predict
 from engine.workflows.predict_request import PredictRequest, mappings
 from engine.workflows.status import Report, Status
@@ -34,7 +36,7 @@ else:
     # too, where Linux schedules by session.
     APART: dict[str, Any] = {"process_group": 0}
 
-Request = SweepRequest | PredictRequest
+Request = SweepRequest | PredictRequest | CropRequest
 State = Literal["queued", "running", "done", "failed", "cancelled", "died"]
 
 
@@ -74,7 +76,7 @@ def submit(workspace: Workspace, request: Request, niceness: Niceness = Niceness
     """A request that is already queued or running is not submitted twice."""
     if isinstance(request, SweepRequest):
         SweepPlan(workspace, request)
-    else:
+    elif isinstance(request, PredictRequest):
         mappings(workspace, request)
     with workspace.lock("jobs"):
         if (twin := latest(workspace, request)) and twin.is_active:
@@ -151,8 +153,10 @@ def _run(workspace: Workspace, job: Job, report: Report) -> None:
     try:
         if isinstance(job.request, SweepRequest):
             run_sweep(workspace, job.request, record)
-        else:
+        elif isinstance(job.request, PredictRequest):
             predict(workspace, job.request, record)
+        else:
+            import_module("engine.workflows.crops.tasks").perform(workspace, job.request, record)
     except KeyboardInterrupt:
         _write(workspace, job, state="cancelled")
         raise

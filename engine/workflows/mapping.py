@@ -5,13 +5,12 @@ import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from engine.core.degrade import CoarseGrid, read_for
 from engine.core.errors import InputError
-from engine.core.files import staged
+from engine.core.files import scratch_beside, staged
 from engine.core.protocols import Progress
 from engine.core.windows import Window
 from engine.imagery import polygons, render, writing
@@ -40,10 +39,8 @@ def map_image(workspace: Workspace, mapping: Mapping, preview: bool, progress: P
         # The image comes from a coarse sensor itself, so it has that sensor's blur and noise already.
         model = copy.copy(model)
         model.optics = None
-    classes = mapping.outputs["classes"]
-    classes.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix=".bandwise-", dir=classes.parent)))
+        scratch = stack.enter_context(scratch_beside(mapping.outputs["classes"]))
         image = stack.enter_context(open_image(mapping.image.paths, mapping.bands))
         windows = mapping.image.grid.whole.tiles(_window_side(model, card, mapping.level))
         stack.enter_context(streaming_cache(image.rasters, windows[0].height))
@@ -84,7 +81,7 @@ def _worker(
             layers["polygons"] = (valid & (decided > 0) if card.legend.positive else valid).view(np.uint8)[None]
         if "preview" in kinds:
             seen = prediction.on_native_grid(render.imagery(prediction.seen, card.scaling.stretch).values)
-            layers["preview"] = np.moveaxis(seen.view(np.uint8).reshape(*window.shape, 4), -1, 0)[:3]
+            layers["preview"] = render.channels(seen)
         return layers
 
     return work

@@ -8,7 +8,7 @@ from typing import Any
 
 from engine.core.configuration import MAX_LEVEL, Bands
 from engine.core.errors import BandwiseError, InputError
-from engine.core.files import file_name
+from engine.core.files import check_outputs, file_name
 from engine.core.record import Record
 from engine.imagery import polygons
 from engine.imagery.finding import FoundImage, find_files, find_images
@@ -54,13 +54,7 @@ class Mapping:
     note: str
 
     def check_outputs(self) -> None:
-        for path in self.outputs.values():
-            if path.is_dir():
-                raise InputError(f"{path} is a folder. Name a file in it.")
-            if path.exists() and any(map(path.samefile, self.image.paths)):
-                raise InputError(f"{path} is the image itself. Write to another file.")
-            if path.exists() and not self.overwrite:
-                raise InputError(f"{path} exists. Choose another name, or pass --overwrite.")
+        check_outputs(self.outputs.values(), self.image.paths, self.overwrite)
 
 
 def mappings(workspace: Workspace, request: PredictRequest) -> list[Mapping]:

@@ -1,5 +1,6 @@
 """How far along a job is."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -20,6 +21,26 @@ class Status:
 
 
 Report = Callable[[Status], None]
+
+
+class Meter:
+    """Reports work that comes in phases, each of so many like pieces."""
+
+    def __init__(self, report: Report) -> None:
+        self.report, self.status, self.start = report, Status(), time.monotonic()
+
+    def begin(self, total: int, unit: str) -> None:
+        self.status, self.start = Status(total=total, unit=unit), time.monotonic()
+        self.report(self.status)
+
+    def tick(self) -> None:
+        done, total = self.status.done + 1, self.status.total
+        left = (time.monotonic() - self.start) * max(total / done - 1, 0)
+        self.status = Status(done, total, min(done / total, 1), left, self.status.unit)
+        self.report(self.status)
+
+    def share(self, share: float) -> None:
+        self.report(Status(share=share))
 
 
 def duration(seconds: float) -> str:

@@ -1,0 +1,35 @@
+"""Share work that releases the GIL between the cores."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+# BLAS's thread count belongs to the whole process.
+_limiting = threading.Lock()
+
+
+def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """As many threads as BLAS may use, each with BLAS on one, so that a call from inside `work` stays on its core."""
+    threads = min(len(items), *(library.num_threads for library in _blas().lib_controllers), 64)
+    if threads < 2:
+        return list(map(work, items))
+    with _limiting, _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
+def by_rows(work: Callable[[np.ndarray], np.ndarray], table: np.ndarray, rows: int) -> np.ndarray:
+    return np.concatenate(
+        on_all_cores(work, [table[first : first + rows] for first in range(0, len(table) or 1, rows)])
+    )
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
