@@ -18,6 +18,7 @@ def main() -> None:
         st.Page("pages/iso_iou.py", title="Iso-IoU", icon=":material/ssid_chart:"),
         st.Page("pages/plan.py", title="Plan", icon=":material/satellite_alt:"),
         st.Page("pages/predict.py", title="Predict", icon=":material/layers:"),
+        st.Page("pages/crops.py", title="Crops", icon=":material/agriculture:"),
     ]
     with shown_errors():
         st.navigation(pages, position="top").run()

@@ -116,7 +116,7 @@ def _still_open(counts: np.ndarray, rows: np.ndarray, trees_left: int) -> int:
         for index in range(counts.shape[1]):
             first, second = max(first, counts[row, index]), max(second, min(first, counts[row, index]))
         rows[kept] = row
-        kept += first - second <= trees_left
+        kept += int(first - second <= trees_left)
     return kept
 
 

@@ -78,7 +78,7 @@ class Svm:
 
     def _votes(self, margins: np.ndarray) -> np.ndarray:
         if len(self.classes) == 2:
-            return margins * np.float32([0.5, -0.5])
+            return margins * np.array([0.5, -0.5], np.float32)
         first, second = np.eye(len(self.classes), dtype=np.float32)[np.array(np.triu_indices(len(self.classes), 1))]
         return (margins > 0) @ (first - second) + second.sum(0)
 

@@ -88,7 +88,11 @@ def _score(command: ArgumentParser) -> None:
 def _sweep(command: ArgumentParser) -> None:
     option = command.add_argument
     option("dataset", metavar="DATASET")
-    option("--model", metavar="NAME", help="lite (default), bsinet, reaunet, bsinet-w0.25, unet-skresnext50, ...")
+    option(
+        "--model",
+        metavar="NAME",
+        help="lite (default), svm, forest, bsinet, reaunet, bsinet-w0.25, unet-skresnext50, ...",
+    )
     option("--bands", metavar="SUBSETS", help="all (default), named, greedy, or a list such as red+nir,nir,rgb")
     option("--levels", metavar="LEVELS", help="log2 of the downsampling factors; default: 0,1,2")
     option("--protocol", metavar="NAME", help="scratch (default), or warm: one parent and a short tuning per run")
@@ -98,7 +102,12 @@ def _sweep(command: ArgumentParser) -> None:
         help="resample (default), or optics with any settings, as in optics:gain=0.25:bits=8",
     )
     option("--preset", metavar="NAME", help="a paper's recipe: cheng2026-bsinet, cheng2026-reaunet or ramos2025")
-    option("--steps", type=int, metavar="N", help="training budget of a run; default: the recipe's, 1000 for lite")
+    option(
+        "--steps",
+        type=int,
+        metavar="N",
+        help="training budget of a run; default: 1000 for lite; for svm and forest, pixels",
+    )
     option("--seed", type=integers, dest="seeds", metavar="N", help="one seed, or several as in 0,1,2")
     option("--scheduler", metavar="ADDRESS", help="run on a Dask cluster that shares the workspace")
     option("--until-level", action="store_true", help="double the steps until validation gains no more")

@@ -94,7 +94,7 @@ def _study(task: ArgumentParser) -> None:
     option("--balanced", action="store_true", help="weigh every class alike, however few its samples")
     option("--split", metavar="NAME", help="blocks (default), or random for one 7:3 split")
     option("--folds", type=int, metavar="N", help="default: 5")
-    option("--block-km", type=positive, metavar="KM", help="default: the largest that leaves 50 blocks")
+    option("--block-km", type=positive, metavar="KM", help="default: from the samples' extent and semivariogram")
     option("--seed", type=int, metavar="N", help="default: 0")
 
 

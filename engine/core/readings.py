@@ -12,8 +12,8 @@ class SeriesReading(Record):
 
     bands: tuple[str, ...] = ()
     dates: str = ""
-    offset: float = Field(0.0, ge=-2000, le=2000)
-    cloud_limit: float = Field(CLOUD_LIMIT, ge=0, le=100)
+    offset: float = Field(default=0.0, ge=-2000, le=2000)
+    cloud_limit: float = Field(default=CLOUD_LIMIT, ge=0, le=100)
 
 
 class SampleReading(Record):

@@ -54,7 +54,7 @@ class Judge:
 
     def report(self, found: HeldOut) -> dict[str, Any]:
         """Plain values for each of STAGES. A stage with one class has nothing to score."""
-        reports = {}
+        reports: dict[str, Any] = {}
         for stage in STAGES:
             truth, predicted, names = self._pairs(stage, found)
             if len(np.unique(truth[truth != UNLABELLED])) < 2:
@@ -79,7 +79,7 @@ class Judge:
 
     def _scores(self, step: Step, stack: Stack) -> tuple[np.ndarray, str]:
         if (step, stack) not in self._fitted:
-            table, chosen = stack.table(step.features), Counter[str]()
+            table, chosen = _without_gaps(stack.table(step.features)), Counter[str]()
             scores = np.full((len(table), len(step.settles) + bool(step.passes)), np.finfo(np.float32).min)
             for fold in self.folds.tested:
                 test = self.folds.numbers == fold
@@ -92,3 +92,13 @@ class Judge:
             )
             self._fitted[step, stack] = scores, f"{step.name}: {settings}" * (scores.shape[1] > 1)
         return self._fitted[step, stack]
+
+
+def _without_gaps(table: np.ndarray) -> np.ndarray:
+    """With dates left out, a sample can be cloudy on all that remain. It is still judged, as an average one."""
+    gaps = np.isnan(table)
+    return (
+        np.where(gaps, np.nansum(table, 0) / np.maximum((~gaps).sum(0), 1, dtype=np.float32), table)
+        if gaps.any()
+        else table
+    )

@@ -13,9 +13,10 @@ from engine.classifiers.learners import Split
 from engine.core.errors import InputError
 from engine.core.protocols import UNLABELLED
 from engine.crops.samples import Samples
+from engine.crops.spacing import spacing_of
 from engine.scoring.blocks import BlockTallies
 
-WANTED_BLOCKS = 50
+WANTED_BLOCKS, FEWEST_BLOCKS = 50, 20
 SHRINK = 2**-0.125
 # Other ground that holds more of the samples than this in one piece is landscape, which blocks may cut.
 LARGEST_OTHER_SHARE = 0.1
@@ -40,7 +41,7 @@ class Folds:
         settings, units = samples.settings, _units(samples)
         if samples.places.located:
             centres = pd.DataFrame(samples.places.metres()).groupby(units).transform("mean").to_numpy()
-            side = 1000 * settings.block_km if settings.block_km else _block_side(centres, units.max() + 1)
+            side = 1000 * settings.block_km if settings.block_km else _usual_side(samples, centres, units.max() + 1)
             blocks = np.column_stack([0 * units, _squares(centres, side)])
         elif settings.split == "blocks":
             raise InputError(
@@ -95,9 +96,15 @@ def _units(samples: Samples) -> np.ndarray:
     return pd.factorize(connected_components(links, directed=False)[1][:count])[0]
 
 
-def _block_side(centres: np.ndarray, units: int) -> float:
-    """The largest that leaves enough blocks to balance the folds and to give intervals."""
-    side, wanted = max(np.ptp(centres, axis=0).max(), 1.0), min(WANTED_BLOCKS, 3 * units // 4)
+def _usual_side(samples: Samples, centres: np.ndarray, units: int) -> float:
+    """Enough blocks to balance the folds and to give intervals; fewer, if they must outreach the samples' likeness."""
+    usual, largest = (_side_leaving(min(count, 3 * units // 4), centres) for count in (WANTED_BLOCKS, FEWEST_BLOCKS))
+    spacing = spacing_of(samples) or {}
+    return max(usual, min(spacing["semivariogram"]["range"] or 0, largest))
+
+
+def _side_leaving(wanted: int, centres: np.ndarray) -> float:
+    side = max(np.ptp(centres, axis=0).max(), 1.0)
     while side > 1 and len(np.unique(_squares(centres, side) @ [1, 1j])) < wanted:
         side *= SHRINK
     return float(side)
@@ -113,7 +120,8 @@ def _deal(samples: Samples, groups: np.ndarray, parts: int, what: str) -> np.nda
 
     if (count := groups.max() + 1) < parts or np.bincount(samples.classes).max() < parts:
         raise InputError(
-            f"The samples lie in {count} {what}, too few for {parts} parts. Add samples, or lower --folds or --block-km."
+            f"The samples lie in {count} {what}, too few for {parts} parts. Add samples, or lower --folds or "
+            "--block-km."
         )
     numbers, dealer = (
         np.zeros(len(groups), int),

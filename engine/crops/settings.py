@@ -35,9 +35,9 @@ class CropSettings(Record):
     method: Literal["svm-forest", "svm-svm", "forest", "svm"] = "svm-forest"
     preset: Literal["default", "xu"] = "default"
     seasons: tuple[str, ...] = ()
-    period_days: int = Field(PERIOD_DAYS, ge=1, le=366)
+    period_days: int = Field(default=PERIOD_DAYS, ge=1, le=366)
     balanced: bool = False
     split: Literal["blocks", "random"] = "blocks"
-    folds: int = Field(5, ge=2, le=20)
-    block_km: float | None = Field(None, ge=0.001, le=20_000)
-    seed: int = Field(0, ge=0, lt=2**31)
+    folds: int = Field(default=5, ge=2, le=20)
+    block_km: float | None = Field(default=None, ge=0.001, le=20_000)
+    seed: int = Field(default=0, ge=0, lt=2**31)

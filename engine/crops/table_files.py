@@ -120,7 +120,8 @@ def _text(path: Path, encoding: str | None) -> str:
             text = file.read(MOST_CHARACTERS + 1)
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as CSV UTF-8, or pass --encoding, such as cp1252 or utf-16."
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as CSV UTF-8, or pass --encoding, such as "
+            "cp1252 or utf-16."
         ) from error
     except (gzip.BadGzipFile, EOFError) as error:
         raise InputError(f"{path} cannot be unpacked ({error}). Replace it.") from error

@@ -36,6 +36,12 @@ def crop_colours(count: int) -> list[Colour]:
     return [GREY, *categorical(count - 1)]
 
 
+def for_lines(count: int) -> list[str]:
+    """That show on a light and on a dark page."""
+    more = (68, 170, 153), (153, 153, 51), (170, 68, 153), (138, 143, 152)
+    return list(islice(cycle([*CHART, *map(css, more)]), count))
+
+
 def css(colour: Colour) -> str:
     return "#{:02x}{:02x}{:02x}".format(*colour)
 

@@ -47,6 +47,9 @@ class MapFrame:
     def outline(self, window: Window) -> list[LatLng]:
         rows = np.array([window.row, window.row, window.bottom, window.bottom], float)
         cols = np.array([window.col, window.right, window.right, window.col], float)
+        return self.places(rows, cols)
+
+    def places(self, rows: np.ndarray, cols: np.ndarray) -> list[LatLng]:
         lng, lat = geography.to_crs(self.grid, rows, cols, DEGREES) if self.on_earth else (cols, -rows)
         return list(zip(lat.tolist(), lng.tolist(), strict=True))
 

@@ -1,7 +1,6 @@
 """A network with its scaling and recipe: the `Model` that sweeps train and maps are drawn from."""
 
 import time
-import timeit
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -95,6 +94,10 @@ class NetworkModel:
         if self.hardware.is_gpu:
             fuse_relus(self.network)
 
+    @property
+    def window_side(self) -> int:
+        return self.tiling.window_side
+
     def context(self, window: Window) -> Window:
         return self.tiling.context(window)
 
@@ -108,12 +111,6 @@ class NetworkModel:
                 if self.batch_pixels <= self.recipe.crop**2:
                     raise
                 self.batch_pixels //= 2
-
-    def seconds_per_tile(self) -> float:
-        """To predict 256 × 256 pixels, the size for which Ramos and Sappa (2025) give their times."""
-        shape = len(self.scaling.bands), 256, 256
-        tile = Patch(np.ones(shape, np.float32), np.ones(shape[1:], bool), self.scaling.bands)
-        return min(timeit.repeat(lambda: self.predict(tile), number=1, repeat=2))
 
     def state(self) -> State:
         return {name: value.cpu().numpy().copy(order="C") for name, value in self.network.state_dict().items()}

@@ -1,4 +1,4 @@
-"""How a network is trained: our defaults, and each paper's recipe as a preset."""
+"""How a model is trained: our defaults, and each paper's recipe as a preset."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ class Recipe:
     With a `stride`, crops lie on a fixed grid and `checks` is the number of epochs. Without, they fall anywhere.
     """
 
-    optimiser: Literal["muon", "adamw"]
+    optimiser: Literal["muon", "adamw", "none"]
     rate: float
     decay: float
     batch: int
@@ -59,6 +59,8 @@ PRESETS = {
     "ramos2025": replace(_published(1e-3, 0, 128, 120, 256), augmentation="rotation"),
 }
 PRESET_NAMES = ("default", *PRESETS)
+# Each with the number of pixels that it trains on, which stands in for steps.
+PIXEL_MODELS = {"svm": 4000, "forest": 50_000}
 
 
 def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None = None) -> Recipe:
@@ -67,12 +69,20 @@ def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None 
         raise InputError(f"There is no preset '{preset}'. Choose from {', '.join(PRESET_NAMES)}.")
     if steps is not None and steps < 1:
         raise InputError(f"{steps} steps cannot train anything. Give --steps a whole number from 1.")
+    if model in PIXEL_MODELS:
+        if preset != "default":
+            raise InputError(f"The preset '{preset}' is for networks. Leave it out with --model {model}.")
+        return Recipe("none", rate=0, decay=0, batch=1, crop=1, steps=steps or PIXEL_MODELS[model], checks=1)
     recipe = PRESETS.get(preset, _default(model))
     if recipe.stride:
         epoch = max(math.ceil(training_pixels / recipe.stride**2 / recipe.batch), 1)
         steps = steps or epoch * recipe.checks
         return replace(recipe, steps=steps, checks=math.ceil(steps / epoch))
     return replace(recipe, steps=steps or recipe.steps)
+
+
+def budget_unit(model: str) -> str:
+    return "pixels" if model in PIXEL_MODELS else "steps"
 
 
 def _default(model: str) -> Recipe:

@@ -52,7 +52,9 @@ def train(
     return curve, curve[best].step
 
 
-def validate(predict: Callable[[Patch], np.ndarray], validation: Examples) -> tuple[float, float]:
+def validate(
+    predict: Callable[[Patch], np.ndarray], validation: Examples, pixels: int = CHECKED_PIXELS
+) -> tuple[float, float]:
     """Cross-entropy and IoU against cover fractions, on a fixed sample of the validation tiles."""
     loss, matrices, seen = 0.0, [], 0
     for index in np.random.default_rng(0).permutation(len(validation.areas)):
@@ -62,7 +64,7 @@ def validate(predict: Callable[[Patch], np.ndarray], validation: Examples) -> tu
         matrices.append([np.bincount(decided, share, len(cover)) for share in cover])
         per_class = np.concatenate([1 - probabilities, probabilities]) if len(probabilities) == 1 else probabilities
         loss -= float((cover * np.log(per_class.reshape(cover.shape).clip(1e-7))).sum())
-        if (seen := seen + int(cover.sum())) >= CHECKED_PIXELS:
+        if (seen := seen + int(cover.sum())) >= pixels:
             break
     return loss / max(seen, 1), float(np.nan_to_num(confusion.iou(confusion.tally(np.sum(matrices, axis=0)))))
 

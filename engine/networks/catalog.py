@@ -81,7 +81,8 @@ def architecture(model: str) -> Architecture:
         if base.narrows and re.fullmatch(r"w0\.\d*[1-9]", variant):
             return replace(base, options={"width": float(variant[1:])})
     raise InputError(
-        f"There is no model '{model}'. Choose from {', '.join(ARCHITECTURES)}. Narrow bsinet, reaunet or unet as in "
+        f"There is no model '{model}'. Choose from {', '.join(ARCHITECTURES)}, svm, forest. Narrow bsinet, "
+        "reaunet or unet as in "
         "bsinet-w0.25, or add -pretrained to a model that names an encoder."
     )
 

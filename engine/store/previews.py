@@ -45,18 +45,23 @@ class Preview:
         return render.class_key(self.about.legend)[bool(self.about.legend.positive) :]
 
     def imagery_tile(self, zoom: int, x: int, y: int) -> Picture:
-        colours = read_tile(self.folder / "imagery.tif", self.frame, zoom, x, y, 0)
-        opaque = np.where(self._codes(zoom, x, y) == self.about.nodata, 0, 255).astype(np.uint8)
-        return Picture(np.stack([*colours, opaque], axis=-1).view(np.uint32)[..., 0], [])
+        files = self.folder / "imagery.tif", self.folder / "classes.tif"
+        return imagery_tile(*files, self.about.nodata, self.frame, zoom, x, y)
 
     def prediction_tile(self, zoom: int, x: int, y: int) -> Picture:
         """Of a binary map only the positive class is drawn, so that the imagery shows through the rest."""
-        codes, legend = self._codes(zoom, x, y), self.about.legend
+        codes, legend = (
+            read_tile(self.folder / "classes.tif", self.frame, zoom, x, y, self.about.nodata)[0],
+            self.about.legend,
+        )
         hidden = (codes == self.about.nodata) | (codes == 0 if legend.positive else False)
         return render.classes(np.where(hidden, UNLABELLED, np.searchsorted(legend.codes, codes)), legend)
 
-    def _codes(self, zoom: int, x: int, y: int) -> np.ndarray:
-        return read_tile(self.folder / "classes.tif", self.frame, zoom, x, y, self.about.nodata)[0]
+
+def imagery_tile(imagery: Path, classes: Path, nodata: int, frame: MapFrame, zoom: int, x: int, y: int) -> Picture:
+    """Clear where the classes are nodata."""
+    opaque = np.where(read_tile(classes, frame, zoom, x, y, nodata)[0] == nodata, 0, 255).astype(np.uint8)
+    return Picture(np.stack([*read_tile(imagery, frame, zoom, x, y, 0), opaque], axis=-1).view(np.uint32)[..., 0], [])
 
 
 def store(workspace: Workspace, imagery: Path, classes: Path, about: About) -> None:

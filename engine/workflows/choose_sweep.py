@@ -1,6 +1,7 @@
 """Pick the one sweep that a question is asked of. Sweeps are never pooled."""
 
 from engine.core.errors import BandwiseError, InputError
+from engine.learning.recipes import budget_unit
 from engine.store import datasets, results
 from engine.store.database import Row
 from engine.store.workspace import Workspace
@@ -52,7 +53,9 @@ def settings_of(sweep: Row) -> str:
     unusual = [
         sweep[name] for name, usual in (("preset", "default"), ("degradation", "resample")) if sweep[name] != usual
     ]
-    return " · ".join([sweep["protocol"], *unusual, f"{int(sweep['steps'])} steps", sweep["sweep_id"]])
+    return " · ".join(
+        [sweep["protocol"], *unusual, f"{int(sweep['steps'])} {budget_unit(sweep['model'])}", sweep["sweep_id"]]
+    )
 
 
 def _fingerprint(workspace: Workspace, name: str) -> str | None:

@@ -1,5 +1,9 @@
 """The synthetic farm landscape that an empty workspace opens on."""
 
+from pathlib import Path
+
+import numpy as np
+
 from engine.core.dataset import Grid
 from engine.core.files import staged
 from engine.imagery import landscape
@@ -42,13 +46,9 @@ def start(workspace: Workspace) -> None:
 def add_demo(workspace: Workspace) -> None:
     folder = workspace.folder("demo")
     for seed, name in enumerate(SCENES):
-        scene, size = landscape.generate(seed, SIDE), landscape.GSD_M
-        grid = Grid(shape=(SIDE, SIDE), crs=CRS, transform=(size, 0, WEST + 2000 * seed, 0, -size, NORTH))
+        scene = landscape.generate(seed, SIDE)
         for kind, values in (("images", scene.pixels), ("labels", scene.labels[None])):
-            path = folder / kind / f"synthetic_{name}.tif"
-            with staged(path) as draft, create(draft, grid, len(values), values.dtype.name, None) as raster:
-                raster.write(values)
-                raster.update_tags(TIFFTAG_IMAGEDESCRIPTION="Synthetic landscape made by Bandwise; not real imagery.")
+            write_synthetic(folder / kind / f"synthetic_{name}.tif", grid(seed, SIDE, landscape.GSD_M), values)
     request = AddRequest(
         name=NAME,
         images=(str(folder / "images"),),
@@ -59,3 +59,15 @@ def add_demo(workspace: Workspace) -> None:
         synthetic=True,
     )
     add(workspace, request)
+
+
+def grid(scene: int, side: int, size: float) -> Grid:
+    return Grid(shape=(side, side), crs=CRS, transform=(size, 0, WEST + 2000 * scene, 0, -size, NORTH))
+
+
+def write_synthetic(path: Path, place: Grid, values: np.ndarray, bands: tuple[str, ...] = ()) -> None:
+    with staged(path) as draft, create(draft, place, len(values), values.dtype.name, None) as raster:
+        raster.write(values)
+        raster.update_tags(TIFFTAG_IMAGEDESCRIPTION="Synthetic landscape made by Bandwise; not real imagery.")
+        if bands:
+            raster.descriptions = bands

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from engine.core.errors import InputError
-from engine.learning.recipes import Recipe
+from engine.learning.recipes import PIXEL_MODELS, Recipe
 from engine.networks.catalog import architecture
 from engine.workflows.status import duration
 from engine.workflows.sweep_plan import SweepPlan
@@ -20,6 +20,9 @@ COPIES_IN_TRAINING = 8
 # Reading, degrading and counting one pixel of held-out ground.
 SCORING_SECONDS_PER_PIXEL = 5e-8
 TRAINED_TO_PREDICTED_COST = 3
+# For the SVM and the forest, as measured on two cores: a pixel against one support vector, or through the forest.
+KERNEL_SECONDS, FOREST_SECONDS, TUNING_SECONDS = 1e-9, 3e-6, 3
+BYTES_PER_TRAINED_PIXEL = 100
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,15 @@ def _seconds(task: Task, step: float) -> float:
         return task.steps * step
     held_out = dataset.test_pixels + dataset.validation_pixels
     predicted = (held_out + recipe.checks * min(dataset.validation_pixels, 1e6)) / 4**task.configuration.level
+    if task.sweep.model in PIXEL_MODELS:
+        return predicted * step + held_out * SCORING_SECONDS_PER_PIXEL + TUNING_SECONDS
     steps = task.steps + predicted / (recipe.batch * recipe.crop**2) / TRAINED_TO_PREDICTED_COST
     return steps * step + held_out * SCORING_SECONDS_PER_PIXEL
 
 
 def _weight_bytes(plan: SweepPlan) -> int:
+    if plan.sweep.model in PIXEL_MODELS:
+        return BYTES_PER_TRAINED_PIXEL * plan.sweep.recipe.steps
     return _state_bytes(plan.sweep.model, len(plan.sweep.dataset.bands), plan.sweep.dataset.legend.count)
 
 
@@ -93,6 +100,9 @@ def _state_bytes(model: str, bands: int, classes: int) -> int:
 
 @lru_cache
 def _step_seconds(model: str, bands: int, classes: int, recipe: Recipe) -> float:
+    """For a pixel model, the time to predict one pixel."""
+    if model in PIXEL_MODELS:
+        return KERNEL_SECONDS * recipe.steps if model == "svm" else FOREST_SECONDS
     from engine.learning.probe import step_seconds
 
     return step_seconds(model, bands, classes, recipe)

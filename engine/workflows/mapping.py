@@ -17,7 +17,7 @@ from engine.imagery import polygons, render, writing
 from engine.imagery.images import OpenImage, open_image
 from engine.imagery.rasters import raster_window, streaming_cache
 from engine.learning.inference import predict_window
-from engine.learning.network_model import NetworkModel
+from engine.learning.models import AnyModel
 from engine.learning.streaming import stream
 from engine.scoring import confusion
 from engine.store import previews
@@ -65,7 +65,7 @@ def map_image(workspace: Workspace, mapping: Mapping, preview: bool, progress: P
 
 
 def _worker(
-    model: NetworkModel, card: ModelCard, image: OpenImage, level: float, kinds: set[str]
+    model: AnyModel, card: ModelCard, image: OpenImage, level: float, kinds: set[str]
 ) -> Callable[[Window], Layers]:
     def work(window: Window) -> Layers:
         held = image.holding(_needed(model, image, level, window))
@@ -87,15 +87,15 @@ def _worker(
     return work
 
 
-def _needed(model: NetworkModel, image: OpenImage, level: float, window: Window) -> Window:
+def _needed(model: AnyModel, image: OpenImage, level: float, window: Window) -> Window:
     grid = CoarseGrid(image.shape, level)
     return read_for(image.shape, level, model.context(grid.around(window)).intersect(grid.whole), model.optics)
 
 
-def _window_side(model: NetworkModel, card: ModelCard, level: float) -> int:
+def _window_side(model: AnyModel, card: ModelCard, level: float) -> int:
     """A multiple of the outputs' blocks, and less with many classes or bands, so that memory stays the same."""
     planes = card.legend.count + len(card.scaling.bands)
-    side = min(model.tiling.window_side * 2**level, (MOST_VALUES_PER_WINDOW / planes) ** 0.5)
+    side = min(model.window_side * 2**level, (MOST_VALUES_PER_WINDOW / planes) ** 0.5)
     return max(int(side) // writing.BLOCK, 1) * writing.BLOCK
 
 

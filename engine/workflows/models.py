@@ -4,22 +4,22 @@ from functools import lru_cache
 from pathlib import Path
 
 from engine.core.files import file_stamp
-from engine.learning.network_model import NetworkModel
+from engine.learning.models import AnyModel, build_model
 from engine.store import weights
 from engine.store.run_files import RunFolder
 from engine.store.weights import ModelCard
 from engine.store.workspace import Workspace
 
 
-def load_model(workspace: Workspace, run_id: str) -> tuple[NetworkModel, ModelCard]:
+def load_model(workspace: Workspace, run_id: str) -> tuple[AnyModel, ModelCard]:
     path = RunFolder.of(workspace, run_id).required_weights()
     return _load(path, file_stamp(path))
 
 
 @lru_cache(maxsize=3)
-def _load(path: Path, stamp: object) -> tuple[NetworkModel, ModelCard]:
+def _load(path: Path, stamp: object) -> tuple[AnyModel, ModelCard]:
     card = weights.read_card(path)
-    model = NetworkModel(
+    model = build_model(
         card.model,
         card.scaling,
         card.legend.count,

@@ -11,7 +11,7 @@ from engine.core.files import short_hash
 from engine.core.optics import RESAMPLE, parse_degradation
 from engine.core.record import Record
 from engine.learning import warm
-from engine.learning.recipes import Recipe, recipe_for
+from engine.learning.recipes import PIXEL_MODELS, Recipe, budget_unit, recipe_for
 from engine.scoring.blocks import block_side
 from engine.store import datasets
 from engine.store.database import Row
@@ -43,9 +43,9 @@ class SweepRequest(Record):
 
     def __str__(self) -> str:
         parts = [self.dataset, self.model, self.protocol, f"bands {self.bands}", f"levels {self.levels}"]
-        parts += [f"{self.steps} steps"] * bool(self.steps) + [f"seeds {','.join(map(str, self.seeds))}"] * any(
-            self.seeds
-        )
+        parts += [f"{self.steps} {budget_unit(self.model)}"] * bool(self.steps) + [
+            f"seeds {','.join(map(str, self.seeds))}"
+        ] * any(self.seeds)
         parts += [self.degradation] * (self.degradation != RESAMPLE) + ["until level"] * self.until_level
         return " · ".join(parts)
 
@@ -65,6 +65,8 @@ class Sweep:
     def of(cls, workspace: Workspace, request: SweepRequest) -> "Sweep":
         if request.protocol not in PROTOCOLS:
             raise InputError(f"There is no protocol '{request.protocol}'. Choose from {', '.join(PROTOCOLS)}.")
+        if request.protocol == "warm" and request.model in PIXEL_MODELS:
+            raise InputError(f"The warm protocol tunes a network, which {request.model} is not. Use scratch.")
         dataset = datasets.load(workspace, request.dataset)
         degradation = str(parse_degradation(request.degradation, dataset.bands) or RESAMPLE)
         recipe = recipe_for(request.model, request.preset, dataset.training_pixels, request.steps)

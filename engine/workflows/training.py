@@ -17,6 +17,7 @@ from engine.imagery.rasters import raster_window
 from engine.imagery.sources import Split
 from engine.learning import evaluation, ground, warm
 from engine.learning.evaluation import Evaluation
+from engine.learning.models import AnyModel, build_model, seconds_per_tile
 from engine.learning.network_model import NetworkModel
 from engine.learning.scaling import Scaling
 from engine.scoring import shape_sums
@@ -53,7 +54,7 @@ def fill(folder: RunFolder, task: "Task", progress: Progress) -> None:
         },
         ceiling=_ceiling(sweep.dataset, level),
         parent_seconds=weights.read_card(task.parent.folder.weights).train_seconds if sweep.is_warm else None,
-        tile_seconds=model.seconds_per_tile(),
+        tile_seconds=seconds_per_tile(model),
         device=str(model.hardware),
     )
     folder.write_record(run_record.build(sweep, task.configuration, task.seed, measured))
@@ -67,14 +68,14 @@ def _fill_parent(folder: RunFolder, task: "Task", progress: Progress) -> None:
     _write_weights(folder, sweep, model, 0, model.fit(*tiles, progress, warm.parent_subsets(dataset.bands)))
 
 
-def _starting_model(task: "Task", bands: Bands) -> NetworkModel:
+def _starting_model(task: "Task", bands: Bands) -> AnyModel:
     sweep, classes = task.sweep, task.sweep.dataset.legend.count
-    recipe = replace(sweep.run_recipe, seed=task.seed)
+    recipe, optics = replace(sweep.run_recipe, seed=task.seed), _optics(sweep)
     scaling = _scaling(sweep.dataset, recipe.scaling)
     if not sweep.is_warm:
-        return NetworkModel(sweep.model, scaling.select(bands), classes, recipe, optics=_optics(sweep))
+        return build_model(sweep.model, scaling.select(bands), classes, recipe, optics=optics)
     model = NetworkModel(
-        sweep.model, scaling, classes, recipe, weights.read_state(task.parent.folder.weights), optics=_optics(sweep)
+        sweep.model, scaling, classes, recipe, weights.read_state(task.parent.folder.weights), optics=optics
     )
     model.narrow(bands)
     return model
@@ -99,7 +100,7 @@ def _tiles(sweep: Sweep, bands: Bands, levels: Sequence[float]) -> tuple[ground.
     return training, validation
 
 
-def _score(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float, part: str) -> Evaluation:
+def _score(folder: RunFolder, sweep: Sweep, model: AnyModel, level: float, part: str) -> Evaluation:
     legend, split, parts = sweep.dataset.legend, _split(sweep.dataset), []
     for index, regions in groupby(
         split.test() if part == "test" else split.validation(level), key=lambda region: region.scene
@@ -119,7 +120,7 @@ def _shapes(folder: RunFolder, sweep: Sweep, part: str) -> np.ndarray:
     return shapes.block_sums(ScoredGround(sweep.dataset, part=part), folder, sweep.block_px * shape_sums.BLOCK_FACTOR)
 
 
-def _write_weights(folder: RunFolder, sweep: Sweep, model: NetworkModel, level: float, training: Training) -> None:
+def _write_weights(folder: RunFolder, sweep: Sweep, model: AnyModel, level: float, training: Training) -> None:
     dataset = sweep.dataset
     card = ModelCard(
         sweep.model,

@@ -13,6 +13,7 @@ from engine.workflows.errors import zones
 from engine.workflows.errors.inspection import Inspected
 from engine.workflows.fit_scores import SCORES
 from pages.widgets.choices import reset_with
+from pages.widgets.tables import shaded_matrix
 from pages.widgets.text import figure, glossary, plain
 
 
@@ -44,16 +45,9 @@ def shapes(inspected: Inspected) -> None:
 
 
 def confusion(inspected: Inspected) -> None:
-    names, matrix = inspected.ground.dataset.legend.names, inspected.confusion_matrix()
-    table = pd.DataFrame(matrix, pd.Index(names, name="truth"), names)
-    shares = matrix / matrix.sum(1, keepdims=True).clip(1)
-    shades = np.vectorize(lambda share: f"background-color: rgba(0, 114, 178, {0.55 * share**0.5:.2f})")(shares)
-    st.dataframe(
-        table.style.apply(lambda _: shades, axis=None).format("{:,}"),
-        key="matrix",
-        on_select=partial(_light, names),
-        selection_mode="single-cell",
-    )
+    names = inspected.ground.dataset.legend.names
+    options = {"key": "matrix", "on_select": partial(_light, names), "selection_mode": "single-cell"}
+    shaded_matrix(inspected.confusion_matrix(), names, **options)
     st.caption(
         "Test pixels, with the truth in rows and the prediction in columns. Click a cell to light it on the map."
     )

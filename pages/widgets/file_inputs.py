@@ -4,8 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
+from engine.core.errors import InputError
 from engine.core.legend import LabelReading
 from engine.imagery import vectors
+from engine.imagery.finding import find_files
 from engine.store.workspace import Workspace
 from engine.workflows.manage import keep_uploads
 
@@ -25,6 +27,13 @@ def path_or_upload(workspace: Workspace, label: str, key: str, example: str) -> 
         return str(keep_uploads(workspace, {upload.name: upload.getvalue() for upload in uploads}))
     # "Copy as path" on Windows adds the quotes.
     return typed.strip().strip('"')
+
+
+def one_file(pattern: str, what: str) -> Path:
+    first, *others = find_files([pattern], what)
+    if others:
+        raise InputError(f"'{pattern}' matches {len(others) + 1} files. Name just one.")
+    return first
 
 
 def band_names(default: str, count: int, key: str) -> tuple[str, ...]:

@@ -51,6 +51,27 @@ def wait_for_results(workspace: Workspace, find_job: Callable[[], Job | None]) -
     watch()
 
 
+def job_for(workspace: Workspace, request: jobs.Request, button: str, at_once: bool = False) -> None:
+    """Offers to start it, or shows its progress and reruns the page when it ends. `at_once` starts it unasked, once."""
+    job = jobs.latest(workspace, request)
+    if job and job.state in ("failed", "died"):
+        st.error(plain(job.message or "The last attempt's process ended without finishing."), icon=":material/error:")
+    if not (job and job.is_active):
+        if (at_once and not job) or st.button(button, type="primary"):
+            jobs.submit(workspace, request, jobs.Niceness.AWAITED)
+            st.rerun()
+        return
+
+    @st.fragment(run_every=0.5)
+    def watch() -> None:
+        if not ((now := jobs.latest(workspace, request)) and now.is_active):
+            st.rerun()
+        st.progress(now.status.share, "Waiting for its turn" if now.state == "queued" else f"Working: {now.status}")
+        st.button("Cancel", key=f"cancel-{now.id}", on_click=jobs.cancel, args=(workspace, now.id))
+
+    watch()
+
+
 def _job(workspace: Workspace, job: Job) -> None:
     request = job.request
     with st.container(horizontal=True, vertical_alignment="center"):

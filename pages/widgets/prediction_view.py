@@ -4,8 +4,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.core.errors import InputError
-from engine.imagery.finding import find_files
 from engine.store.previews import Preview
 from engine.store.workspace import Workspace
 from engine.workflows.score import ScoreRequest, score
@@ -44,9 +42,7 @@ def prediction_view(workspace: Workspace, kept: list[Preview]) -> None:
 def _score(workspace: Workspace, prediction: Path) -> None:
     if not (pattern := file_inputs.path_or_upload(workspace, "Labels", "truth", "A raster, polygons or points")):
         return
-    labels, *others = find_files([pattern], "The labels")
-    if others:
-        raise InputError(f"'{pattern}' matches {len(others) + 1} files. Name the one that labels this image.")
+    labels = file_inputs.one_file(pattern, "The labels")
     reading = file_inputs.label_reading(labels, "truth")
     positive, ignore = (
         column.text_input(label, key=f"truth_{label.split()[0].lower()}", bind="query-params")

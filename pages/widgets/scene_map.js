@@ -26,6 +26,11 @@ function (map, corners) {
     onRemove() {},
   });
 
+  /* The text goes in as text, since it holds the user's labels. */
+  L.marks = (marks) => L.layerGroup(marks.map(([place, text]) =>
+    L.circleMarker(place, { radius: 4, weight: 1.5, color: "#fff", fillColor: "#000", fillOpacity: 0.8, className: "mark" })
+      .bindTooltip(Object.assign(document.createElement("span"), { textContent: text }))));
+
   let share = 0.5;
   const bar = Object.assign(document.createElement("div"), { className: "swipe", role: "slider", tabIndex: 0, ariaLabel: "Swipe" });
   function moveBar(to = share) {

@@ -6,6 +6,7 @@ from html import escape
 from pathlib import Path
 
 import folium
+import numpy as np
 import streamlit as st
 from branca.element import MacroElement
 from jinja2 import Template
@@ -109,8 +110,12 @@ def scene_map(
     outlines: dict[str, list[Window]],
     basemap: bool = False,
     flight: Flight | None = None,
+    marks: Sequence[tuple[int, int, str]] = (),
 ) -> tuple[int, int] | None:
-    """Gives the row and column of the pixel last clicked. Layers in the panes `left` and `right` get a swipe."""
+    """Gives the row and column of the pixel last clicked. Layers in the panes `left` and `right` get a swipe.
+
+    Each of `marks` is a row, a column and what to say of it.
+    """
     key = f"map-{short_hash(repr(frame))}"
     click = (st.session_state.get(key) or {}).get("last_clicked")
     pixel = frame.pixel_at(click["lat"], click["lng"]) if click else None
@@ -127,6 +132,11 @@ def scene_map(
     if flight:
         folium.Polygon(frame.outline(flight.window), color="#ffff00", weight=2).add_to(group)
         Leaflet("flight", frame.outline(flight.window.grow(max(flight.window.shape) // 4 + 8)), flight.ticket).add_to(
+            group
+        )
+    if marks:
+        rows, cols, texts = zip(*marks, strict=True)
+        Leaflet("marks", list(zip(frame.places(np.add(rows, 0.5), np.add(cols, 0.5)), texts, strict=True))).add_to(
             group
         )
     if pixel:

@@ -5,7 +5,7 @@ import streamlit as st
 from engine.core.configuration import MAX_BANDS_FOR_ALL
 from engine.core.dataset import Dataset
 from engine.core.optics import OPTICS, RESAMPLE
-from engine.learning.recipes import PRESET_NAMES, recipe_for
+from engine.learning.recipes import PIXEL_MODELS, PRESET_NAMES, budget_unit, recipe_for
 from engine.networks.catalog import model_names
 from engine.workflows.sweep_settings import DEFAULT_PROTOCOL, GREEDY, PROTOCOLS, SweepRequest
 from pages.widgets.choices import LEVEL_HELP, choose
@@ -16,9 +16,10 @@ def sweep_form(dataset: Dataset) -> SweepRequest:
     with left:
         model = choose(
             "Model",
-            model_names(),
+            [model_names()[0], *PIXEL_MODELS, *model_names()[1:]],
             "network",
-            help="lite suits a CPU. -w0.25 is a quarter of the width. -pretrained downloads ImageNet weights.",
+            help="lite suits a CPU. svm and forest see one pixel at a time. -w0.25 is a quarter of the width. "
+            "-pretrained downloads ImageNet weights.",
         )
         bands = st.text_input(
             "Band subsets",
@@ -42,7 +43,13 @@ def sweep_form(dataset: Dataset) -> SweepRequest:
         levels = st.text_input("Levels", "0,1,2", key="levels", bind="query-params", help=LEVEL_HELP)
         recipe = recipe_for(model, preset, dataset.training_pixels)
         steps = st.number_input(
-            "Steps", 1, value=None, step=100, placeholder=str(recipe.steps), key="steps", bind="query-params"
+            budget_unit(model).capitalize(),
+            1,
+            value=None,
+            step=100,
+            placeholder=str(recipe.steps),
+            key="steps",
+            bind="query-params",
         )
         degradation = choose(
             "Degradation", (RESAMPLE, OPTICS), "degradation", help="optics adds a real sensor's blur and noise."

@@ -31,7 +31,7 @@ def _floats(values: object) -> np.ndarray:
     return np.asarray(values, np.float32)
 
 
-def _noise(rng: Generator, side: int, *scales: float) -> np.ndarray:
+def noise(rng: Generator, side: int, *scales: float) -> np.ndarray:
     """Smooth noise of about unit deviation, with equal detail at each scale; give the scales coarsest first."""
     sizes = [int(side / scale) + 2 for scale in scales]
     total = np.zeros((2, 2), np.float32)
@@ -60,9 +60,9 @@ def _ground(rng: Generator, canvas: Canvas, samples: list[np.ndarray]) -> np.nda
     side, patch_map = canvas.side, samples[0]
     mean, contrast = _palette(rng, canvas.patches)
     mottle = _floats([patch.surface.mottle for patch in canvas.patches])[patch_map]
-    vigour = _noise(rng, side, 110, 45, 18) * _floats(rng.normal(0, 0.09, len(canvas.patches)))[patch_map]
-    share = vigour + mottle * _noise(rng, side, 16, 7, 3) + _tillage(rng, canvas, patch_map)
-    moisture = 1 + 0.045 * _noise(rng, side, 200, 70, 25, 8)
+    vigour = noise(rng, side, 110, 45, 18) * _floats(rng.normal(0, 0.09, len(canvas.patches)))[patch_map]
+    share = vigour + mottle * noise(rng, side, 16, 7, 3) + _tillage(rng, canvas, patch_map)
+    moisture = 1 + 0.045 * noise(rng, side, 200, 70, 25, 8)
     bands = [
         sum(colour.take(sample) for sample in samples) / len(samples) + change.take(patch_map) * share.clip(-0.6, 0.35)
         for colour, change in zip(mean, contrast, strict=True)
@@ -107,7 +107,7 @@ def _crowns(canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
 
 def _add_trees(rng: Generator, canvas: Canvas, reflectance: np.ndarray, labels: np.ndarray, height: np.ndarray) -> None:
     canopy, owner = _crowns(canvas)
-    foliage = _noise(rng, canvas.side, 2.2)
+    foliage = noise(rng, canvas.side, 2.2)
     leafy = (canopy > 0) & (labels != Cover.ROAD) & (labels != Cover.BUILT)
     rise_south, rise_east = np.gradient(canopy)
     facing_sun = -(rise_east[leafy] * TOWARDS_SUN.real + rise_south[leafy] * TOWARDS_SUN.imag)

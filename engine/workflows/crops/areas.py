@@ -47,7 +47,8 @@ def adjusted_areas(workspace: Workspace, study: Study, mapped: Row, validation: 
     for name, count, area in zip(samples.names, matrix.sum(0), hectares, strict=True):
         if area and count < areas.FEWEST_PER_CLASS:
             raise InputError(
-                f"Adjusted areas need {areas.FEWEST_PER_CLASS} samples in each mapped class, but {name} has {count}. Add more."
+                f"Adjusted areas need {areas.FEWEST_PER_CLASS} samples in each mapped class, but {name} has "
+                f"{count}. Add more."
             )
     found = areas.adjusted(matrix, hectares)
     columns = {
@@ -55,13 +56,14 @@ def adjusted_areas(workspace: Workspace, study: Study, mapped: Row, validation: 
         for name, score in (("adjusted_ha", "area"), ("ua", "ua"), ("pa", "pa"))
         for key, part in zip((name, f"{name}_margin"), found[score], strict=True)
     }
+    method = f"Adjusted as in Olofsson et al. (2014), from {basis}; margins are half the 95 % interval."
+    overall = f"Overall accuracy by area: {found['oa'].value:.1f} ± {found['oa'].margin:.1f}."
     return {
         "areas": [
             {**row, **{key: values[index] for key, values in columns.items()}}
             for index, row in enumerate(mapped["areas"])
         ],
-        "area_note": f"Adjusted as in Olofsson et al. (2014), from {basis}; margins are half the 95 % interval. "
-        f"Overall accuracy by area: {found['oa'].value:.1f} ± {found['oa'].margin:.1f}. {' '.join(places.notes) * bool(validation)}".strip(),
+        "area_note": " ".join([method, overall, *(places.notes if validation else ())]),
     }
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,9 @@ from engine.crops.assessment import STAGES, HeldOut, Judge
 from engine.crops.features import Stack
 from engine.crops.samples import Samples
 from engine.crops.settings import METHODS
+from engine.crops.spacing import spacing_of
 from engine.crops.stages import Step, steps_for
 from engine.imagery.layer_names import layer_named
-from engine.scoring import independence
 from engine.store import results
 from engine.store.database import Row
 from engine.store.workspace import Workspace
@@ -25,19 +24,24 @@ from engine.workflows.status import Meter
 
 # Those that Xu et al. drop.
 USUALLY_DROPPED = "mndwi", "nir"
-HISTOGRAM_BINS = 24
 UNRECORDED = "classes", "matrix", "macro_f1", "weighted_f1"
 
 
 def assess(judge: Judge, meter: Meter) -> Row:
     samples = judge.samples
     (found,) = _held_out(judge, meter, [(_steps(samples), samples.stack)])
-    spacing, days = _independence(samples), samples.stack.dates
+    spacing, days = spacing_of(samples), samples.stack.dates
     span = "one undated composite" if days[0] == UNDATED else f"{len(days)} dates from {days[0]} to {days[-1]}"
     notes = [f"{len(samples.classes):,} samples; {span}; {', '.join(indices.available(samples.observations.layers))}."]
     notes += samples.places.notes
     if not samples.has_other_ground:
         notes.append("Every sample is cropland, so there is no mask to judge.")
+    if (
+        spacing
+        and (spacing["semivariogram"]["range"] or 0) > (judge.folds.block_m or 0)
+        and samples.settings.split == "blocks"
+    ):
+        notes.append("The blocks are narrower than the semivariogram's range, so neighbouring folds are still alike.")
     if thin := _in_one_fold(judge):
         notes.append(f"Found in a single fold, and so never both trained on and tested: {', '.join(thin)}.")
     return {
@@ -155,23 +159,3 @@ def _verdict(row: Row) -> str:
 def _in_one_fold(judge: Judge) -> list[str]:
     classes, numbers = judge.samples.classes, judge.folds.numbers
     return [name for index, name in enumerate(judge.samples.names) if len(set(numbers[classes == index])) == 1]
-
-
-def _independence(samples: Samples) -> dict[str, Any] | None:
-    """Of NDVI on the date when the cropland is greenest."""
-    if not samples.places.located:
-        return None
-    features = indices.available(samples.observations.layers)
-    feature, points = "ndvi" if "ndvi" in features else features[0], samples.places.metres()
-    profile = samples.stack.profile(feature).astype(float)
-    peak, distances = int(profile[:, samples.classes > 0].mean(1).argmax()), independence.nearest_distances(points)
-    counts, edges = np.histogram(np.log10(distances.clip(1)), HISTOGRAM_BINS)
-    index, p = independence.morans_i(points, profile[peak])
-    return {
-        "of": feature.upper() + f" on {samples.stack.dates[peak]}" * (samples.stack.dates[peak] != UNDATED),
-        "nearest_quartiles_m": np.percentile(distances, [25, 50, 75]).tolist(),
-        "nearest_histogram": {"edges_m": (10**edges).tolist(), "samples": counts.tolist()},
-        "morans_i": index,
-        "morans_p": p,
-        "semivariogram": independence.semivariogram(points, profile[peak]),
-    }

@@ -17,7 +17,8 @@ from engine.crops.places import Places, cleaned
 from engine.crops.samples import Samples
 from engine.crops.settings import CropSettings
 from engine.crops.table_files import is_table
-from engine.crops.tables import SampleTable
+from engine.crops.tables import SampleTable, label_columns
+from engine.imagery import vectors
 from engine.imagery.series import Series
 from engine.imagery.series_finding import find_series
 from engine.store import crop_files
@@ -42,6 +43,13 @@ def places_on(grid: Grid, path: Path, reading: SampleReading) -> Places:
     return cleaned(
         SampleTable.read(path, reading).places() if is_table(path) else sampling.label_places(path, reading, grid), grid
     )
+
+
+def label_fields(path: Path, encoding: str | None) -> list[str]:
+    """Empty for a raster."""
+    if is_table(path):
+        return label_columns(path, encoding)
+    return vectors.fields(path, encoding) if vectors.is_vector(path) else []
 
 
 def labels_in(path: Path, reading: SampleReading) -> list[str]:

@@ -109,7 +109,8 @@ def compare(
     ]
     against = "the reference" if request.reference else "the Bandwise map, so they measure agreement and not accuracy"
     notes = [
-        f"Compared on the {100 * covered:.0f} % of the ground that every map covers. Pixel scores are against {against}."
+        f"Compared on the {100 * covered:.0f} % of the ground that every map covers. Pixel scores are against "
+        f"{against}."
     ]
     notes += ["The pixel scores include ground that was trained on, which flatters the Bandwise map."] * bool(
         request.reference
@@ -136,7 +137,7 @@ def _area_bias(tallies: BlockTallies, hectares: float, true_hectares: float | No
 
 
 def _reader(product: Product, grid: Grid, request: CropRequest, samples: Samples) -> Reader:
-    """1 for cropland and 0 for the rest, at the centres of our pixels. A reference has the samples' labels by default."""
+    """1 for cropland and 0 for the rest, at our pixels' centres. By default, cropland has the samples' labels."""
     path, own = product.path, request.study.inputs.sample_reading
     reading = sampling.label_reading(path, own) if vectors.is_vector(path) else LabelReading()
     if not (footprint := label_files.footprint(path, reading)).crs:

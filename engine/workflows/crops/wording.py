@@ -15,6 +15,8 @@ NOT_ADJUSTED = (
     "Hectares count the mapped pixels, so they carry the map's errors. Adjusting them needs a probability sample."
 )
 
+UNSAMPLED = "Ground that is unlike every sample still gets a class, and no score covers it."
+
 
 def with_interval(row: Row, name: str) -> str:
     if (value := row.get(name)) is None:
@@ -136,7 +138,7 @@ def judged_by(found: Row) -> list[str]:
 
 def area_remarks(found: Row) -> list[str]:
     unseen = f"{found['unseen_pixels']:,} pixels have no clear value in some band, and are nodata."
-    return [found.get("area_note", NOT_ADJUSTED), *[unseen] * bool(found["unseen_pixels"])]
+    return [found.get("area_note", NOT_ADJUSTED), UNSAMPLED, *[unseen] * bool(found["unseen_pixels"])]
 
 
 def remarks(found: Row) -> list[str]:

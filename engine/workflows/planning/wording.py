@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from itertools import groupby
 
+from engine.learning.recipes import budget_unit
 from engine.store import results
 from engine.store.database import Row
 from engine.tradeoff.curves import Outlook
@@ -63,7 +64,7 @@ def sensor_rows(plan: Plan) -> list[Row]:
 def check_remark(plan: Plan, choice: Choice) -> str:
     if not choice.check or not choice.outlook:
         return f"{choice.sensor.name} has not been checked."
-    check, steps = choice.check, f"{choice.check.run['steps']:,} steps"
+    check, steps = choice.check, f"{choice.check.run['steps']:,} {budget_unit(choice.check.run['model'])}"
     state = (
         f"levelled off at {steps}"
         if check.levelled
