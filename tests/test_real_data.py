@@ -1,5 +1,7 @@
 """Public imagery that is not in the repository; docs/development.md says where it comes from."""
 
+import json
+
 import numpy as np
 import pytest
 import rasterio
@@ -12,7 +14,7 @@ from engine.learning import evaluation
 from engine.store import datasets
 from engine.workflows.explore import infer
 from engine.workflows.views import scene_names, views_of
-from tests.files import bandwise
+from tests.files import bandwise, read_band
 from tests.test_sweep import sweep_runs
 
 FOREST_IOU = 62.7
@@ -60,3 +62,47 @@ def test_a_baseline_4_product_loses_its_offset_and_its_zero_collar(real_data):
     assert patch.bands == ("red", "nir08")
     assert not patch.valid[stored == 0].any()
     np.testing.assert_array_equal(patch.pixels[0][patch.valid], stored[patch.valid] - 1000.0)
+
+
+def crops(*arguments):
+    done = bandwise("crops", *arguments, "--json")
+    assert done.status == 0, done.err
+    return json.loads(done.out)
+
+
+def test_arkansas_end_to_end(real_data):
+    found = crops(
+        "assess", real_data / "points/arkansas.csv.gz", "--label-field=label", "--crops=maize,cotton,rice,soybean"
+    )
+    assert found["overall"]["n"] == 10_000 and found["overall"]["oa"] >= 96.0
+
+
+def test_chile_cropland(real_data):
+    chosen = "--crops=Winter_crops,Spring_crops,Successive_crops"
+    assert (
+        crops("assess", real_data / "points/chile.csv.gz", "--label-field=label", chosen)["cropland"]["kappa"] >= 0.85
+    )
+
+
+def test_herault_goes_from_products_and_parcels_to_a_map(real_data, tmp_path):
+    folder, chosen = real_data / "herault", "--crops=vineyards_wine_vine_rebland_grapes,winter_durum_hard_wheat"
+    samples = "--samples", folder / "france_data_2018.shp", "--label-field=EC_hcat_n", chosen, "--folds=2"
+    found = crops("map", folder, *samples, tmp_path / "map.tif")
+    assert "Dropped, with no usable pixel: 2018-02-12." in found["notes"] and found["crops"]["oa"] > 90
+    mapped = read_band(tmp_path / "map.tif")
+    assert mapped.shape == (353, 232) and np.unique(mapped).tolist() == [0, 1, 2, 255]
+
+
+def test_flanders_goes_from_cloudy_geotiffs_and_a_raster_to_a_map(real_data, tmp_path):
+    site = real_data / "flanders" / "site_a"
+    crops(
+        "map",
+        site / "images",
+        "--samples",
+        site / "crop_type.tif",
+        "--crops=1200,7900",
+        "--folds=2",
+        tmp_path / "map.tif",
+    )
+    truth = read_band(site / "crop_type.tif")
+    assert (read_band(tmp_path / "map.tif") == np.where(np.isin(truth, (1200, 7900)), truth, 0)).mean() > 0.9

@@ -231,3 +231,23 @@ def test_bad_options_get_one_message_and_status_2(workspace, farm, arguments, me
     result = bandwise("sweep", *arguments.split())
     assert (result.status, result.err.count("\n")) == (2, 1)
     assert message in result.err
+
+
+@pytest.mark.parametrize(("model", "positive"), [("svm", (20,)), ("forest", ())])
+def test_a_pixel_model_is_swept_planned_and_mapped_like_a_network(workspace, tmp_path, model, positive):
+    folder = write_farm(tmp_path / "farm", classes=2 if positive else 3)
+    add_farm(workspace, folder, positive=positive)
+    swept = bandwise("sweep", "farm", "--model", model, "--steps=600", "--bands=red+nir,green", "--levels=0,1")
+    assert swept.status == 0, swept.err
+    runs = {
+        (run["bands"], run["level"]): run for run in database.rows(workspace, "FROM results WHERE source = 'local'")
+    }
+    assert runs["red+nir", 1]["iou"] > runs["red+nir", 0]["iou"] > runs["green", 0]["iou"] + 10
+    assert json.loads(bandwise("fit", "farm", "--json").out)["c1"] > 10
+    assert json.loads(bandwise("plan", "farm", "--target=50", "--json").out)["configurations"][0]["bands"] == "red+nir"
+    best = runs["red+nir", 1]
+    assert bandwise("compare", best["run_id"]).status == 0
+    assert bandwise("predict", best["run_id"], folder / "images/test.tif", tmp_path / "map.tif").status == 0
+    scored = json.loads(bandwise("score", tmp_path / "map.tif", folder / "labels/test.tif", "--json").out)
+    assert scored["iou"] == pytest.approx(best["iou"], abs=0.05)
+    assert "tunes a network" in bandwise("sweep", "farm", "--model", model, "--protocol=warm").err

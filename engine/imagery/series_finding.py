@@ -22,7 +22,7 @@ from engine.imagery.band_names import merely_numbered
 from engine.imagery.dates import date_in, date_of, given_dates
 from engine.imagery.finding import RESOLUTION, find_files, word_in_name
 from engine.imagery.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, layer_named, parse_layer, with_dates
-from engine.imagery.rasters import grid_of, named_errors, open_raster
+from engine.imagery.rasters import grid_of, named_errors, open_raster, streaming_cache
 from engine.imagery.series import Acquisition, Plane, Series, is_missing
 
 GLIMPSE_SIDE = 256
@@ -44,6 +44,11 @@ def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
 
 
 def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
+    with streaming_cache([], 0):
+        return _find_series(files, reading)
+
+
+def _find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
     planes: dict[Key, dict[str, Plane]] = defaultdict(dict)
     described = [entry for entries in on_all_cores(lambda path: _describe(path, reading), files) for entry in entries]
     for key, layer, plane in sorted(described, key=lambda entry: -_pixel_area(entry[2].grid)):
@@ -120,7 +125,7 @@ def _units(raster: DatasetReader, index: int, layer: str, given_offset: float) -
         raise InputError(f"{path} is 8-bit, so it does not hold reflectance. Export it as 0 to 1, or times 10,000.")
     scale = 1 / PER_UNIT
     if kind.kind == "f":
-        values = _glimpse(raster, index)
+        values = _glimpse(raster, [index])
         known = np.abs(values[~is_missing(layer, values, raster.nodata)])
         scale = scale_of(float(np.median(known))) if known.size else scale
     tagged = [float(text) for tag, text in raster.tags().items() if re.match("|".join(sentinel2.OFFSET_TAGS), tag)]
@@ -155,20 +160,24 @@ def _cloud_share(acquisition: Acquisition) -> float | None:
     """Of its own ground, in percent, since a product's metadata speaks of the whole tile. None if nothing is usable."""
     band = next(name for name in acquisition.planes if name not in clouds.MASKS)
     covered, cloudy, hidden = np.zeros((3, GLIMPSE_SIDE, GLIMPSE_SIDE), bool)
+    files = defaultdict(list)
     for name in (band, *(mask for mask in clouds.MASKS if mask in acquisition.planes)):
+        files[acquisition.planes[name].path].append(name)
+    for path, names in files.items():
         # In an overview the codes of a mask can be blended.
-        with open_raster(acquisition.planes[name].path, overviews=name == band) as raster:
-            values = _glimpse(raster, acquisition.planes[name].index)
+        with open_raster(path, overviews=names == [band]) as raster:
+            glimpses, nodata = _glimpse(raster, [acquisition.planes[name].index for name in names]), raster.nodata
+        for name, values in zip(names, glimpses, strict=True):
             if name == band:
-                covered = ~is_missing(name, values, raster.nodata)
+                covered = ~is_missing(name, values, nodata)
             else:
                 cloudy, hidden = cloudy | clouds.cloudy(name, values), hidden | clouds.unusable(name, values)
     return 100 * float(cloudy[covered].mean()) if (covered & ~hidden).any() else None
 
 
-def _glimpse(raster: DatasetReader, index: int) -> np.ndarray:
+def _glimpse(raster: DatasetReader, bands: list[int]) -> np.ndarray:
     with named_errors(raster.name):
-        return raster.read(index, out_shape=(GLIMPSE_SIDE, GLIMPSE_SIDE))
+        return raster.read(bands, out_shape=(len(bands), GLIMPSE_SIDE, GLIMPSE_SIDE))
 
 
 def _common_grid(finest: Plane, planes: list[Plane]) -> Grid:

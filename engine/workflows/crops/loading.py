@@ -19,6 +19,7 @@ from engine.crops.settings import CropSettings
 from engine.crops.table_files import is_table
 from engine.crops.tables import SampleTable, label_columns
 from engine.imagery import vectors
+from engine.imagery.rasters import streaming_cache
 from engine.imagery.series import Series
 from engine.imagery.series_finding import find_series
 from engine.store import crop_files
@@ -29,7 +30,8 @@ from engine.workflows.crops.request import Inputs, Study
 
 def load(workspace: Workspace, study: Study, progress: Progress = lambda share: None) -> tuple[Samples, Folds]:
     if not (path := kept.samples_path(workspace, study.inputs)).exists():
-        crop_files.write_samples(path, *_sample(study.inputs, progress))
+        with streaming_cache([], 0):
+            crop_files.write_samples(path, *_sample(study.inputs, progress))
     return _load(path, study.settings)
 
 

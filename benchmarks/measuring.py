@@ -1,0 +1,39 @@
+"""Time a command, with the peak memory of its processes."""
+
+import subprocess
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+from engine.store.workspace import Workspace
+from tests.files import start_bandwise
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.{2 if self.seconds < 10 else 0}f} s, {self.gigabytes:.2f} GB"
+
+
+def resident_gigabytes(pid: int) -> float:
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True))) / 1e9
+    return 0.0
+
+
+def command(workspace: Workspace, *arguments: object) -> Cost:
+    start, peak = time.perf_counter(), 0.0
+    process = start_bandwise(workspace, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    while True:
+        peak = max(peak, resident_gigabytes(process.pid))
+        with suppress(subprocess.TimeoutExpired):
+            _, errors = process.communicate(timeout=0.05)
+            break
+    if process.returncode:
+        raise SystemExit(errors)
+    return Cost(time.perf_counter() - start, peak)

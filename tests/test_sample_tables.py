@@ -1,0 +1,132 @@
+import gzip
+import json
+
+import pandas as pd
+import pytest
+
+from engine.core.errors import InputError
+from engine.core.readings import SampleReading, SeriesReading
+from engine.crops.settings import CropSettings
+from engine.crops.tables import SampleTable
+from engine.workflows.crops import loading
+from engine.workflows.crops.request import Inputs, Study
+from tests.seasons import BANDS, DATES, toy_season, toy_table
+
+CLEAN = toy_table(*toy_season(), count=60)
+CLEAN.iloc[3, 7:11] = 0
+VALUES = CLEAN.columns[3:]
+
+
+def load(workspace, path, crops="maize,rice,wheat", field="label", encoding=None, dates="", **settings):
+    reading = SampleReading(label_field=field, encoding=encoding)
+    inputs = Inputs(samples=path, sample_reading=reading, series_reading=SeriesReading(dates=dates))
+    return loading.load(workspace, Study(inputs=inputs, settings=CropSettings(crops=(crops,), **settings)))
+
+
+def saved(tmp_path, content, name="samples.csv"):
+    content = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return tmp_path / name
+
+
+def with_values(change):
+    return CLEAN.assign(**{name: change(CLEAN[name]) for name in VALUES})
+
+
+def long(written=str):
+    parts = [
+        CLEAN[["lon", "lat", "label"]].assign(
+            date=written(day), **{band: CLEAN[f"{band}_{day:%Y%m%d}"] for band in BANDS}
+        )
+        for day in DATES
+    ]
+    return pd.concat(parts[::-1])
+
+
+def from_a_spreadsheet():
+    table = with_values(lambda column: column.where(column > 0) / 1e4).rename(columns={"lon": "Lon", "lat": "LAT "})
+    table.loc[::3, "label"] = table["label"][::3].str.capitalize() + " "
+    header, *rows = table.to_csv(index=False, sep=";", decimal=",").splitlines()
+    empty = ";" * header.count(";")
+    return "\r\n".join(["\ufeffSurvey, 2021" + empty, empty, header, *rows[:9], "", empty, *rows[9:], empty])
+
+
+FORMS = {
+    "spreadsheet": from_a_spreadsheet,
+    "tabs, X and Y": lambda: CLEAN.rename(columns={"lon": "X", "lat": "Y"}).to_csv(sep="\t", index=False),
+    "65535": lambda: with_values(lambda column: column.replace(0, 65535)),
+    "-9999 among fractions": lambda: with_values(lambda column: (column / 1e4).replace(0, -9999)),
+    "grouped thousands": lambda: with_values(lambda column: column.map("{:,}".format)),
+    "long": long,
+    "long, day first": lambda: long("{:%d/%m/%Y}".format),
+    "long, month first": lambda: long("{:%m/%d/%y}".format),
+    "long, compact": lambda: long("{:%Y%m%d}".format),
+    "long, as serial numbers": lambda: long(lambda day: day.toordinal() - 693_594),
+    "earth engine": lambda: CLEAN.drop(columns=["lon", "lat"]).assign(
+        **{
+            ".geo": [
+                json.dumps({"type": "Point", "coordinates": place}) for place in zip(CLEAN.lon, CLEAN.lat, strict=True)
+            ]
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_table_gives_the_same_samples_and_folds(workspace, tmp_path, form):
+    clean, clean_folds = load(workspace, saved(tmp_path, gzip.compress(CLEAN.to_csv(index=False).encode()), "a.csv.gz"))
+    found, folds = load(workspace, saved(tmp_path, FORMS[form]()))
+    assert clean.observations.values[0, 1].tolist() == CLEAN["B04_20210403"].tolist()
+    assert found.observations.dates == tuple(DATES) and found.observations.layers == ("blue", "red", "nir", "swir1")
+    assert (found.observations.values == clean.observations.values).all()
+    assert found.places.labels.tolist() == CLEAN["label"].tolist()
+    assert (folds.numbers == clean_folds.numbers).all()
+    assert found.places.notes == ("Left out for want of a band: MNDWI (no green), REI (no rededge1).",)
+
+
+def test_faulty_places_are_counted_and_copies_never_straddle_folds(workspace, tmp_path):
+    table = CLEAN.copy()
+    table.loc[0, ["lon", "lat"]] = 0
+    table.loc[1, ["lon", "lat"]] = CLEAN.loc[1, ["lat", "lon"]].to_numpy()
+    table.loc[2, "label"] = ""
+    moved = CLEAN[10:30].assign(lon=CLEAN.lon[30:50].to_numpy() + 1e-5, lat=CLEAN.lat[30:50].to_numpy())
+    path = saved(tmp_path, pd.concat([table, CLEAN[5:8], moved]))
+    for split in ("blocks", "random"):
+        samples, folds = load(workspace, path, split=split)
+        assert (folds.numbers[8:28] == folds.numbers[-20:]).all()
+    assert samples.places.notes[:4] == (
+        "Left out: 1 sample with no label.",
+        "Left out: 1 sample at (0, 0).",
+        "Mended: 1 sample with latitude and longitude swapped.",
+        "Left out: 3 samples with the same place and label as another.",
+    )
+    assert (samples.places.x[0], samples.places.y[0]) == (CLEAN.lon[1], CLEAN.lat[1])
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (CLEAN, {"field": "crop"}, "no column 'crop' for --label-field. Beside bands and coordinates it has: label"),
+        (CLEAN, {"crops": "maize,oats"}, "No sample is labelled 'oats'. Choose from: grass; maize; rice; wheat"),
+        (CLEAN.astype(str).replace({str(CLEAN.iloc[4, 5]): "cloud"}), {}, r"line \d+: 'cloud' in B\w+ is not a number"),
+        (CLEAN.drop(columns=["lon", "lat"]), {}, "no coordinates to make blocks from"),
+        (CLEAN[["lon", "lat", "label"]], {}, "Give imagery with --series"),
+        (CLEAN[:19], {}, "too few"),
+        (long("{:%m/02/%Y}".format), {}, "could have its day or its month first"),
+        (CLEAN.to_csv(index=False).encode("utf-16"), {}, "not UTF-8 text.*--encoding"),
+        (CLEAN.to_csv(index=False) + "1," * 40 + "\n", {}, "line 62"),
+        (CLEAN.set_axis([*CLEAN.columns[:3], *(f"B2_{step}" for step in range(28))], axis=1), {}, "--dates"),
+        ("", {}, "has no header"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_the_cause(workspace, tmp_path, content, options, message):
+    with pytest.raises(InputError, match=message):
+        load(workspace, saved(tmp_path, content), **options)
+
+
+def test_an_earth_engine_export(workspace, real_data):
+    path = real_data / "exports" / "earth_engine_samples.csv"
+    table, stored = SampleTable.read(path, SampleReading(label_field="crop_label")), pd.read_csv(path)
+    assert (table.places().x[0], table.places().y[0]) == pytest.approx((-90.769953, 35.36025))
+    found = table.observations(SeriesReading())
+    assert found.seen.tolist() == (stored["B04"] > 0).tolist() and found.values[0, found.layers.index("red"), 0] == 3385
