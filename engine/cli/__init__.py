@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that the quick ones stay quick."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,9 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows has a code page without γ or the user's own script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = parser().parse_args(arguments)
     try:
         import_module(f"engine.cli.{options.command}").run(options)

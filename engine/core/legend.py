@@ -1,6 +1,7 @@
 """How label values are read, named and turned into classes."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Self
 
@@ -107,4 +108,4 @@ def _is_colour(value: int) -> bool:
 
 def text_key(text: str) -> str:
     """`Maize` and `maize ` are one class."""
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

@@ -107,7 +107,7 @@ def read_table(path: Path, encoding: str | None, is_numeric: Callable[[str], boo
         raise InputError(
             f"{path}, line {beyond.idxmax()} has more cells than the header. Quote text that holds '{delimiter}'."
         )
-    return Table(path, header, cells.dropna(how="all"), decimal)
+    return Table(path, header, cells.dropna(how="all", subset=numeric), decimal)
 
 
 def _text(path: Path, encoding: str | None) -> str:

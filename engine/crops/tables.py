@@ -78,12 +78,16 @@ class SampleTable:
                 packed[slots[column][hidden], :, self._sample_of_row[hidden]] = MISSING
         return _tidied(Observations(tuple(days), layers, packed), self.table.path)
 
-    @cached_property
-    def _labels(self) -> pd.Series:
+    @property
+    def _label_column(self) -> int:
         if (column := self._named(self.reading.label_field, "--label-field")) is None:
             raise InputError(f"Name the column of labels with --label-field. {self._listing}")
+        return column
+
+    @cached_property
+    def _labels(self) -> pd.Series:
         # A spreadsheet may write the code 3 as 3.0 or 3,00.
-        return self.table.texts(column).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+        return self.table.texts(self._label_column).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
 
     @cached_property
     def _coordinates(self) -> tuple[np.ndarray, np.ndarray]:
@@ -119,12 +123,18 @@ class SampleTable:
         if self._date_column is None:
             return np.arange(len(self.table.cells))
         x, y = self._coordinates
-        keys = {"x": x, "y": y, "label": self._labels.map(text_key).to_numpy()}
+        keys = {"x": x, "y": y}
         if np.isnan(x).all():
             if (column := self.table.column(*SAMPLE_NAMES, *FIELD_NAMES)) is None:
                 raise InputError(f"{self.table.path} has a row for each date, but neither coordinates nor a sample_id.")
             keys["id"] = self.table.texts(column).to_numpy()
-        return pd.DataFrame(keys).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+        # Rows that have no true place are told apart by their labels, and are left out later.
+        labels = self._labels.map(text_key)
+        keys["label"] = np.where(np.isnan(x).all() | ((x != 0) & np.isfinite(x + y)), "", labels)
+        samples = pd.DataFrame(keys).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+        differs = labels != labels.groupby(samples).transform("first")
+        self.table.refuse(self._label_column, differs, "differs from an earlier row of that sample. Give it one label")
+        return samples
 
     def _layer_columns(self, dates: str) -> dict[int, LayerName]:
         parsed = {place: name for place, name in enumerate(map(parse_layer, self.table.header)) if name}

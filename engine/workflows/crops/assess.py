@@ -1,5 +1,6 @@
 """Assess a study, run its experiments, and record its scores."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from engine.core.observations import UNDATED
 from engine.crops import experiments, indices
 from engine.crops.assessment import STAGES, HeldOut, Judge
 from engine.crops.features import Stack
-from engine.crops.samples import Samples
+from engine.crops.samples import LISTED_LABELS, Samples
 from engine.crops.settings import METHODS
 from engine.crops.spacing import spacing_of
 from engine.crops.stages import Step, steps_for
@@ -34,7 +35,9 @@ def assess(judge: Judge, meter: Meter) -> Row:
     span = "one undated composite" if days[0] == UNDATED else f"{len(days)} dates from {days[0]} to {days[-1]}"
     notes = [f"{len(samples.classes):,} samples; {span}; {', '.join(indices.available(samples.observations.layers))}."]
     notes += samples.places.notes
-    if not samples.has_other_ground:
+    if others := Counter(samples.places.labels[samples.classes == 0].tolist()).most_common(LISTED_LABELS):
+        notes.append(f"Taken as non-cropland: {'; '.join(f'{label} ({count:,})' for label, count in others)}.")
+    else:
         notes.append("Every sample is cropland, so there is no mask to judge.")
     if (
         spacing
