@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run setup test lint results
+.PHONY: run setup test lint wheel-check benchmarks results
 
 run: setup
 	$(BIN)/bandwise app
@@ -9,13 +9,20 @@ run: setup
 setup: .venv/.installed
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs a wheel, or with FROM=git this checkout's last commit, into a fresh environment, and tries it there.
+wheel-check: setup
+	$(BIN)/python -m tests.install_check $(FROM)
+
+benchmarks: setup
+	$(BIN)/python -m benchmarks
 
 # Rebuilds results.duckdb. With BANDWISE_TEST_DATA set, the reference sweeps are measured again first.
 results: setup

@@ -19,10 +19,13 @@ class Cost(NamedTuple):
         return f"{self.seconds:.{2 if self.seconds < 10 else 0}f} s, {self.gigabytes:.2f} GB"
 
 
-def resident_gigabytes(pid: int) -> float:
+def resident_gigabytes(pid: int, children: bool = True) -> float:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True))) / 1e9
+        return (
+            sum(each.memory_info().rss for each in (process, *(process.children(recursive=True) if children else ())))
+            / 1e9
+        )
     return 0.0
 
 

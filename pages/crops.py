@@ -3,7 +3,8 @@ import streamlit as st
 from engine.store.workspace import Workspace
 from pages.widgets import crop_experiments, crop_map, crop_results, crop_seasons
 from pages.widgets.crop_form import choose_study
-from pages.widgets.text import plain, shown_errors
+from pages.widgets.frame import open_tab
+from pages.widgets.text import plain
 
 workspace = Workspace.current()
 study = choose_study(workspace)
@@ -16,9 +17,4 @@ panels = {
     "Through the season": crop_seasons.seasons,
     "Experiments": crop_experiments.experiments,
 }
-for tab, show in zip(
-    st.tabs(list(panels), key="crop_tab", on_change="rerun", bind="query-params"), panels.values(), strict=True
-):
-    if tab.open:
-        with tab, shown_errors():
-            show(workspace, study)
+open_tab(panels, "crop_tab", workspace, study)

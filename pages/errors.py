@@ -5,8 +5,9 @@ from engine.workflows.errors.inspection import Inspected
 from pages.widgets import error_charts, error_places, error_tables
 from pages.widgets.choices import choose, choose_dataset, choose_view
 from pages.widgets.error_map import choose_baseline, comparison, error_map
+from pages.widgets.frame import open_tab
 from pages.widgets.run_picker import pick_run, trained_run
-from pages.widgets.text import plain, shown_errors
+from pages.widgets.text import plain
 
 workspace = Workspace.current()
 with st.sidebar:
@@ -37,8 +38,5 @@ panels = {
     "Confusion": lambda: error_tables.confusion(inspected),
     "Threshold": lambda: error_charts.threshold(inspected),
 }
-tabs = details.tabs(list(panels), key="panel", on_change="rerun", bind="query-params")
-for tab, show in zip(tabs, panels.values(), strict=True):
-    if tab.open:
-        with tab, shown_errors():
-            show()
+with details:
+    open_tab(panels, "panel")

@@ -7,7 +7,15 @@ from engine.workflows.choose_sweep import all_sweeps, shipped_first
 from engine.workflows.planning.choices import Limits
 from engine.workflows.planning.plan import Plan
 from pages.widgets import fit_report
-from pages.widgets.choices import choose, choose_score, choose_sweep, choose_target, reset_with, sweep_provenance
+from pages.widgets.choices import (
+    choose,
+    choose_score,
+    choose_sweep,
+    choose_target,
+    follow_sweep,
+    reset_with,
+    sweep_provenance,
+)
 from pages.widgets.contour_drag import contour_drag
 from pages.widgets.text import glossary, plain, shown_errors
 
@@ -15,7 +23,7 @@ workspace = Workspace.current()
 sweeps = iso_iou.fittable(shipped_first(all_sweeps(workspace)))
 
 heading = st.empty()
-sweep = choose_sweep("Sweep", sweeps, "fitted", label_visibility="collapsed")
+sweep = follow_sweep("Sweep", sweeps, "fitted", "two numbers of bands and two levels")
 
 with st.sidebar:
     score = choose_score(workspace, sweep)

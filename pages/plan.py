@@ -8,12 +8,13 @@ from engine.workflows.planning.choices import Limits
 from engine.workflows.planning.plan import Plan, plannable
 from engine.workflows.planning.report import report
 from pages.widgets import plan_panels, sensor_panel
-from pages.widgets.choices import choose_score, choose_sweep, choose_target, sweep_provenance
-from pages.widgets.text import plain, shown_errors
+from pages.widgets.choices import choose_score, choose_target, follow_sweep, sweep_provenance
+from pages.widgets.frame import open_tab
+from pages.widgets.text import plain
 
 workspace = Workspace.current()
 heading = st.empty()
-sweep = choose_sweep("Sweep", plannable(all_sweeps(workspace)), "planned", label_visibility="collapsed")
+sweep = follow_sweep("Sweep", plannable(all_sweeps(workspace)), "planned", "several levels or subsets")
 
 
 def amount(label: str, key: str, default: float | None = None, least: float = 0.0) -> float | None:
@@ -53,10 +54,5 @@ panels = {
     "Transfer": plan_panels.carried,
     "Assumptions": plan_panels.assumptions,
 }
-for tab, show in zip(
-    st.tabs(list(panels), key="view", on_change="rerun", bind="query-params"), panels.values(), strict=True
-):
-    if tab.open:
-        with tab, shown_errors():
-            show(plan)
+open_tab(panels, "view", plan)
 sweep_provenance(workspace, sweep, plan.evidence.convention)

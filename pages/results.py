@@ -1,10 +1,14 @@
+from functools import partial
+
 import streamlit as st
 
+from engine.store.database import Row
 from engine.store.workspace import Workspace
 from engine.workflows import summaries
 from engine.workflows.choose_sweep import SOURCES, all_sweeps, shipped_first
 from pages.widgets import result_tables
-from pages.widgets.choices import choose_sweep, sweep_provenance
+from pages.widgets.choices import follow_sweep, sweep_provenance
+from pages.widgets.frame import open_tab
 from pages.widgets.sql_box import sql_box
 from pages.widgets.sweep_overview import sweep_overview
 
@@ -21,25 +25,18 @@ with st.sidebar:
             sweeps = [sweep for sweep in sweeps if sweep[column] in wanted]
     st.caption("Published: as printed in a paper. Reference: measured with Bandwise and shipped. Local: yours.")
 
-overview, runs, leaderboard, sql, papers = st.tabs(
-    ["Sweep", "Runs", "Leaderboard", "SQL", "Published tables"], key="tab", on_change="rerun", bind="query-params"
-)
-if sql.open:
-    with sql:
-        sql_box(workspace)
-elif papers.open:
-    with papers:
-        result_tables.published(workspace)
-elif not sweeps:
+
+def overview(workspace: Workspace, sweeps: list[Row]) -> None:
+    sweep = follow_sweep("Sweep", sweeps, "sweep")
+    sweep_overview(workspace, sweep, summaries.configurations(workspace, sweep))
+    sweep_provenance(workspace, sweep)
+
+
+def nothing() -> None:
     st.info("No results match these filters. Clear one, or start a sweep on the Sweeps page.")
-elif runs.open:
-    with runs:
-        result_tables.runs(workspace, sweeps)
-elif leaderboard.open:
-    with leaderboard:
-        result_tables.leaderboard(workspace, sweeps)
-else:
-    with overview:
-        sweep = choose_sweep("Sweep", sweeps, "sweep")
-        sweep_overview(workspace, sweep, summaries.configurations(workspace, sweep))
-        sweep_provenance(workspace, sweep)
+
+
+filtered = {"Sweep": overview, "Runs": result_tables.runs, "Leaderboard": result_tables.leaderboard}
+unfiltered = {"Crops": result_tables.crops, "SQL": sql_box, "Published tables": result_tables.published}
+panels = {name: partial(show, workspace, sweeps) if sweeps else nothing for name, show in filtered.items()}
+open_tab({**panels, **{name: partial(show, workspace) for name, show in unfiltered.items()}}, "tab")

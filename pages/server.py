@@ -4,20 +4,19 @@ import re
 import secrets
 import threading
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
 from cachetools import LRUCache
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from xstatic.pkg import leaflet
 
+from engine.core.errors import BandwiseError
 from engine.core.files import short_hash
 from engine.store.workspace import Workspace
 
@@ -25,12 +24,12 @@ LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 KEPT_LAYERS = 64
 MOST_ZOOM = 24
 
-_layers: LRUCache[str, Callable[..., bytes]] = LRUCache(KEPT_LAYERS)
+_layers: LRUCache[str, tuple[Callable[..., bytes], bool]] = LRUCache(KEPT_LAYERS)
 _layers_lock = threading.Lock()
 _salt = secrets.token_hex(8)
 
 
-def layer_url(identity: object, encode: Callable[..., bytes]) -> str:
+def layer_url(identity: object, encode: Callable[..., bytes], tiled: bool = False) -> str:
     """Without its ending: .png for one picture, or /ZOOM/X/Y.png for tiles, whose numbers go to `encode`.
 
     Only what a page has registered here is served. The same identity gives the same URL, so the browser fetches only
@@ -38,23 +37,27 @@ def layer_url(identity: object, encode: Callable[..., bytes]) -> str:
     """
     name = short_hash(_salt, repr(identity))
     with _layers_lock:
-        _layers[name] = encode
+        _layers[name] = encode, tiled
     return f"/layers/{name}"
 
 
 def _layer(request: Request) -> Response:
     name, *place = request.path_params.values()
     with _layers_lock:
-        encode = _layers.get(name)
+        encode, tiled = _layers.get(name, (None, False))
     if (
         encode is None
+        or tiled != bool(place)
         or not all(re.fullmatch(r"-?\d{1,10}", number) for number in place)
         or abs(int([*place, 0][0])) > MOST_ZOOM
     ):
         return Response(status_code=404)
-    return Response(
-        encode(*map(int, place)), media_type="image/png", headers={"Cache-Control": "private, max-age=3600"}
-    )
+    try:
+        picture = encode(*map(int, place))
+    except BandwiseError:
+        # Its file was deleted after the page was drawn.
+        return Response(status_code=404)
+    return Response(picture, media_type="image/png", headers={"Cache-Control": "private, max-age=3600"})
 
 
 def _plotly(request: Request) -> Response:
@@ -71,7 +74,8 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 
 def _prepare() -> None:
     """Starts what the first map waits for while the browser is still opening."""
-    import_module("engine.workflows.demo").start_if_empty(Workspace.current())
+    with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
+        import_module("engine.workflows.demo").start_if_empty(Workspace.current())
     import_module("engine.workflows.models")
 
 
@@ -81,5 +85,3 @@ ROUTES = [
     Route(PLOTLY, _plotly),
     Mount(LEAFLET, StaticFiles(directory=leaflet.BASE_DIR)),
 ]
-# Listening on loopback alone would still let a web page read the app by pointing its own name at 127.0.0.1.
-MIDDLEWARE = [Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", "[::1]"])]

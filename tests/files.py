@@ -74,14 +74,16 @@ def bandwise(*arguments):
     return SimpleNamespace(status=status, out=out.getvalue(), err=err.getvalue())
 
 
-def start_bandwise(workspace, *arguments, **options):
+def start_bandwise(workspace, *arguments, installed=None, **options):
+    """This checkout's, or the command that is `installed` elsewhere."""
     environment = {
         **os.environ,
         "BANDWISE_HOME": str(workspace.root),
-        "PYTHONPATH": str(ROOT),
+        "PYTHONPATH": "" if installed else str(ROOT),
         **options.pop("env", {}),
     }
-    return subprocess.Popen([sys.executable, "-m", "engine.cli", *map(str, arguments)], env=environment, **options)
+    program = [installed] if installed else [sys.executable, "-m", "engine.cli"]
+    return subprocess.Popen([*program, *map(str, arguments)], env=environment, **options)
 
 
 def wait_until(condition, seconds=90):

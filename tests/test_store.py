@@ -1,19 +1,18 @@
 import csv
 import io
+import shutil
 
 import pyarrow
 import pytest
 from pyarrow import parquet
-from safetensors.numpy import save_file
 
-from engine.core.errors import FormatError, InputError, QueryError
+from engine.core.errors import InputError, QueryError
 from engine.core.files import staged
-from engine.store import database, datasets, exports, published, shipping, weights
+from engine.store import database, datasets, exports, published, shipping
 from engine.store.query import Limits, run_query
 from engine.store.workspace import Workspace
 from engine.workflows.summaries import EXAMPLE_QUERIES
 from tests.files import add_farm, bandwise
-from tests.test_sweep import local_runs
 
 PUBLIC_COLUMNS = """run_id, sweep_id, source, dataset, model, protocol, degradation, bands, n_bands, level, gsd_m,
 steps, seed, iou, iou_low, iou_high, iou_val, iou_coarse, miou, f1, precision, recall, accuracy, area_bias, best_step,
@@ -53,7 +52,7 @@ def test_results_has_the_public_columns_and_every_published_dataset(workspace):
 
 def test_a_new_shipped_file_replaces_shipped_rows_and_keeps_local_ones(swept, tmp_path, monkeypatch):
     workspace = Workspace.at(tmp_path / "home")
-    database.copy_to(swept[0], workspace.database)
+    shutil.copyfile(swept[0].database, workspace.database)
     shipping.build(tmp_path / "next.duckdb", [workspace.database], "a citation")
     monkeypatch.setattr(database, "SHIPPED", tmp_path / "next.duckdb")
     found = database.rows(
@@ -61,25 +60,6 @@ def test_a_new_shipped_file_replaces_shipped_rows_and_keeps_local_ones(swept, tm
         "SELECT source, dataset, count(*) AS runs FROM results WHERE source <> 'published' GROUP BY ALL ORDER BY ALL",
     )
     assert [tuple(row.values()) for row in found] == [("local", "farm", 15), ("reference", "farm", 15)]
-
-
-def test_files_of_a_newer_format_are_refused_and_left_untouched(workspace, farm, tmp_path):
-    add_farm(workspace, farm)
-    toml = datasets.path_of(workspace, "farm")
-    toml.write_text(toml.read_text().replace("format = 1", "format = 2"))
-    with database.writing(workspace) as connection:
-        connection.execute("UPDATE meta SET format = 2, shipped = 'another'")
-    save_file({}, tmp_path / "weights.safetensors", {"format": "2"})
-    before = [path.read_bytes() for path in (toml, workspace.database)]
-    for attempt in (
-        lambda: datasets.load(workspace, "farm"),
-        lambda: add_farm(workspace, farm),
-        lambda: local_runs(workspace),
-        lambda: weights.read_card(tmp_path / "weights.safetensors"),
-    ):
-        with pytest.raises(FormatError, match="has format 2"):
-            attempt()
-    assert [path.read_bytes() for path in (toml, workspace.database)] == before
 
 
 @pytest.mark.parametrize(

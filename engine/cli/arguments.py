@@ -36,6 +36,9 @@ def parser() -> ArgumentParser:
 
 def _app(command: ArgumentParser) -> None:
     command.add_argument("--port", type=int, metavar="N", help="default: 8501, or the next that is free")
+    option = command.add_argument
+    option("--host", default="127.0.0.1", metavar="ADDRESS", help="listen beyond loopback, behind a token")
+    option("--name", action="append", default=[], metavar="HOST", help="a further name of this machine to answer to")
 
 
 def _add(command: ArgumentParser) -> None:

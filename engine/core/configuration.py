@@ -20,6 +20,7 @@ NAMED_SUBSETS = {
 DEFAULT_LEVELS = (0.0, 1.0, 2.0)
 MAX_LEVEL = 5
 MAX_BANDS_FOR_ALL = 6
+MAX_BANDS = 256
 
 Bands = tuple[str, ...]
 

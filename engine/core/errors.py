@@ -13,6 +13,16 @@ class FormatError(BandwiseError):
     """A stored file that this release cannot read."""
 
 
+class WriteError(BandwiseError):
+    """A file that did not reach the disk whole."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} could not be written whole, most likely because its disk is full. Free some "
+            "room, and repeat."
+        )
+
+
 class QueryError(BandwiseError):
     """SQL that was refused, failed or ran past a limit."""
 

@@ -1,15 +1,15 @@
 """Files that appear whole or not at all, and the hashes that name things."""
 
-import glob
 import hashlib
 import json
 import os
 import platform
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def staged(path: Path) -> Iterator[Path]:
     """A place to write a file or folder, which becomes `path` only if the block finishes."""
     with _draft_of(path) as draft:
         yield draft
-        draft.replace(path)
+        _replace(draft, path)
 
 
 @contextmanager
@@ -73,17 +73,27 @@ def file_hash(path: Path) -> str:
 
 @contextmanager
 def _draft_of(path: Path) -> Iterator[Path]:
-    """Its name holds the machine and the process, so that the next attempt can clear what a killed one left."""
+    """Its name holds the machine and the process, so that the next writer there clears what a killed one left."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".{path.name[:50]}.{short_hash(platform.node())[:6]}."
-    for other in path.parent.glob(f"{glob.escape(prefix)}[0-9]*.*.draft"):
+    machine = short_hash(platform.node())[:6]
+    for other in path.parent.glob(f".*.{machine}.[0-9]*.????????.draft"):
         if not psutil.pid_exists(int(other.name.split(".")[-3])):
             _remove(other)
-    draft = path.with_name(f"{prefix}{os.getpid()}.{uuid.uuid4().hex[:8]}.draft")
+    draft = path.with_name(f".{path.name[:50]}.{machine}.{os.getpid()}.{uuid.uuid4().hex[:8]}.draft")
     try:
         yield draft
     finally:
         _remove(draft)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while another process reads the old file, as pages do with a job's."""
+    for _ in range(20):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(0.05)
+    draft.replace(path)
 
 
 def _remove(path: Path) -> None:

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from affine import Affine
 
-from engine.core.configuration import Bands, in_spectral_order
+from engine.core.configuration import MAX_BANDS, Bands, in_spectral_order
 from engine.core.dataset import Grid
 from engine.core.errors import InputError
+from engine.core.windows import Shape
 from engine.imagery import geography, sentinel2
 from engine.imagery.band_names import name_bands, recognise
 from engine.imagery.rasters import grid_of, open_raster
@@ -22,6 +23,7 @@ SIDECARS = (
     *(".xml", ".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".hdr", ".rrd", ".aux", ".qml", ".qmd", ".txt"),
     *(".prj", ".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg-wal", ".gpkg-shm", ".db"),
 )
+MAX_SIDE = 250_000
 RESOLUTION = re.compile(r"(?<![a-z0-9])r?\d+m(?![a-z0-9])", re.IGNORECASE)
 
 
@@ -93,6 +95,7 @@ def find_images(paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: 
     groups: dict[tuple[str, str], list[_File]] = {}
     for path in paths:
         with open_raster(path) as raster:
+            _check_size(path, raster.count, raster.shape)
             grid, (band, rest) = grid_of(raster), word_in_name(path) if raster.count == 1 else ("", "")
         key = (RESOLUTION.sub("", str(path.parent)), rest) if band else (str(path), "")
         groups.setdefault(key, []).append(_File(abs(Affine(*grid.transform).determinant), path, grid, band))
@@ -101,6 +104,13 @@ def find_images(paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: 
         return images
     folder = os.path.commonpath([path.parent for path in paths])
     return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
+
+
+def _check_size(path: Path, bands: int, shape: Shape) -> None:
+    if bands > MAX_BANDS:
+        raise InputError(f"{path} has {bands:,} bands, and the limit is {MAX_BANDS}. Export those that you would buy.")
+    if max(shape) > MAX_SIDE:
+        raise InputError(f"{path} is {max(shape):,} pixels across, and the limit is {MAX_SIDE:,}. Cut it into scenes.")
 
 
 def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> FoundImage:

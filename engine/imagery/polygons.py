@@ -12,6 +12,7 @@ from pyarrow import parquet
 from pyproj import CRS
 from rasterio.features import shapes
 
+from engine.core.errors import WriteError
 from engine.core.legend import Legend
 from engine.imagery import geography
 from engine.imagery.rasters import grid_of, open_raster
@@ -52,7 +53,13 @@ def _write_geopackage(table: pyarrow.Table, path: Path, crs: str | None) -> None
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
-        pyogrio.write_arrow(table, path, "parcels", "GPKG", "geometry", "Polygon", crs)
+        try:
+            pyogrio.write_arrow(table, path, "parcels", "GPKG", "geometry", "Polygon", crs)
+            written = len(pyogrio.read_bounds(path)[0])
+        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+            raise WriteError(path) from error
+    if written != len(table):
+        raise WriteError(path)
 
 
 def _write_geoparquet(table: pyarrow.Table, path: Path, crs: str | None) -> None:

@@ -61,14 +61,17 @@ PRESETS = {
 PRESET_NAMES = ("default", *PRESETS)
 # Each with the number of pixels that it trains on, which stands in for steps.
 PIXEL_MODELS = {"svm": 4000, "forest": 50_000}
+MOST_PIXELS = {"svm": 200_000, "forest": 5_000_000}
+MOST_STEPS = 10_000_000
 
 
 def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None = None) -> Recipe:
     """A preset's epochs become steps at native size, so that every level trains equally long."""
     if preset not in PRESET_NAMES:
         raise InputError(f"There is no preset '{preset}'. Choose from {', '.join(PRESET_NAMES)}.")
-    if steps is not None and steps < 1:
-        raise InputError(f"{steps} steps cannot train anything. Give --steps a whole number from 1.")
+    most = MOST_PIXELS.get(model, MOST_STEPS)
+    if steps is not None and not 1 <= steps <= most:
+        raise InputError(f"{steps:,} {budget_unit(model)} are out of range. Give --steps a number from 1 to {most:,}.")
     if model in PIXEL_MODELS:
         if preset != "default":
             raise InputError(f"The preset '{preset}' is for networks. Leave it out with --model {model}.")

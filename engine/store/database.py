@@ -1,6 +1,8 @@
 """The workspace's database, opened briefly under a lock because DuckDB admits one writing process at a time."""
 
+import re
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +18,8 @@ from engine.core.files import file_hash, file_stamp, staged
 from engine.store.workspace import PROJECT_ROOT, Workspace
 
 FORMAT = 1
+LOCK_SECONDS = 20
+LARGEST_SNAPSHOT = 64 << 20
 SHIPPED = PROJECT_ROOT / "results.duckdb"
 RUN_TABLES = (
     "block_counts",
@@ -45,7 +49,7 @@ def writing(workspace: Workspace) -> Iterator[DuckDBPyConnection]:
     """One transaction."""
     with workspace.lock("database"):
         _bring_up_to_date(workspace)
-        with duckdb.connect(workspace.database) as connection:
+        with _connected(workspace.database) as connection:
             _mark(workspace).write_text(uuid.uuid4().hex)
             connection.begin()
             yield connection
@@ -63,33 +67,35 @@ def version(workspace: Workspace) -> tuple[object, ...]:
     return mark, *(file_stamp(path) for path in (workspace.database, _log(workspace.database), SHIPPED))
 
 
-def copy_to(workspace: Workspace, target: Path) -> None:
+def for_query(workspace: Workspace, snapshot: Path) -> Path:
+    """A copy, so that no writer waits; but a large database takes longer to copy than most queries do."""
     with workspace.lock("database"):
         _bring_up_to_date(workspace)
-        if _log(workspace.database).exists():
-            duckdb.connect(workspace.database).close()
-        shutil.copyfile(workspace.database, target)
+        if workspace.database.stat().st_size > LARGEST_SNAPSHOT:
+            return workspace.database
+        for source, target in ((workspace.database, snapshot), (_log(workspace.database), _log(snapshot))):
+            if source.exists():
+                shutil.copyfile(source, target)
+    return snapshot
 
 
 def create(path: Path) -> None:
-    with duckdb.connect() as connection:
+    with _disk_errors(path), duckdb.connect() as connection:
         # The default block of 256 KB is mostly empty in the small tables; below 64 KB, counts are not bit-packed.
         connection.execute(f"ATTACH {literal(path)} AS created (BLOCK_SIZE 65536); USE created")
         connection.execute(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
-        connection.execute(f"INSERT INTO meta VALUES ({FORMAT}, NULL)")
+        connection.execute(f"INSERT INTO meta VALUES ({FORMAT}, NULL); CHECKPOINT")
 
 
 @contextmanager
 def open_checked(path: Path) -> Iterator[DuckDBPyConnection]:
     """Read-only, so that a file of another format is left untouched."""
-    try:
-        connection = duckdb.connect(path, read_only=True)
-    except duckdb.Error as error:
-        raise FormatError(
-            f"{path} cannot be opened ({str(error).splitlines()[0]}). Close any other program that has it open."
-        ) from error
-    with connection:
-        require_format(_rows(connection, "SELECT format FROM meta")[0]["format"], FORMAT, str(path))
+    with _connected(path, read_only=True) as connection:
+        try:
+            found = _rows(connection, "SELECT format FROM meta")[0]["format"]
+        except (duckdb.CatalogException, duckdb.BinderException, IndexError):
+            found = "unknown"
+        require_format(found, FORMAT, str(path))
         yield connection
 
 
@@ -103,6 +109,39 @@ def delete_runs(connection: DuckDBPyConnection, condition: str) -> None:
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+@contextmanager
+def _connected(path: Path, read_only: bool = False) -> Iterator[DuckDBPyConnection]:
+    """Waits for a user's query, which holds DuckDB's own lock but not ours."""
+    deadline = time.monotonic() + LOCK_SECONDS
+    with _disk_errors(path):
+        while True:
+            try:
+                connection = duckdb.connect(path, read_only=read_only)
+                break
+            except duckdb.IOException as error:
+                if not re.search("lock|another process", str(error)) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+        with connection:
+            yield connection
+
+
+@contextmanager
+def _disk_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        duckdb.IOException,
+        duckdb.FatalException,
+        duckdb.TransactionException,
+        duckdb.SerializationException,
+    ) as error:
+        raise FormatError(
+            f"{path} cannot be used ({str(error).splitlines()[0]}). Free some room on its disk, close any other "
+            "program that has it open, or upgrade Bandwise if a later release wrote it."
+        ) from error
 
 
 def _rows(connection: DuckDBPyConnection, query: str) -> list[Row]:
@@ -124,7 +163,7 @@ def _bring_up_to_date(workspace: Workspace) -> None:
     with open_checked(workspace.database) as connection:
         stale = _rows(connection, "SELECT shipped FROM meta")[0]["shipped"] != shipped
     if stale:
-        with duckdb.connect(workspace.database) as connection:
+        with _connected(workspace.database) as connection:
             _take_shipped(connection, shipped)
     _current[workspace.database] = version(workspace)
 

@@ -1,11 +1,12 @@
 """Datasets as TOML files that a user may edit."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
 from engine.core.dataset import Dataset
-from engine.core.errors import InputError, require_format
+from engine.core.errors import BandwiseError, InputError, require_format
 from engine.core.files import file_name, write_whole
 from engine.core.record import checked
 from engine.store import toml_files
@@ -44,8 +45,14 @@ def key_of(workspace: Workspace, name: str) -> str:
     """A file that cannot be read must not stand in the way of other datasets, or of being replaced."""
     try:
         return load(workspace, name).key
-    except InputError:
+    except BandwiseError:
         return name
+
+
+def require_own_format(workspace: Workspace, name: str) -> None:
+    """A later release's file is not ours to replace, rename or delete."""
+    with suppress(InputError):
+        load(workspace, name)
 
 
 def save(workspace: Workspace, dataset: Dataset) -> Path:
@@ -60,5 +67,7 @@ def save(workspace: Workspace, dataset: Dataset) -> Path:
 @lru_cache(maxsize=16)
 def _parse(path: Path, name: str, content: bytes) -> Dataset:
     fields = toml_files.parse(path, content)
-    require_format(fields.pop("format", None), FORMAT, str(path))
+    if "format" not in fields:
+        raise InputError(f"{path} has lost its line `format = {FORMAT}`. Put it back at the top.")
+    require_format(fields.pop("format"), FORMAT, str(path))
     return checked(Dataset, {**fields, "name": name}, str(path))

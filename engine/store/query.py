@@ -1,4 +1,4 @@
-"""A user's SQL: one SELECT, on a snapshot, in a process that is killed when it takes too long or too much.
+"""A user's SQL: one SELECT, read-only, in a process that is killed when it takes too long or too much.
 
 DuckDB's own limits are not enough. Its memory limit does not cover every function, and it still lets COPY write to
 the temporary folder when external access is off.
@@ -38,10 +38,18 @@ class Answer:
 def run_query(workspace: Workspace, sql: str, limits: Limits = Limits()) -> Answer:
     with TemporaryDirectory(prefix="bandwise-") as name:
         folder = Path(name)
-        database.copy_to(workspace, folder / "snapshot.duckdb")
+        source = database.for_query(workspace, folder / "snapshot.duckdb")
         (folder / "query.sql").write_text(sql, encoding="utf-8", errors="replace")
         script = str(Path(__file__).with_name("query_process.py"))
-        command = [sys.executable, "-P", script, str(limits.rows + 1), str(limits.megabytes), str(limits.seconds)]
+        command = [
+            sys.executable,
+            "-P",
+            script,
+            str(limits.rows + 1),
+            str(limits.megabytes),
+            str(limits.seconds),
+            str(source),
+        ]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
             try:
                 _watch(process, limits)

@@ -1,7 +1,8 @@
-"""The process that `query.run_query` starts in a folder holding snapshot.duckdb and query.sql."""
+"""The process that `query.run_query` starts in a folder that holds query.sql."""
 
 import faulthandler
 import sys
+import time
 from pathlib import Path
 
 import duckdb
@@ -10,7 +11,7 @@ from pyarrow import ipc
 LONGEST_MESSAGE = 2000
 
 
-def answer(sql: str, rows: int, megabytes: int) -> None:
+def answer(sql: str, rows: int, megabytes: int, path: str) -> None:
     settings: dict = {
         "enable_external_access": False,
         "autoinstall_known_extensions": False,
@@ -21,7 +22,7 @@ def answer(sql: str, rows: int, megabytes: int) -> None:
         "threads": 2,
         "lock_configuration": True,
     }
-    with duckdb.connect("snapshot.duckdb", read_only=True, config=settings) as connection:
+    with _connect(path, settings) as connection:
         statements = connection.extract_statements(sql)
         if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
             raise duckdb.InvalidInputException("The results are read-only: write exactly one SELECT statement.")
@@ -30,10 +31,19 @@ def answer(sql: str, rows: int, megabytes: int) -> None:
         stream.write_table(table)
 
 
+def _connect(path: str, settings: dict) -> duckdb.DuckDBPyConnection:
+    """Waits for a writer. The query's time limit ends the wait."""
+    while True:
+        try:
+            return duckdb.connect(path, read_only=True, config=settings)
+        except duckdb.IOException:
+            time.sleep(0.01)
+
+
 if __name__ == "__main__":
     # Ends the query even if the process that watches it has died.
     faulthandler.dump_traceback_later(float(sys.argv[3]) + 5, exit=True)
     try:
-        answer(Path("query.sql").read_text(encoding="utf-8"), int(sys.argv[1]), int(sys.argv[2]))
+        answer(Path("query.sql").read_text(encoding="utf-8"), int(sys.argv[1]), int(sys.argv[2]), sys.argv[4])
     except duckdb.Error as error:
         Path("error.txt").write_text(str(error)[:LONGEST_MESSAGE], encoding="utf-8")

@@ -49,6 +49,7 @@ def save(workspace: Workspace, drafted: Draft, replace: bool = False) -> Draft:
     """Adding the same files in the same way again changes nothing."""
     name = drafted.dataset.name
     with workspace.lock("datasets"):
+        datasets.require_own_format(workspace, name)
         others = {other: datasets.key_of(workspace, other) for other in datasets.names(workspace)}
         free_keys = (key for number in count() if (key := f"{name}{'+' * number}") not in others.values())
         dataset = drafted.dataset.model_copy(update={"key": others.get(name) or next(free_keys)})

@@ -15,11 +15,13 @@ from engine.store.workspace import Workspace
 from engine.workflows import jobs
 from engine.workflows.sweep_settings import parent_id
 
+MOST_UPLOADED_BYTES = 1e9
+
 
 def rename(workspace: Workspace, old: str, new: str) -> None:
     """Its sweeps follow it."""
     with workspace.lock("datasets"):
-        _require_idle(workspace, old)
+        _require_free(workspace, old)
         source, target = datasets.path_of(workspace, old), datasets.path_of(workspace, new)
         if target.exists():
             raise InputError(f"A dataset is already named '{new}'. Choose another name.")
@@ -31,7 +33,7 @@ def rename(workspace: Workspace, old: str, new: str) -> None:
 def delete(workspace: Workspace, name: str) -> None:
     """With its runs, and its uploads if no other dataset uses them. Files used where they lie are never touched."""
     with workspace.lock("datasets"):
-        _require_idle(workspace, name)
+        _require_free(workspace, name)
         uploads = _uploads(workspace, name)
         for row in database.rows(workspace, f"SELECT run_id, sweep_id, seed FROM results WHERE {_local(name)}"):
             for folder in (row["run_id"], parent_id(row["sweep_id"], row["seed"])):
@@ -45,6 +47,11 @@ def delete(workspace: Workspace, name: str) -> None:
 
 def keep_uploads(workspace: Workspace, files: Mapping[str, bytes]) -> Path:
     """Gives their folder, which is the same for the same files."""
+    if (total := sum(map(len, files.values()))) > MOST_UPLOADED_BYTES:
+        raise InputError(
+            f"The uploads come to {total / 1e9:.1f} GB, and the limit is {MOST_UPLOADED_BYTES / 1e9:g} GB. "
+            "Put the files on the machine that runs Bandwise, and give their path."
+        )
     folder = workspace.folder("uploads") / short_hash(
         {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     )
@@ -63,7 +70,8 @@ def _uploads(workspace: Workspace, name: str) -> set[Path]:
     return set()
 
 
-def _require_idle(workspace: Workspace, name: str) -> None:
+def _require_free(workspace: Workspace, name: str) -> None:
+    datasets.require_own_format(workspace, name)
     if jobs.active_sweeps(workspace, name):
         raise InputError(f"A sweep of '{name}' is under way. Let it finish, or cancel it on the Sweeps page.")
 

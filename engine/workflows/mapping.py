@@ -3,7 +3,7 @@
 import copy
 import shutil
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -99,7 +99,7 @@ def _window_side(model: AnyModel, card: ModelCard, level: float) -> int:
     return max(int(side) // writing.BLOCK, 1) * writing.BLOCK
 
 
-def _create(path: Path, kind: str, mapping: Mapping, card: ModelCard) -> writing.Writer:
+def _create(path: Path, kind: str, mapping: Mapping, card: ModelCard) -> AbstractContextManager[writing.Writer]:
     grid, legend = mapping.image.grid, card.legend
     if kind == "classes":
         return writing.create_classes(path, grid, legend)

@@ -110,6 +110,15 @@ def leaderboard(workspace: Workspace, sweep_ids: Sequence[str]) -> pd.DataFrame:
     )
 
 
+def crop_scores(workspace: Workspace) -> pd.DataFrame:
+    return _frame(
+        workspace,
+        f"""SELECT source, samples, synthetic, preset, method, stage, oa, oa_low, oa_high, kappa, n, split, citation
+        FROM crop_scores WHERE class IS NULL ORDER BY source, samples, preset, study_id, stage DESC, method
+        LIMIT {LISTED_RUNS}""",
+    )
+
+
 def published_tables(workspace: Workspace) -> dict[str, Row]:
     return {row["name"]: row for row in database.rows(workspace, "FROM published.catalogue")}
 

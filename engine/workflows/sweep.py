@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import dataclass, field
 
-from engine.core.configuration import Bands, Configuration, parse_levels
+from engine.core.configuration import Configuration
 from engine.core.errors import BandwiseError
 from engine.store import results
-from engine.store.database import Row
 from engine.store.workspace import Workspace
 from engine.workflows import estimate
 from engine.workflows.errors.recurrence import record_overlaps
@@ -21,7 +20,6 @@ from engine.workflows.sweep_settings import Sweep, SweepRequest
 from engine.workflows.tasks import Task
 
 POLL_SECONDS = 0.5
-GREEDY_GAIN = 0.1
 
 
 def run_sweep(workspace: Workspace, request: SweepRequest, report: Report = lambda status: None) -> Sweep:
@@ -46,13 +44,13 @@ def _run_once(plan: SweepPlan, report: Report) -> dict[Configuration, float]:
         len(pending), estimate.memory_per_task(plan) if pending else 1, plan.request.scheduler
     ) as executor:
         driver = Driver(plan, executor, report, plan.expected())
-        configurations = _select_greedily(driver) if plan.is_greedy else plan.configurations
+        configurations = plan.select_greedily(driver.measure) if plan.is_greedy else plan.configurations
         driver.perform(plan.tasks(configurations))
         if plan.audits:
-            driver.perform(plan.audit_tasks(_to_audit(driver, configurations)))
+            driver.perform(plan.audit_tasks(_to_audit(plan, configurations)))
         _record_overlaps(plan)
         report(Status(len(driver.recorded), len(driver.recorded), 1.0, 0.0))
-    return driver.validation_scores(configurations)
+    return plan.validation_scores(configurations)
 
 
 @dataclass
@@ -82,12 +80,9 @@ class Driver:
             self._run(list({task.seed: task.parent for task in pending if not task.parent.finished}.values()))
         self._run(pending)
 
-    def validation_scores(self, configurations: Sequence[Configuration]) -> dict[Configuration, float]:
-        rows: dict[str, Row] = {row["run_id"]: row for row in results.runs(self.plan.workspace, self.plan.sweep.id)}
-        return {
-            each: sum(rows[task.id]["iou_val"] or 0 for task in self.plan.tasks([each])) / len(self.plan.seeds)
-            for each in configurations
-        }
+    def measure(self, configurations: Sequence[Configuration]) -> dict[Configuration, float]:
+        self.perform(self.plan.tasks(configurations))
+        return self.plan.validation_scores(configurations)
 
     def _run(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
@@ -127,29 +122,13 @@ class Driver:
         self.report(Status(len(self.recorded), runs, min(done / max(self.steps, 1), 0.99), seconds_left))
 
 
-def _select_greedily(driver: Driver) -> list[Configuration]:
-    """Add the band that helps most on validation ground, until none helps. Gives the chosen subsets at every level."""
-    sweep, levels = driver.plan.sweep, parse_levels(driver.plan.request.levels)
-    bands, chosen, best = sweep.dataset.bands, list[Bands](), float("-inf")
-    while len(chosen) < len(bands):
-        held = chosen[-1] if chosen else ()
-        grown = [tuple(name for name in bands if name in (*held, extra)) for extra in bands if extra not in held]
-        candidates = [Configuration(subset, levels[0], sweep.degradation) for subset in grown]
-        driver.perform(driver.plan.tasks(candidates))
-        winner, score = max(driver.validation_scores(candidates).items(), key=lambda pair: pair[1])
-        if score < best + GREEDY_GAIN:
-            break
-        chosen, best = [*chosen, winner.bands], score
-    return [Configuration(subset, level, sweep.degradation) for level in levels for subset in chosen]
-
-
 def _record_overlaps(plan: SweepPlan) -> None:
     runs, ground = results.runs(plan.workspace, plan.sweep.id), ScoredGround(plan.sweep.dataset)
     for seed in plan.seeds:
         record_overlaps(plan.workspace, ground, [run["run_id"] for run in runs if run["seed"] == seed])
 
 
-def _to_audit(driver: Driver, configurations: Sequence[Configuration]) -> list[Configuration]:
+def _to_audit(plan: SweepPlan, configurations: Sequence[Configuration]) -> list[Configuration]:
     """The weakest, the middling and the strongest on validation ground."""
-    ranked = sorted(configurations, key=driver.validation_scores(configurations).__getitem__)
+    ranked = sorted(configurations, key=plan.validation_scores(configurations).__getitem__)
     return list(dict.fromkeys(ranked[place * (len(ranked) - 1) // (AUDITED - 1)] for place in range(AUDITED)))

@@ -9,7 +9,7 @@ from engine.imagery.splitting import METHODS
 from engine.store.workspace import Workspace
 from engine.workflows import add
 from engine.workflows.add_inspection import AddRequest, Inspection, find, inspect
-from pages.widgets import file_inputs
+from pages.widgets import file_inputs, journey
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import glossary, plain, shown_errors
@@ -37,7 +37,8 @@ def add_form(workspace: Workspace) -> None:
         if st.button("Save dataset", type="primary"):
             add.save(workspace, drafted.named(name))
             st.success(plain(f"Saved {name}."))
-            st.page_link("pages/explore.py", label="Train a first run in Explore", query_params={"dataset": name})
+            journey.remember(dataset=name)
+            journey.link("explore", dataset=name)
 
 
 def _ask_about_files(request: AddRequest) -> AddRequest:

@@ -11,19 +11,30 @@ from engine.store.database import Row
 from engine.store.workspace import Workspace
 from engine.workflows import demo
 from engine.workflows.audit import audit
-from engine.workflows.choose_sweep import describe
+from engine.workflows.choose_sweep import describe, settings_of
 from engine.workflows.fit_scores import scores_of
 from engine.workflows.iso_iou import Evidence
 from engine.workflows.views import View, scene_names, views_of
+from pages.widgets import journey
 from pages.widgets.text import glossary, plain
 
 Option = TypeVar("Option")
 
 LEVEL_HELP = "Each level halves the resolution: level 1 has pixels twice the native size, level 2 four times."
+TARGET_HELP = "The score that your map must reach. IoU is the overlap of prediction and truth over their union."
+SWEEP_HELP = "Runs of one model and budget over band subsets and levels. Sweeps are never pooled."
 
 
 def choose(label: str, options: Sequence[Option], key: str, name: Callable[[Option], str] = str, **more: Any) -> Option:
     return st.selectbox(label, options, format_func=name, key=key, bind="query-params", **more)
+
+
+def choose_shared(label: str, options: Sequence[Option], key: str, **more: Any) -> Option:
+    """A choice that follows the user from page to page."""
+    journey.resume(key, options)
+    chosen = choose(label, options, key, **more)
+    journey.remember(**{key: chosen})
+    return chosen
 
 
 def reset_with(owner: object, **defaults: object) -> None:
@@ -39,18 +50,19 @@ def choose_dataset(workspace: Workspace) -> Dataset:
         demo.start_if_empty(workspace)
     names = sorted(datasets.names(workspace), key=lambda name: name == demo.NAME)
     if not names:
-        st.info("There is no dataset yet. Add your imagery on the Data page, or try the demo.")
+        st.info("There is no dataset yet. Add your own imagery, or try the demo.")
+        journey.link("data")
         st.button("Add the synthetic demo", on_click=demo.start, args=(workspace,))
         st.stop()
-    dataset = datasets.load(workspace, choose("Dataset", names, "dataset"))
+    dataset = datasets.load(workspace, choose_shared("Dataset", names, "dataset"))
     if dataset.synthetic:
         synthetic_badge()
     return dataset
 
 
 def choose_view(dataset: Dataset) -> View:
-    views = views_of(dataset, choose("Scene", scene_names(dataset), "scene"))
-    return views[choose("Tile", list(views), "tile")] if len(views) > 1 else next(iter(views.values()))
+    views = views_of(dataset, choose_shared("Scene", scene_names(dataset), "scene"))
+    return views[choose_shared("Tile", list(views), "tile")] if len(views) > 1 else next(iter(views.values()))
 
 
 def choose_sweep(label: str, sweeps: Sequence[Row], key: str, **more: Any) -> Row:
@@ -58,16 +70,39 @@ def choose_sweep(label: str, sweeps: Sequence[Row], key: str, **more: Any) -> Ro
     return by_id.get(choose(label, list(by_id), key, lambda sweep_id: describe(by_id[sweep_id]), **more), {})
 
 
+def follow_sweep(label: str, sweeps: Sequence[Row], key: str, needs: str = "", **more: Any) -> Row:
+    """The sweep last used on another page, or else that dataset's largest. `needs` says what makes one eligible."""
+    name = journey.remembered("dataset")
+    own = [sweep for sweep in sweeps if (sweep["source"], sweep["dataset"]) == ("local", name)]
+    last = [sweep for sweep in sweeps if (sweep["sweep_id"], name) == journey.remembered("sweep_of")]
+    if journey.is_due("dataset") and key not in st.query_params and (last or own):
+        st.session_state[key] = (last or own)[0]["sweep_id"]
+    sweep = choose_sweep(label, sweeps, key, help=SWEEP_HELP, **more)
+    if sweep["source"] == "local" and not sweep["outdated"]:
+        name = sweep["dataset"]
+        journey.remember(dataset=name, model=sweep["model"], training=settings_of(sweep))
+    elif name and needs and not own:
+        st.caption(plain(f"{name} has no sweep with {needs} yet. Start one on the Sweeps page; this one is shipped."))
+    journey.remember(sweep_of=(sweep["sweep_id"], name))
+    return sweep
+
+
 def choose_score(workspace: Workspace, sweep: Row) -> str:
     scores = scores_of(workspace, sweep)
-    return choose(
+    return choose_shared(
         "Score", list(scores), "fit_score", help=glossary({name: each.meaning for name, each in scores.items()})
     )
 
 
 def choose_target(evidence: Evidence) -> float:
     reset_with((evidence.sweep["sweep_id"], evidence.score), target=evidence.typical)
-    return st.number_input("Target, %", -100.0, 100.0, evidence.typical, 0.5, "%.1f", key="target", bind="query-params")
+    if journey.is_due("target") and journey.remembered("target_of") == (evidence.sweep["sweep_id"], evidence.score):
+        st.session_state["target"] = journey.remembered("target")
+    target = st.number_input(
+        "Target, %", -100.0, 100.0, evidence.typical, 0.5, "%.1f", key="target", bind="query-params", help=TARGET_HELP
+    )
+    journey.remember(target=target, target_of=(evidence.sweep["sweep_id"], evidence.score))
+    return target
 
 
 def synthetic_badge() -> None:

@@ -6,7 +6,7 @@ from engine.store import datasets
 from engine.store.workspace import Workspace
 from engine.workflows import manage
 from engine.workflows.choose_sweep import all_sweeps
-from pages.widgets.choices import choose, synthetic_badge
+from pages.widgets.choices import choose_shared, synthetic_badge
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import plain, shown_errors
 
@@ -17,7 +17,7 @@ def dataset_panel(workspace: Workspace) -> None:
         return
     panel, preview = st.columns([2, 3], gap="large")
     with panel:
-        name = choose("Dataset", names, "dataset")
+        name = choose_shared("Dataset", names, "dataset")
         with st.container(horizontal=True):
             if st.button("Rename"):
                 _rename(workspace, name)

@@ -49,7 +49,7 @@ def worst_first(inspected: Inspected, view: View) -> None:
     with st.container(horizontal=True):
         for kind, label in (("patches", "Patches, GeoPackage"), ("overlay", "Overlay, COG")):
             make, name = (
-                partial(export.export, inspected, view.index, kind),
+                partial(_exported, inspected, view.index, kind),
                 export.export_name(inspected, view.index, kind),
             )
             st.download_button(
@@ -69,6 +69,10 @@ def flight_in(view: View) -> Flight | None:
         if scene == view.index and (window := Window(row, col, height, width).intersect(view.window)).area:
             return Flight(window, f"{window} {st.session_state.get('flights', 0)}")
     return None
+
+
+def _exported(inspected: Inspected, scene: int, kind: str) -> bytes:
+    return export.export(inspected, scene, [kind])[kind]
 
 
 def _fly(inspected: Inspected, place: Place) -> None:

@@ -1,6 +1,10 @@
-"""What surrounds every page."""
+"""What surrounds a page and its panels."""
+
+from collections.abc import Callable, Mapping
 
 import streamlit as st
+
+from pages.widgets.text import shown_errors
 
 # Drawn here, because Streamlit would fetch a Material icon for the browser's tab from Google.
 ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 4">
@@ -16,3 +20,12 @@ STYLE = """<style>
 def frame() -> None:
     st.set_page_config(page_title="Bandwise", page_icon=ICON, layout="wide")
     st.html(STYLE)
+
+
+def open_tab(panels: Mapping[str, Callable[..., None]], key: str, *arguments: object) -> None:
+    """Only the open tab's panel runs."""
+    tabs = st.tabs(list(panels), key=key, on_change="rerun", bind="query-params")
+    for tab, show in zip(tabs, panels.values(), strict=True):
+        if tab.open:
+            with tab, shown_errors():
+                show(*arguments)

@@ -87,6 +87,13 @@ def leaderboard(workspace: Workspace, sweeps: list[Row]) -> None:
         st.caption(plain(f"Scores: {theirs[0]['convention']}; trained on four A100 GPUs. {theirs[0]['note']}"))
 
 
+def crops(workspace: Workspace) -> None:
+    table = summaries.crop_scores(workspace)
+    _show(table.drop(columns="citation"), height=460)
+    credits = " ".join(table["citation"].dropna().unique())
+    st.caption(plain(f"Held-out accuracy from the Crops page. Each class's scores are in crop_scores. {credits}"))
+
+
 def published(workspace: Workspace) -> None:
     tables = summaries.published_tables(workspace)
     entry = tables[choose("Table", list(tables), "table")]

@@ -11,9 +11,15 @@ from engine.store.workspace import Workspace
 from engine.workflows import jobs
 from engine.workflows.choose_sweep import settings_of
 from engine.workflows.run_choice import SweepRuns, sweeps_for
-from pages.widgets.choices import LEVEL_HELP, choose, reset_with
+from pages.widgets import journey
+from pages.widgets.choices import LEVEL_HELP, choose_shared, reset_with
 from pages.widgets.job_panel import wait_for_results
 from pages.widgets.text import plain
+
+TRAINING_HELP = (
+    "The sweep: scratch trains every run from random weights, and warm tunes one parent. optics adds a real sensor's "
+    "blur and noise. Then come its budget and its id."
+)
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,12 @@ class Picked:
 
 def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
     sweeps = sweeps_for(workspace, dataset)
-    model = choose("Model", list(dict.fromkeys(sweep["model"] for sweep in sweeps)), "model")
+    model = choose_shared("Model", list(dict.fromkeys(sweep["model"] for sweep in sweeps)), "model")
     by_name = {settings_of(sweep): sweep for sweep in sweeps if sweep["model"] == model}
-    runs = SweepRuns.of(workspace, by_name[choose("Training", list(by_name), "training")])
+    runs = SweepRuns.of(workspace, by_name[choose_shared("Training", list(by_name), "training", help=TRAINING_HELP)])
     reset_with(dataset.name, bands=list(dataset.bands))
+    journey.resume("bands", dataset.bands)
+    journey.resume("level", runs.levels)
     chosen = st.pills(
         "Bands", dataset.bands, selection_mode="multi", default=dataset.bands, key="bands", bind="query-params"
     )
@@ -46,8 +54,11 @@ def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
         bind="query-params",
         help=LEVEL_HELP,
     )
-    seed = choose("Seed", runs.seeds, "seed") if len(runs.seeds) > 1 else runs.seeds[0]
+    seed = (
+        choose_shared("Seed", runs.seeds, "seed", help="Of the random start.") if len(runs.seeds) > 1 else runs.seeds[0]
+    )
     bands = tuple(band for band in dataset.bands if band in chosen)
+    journey.remember(bands=list(bands), level=level, sweep_of=(runs.sweep["sweep_id"], dataset.name))
     return Picked(runs, Configuration(bands, level or 0, runs.sweep["degradation"]), seed)
 
 

@@ -70,7 +70,7 @@ class TileLayer:
     pane: str = "pictures"
 
     def element(self, frame: MapFrame, options: dict) -> MacroElement:
-        url = server.layer_url(self.identity, lambda *place: self.tile(*place).png()) + "/{z}/{x}/{y}.png"
+        url = server.layer_url(self.identity, lambda *place: self.tile(*place).png(), tiled=True) + "/{z}/{x}/{y}.png"
         return Leaflet("tileLayer", url, {**options, **_zooms(frame), "bounds": frame.corners, "className": self.name})
 
 

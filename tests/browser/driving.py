@@ -37,13 +37,15 @@ def is_listening(port):
 
 
 @contextmanager
-def running_app(workspace):
+def running_app(workspace, *more, installed=None):
+    """Gives the address, with the token if there is one."""
     port = free_port()
-    options = {"cwd": workspace.root, "stdout": subprocess.DEVNULL, "env": {"STREAMLIT_SERVER_HEADLESS": "true"}}
-    process = start_bandwise(workspace, "app", "--port", port, **options)
+    options = {"cwd": workspace.root, "stdout": subprocess.PIPE, "env": {"STREAMLIT_SERVER_HEADLESS": "true"}}
+    process = start_bandwise(workspace, "app", "--port", port, *more, installed=installed, text=True, **options)
     try:
+        token = process.stdout.readline().strip().partition("?")[2]
         wait_until(lambda: is_listening(port))
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://127.0.0.1:{port}" + f"/?{token}" * bool(token)
     finally:
         process.kill()
         process.wait()

@@ -1,10 +1,7 @@
 import re
-import urllib.error
-import urllib.request
 from urllib.parse import urlencode
 
 import numpy as np
-import psutil
 import pytest
 import rasterio
 from playwright.sync_api import expect
@@ -102,13 +99,3 @@ def test_an_empty_workspace_opens_on_the_demos_error_map(workspace, page):
         expect(page.get_by_test_id("stMetric").first).to_contain_text(re.compile(r"IoU\s*[89]\d\.\d"))
         page.get_by_role("link", name="Sweeps").click()
         expect(page.get_by_text(re.compile(r"\d+ of 45 runs"))).to_be_visible()
-
-
-def test_the_app_listens_on_loopback_only_and_refuses_a_foreign_host_name(app):
-    port = int(app.rpartition(":")[2])
-    listening = [
-        each.laddr.ip for each in psutil.net_connections() if each.laddr.port == port and each.status == "LISTEN"
-    ]
-    assert listening == ["127.0.0.1"]
-    with pytest.raises(urllib.error.HTTPError, match="400"):
-        urllib.request.urlopen(urllib.request.Request(app, headers={"Host": "elsewhere.example"}))

@@ -1,0 +1,62 @@
+"""Every command, on a synthetic landscape that nothing was tuned to."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import crops, measuring
+from benchmarks.measuring import Cost
+from engine.imagery import landscape
+from engine.store import database
+from engine.store.workspace import Workspace
+from tests.files import north_up, write_raster
+
+SIDE, FIRST_SEED = 1024, 100
+SWEEP = "--steps=100", "--bands=rgb-nir,red+nir,nir"
+STACK_SIDE = 632
+
+
+def write_landscape(folder: Path, times: int) -> None:
+    """Two scenes for each of `times`, and one image with labels of `times` a scene's pixels."""
+    for number in range(2 * times):
+        scene, place = landscape.generate(FIRST_SEED + number, SIDE), north_up(400_000 + 2000 * number, size=0.8)
+        write_raster(folder / "images" / f"{number}.tif", scene.pixels, transform=place, descriptions=landscape.BANDS)
+        write_raster(folder / "labels" / f"{number}.tif", scene.labels, transform=place)
+    side = round(SIDE * times**0.5)
+    for name, values, bands in (("scene", scene.pixels, landscape.BANDS), ("truth", scene.labels[None], None)):
+        write_raster(
+            folder / f"{name}.tif", np.tile(values, (1, 4, 4))[:, :side, :side], transform=place, descriptions=bands
+        )
+
+
+def time_work(workspace: Workspace, times: int) -> dict[str, Cost]:
+    """Leaves the dataset `farm` and its sweep in the workspace."""
+    write_landscape(folder := workspace.folder("files"), times)
+    files = "--images", folder / "images", "--labels", folder / "labels"
+    costs = {
+        "add": measuring.command(workspace, "add", "farm", *files, "--positive=1"),
+        "sweep": measuring.command(workspace, "sweep", "farm", *SWEEP),
+    }
+    run = database.rows(workspace, "FROM results WHERE source = 'local' ORDER BY level, n_bands DESC")[0]["run_id"]
+    for name, *arguments in (
+        ("compare", run, "--all"),
+        ("predict", run, folder / "scene.tif", folder / "map.tif"),
+        ("score", folder / "map.tif", folder / "truth.tif"),
+    ):
+        costs[name] = measuring.command(workspace, name, *arguments)
+    costs["crops map"], costs["crops apply"] = crops.map_stack(workspace, round(STACK_SIDE * times**0.5))
+    return costs
+
+
+def time_questions(workspace: Workspace) -> dict[str, Cost]:
+    """The middle of five calls."""
+    questions = {
+        "--help": (),
+        "sql": ("SELECT dataset, level, max(iou) FROM results GROUP BY ALL",),
+        "fit": ("farm",),
+        "plan": ("farm", "--target=70"),
+        "prune": ("farm", "--keep-best=9"),
+    }
+    return {
+        name: sorted(measuring.command(workspace, name, *more) for _ in range(5))[2] for name, more in questions.items()
+    }

@@ -1,0 +1,176 @@
+"""Kills, full disks and processes that share a workspace."""
+
+import errno
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from engine.core.dataset import Grid
+from engine.core.errors import WriteError
+from engine.imagery import writing
+from engine.store import database, datasets, query, weights
+from engine.store.run_files import RunFolder
+from engine.workflows import jobs
+from tests.files import add_farm, bandwise, read_band, start_bandwise, wait_until, write_raster
+from tests.toys import toy_scene
+
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+ONE_CORE = {"OMP_NUM_THREADS": "1"}
+SWEEP = "sweep", "farm", "--steps=8", "--bands=red+nir,nir,red,green", "--levels=0,1"
+
+
+def adding(farm):
+    files = "--images", farm / "images", "--labels", farm / "labels"
+    return "add", "farm", *files, "--bands=green,red,nir", "--positive=20", "--test=test*"
+
+
+def local_runs(workspace):
+    return {row["run_id"]: row["iou"] for row in database.rows(workspace, "FROM results WHERE source = 'local'")}
+
+
+def kill_after(process, started, seconds):
+    """Counted from when `started` holds, so that the moment falls in the work and not in Python's imports."""
+    wait_until(lambda: process.poll() is not None or started())
+    time.sleep(seconds)
+    workers = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    process.kill()
+    process.wait()
+    wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in workers), 20)
+
+
+def assert_sound(workspace, finished):
+    """Gives the runs that are recorded now."""
+    assert not [job for job in jobs.listing(workspace) if job.is_active]
+    recorded = local_runs(workspace)
+    assert finished.items() <= recorded.items()
+    folders = [RunFolder(path) for path in workspace.folder("runs").glob("[!.]*")]
+    assert set(recorded) <= {folder.path.name for folder in folders}
+    for folder in folders:
+        assert folder.read_record().run["run_id"] == folder.path.name and weights.read_state(folder.weights)
+        assert set(np.unique(read_band(folder.prediction("test")))) <= {0, 1}
+    return recorded
+
+
+def hidden_files(folder):
+    return list(folder.rglob(".*"))
+
+
+def new_draft_in(folder):
+    before = set(folder.glob(".*"))
+    return lambda: set(folder.glob(".*")) - before
+
+
+def test_twenty_kills_across_add_sweep_and_predict_lose_nothing(workspace, farm, tmp_path):
+    random, finished = np.random.default_rng(0), {}
+    for _ in range(6):
+        lock = workspace.folder("locks") / "datasets.lock"
+        lock.unlink(missing_ok=True)
+        kill_after(start_bandwise(workspace, *adding(farm), **QUIET), lock.exists, random.uniform(0, 0.01))
+        assert not datasets.names(workspace) or len(datasets.load(workspace, "farm").scenes) == 2
+    assert bandwise(*adding(farm)).status == 0
+
+    for number in range(8):
+        drafting = new_draft_in(workspace.folder("runs"))
+        process = start_bandwise(workspace, *SWEEP, env={} if number == 3 else ONE_CORE, **QUIET)
+        kill_after(process, drafting, random.uniform(0, 2.5))
+        finished = assert_sound(workspace, finished)
+    assert "died" in {job.state for job in jobs.listing(workspace)}
+    assert bandwise(*SWEEP).status == 0
+    finished = assert_sound(workspace, finished)
+    assert len(finished) == 8
+
+    image, out = (
+        write_raster(tmp_path / "big.tif", toy_scene((900, 900))[0], descriptions=("green", "red", "nir")),
+        tmp_path / "out",
+    )
+    asked = "predict", min(finished), image, out / "map.tif", "--probabilities", out / "p.tif", "--overwrite"
+    start = time.monotonic()
+    assert bandwise(*asked).status == 0
+    seconds, expected = time.monotonic() - start, {path.name: read_band(path) for path in out.iterdir()}
+    for _ in range(6):
+        drafting = new_draft_in(out)
+        kill_after(start_bandwise(workspace, *asked, **QUIET), drafting, random.uniform(0, 1.3 * seconds))
+        assert all((read_band(out / name) == values).all() for name, values in expected.items())
+    assert bandwise(*asked).status == 0
+    assert hidden_files(out) == hidden_files(workspace.root) == []
+
+
+@pytest.fixture
+def disk():
+    """Writes beyond a size fail, as they do on a full disk. A real one takes privileges that tests do not have."""
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def with_room(size, action, *arguments):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+        try:
+            return action(*arguments)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+    return with_room
+
+
+def test_a_raster_that_the_disk_cut_short_is_noticed(disk, tmp_path):
+    values = np.random.default_rng(0).integers(255, size=(1, 600, 600), dtype=np.uint8)
+
+    def write():
+        with writing.create(tmp_path / "cut.tif", Grid(shape=(600, 600)), 1, "uint8", None) as raster:
+            raster.write(values[:, :100], window=((0, 100), (0, 600)))
+            raster.write(values[:, 100:], window=((100, 600), (0, 600)))
+
+    for size in range(500, 360_000, 40_000):
+        with pytest.raises(WriteError, match="disk is full"):
+            disk(size, write)
+
+
+def test_a_full_disk_gets_a_message_and_repeating_finishes(workspace, farm, disk, tmp_path):
+    def refused(size, *arguments):
+        done = disk(size, bandwise, *arguments)
+        assert done.status == 2 and any(word in done.err for word in ("disk", f"[Errno {errno.EFBIG}]")), done.err
+
+    refused(100, *adding(farm))
+    assert datasets.names(workspace) == [] and bandwise(*adding(farm)).status == 0
+    refused(100_000, "sql", "FROM results")
+    one = "sweep", "farm", "--steps=8", "--levels=0"
+    assert bandwise(*one, "--bands=nir").status == 0
+    finished = local_runs(workspace)
+    for size, more in ((100, []), (1000, ["--no-weights"]), (100_000, []), (600_000, [])):
+        refused(size, *one, "--bands=red", *more)
+        finished = assert_sound(workspace, finished)
+    assert bandwise(*one, "--bands=red").status == 0 and len(assert_sound(workspace, finished)) == 2
+
+    out = tmp_path / "out"
+    asked = "predict", min(finished), farm / "images/test.tif", out / "map.tif", "--polygons", out / "parcels.gpkg"
+    for size in (100, 2500, 50_000):
+        refused(size, *asked)
+        assert list(out.iterdir()) == []
+    assert bandwise(*asked).status == 0
+
+
+def test_two_sweeps_and_queries_share_a_workspace(workspace, farm, monkeypatch):
+    add_farm(workspace, farm)
+    # So that queries hold the database itself, as they do when it is large.
+    monkeypatch.setattr(database, "LARGEST_SNAPSHOT", 0)
+    sweeps = [start_bandwise(workspace, *SWEEP, *more, env=ONE_CORE, **QUIET) for more in ([], ["--levels=1,2"])]
+    counts = []
+    while any(each.poll() is None for each in sweeps):
+        counts.append(query.run_query(workspace, "FROM results WHERE source = 'local'").table.num_rows)
+        assert len(local_runs(workspace)) >= counts[-1]
+    assert [each.returncode for each in sweeps] == [0, 0], [each.stderr.read() for each in sweeps]
+    assert counts == sorted(counts) and len(set(counts)) > 2 and len(assert_sound(workspace, {})) == 12
+
+
+def test_a_writer_waits_for_another_program_that_has_the_database_open(workspace):
+    local_runs(workspace)
+    script = (
+        "import duckdb, sys, time; held = duckdb.connect(sys.argv[1], read_only=True); print(flush=True); time.sleep(1)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, workspace.database], stdout=subprocess.PIPE) as reader:
+        reader.stdout.readline()
+        with database.writing(workspace) as connection:
+            assert connection.execute("SELECT format FROM meta").fetchall() == [(1,)]
