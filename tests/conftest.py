@@ -4,14 +4,19 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from engine.store import datasets
 from engine.store.workspace import Workspace
 from engine.workflows import jobs
 from engine.workflows.sweep import run_sweep
-from engine.workflows.sweep_settings import SweepRequest
+from engine.workflows.sweep_settings import Sweep, SweepRequest
 from tests.files import add_farm, write_farm
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+# Tests run side by side, each on one core. Those that are about several cores ask for them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def skip_or_fail(reason):
@@ -49,9 +54,13 @@ def farm(tmp_path):
 @pytest.fixture(scope="session")
 def swept(tmp_path_factory):
     """A workspace with a finished sweep of the toy farm, for tests that leave it as it is."""
-    workspace = Workspace.at(tmp_path_factory.mktemp("swept"))
-    add_farm(workspace, write_farm(workspace.root / "files"))
+    own = tmp_path_factory.getbasetemp()
+    workspace = Workspace.at((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "swept")
     request = SweepRequest(
         dataset="farm", protocol="scratch", steps=40, bands="green+red+nir,red+nir,green+red,red,green"
     )
-    return workspace, run_sweep(workspace, request)
+    with workspace.lock("fixture"):
+        if not datasets.names(workspace):
+            add_farm(workspace, write_farm(workspace.root / "files"))
+            run_sweep(workspace, request)
+    return workspace, Sweep.of(workspace, request)

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
+from threadpoolctl import threadpool_limits
 
 from engine.core.readings import SampleReading
+from engine.crops import model
 from engine.crops.assessment import Judge
 from engine.crops.settings import CropSettings
 from engine.crops.stages import steps_for
@@ -141,7 +143,9 @@ def test_a_map_is_right_whatever_its_windows_and_its_model_serves_another_year(w
     later = write_season(
         tmp_path / "later", values, [day + timedelta(365) for day in DATES], tiled=True, blockxsize=16, blockysize=16
     )
-    crops("apply", tmp_path / "map_model.safetensors", later, tmp_path / "later.tif")
+    monkeypatch.setattr(model, "PLACES_PER_TASK", 100)
+    with threadpool_limits(2):
+        crops("apply", tmp_path / "map_model.safetensors", later, tmp_path / "later.tif")
     assert (read_band(tmp_path / "later.tif") == mapped).all()
     assert "needs imagery from 2022-04-03" in refusal(
         "apply", tmp_path / "map_model.safetensors", later / "*0[45]??.tif", tmp_path / "x.tif"

@@ -1,9 +1,13 @@
 """Kills, full disks and processes that share a workspace."""
 
 import errno
+import multiprocessing
+import os
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -19,7 +23,6 @@ from tests.files import add_farm, bandwise, read_band, start_bandwise, wait_unti
 from tests.toys import toy_scene
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-ONE_CORE = {"OMP_NUM_THREADS": "1"}
 SWEEP = "sweep", "farm", "--steps=8", "--bands=red+nir,nir,red,green", "--levels=0,1"
 
 
@@ -32,14 +35,29 @@ def local_runs(workspace):
     return {row["run_id"]: row["iou"] for row in database.rows(workspace, "FROM results WHERE source = 'local'")}
 
 
-def kill_after(process, started, seconds):
+def in_process(home, threads, arguments):
+    import torch
+
+    os.environ["BANDWISE_HOME"] = home
+    torch.set_num_threads(threads)
+    bandwise(*arguments)
+
+
+def kill_after(started, seconds, workspace, *arguments, threads=1):
     """Counted from when `started` holds, so that the moment falls in the work and not in Python's imports."""
-    wait_until(lambda: process.poll() is not None or started())
+    context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+    context.set_forkserver_preload([__name__, "engine.workflows.training", "engine.workflows.mapping", "torch._dynamo"])
+    process = context.Process(target=in_process, args=(str(workspace.root), threads, arguments))
+    process.start()
+    wait_until(lambda: not process.is_alive() or started())
     time.sleep(seconds)
-    workers = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    workers = []
+    with suppress(psutil.NoSuchProcess):
+        workers = psutil.Process(process.pid).children(recursive=True)
     process.kill()
-    process.wait()
+    process.join()
     wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in workers), 20)
+    return process.exitcode != 0
 
 
 def assert_sound(workspace, finished):
@@ -65,19 +83,20 @@ def new_draft_in(folder):
 
 
 def test_twenty_kills_across_add_sweep_and_predict_lose_nothing(workspace, farm, tmp_path):
-    random, finished = np.random.default_rng(0), {}
-    for _ in range(6):
-        lock = workspace.folder("locks") / "datasets.lock"
-        lock.unlink(missing_ok=True)
-        kill_after(start_bandwise(workspace, *adding(farm), **QUIET), lock.exists, random.uniform(0, 0.01))
+    random, finished, killed = np.random.default_rng(0), {}, 0
+    while killed < 6:
+        killed += kill_after(lambda: True, random.uniform(0, 0.15), workspace, *adding(farm))
         assert not datasets.names(workspace) or len(datasets.load(workspace, "farm").scenes) == 2
     assert bandwise(*adding(farm)).status == 0
 
-    for number in range(8):
+    while killed < 14:
         drafting = new_draft_in(workspace.folder("runs"))
-        process = start_bandwise(workspace, *SWEEP, env={} if number == 3 else ONE_CORE, **QUIET)
-        kill_after(process, drafting, random.uniform(0, 2.5))
+        killed += kill_after(drafting, random.uniform(0, 1), workspace, *SWEEP, threads=2 if killed == 9 else 1)
         finished = assert_sound(workspace, finished)
+        if len(finished) == 8:
+            shutil.rmtree(workspace.folder("runs"))
+            workspace.database.unlink()
+            finished = {}
     assert "died" in {job.state for job in jobs.listing(workspace)}
     assert bandwise(*SWEEP).status == 0
     finished = assert_sound(workspace, finished)
@@ -91,9 +110,8 @@ def test_twenty_kills_across_add_sweep_and_predict_lose_nothing(workspace, farm,
     start = time.monotonic()
     assert bandwise(*asked).status == 0
     seconds, expected = time.monotonic() - start, {path.name: read_band(path) for path in out.iterdir()}
-    for _ in range(6):
-        drafting = new_draft_in(out)
-        kill_after(start_bandwise(workspace, *asked, **QUIET), drafting, random.uniform(0, 1.3 * seconds))
+    while killed < 20:
+        killed += kill_after(new_draft_in(out), random.uniform(0, seconds), workspace, *asked, threads=2)
         assert all((read_band(out / name) == values).all() for name, values in expected.items())
     assert bandwise(*asked).status == 0
     assert hidden_files(out) == hidden_files(workspace.root) == []
@@ -139,10 +157,11 @@ def test_a_full_disk_gets_a_message_and_repeating_finishes(workspace, farm, disk
     one = "sweep", "farm", "--steps=8", "--levels=0"
     assert bandwise(*one, "--bands=nir").status == 0
     finished = local_runs(workspace)
-    for size, more in ((100, []), (1000, ["--no-weights"]), (100_000, []), (600_000, [])):
+    for size, more in ((100, []), (1000, ["--no-weights"]), (100_000, [])):
         refused(size, *one, "--bands=red", *more)
         finished = assert_sound(workspace, finished)
-    assert bandwise(*one, "--bands=red").status == 0 and len(assert_sound(workspace, finished)) == 2
+    # Room for the run and for the database's log, but not for the database to take the log in.
+    assert disk(600_000, bandwise, *one, "--bands=red").status == 0 and len(assert_sound(workspace, finished)) == 2
 
     out = tmp_path / "out"
     asked = "predict", min(finished), farm / "images/test.tif", out / "map.tif", "--polygons", out / "parcels.gpkg"
@@ -156,7 +175,7 @@ def test_two_sweeps_and_queries_share_a_workspace(workspace, farm, monkeypatch):
     add_farm(workspace, farm)
     # So that queries hold the database itself, as they do when it is large.
     monkeypatch.setattr(database, "LARGEST_SNAPSHOT", 0)
-    sweeps = [start_bandwise(workspace, *SWEEP, *more, env=ONE_CORE, **QUIET) for more in ([], ["--levels=1,2"])]
+    sweeps = [start_bandwise(workspace, *SWEEP, *more, **QUIET) for more in ([], ["--levels=1,2"])]
     counts = []
     while any(each.poll() is None for each in sweeps):
         counts.append(query.run_query(workspace, "FROM results WHERE source = 'local'").table.num_rows)

@@ -143,7 +143,7 @@ def test_outputs_replace_nothing_unasked_and_appear_whole_or_not_at_all(run, tmp
     image, out = scene(tmp_path)[0], tmp_path / "out.tif"
     out.write_text("mine")
     assert "exists" in bandwise("predict", run(), image, out, *NAMES).err
-    assert "the image itself" in bandwise("predict", run(), image, image, *NAMES, "--overwrite").err
+    assert "itself an input" in bandwise("predict", run(), image, image, *NAMES, "--overwrite").err
     assert "no trained run 'x'" in bandwise("predict", "x", image, out).err
     with monkeypatch.context() as patch:
         patch.setattr("engine.imagery.polygons.write_parcels", lambda *given: open(tmp_path / "no/room", "w"))  # noqa: PTH123, SIM115

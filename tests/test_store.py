@@ -32,7 +32,7 @@ def test_every_published_table_ships_whole_with_its_citation(workspace):
 
 
 def test_the_shipped_file_is_what_its_sources_build(tmp_path):
-    shipping.build(tmp_path / "fresh.duckdb", [], "")
+    shipping.build(tmp_path / "fresh.duckdb", [], {})
     for query in ("FROM results WHERE source = 'published' ORDER BY run_id", "FROM published.catalogue"):
         with (
             database.open_checked(tmp_path / "fresh.duckdb") as fresh,
@@ -53,7 +53,7 @@ def test_results_has_the_public_columns_and_every_published_dataset(workspace):
 def test_a_new_shipped_file_replaces_shipped_rows_and_keeps_local_ones(swept, tmp_path, monkeypatch):
     workspace = Workspace.at(tmp_path / "home")
     shutil.copyfile(swept[0].database, workspace.database)
-    shipping.build(tmp_path / "next.duckdb", [workspace.database], "a citation")
+    shipping.build(tmp_path / "next.duckdb", [workspace.database], {"farm": "a citation"})
     monkeypatch.setattr(database, "SHIPPED", tmp_path / "next.duckdb")
     found = database.rows(
         workspace,

@@ -111,7 +111,9 @@ def test_nodata_is_left_out_of_scores_and_comes_out_as_nodata(workspace, farm):
 def test_a_killed_sweep_keeps_its_runs_and_carries_on(workspace, farm):
     add_farm(workspace, farm)
     command = "sweep", "farm", "--steps", "25", "--levels", "0", "--protocol", "scratch"
-    process = start_bandwise(workspace, *command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = start_bandwise(
+        workspace, *command, env={"OMP_NUM_THREADS": "2"}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     wait_until(lambda: local_runs(workspace))
     workers = psutil.Process(process.pid).children()
     process.kill()

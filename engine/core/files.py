@@ -76,8 +76,11 @@ def _draft_of(path: Path) -> Iterator[Path]:
     """Its name holds the machine and the process, so that the next writer there clears what a killed one left."""
     path.parent.mkdir(parents=True, exist_ok=True)
     machine = short_hash(platform.node())[:6]
-    for other in path.parent.glob(f".*.{machine}.[0-9]*.????????.draft"):
-        if not psutil.pid_exists(int(other.name.split(".")[-3])):
+    # GDAL adds endings of its own for its temporary files.
+    for other in path.parent.glob(f".*.{machine}.*.draft*"):
+        if (owner := re.search(rf"\.{machine}\.(\d{{1,9}})\.\w{{8}}\.draft", other.name)) and not psutil.pid_exists(
+            int(owner[1])
+        ):
             _remove(other)
     draft = path.with_name(f".{path.name[:50]}.{machine}.{os.getpid()}.{uuid.uuid4().hex[:8]}.draft")
     try:

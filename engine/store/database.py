@@ -157,6 +157,8 @@ def _bring_up_to_date(workspace: Workspace) -> None:
     if _current.get(workspace.database) == version(workspace):
         return
     if not workspace.database.exists():
+        # The log of a database that was deleted would be replayed into the new one.
+        _log(workspace.database).unlink(missing_ok=True)
         with staged(workspace.database) as draft:
             create(draft)
     shipped = file_hash(SHIPPED)

@@ -30,8 +30,11 @@ def build(target: Path, measured: Sequence[Path], credits: dict[str, str]) -> No
             if target.exists():
                 _copy_sweeps(connection, target, "reference", "")
             for table, column in (("sweeps", "dataset"), ("crop_scores", "samples")):
-                update = f"UPDATE {table} SET source = 'reference', citation = ? WHERE {column} = ?"
-                connection.executemany(update, [(citation, name) for name, citation in credits.items()])
+                update = (
+                    f"UPDATE {table} SET source = 'reference', citation = MAP(?::VARCHAR[], "
+                    f"?::VARCHAR[])[{column}] WHERE source = 'local'"
+                )
+                connection.execute(update, [list(credits), list(credits.values())])
 
 
 def _copy_sweeps(connection: DuckDBPyConnection, path: Path, source: str, prefix: str) -> None:

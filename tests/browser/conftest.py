@@ -7,7 +7,8 @@ from engine.store.workspace import Workspace
 from tests.browser.driving import chromium, find_chromium, running_app
 from tests.conftest import cancel_all, skip_or_fail
 
-expect.set_options(timeout=60_000)
+# Long, since the app's jobs give way to the tests that run beside them.
+expect.set_options(timeout=180_000)
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +37,7 @@ def app(browser, home):
 def page(browser):
     """Any test fails if its page asks another host for anything, or shows or throws an exception."""
     opened, faults = browser.new_page(viewport={"width": 1440, "height": 1000}), []
-    opened.set_default_timeout(60_000)
+    opened.set_default_timeout(180_000)
     local = ("http://127.0.0.1:", "data:", "blob:", "file:")
     opened.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
     opened.on("pageerror", lambda error: faults.append(error.message))

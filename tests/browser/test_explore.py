@@ -97,5 +97,5 @@ def test_an_empty_workspace_opens_on_the_demos_error_map(workspace, page):
         map_frame(page)
         expect(page.get_by_role("heading", level=3)).to_contain_text("demo (synthetic) · blue+green+red+nir at level 0")
         expect(page.get_by_test_id("stMetric").first).to_contain_text(re.compile(r"IoU\s*[89]\d\.\d"))
-        page.get_by_role("link", name="Sweeps").click()
+        page.get_by_role("link", name="Sweeps").first.click()
         expect(page.get_by_text(re.compile(r"\d+ of 45 runs"))).to_be_visible()

@@ -16,10 +16,7 @@ def test_the_dataset_run_and_target_follow_the_user_while_two_sweeps_write(swept
     shutil.copytree(swept[0].root, workspace.root, dirs_exist_ok=True)
     add_farm(workspace, write_farm(tmp_path / "other"), "acre")
     asked = "sweep", "acre", "--steps=8", "--levels=0", "--bands=red,nir,green"
-    sweeps = [
-        start_bandwise(workspace, *asked, f"--seed={seed}", env={"OMP_NUM_THREADS": "1"}, stdout=subprocess.DEVNULL)
-        for seed in (0, 1)
-    ]
+    sweeps = [start_bandwise(workspace, *asked, f"--seed={seed}", stdout=subprocess.DEVNULL) for seed in (0, 1)]
     with running_app(workspace) as app:
         page.goto(f"{app}/sweeps")
         select(page, "Dataset", "farm")

@@ -21,7 +21,7 @@ def test_an_own_sensor_is_priced_checked_and_recommended_and_the_report_opens_of
     expect(page.get_by_text(re.compile(r"Candidates, cheapest first: .*\*Mine\*"))).to_be_visible()
     select(page, "Sensor to check", "*Mine*")
     page.get_by_role("button", name="Check this sensor").click()
-    expect(page.get_by_text("Recommended: *Mine* (300 for 100 km²), with red+nir")).to_be_visible(timeout=120_000)
+    expect(page.get_by_text("Recommended: *Mine* (300 for 100 km²), with red+nir")).to_be_visible()
     map_frame(page)
 
     with page.expect_download() as download:
