@@ -174,7 +174,7 @@ def test_a_full_disk_gets_a_message_and_repeating_finishes(workspace, farm, disk
 def test_two_sweeps_and_queries_share_a_workspace(workspace, farm, monkeypatch):
     add_farm(workspace, farm)
     # So that queries hold the database itself, as they do when it is large.
-    monkeypatch.setattr(database, "LARGEST_SNAPSHOT", 0)
+    monkeypatch.setattr(database, "LARGE_BYTES", 0)
     sweeps = [start_bandwise(workspace, *SWEEP, *more, **QUIET) for more in ([], ["--levels=1,2"])]
     counts = []
     while any(each.poll() is None for each in sweeps):

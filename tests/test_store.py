@@ -8,9 +8,10 @@ from pyarrow import parquet
 
 from engine.core.errors import InputError, QueryError
 from engine.core.files import staged
-from engine.store import database, datasets, exports, published, shipping
+from engine.store import block_sums, database, datasets, exports, published, results, shipping
 from engine.store.query import Limits, run_query
 from engine.store.workspace import Workspace
+from engine.workflows.choose_sweep import choose_sweep
 from engine.workflows.summaries import EXAMPLE_QUERIES
 from tests.files import add_farm, bandwise
 
@@ -154,3 +155,18 @@ def test_exports_keep_text_as_text_and_numbers_as_numbers():
         ["", ""],
     ]
     assert parquet.read_table(io.BytesIO(exports.as_parquet(table))) == table
+
+
+def test_a_large_database_gives_the_same_answers_from_the_copies_elsewhere(swept, monkeypatch):
+    def answers():
+        found = []
+        for sweep in (choose_sweep(swept[0], "farm"), choose_sweep(swept[0], "s2glc")):
+            run_ids = [run["run_id"] for run in results.runs(swept[0], sweep["sweep_id"])][::-4]
+            for read in (block_sums.block_tallies, block_sums.shape_tallies):
+                found.append(read(swept[0], sweep, run_ids).tallies.tolist())
+        return found
+
+    small = answers()
+    monkeypatch.setattr(database, "LARGE_BYTES", 0)
+    monkeypatch.setattr(database, "reading", None)
+    assert answers() == small

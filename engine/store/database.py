@@ -19,7 +19,7 @@ from engine.store.workspace import PROJECT_ROOT, Workspace
 
 FORMAT = 1
 LOCK_SECONDS = 20
-LARGEST_SNAPSHOT = 64 << 20
+LARGE_BYTES = 64 << 20
 SHIPPED = PROJECT_ROOT / "results.duckdb"
 RUN_TABLES = (
     "block_counts",
@@ -67,11 +67,15 @@ def version(workspace: Workspace) -> tuple[object, ...]:
     return mark, *(file_stamp(path) for path in (workspace.database, _log(workspace.database), SHIPPED))
 
 
+def is_large(workspace: Workspace) -> bool:
+    return workspace.database.stat().st_size > LARGE_BYTES
+
+
 def for_query(workspace: Workspace, snapshot: Path) -> Path:
     """A copy, so that no writer waits; but a large database takes longer to copy than most queries do."""
     with workspace.lock("database"):
         _bring_up_to_date(workspace)
-        if workspace.database.stat().st_size > LARGEST_SNAPSHOT:
+        if is_large(workspace):
             return workspace.database
         for source, target in ((workspace.database, snapshot), (_log(workspace.database), _log(snapshot))):
             if source.exists():

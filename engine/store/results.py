@@ -3,11 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from duckdb import DuckDBPyConnection
 
-from engine.scoring import blocks, shape_sums
-from engine.scoring.blocks import BlockTallies
 from engine.store import database
 from engine.store.database import Row, literal
 from engine.store.workspace import Workspace
@@ -47,14 +44,12 @@ def runs(workspace: Workspace, sweep_id: str) -> list[Row]:
 
 
 def details(workspace: Workspace, table: str, run_ids: Sequence[str]) -> list[Row]:
-    return database.rows(workspace, f"FROM {table} WHERE run_id IN {listed(run_ids)}")
+    return database.rows(workspace, f"FROM {table} WHERE {among(run_ids)}")
 
 
 def record_overlaps(workspace: Workspace, rates: list[Row]) -> None:
     with database.writing(workspace) as connection:
-        connection.execute(
-            f"DELETE FROM overlap_rates WHERE run_id IN {listed(list({rate['run_id'] for rate in rates}))}"
-        )
+        connection.execute(f"DELETE FROM overlap_rates WHERE {among(list({rate['run_id'] for rate in rates}))}")
         _insert(connection, "overlap_rates", _columns(rates))
 
 
@@ -66,25 +61,9 @@ def record_crop_scores(workspace: Workspace, rows: list[Row]) -> None:
         _insert(connection, "crop_scores", _columns(rows))
 
 
-def block_tallies(workspace: Workspace, sweep: Row, run_ids: Sequence[str]) -> BlockTallies:
-    """In the order of `run_ids`."""
-    runs, counts = _per_block(workspace, "block_counts", blocks.COLUMNS, run_ids)
-    return BlockTallies.from_counts(counts, sweep["classes"], sweep["block_px"], runs)
-
-
-def shape_tallies(workspace: Workspace, sweep: Row, run_ids: Sequence[str]) -> BlockTallies:
-    runs, sums = _per_block(workspace, "block_shapes", (*shape_sums.PLACE, *shape_sums.COLUMNS), run_ids)
-    return BlockTallies.from_sums(sums, sweep["block_px"] * shape_sums.BLOCK_FACTOR, runs)
-
-
-def _per_block(
-    workspace: Workspace, table: str, names: Sequence[str], run_ids: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    position = f"list_position({listed(run_ids)}, run_id) - 1"
-    query = f"SELECT {position} AS run, {', '.join(names)} FROM {table} WHERE run_id IN {listed(run_ids)}"
-    with database.reading(workspace) as connection:
-        columns = np.column_stack(list(connection.execute(query).fetchnumpy().values())).astype(np.int64)
-    return columns[:, 0], columns[:, 1:]
+def among(run_ids: Sequence[str]) -> str:
+    """As a join, which scans four times as fast as a list."""
+    return f"run_id IN (SELECT unnest({listed(run_ids)}))"
 
 
 def listed(run_ids: Sequence[str]) -> str:

@@ -27,8 +27,12 @@ class RunFolder:
     def weights(self) -> Path:
         return self.path / "weights.safetensors"
 
+    @property
+    def record(self) -> Path:
+        return self.path / "record.json"
+
     def required_weights(self) -> Path:
-        if not (self.path / "record.json").exists():
+        if not self.record.exists():
             raise InputError(
                 f"This workspace has no trained run '{self.path.name}'; published and reference runs come without "
                 "weights. List yours with: bandwise sql \"FROM results WHERE source = 'local'\""
@@ -41,10 +45,10 @@ class RunFolder:
         return self.path / PREDICTIONS[part] / f"{file_name(scene)}.tif"
 
     def read_record(self) -> RunRecord:
-        return RunRecord(**json.loads((self.path / "record.json").read_bytes()))
+        return RunRecord(**json.loads(self.record.read_bytes()))
 
     def write_record(self, record: RunRecord) -> None:
-        (self.path / "record.json").write_text(json.dumps(asdict(record)), encoding="utf-8")
+        self.record.write_text(json.dumps(asdict(record)), encoding="utf-8")
 
     @contextmanager
     def draft(self) -> Iterator["RunFolder"]:

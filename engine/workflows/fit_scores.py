@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from engine.core.errors import FitError
 from engine.scoring import bootstrap, confusion, shape_sums
 from engine.scoring.bootstrap import Draws
-from engine.store import results
+from engine.store import block_sums, results
 from engine.store.database import Row
 from engine.store.workspace import Workspace
 
@@ -61,8 +61,8 @@ def runs_with(workspace: Workspace, sweep: Row, score: str) -> list[Row]:
 def draw(workspace: Workspace, sweep: Row, runs: Sequence[Row], score: str) -> Draws:
     run_ids = [run["run_id"] for run in runs]
     if score in shape_sums.SCORES:
-        return bootstrap.draw_scores(results.shape_tallies(workspace, sweep, run_ids), shape_sums.SCORES[score])
-    tallies = results.block_tallies(workspace, sweep, run_ids)
+        return bootstrap.draw_scores(block_sums.shape_tallies(workspace, sweep, run_ids), shape_sums.SCORES[score])
+    tallies = block_sums.block_tallies(workspace, sweep, run_ids)
     if score in ("miou", "area_bias"):
         return bootstrap.draw_scores(tallies, lambda each: confusion.scores(each)[score])
     if score.startswith(OF_CLASS):

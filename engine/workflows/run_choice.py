@@ -9,7 +9,7 @@ from engine.core.dataset import Dataset
 from engine.core.optics import OPTICS, RESAMPLE
 from engine.scoring import bootstrap, confusion
 from engine.scoring.bootstrap import Interval
-from engine.store import results
+from engine.store import block_sums, results
 from engine.store.database import Row
 from engine.store.run_files import RunFolder
 from engine.store.workspace import Workspace
@@ -71,7 +71,7 @@ class SweepRuns:
         """Of IoU, or of one class's. The same blocks are drawn for both runs, and each one's seed noise is added."""
         if run["run_id"] == baseline["run_id"]:
             return 0.0, Interval(0.0, 0.0)
-        tallies = results.block_tallies(self.workspace, self.sweep, [baseline["run_id"], run["run_id"]])
+        tallies = block_sums.block_tallies(self.workspace, self.sweep, [baseline["run_id"], run["run_id"]])
         score = confusion.iou_of(focus)
         difference = float(np.nan_to_num(np.diff(score(tallies.tallies.sum(1)))[0]))
         if (scores := bootstrap.draw_scores(tallies, score).scores) is None:

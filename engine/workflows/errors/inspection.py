@@ -9,7 +9,7 @@ from engine.core.configuration import Configuration
 from engine.core.errors import InputError
 from engine.scoring import thresholds
 from engine.scoring.confusion import listed
-from engine.store import database, datasets, results
+from engine.store import block_sums, database, datasets, results
 from engine.store.database import Row, literal
 from engine.store.run_files import RunFolder
 from engine.store.workspace import Workspace
@@ -30,9 +30,8 @@ class Inspected:
     @classmethod
     def of(cls, workspace: Workspace, run_id: str, class_name: str | None = None) -> "Inspected":
         """With a `class_name`, errors are that class's false positives and negatives."""
-        if not (
-            found := database.rows(workspace, f"FROM results WHERE source = 'local' AND run_id = {literal(run_id)}")
-        ):
+        query = f"FROM runs JOIN sweeps USING (sweep_id) WHERE source = 'local' AND run_id = {literal(run_id)}"
+        if not (found := database.rows(workspace, query)):
             raise InputError(
                 f"This workspace has no run '{run_id}' of your own; shipped runs come without predictions."
             )
@@ -46,7 +45,8 @@ class Inspected:
         if class_name is not None and class_name not in dataset.legend.names:
             raise InputError(f"There is no class '{class_name}'. Choose from {', '.join(dataset.legend.names)}.")
         focus = None if class_name is None else dataset.legend.names.index(class_name)
-        return cls(SweepRuns.of(workspace, sweep), found[0], ScoredGround(dataset, focus))
+        runs = SweepRuns.of(workspace, sweep)
+        return cls(runs, next(run for run in runs.runs if run["run_id"] == run_id), ScoredGround(dataset, focus))
 
     @property
     def workspace(self) -> Workspace:
@@ -85,11 +85,7 @@ class Inspected:
         ]
 
     def confusion_matrix(self) -> np.ndarray:
-        query = "SELECT truth, predicted, sum(pixels) AS pixels FROM block_counts WHERE run_id = {} GROUP BY ALL"
-        matrix = np.zeros((self.ground.dataset.legend.count,) * 2, np.int64)
-        for cell in database.rows(self.workspace, query.format(literal(self.run["run_id"]))):
-            matrix[cell["truth"], cell["predicted"]] = cell["pixels"]
-        return matrix
+        return block_sums.confusion_matrix(self.workspace, self.runs.sweep, self.run["run_id"])
 
     def threshold_curves(self) -> dict[str, dict[str, np.ndarray]]:
         """For `validation` and `test` ground; empty for a multi-class run, which takes the likeliest class."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.scoring import confusion
 from engine.scoring.bootstrap import interval
-from engine.store import results
+from engine.store import block_sums, results
 from engine.store.database import Row
 from engine.store.workspace import Workspace
 from engine.tradeoff.shapley import shapley_weights
@@ -29,5 +29,5 @@ def band_worth(workspace: Workspace, sweep: Row) -> list[Row]:
 def without_bands(workspace: Workspace, sweep: Row) -> float:
     """The IoU of the best map that is one class everywhere."""
     run = results.runs(workspace, sweep["sweep_id"])[0]
-    true = results.block_tallies(workspace, sweep, [run["run_id"]]).tallies[0].sum(0)[1]
+    true = block_sums.block_tallies(workspace, sweep, [run["run_id"]]).tallies[0].sum(0)[1]
     return float(np.nanmax(confusion.iou(confusion.tally(true[:, None] * np.eye(len(true))[:, None]))))
