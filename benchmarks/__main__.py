@@ -21,8 +21,10 @@ CROWDED = f"{crowding.RUNS:,} runs"
 
 
 def print_table(columns: Mapping[str, Mapping[str, object]]) -> None:
+    if not columns:
+        return
     print(f"\n| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-    for row in next(iter(columns.values()), ()):
+    for row in next(iter(columns.values())):
         print(f"| {row} | {' | '.join(str(column[row]) for column in columns.values())} |", flush=True)
 
 

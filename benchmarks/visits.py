@@ -18,17 +18,19 @@ from tests.browser.driving import map_frame, running_app, settle
 from tests.files import wait_until
 
 ROUNDS = 3
-CONTENT = "[data-testid=stMain] [data-testid=stElementContainer]:not([data-stale=true]) :is(h3, p, input)"
+CONTENT = "[data-testid=stMain] [data-testid=stElementContainer] :is(h3, p)"
 # From the click until the new page shows something of its own, and until its script has ended.
 VISIT = """([title, content]) => new Promise((resolve) => {
     const links = [...document.querySelectorAll("[data-testid=stTopNavLink]")];
     const app = document.querySelector("[data-testid=stApp]"), start = performance.now();
+    const texts = () => [...document.querySelectorAll(content)].map((each) => each.textContent);
+    const before = new Set(texts());
     let began = false, painted = 0;
     new MutationObserver(() => { began = true }).observe(app, {attributeFilter: ["data-test-script-state"]});
     (function look() {
         const seconds = (performance.now() - start) / 1000;
         const ended = began && app.dataset.testScriptState === "notRunning";
-        if (began && !painted && (ended || document.querySelector(content))) painted = seconds;
+        if (began && !painted && (ended || texts().some((text) => !before.has(text)))) painted = seconds;
         if (ended) resolve([painted, seconds]); else requestAnimationFrame(look);
     })();
     links.find((each) => each.textContent.endsWith(title)).click();

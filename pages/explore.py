@@ -5,7 +5,6 @@ from engine.workflows.explore import LAYERS, infer
 from pages.widgets.choices import choose_dataset, choose_view
 from pages.widgets.run_picker import pick_run, trained_run
 from pages.widgets.run_scores import run_scores
-from pages.widgets.scene_map import Layer, scene_map
 from pages.widgets.text import figure, plain
 
 workspace = Workspace.current()
@@ -49,6 +48,9 @@ run = trained_run(picked)
 run_scores(dataset, picked, run)
 
 with st.spinner("Running the model"):
+    # Here, so that the app's first page paints before folium and pandas have loaded.
+    from pages.widgets.scene_map import Layer, scene_map
+
     inference = infer(workspace, run["run_id"], view)
 layers = [
     Layer(

@@ -3,6 +3,7 @@
 import re
 import secrets
 import threading
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from importlib import import_module
@@ -23,6 +24,7 @@ from engine.store.workspace import Workspace
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 KEPT_LAYERS = 64
 MOST_ZOOM = 24
+SECONDS_BEFORE_TORCH = 3
 
 _layers: LRUCache[str, tuple[Callable[..., bytes], bool]] = LRUCache(KEPT_LAYERS)
 _layers_lock = threading.Lock()
@@ -76,6 +78,10 @@ def _prepare() -> None:
     """Starts what the first map waits for while the browser is still opening."""
     with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
         import_module("engine.workflows.demo").start_if_empty(Workspace.current())
+    for module in ("pages.widgets.run_scores", "engine.workflows.explore", "folium.plugins"):
+        import_module(module)
+    # Importing torch holds the GIL for seconds, which the first page must not wait behind.
+    time.sleep(SECONDS_BEFORE_TORCH)
     import_module("engine.workflows.models")
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, stats
 from sklearn import metrics
 
 from engine.core.windows import Window
@@ -99,3 +99,9 @@ def test_runs_are_drawn_on_the_same_blocks():
     twice = BlockTallies(np.concatenate([one.tallies] * 2), one.places, one.pixels, one.side)
     assert bootstrap.draw_scores(twice).scores.std() > 0.5
     np.testing.assert_allclose(np.diff(bootstrap.draw_scores(twice).scores), 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("freedom", [11, 17.5, 400])
+def test_students_t_is_scipys(freedom):
+    expected = stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975)
+    assert bootstrap.student_over_normal(freedom) == pytest.approx(expected, abs=1e-5)

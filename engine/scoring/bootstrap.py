@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from engine.scoring import confusion
 from engine.scoring.blocks import BlockTallies
@@ -85,7 +85,19 @@ def _sizes(blocks: BlockTallies) -> list[BlockTallies]:
 def _widening(blocks: BlockTallies) -> float:
     """Percentiles from few blocks are too narrow by Student's t and by the n - 1 in the variance."""
     count = blocks.effective_count
-    return float(special.stdtrit(count - 1, 0.975) / special.ndtri(0.975) * np.sqrt(count / (count - 1)))
+    return student_over_normal(count - 1) * (count / (count - 1)) ** 0.5
+
+
+def student_over_normal(freedom: float) -> float:
+    """The ratio of their 97.5 % points, within 1e-5 from 11 degrees of freedom (Abramowitz and Stegun, 26.7.5).
+
+    Importing SciPy's would add a quarter to the time of `fit` and `plan`.
+    """
+    square = NormalDist().inv_cdf(1 - TAIL) ** 2
+    terms = ((1, 1), 4), ((5, 16, 3), 96), ((3, 19, 17, -15), 384), ((79, 776, 1482, -1920, -945), 92160)
+    return 1 + sum(
+        float(np.polyval(top, square)) / bottom / freedom**power for power, (top, bottom) in enumerate(terms, 1)
+    )
 
 
 def _influence(blocks: BlockTallies, score: Score) -> np.ndarray:

@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
-from scipy import special
 
 from engine.core.errors import FitError
 from engine.scoring.bootstrap import Interval, interval
@@ -177,6 +176,8 @@ def _slope_error(line: Line, scores: np.ndarray) -> float:
 
 def _student(freedom: int, random: np.random.Generator) -> np.ndarray:
     """Evenly spaced quantiles in random order, since tails this heavy are poorly met by chance."""
+    from scipy import special  # Here, since only published points need it.
+
     return random.permutation(special.stdtrit(freedom, (np.arange(SCATTER_DRAWS) + 0.5) / (SCATTER_DRAWS)))
 
 
