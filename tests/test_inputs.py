@@ -15,6 +15,7 @@ from engine.imagery.sources import Split
 from engine.store import datasets
 from engine.workflows import manage
 from engine.workflows.add import draft
+from engine.workflows.add_inspection import AddRequest
 from tests.files import UTM, add_farm, bandwise, farm_request, north_up, write_raster
 from tests.test_add import LABELS, PIXELS, WHOLE, one_scene
 from tests.test_sweep import local_runs, sweep_runs
@@ -201,3 +202,25 @@ def test_renaming_keeps_the_runs_and_deleting_spares_the_users_files(workspace, 
     assert (local_runs(workspace), list(workspace.folder("runs").iterdir()), uploaded.exists()) == ([], [], True)
     manage.delete(workspace, "farm")
     assert (uploaded.exists(), len(list(farm.glob("*/*.tif")))) == (False, 4)
+
+
+@pytest.mark.parametrize(
+    ("files", "given"),
+    [
+        (("scene_8", "scene_9", "scene_10"), ("green", "red", "nir")),
+        (("scene_B1", "scene_B2", "scene_B3"), ("green", "red", "nir")),
+        (("LC08_L2SP_SR_B3", "LC08_L2SP_SR_B4", "LC08_L2SP_SR_B5"), ()),
+        (("LE07_L2SP_SR_B2", "LE07_L2SP_SR_B3", "LE07_L2SP_SR_B4"), ()),
+        (("s_green", "s_red", "s_nir"), ("nir", "green", "red")),
+    ],
+)
+def test_band_files_are_named_by_their_product_or_in_their_order(tmp_path, files, given):
+    pixels, labels = toy_scene((128, 128))
+    for name, band in zip(files, pixels, strict=True):
+        write_raster(tmp_path / "images" / f"{name}.tif", band)
+    write_raster(tmp_path / "labels.tif", labels)
+    scene = draft(AddRequest("x", (str(tmp_path / "images"),), (str(tmp_path / "labels.tif"),), given)).dataset.scenes[
+        0
+    ]
+    found = {band: path.stem for band, path in zip(scene.bands, scene.image_paths, strict=True)}
+    assert found == dict(zip(("green", "red", "nir"), files, strict=True))

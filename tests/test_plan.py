@@ -43,6 +43,12 @@ def test_a_curve_is_chosen_on_the_lower_end_of_validation_and_quotes_test():
     assert (closest.reaches, closest.level, round(closest.probability)) == (False, 0, 50)
 
 
+def test_easy_validation_ground_cannot_pass_what_the_test_ground_refutes():
+    points = [Point("nir", 1, level, test, 90) for level, test in ((0, 60), (1, 50))]
+    found = [Curves.of(points, None, borrow=False).best_for_each(Target(value))[0] for value in (54.99, 65)]
+    assert [(each.reaches, each.level) for each in found] == [(True, 0.5), (False, 0)]
+
+
 def test_targets_that_are_better_low_or_near_zero():
     assert Target(30, -1).margin(np.array([25, 35])).tolist() == [5, -5]
     assert Target(5, 0).margin(np.array([-7, -2, 6])).tolist() == [-2, 3, -1]

@@ -26,6 +26,15 @@ SENTINEL_2 = {
     "b12": "swir2",
 }
 SYNONYMS = {"nearinfrared": "nir", "nearir": "nir", **SENTINEL_2}
+LANDSAT_8 = {"B1": "coastal", "B2": "blue", "B3": "green", "B4": "red", "B5": "nir", "B6": "swir1", "B7": "swir2"}
+LANDSAT_4 = {"B1": "blue", "B2": "green", "B3": "red", "B4": "nir", "B5": "swir1", "B7": "swir2"}
+
+
+def landsat_bands(file_name: str) -> dict[str, str] | None:
+    """For a file of a Landsat product, whose numbers are not Sentinel-2's."""
+    if re.match(r"L[CO]0[89]_", file_name):
+        return LANDSAT_8
+    return LANDSAT_4 if re.match(r"L[TE]0[457]_", file_name) else None
 
 
 def name_bands(raster: DatasetReader, given: Sequence[str] = ()) -> Bands:

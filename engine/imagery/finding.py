@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from affine import Affine
 
-from engine.core.configuration import MAX_BANDS, Bands, in_spectral_order
+from engine.core.configuration import MAX_BANDS, Bands, check_band_names, in_spectral_order
 from engine.core.dataset import Grid
 from engine.core.errors import InputError
 from engine.core.windows import Shape
 from engine.imagery import geography, sentinel2
-from engine.imagery.band_names import name_bands, recognise
+from engine.imagery.band_names import landsat_bands, merely_numbered, name_bands, recognise
 from engine.imagery.rasters import grid_of, open_raster
 
 SIDECARS = (
@@ -106,6 +106,33 @@ def find_images(paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: 
     return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
 
 
+def stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:
+    """As many one-band files of one place as there are `names`, in the order of their names, unless those say it."""
+    if len(names) < 2 or len(names) != len(paths):
+        return None
+    ordered, bands = (
+        sorted(paths, key=lambda path: in_natural_order(str(path))),
+        [name.strip().lower() for name in names],
+    )
+    numbered = merely_numbered([path.stem.rpartition("_")[2] for path in ordered]) and not landsat_bands(paths[0].name)
+    if {recognise(band) or band for band in bands} == {word_in_name(path)[0] for path in paths} and not numbered:
+        return None
+    grids = []
+    for path in ordered:
+        with open_raster(path) as raster:
+            _check_size(path, len(paths), raster.shape)
+            grids.append(grid_of(raster) if raster.count == 1 else None)
+    if not grids[0] or len(set(grids)) > 1:
+        return None
+    check_band_names(bands)
+    name = re.sub(r"[\W_]*[^\W_]*$", "", ordered[0].stem) or ordered[0].parent.name
+    return FoundImage(name, tuple(ordered), grids[0], tuple(bands))
+
+
+def in_natural_order(name: str) -> list[str]:
+    return [part.zfill(12) if part.isdecimal() else part for part in re.findall(r"\d+|\D+", name)]
+
+
 def _check_size(path: Path, bands: int, shape: Shape) -> None:
     if bands > MAX_BANDS:
         raise InputError(f"{path} has {bands:,} bands, and the limit is {MAX_BANDS}. Export those that you would buy.")
@@ -119,10 +146,14 @@ def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> Foun
         return FoundImage(path.stem, (path,), files[0].grid)
     name = re.sub(r"[\s_.-]{2,}", "_", word_in_name(path)[1]).strip("_.- ") or path.parent.name
     finest = {file.band: file for file in reversed(files)}
-    if set(finest) == {recognise(f"b{number}") for number in range(1, len(finest) + 1)} and len(finest) < 9:
+    if (
+        not landsat_bands(path.name)
+        and set(finest) == {recognise(f"b{number}") for number in range(1, len(finest) + 1)}
+        and len(finest) < 9
+    ):
         raise InputError(
             f"The files of {name} are merely numbered B1 to B{len(finest)}, which says nothing of their wavelengths. "
-            "Put the band in each file's name, as in scene_red.tif."
+            "Name them in that order with --bands, or put the band in each file's name, as in scene_red.tif."
         )
     bands = [recognise(band) or band for band in wanted] or list(finest)
     if missing := [band for band in bands if band not in finest]:
@@ -137,8 +168,9 @@ def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> Foun
 
 def word_in_name(path: Path, meaning: Callable[[str], str | None] = recognise) -> tuple[str, str]:
     """The last word that names a band, and the name without it or a resolution."""
+    landsat = landsat_bands(path.name)
     for word in reversed(list(re.finditer(r"[A-Za-z0-9]+", path.stem))):
-        if band := meaning(word[0]):
+        if band := (meaning(word[0]) if landsat is None else landsat.get(word[0].upper())):
             return band, RESOLUTION.sub("", path.stem[: word.start()] + path.stem[word.end() :])
     return "", ""
 

@@ -20,7 +20,7 @@ from engine.core.readings import SeriesReading
 from engine.imagery import clouds, geography, sentinel2, vectors
 from engine.imagery.band_names import merely_numbered
 from engine.imagery.dates import date_in, date_of, given_dates
-from engine.imagery.finding import RESOLUTION, find_files, word_in_name
+from engine.imagery.finding import RESOLUTION, find_files, in_natural_order, word_in_name
 from engine.imagery.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, layer_named, parse_layer, with_dates
 from engine.imagery.rasters import grid_of, named_errors, open_raster, streaming_cache
 from engine.imagery.series import Acquisition, Plane, Series, is_missing
@@ -136,7 +136,7 @@ def _units(raster: DatasetReader, index: int, layer: str, given_offset: float) -
 def _dated(planes: dict[Key, dict[str, Plane]], reading: SeriesReading) -> list[Acquisition]:
     if not 0 < len(planes) <= MOST_ACQUISITIONS:
         raise InputError(f"The series holds {len(planes):,} images with bands. Give 1 to {MOST_ACQUISITIONS:,}.")
-    undated = sorted((key for key in planes if not key[1]), key=_in_natural_order)
+    undated = sorted((key for key in planes if not key[1]), key=lambda key: in_natural_order(key[0]))
     if undated and len(undated) < len(planes):
         raise InputError(f"{undated[0][0]} has no date in its name, as in S2_20210511.tif. Rename it, or leave it out.")
     days = [UNDATED] if len(undated) < 2 else given_dates(reading.dates, len(undated), str(Path(undated[0][0]).parent))
@@ -191,7 +191,3 @@ def _common_grid(finest: Plane, planes: list[Plane]) -> Grid:
 
 
 _pixel_area = lru_cache(maxsize=256)(geography.pixel_area_m2)
-
-
-def _in_natural_order(key: Key) -> list[str]:
-    return [part.zfill(12) for part in re.findall(r"\d+|\D+", key[0])]

@@ -28,6 +28,7 @@ class Outlook:
     """A subset at a level. `score`, its interval and `probability` are of test ground; the rest is for choosing.
 
     `margin` is by how much the validation score reaches the target at the worse end of its interval.
+    Validation ground can be easier than the rest, so a test score that misses the target has a veto: `refuted`.
     """
 
     bands: str | None
@@ -40,10 +41,11 @@ class Outlook:
     validation: float
     margin: float
     basis: str
+    refuted: bool
 
     @property
     def reaches(self) -> bool:
-        return self.margin >= 0
+        return self.margin >= 0 and not self.refuted
 
     @property
     def name(self) -> str:
@@ -128,7 +130,17 @@ class Curves:
             spreads = np.column_stack([*ends, 100 * (target.margin(drawn) >= 0).mean(1)]).tolist()
         return [
             Outlook(
-                curve.bands, curve.n_bands, level, score, low, high, probability, chosen_by, margin, curve.basis(level)
+                curve.bands,
+                curve.n_bands,
+                level,
+                score,
+                low,
+                high,
+                probability,
+                chosen_by,
+                margin,
+                curve.basis(level),
+                bool(target.margin(score) < 0),
             )
             for level, score, (low, high, probability), chosen_by, margin in zip(
                 levels, scores.tolist(), spreads, validation.tolist(), margins.tolist(), strict=True

@@ -9,7 +9,7 @@ from engine.core.dataset import FileStamp, Scene
 from engine.core.errors import InputError
 from engine.core.legend import LabelReading
 from engine.imagery import label_files, splitting, vectors
-from engine.imagery.finding import FoundImage, find_files, find_images
+from engine.imagery.finding import FoundImage, find_files, find_images, stacked_in_order
 from engine.imagery.pairing import pair
 from engine.imagery.survey import Survey, survey
 
@@ -62,7 +62,8 @@ def find(request: AddRequest) -> tuple[list[FoundImage], list[Path]]:
         raise InputError(f"{min(both)} matches both --images and --labels. Narrow the patterns.")
     if not files:
         raise InputError(f"--images '{request.images[0]}' matches only vector files. Point it at the rasters.")
-    return find_images(files, request.bands), labels
+    stacked = stacked_in_order(files, request.bands)
+    return [stacked] if stacked else find_images(files, request.bands), labels
 
 
 def inspect(request: AddRequest) -> Inspection:
@@ -78,6 +79,9 @@ def inspect(request: AddRequest) -> Inspection:
     _check_pixels(scenes, surveys)
     notes = [f"{image.paths[0]} has no labels, and is left out." for image in images if image.paths[0] not in pairs]
     notes += [f"{path} belongs to no image, and is left out." for path in labels if path not in pairs.values()]
+    if len((first := scenes[0]).image_paths) > 1:
+        named = (f"{path.name} as {band}" for path, band in zip(first.image_paths, first.bands, strict=True))
+        notes.append(f"Read {', '.join(named)}.")
     notes += label_files.remarks(sorted(set(pairs.values())), reading)
     if not any(scene.gsd_m for scene in scenes):
         notes.append("The pixel size is unknown, so results will give levels but not metres. Pass --gsd to set it.")

@@ -81,7 +81,7 @@ class Judge:
         ]
         if not judged:
             return Choice(sensor, FINER, cost, broken, max(sizes.values()))
-        outlook, used = max(judged, key=lambda pair: (pair[0].basis != "extrapolated", pair[0].margin))
+        outlook, used = max(judged, key=lambda pair: (pair[0].basis != "extrapolated", pair[0].reaches, pair[0].margin))
         if outlook.basis == "extrapolated":
             return Choice(sensor, EXTRAPOLATED, cost, broken, max(used.values()), outlook)
         request = (

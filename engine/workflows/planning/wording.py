@@ -87,7 +87,8 @@ def assumptions(plan: Plan) -> list[str]:
         ]
     else:
         choosing = [
-            "Choices rest on validation scores, at the worse end of the 95 % interval. Test scores are quoted.",
+            "Choices rest on validation scores, at the worse end of the 95 % interval.",
+            "Test scores are quoted, and one that misses the target rules its choice out.",
             f"Intervals and probabilities: {evidence.basis}.",
             "They do not cover errors in the labels, or other land or seasons.",
         ]
