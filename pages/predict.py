@@ -30,8 +30,8 @@ with form:
     )
     if image := file_inputs.path_or_upload(workspace, "Image", "image", "/data/scene.tif"):
         with shown_errors():
-            found = find_images(find_files([image], "The image"))
-            bands = file_inputs.band_names(",".join(found[0].suggested_bands), found[0].band_count, "image_bands")
+            bands, _ = file_inputs.band_names(image, "image_bands")
+            found = find_images(find_files([image], "The image"), given=bands)
             gsd_m = None if found[0].grid.crs else file_inputs.pixel_size("image_gsd")
             usual = str(workspace.root / "maps" / run["run_id"])
             folder = st.text_input("Output folder", key="folder", bind="query-params", placeholder=usual) or usual

@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from engine.core.windows import Shape
 from engine.imagery import geography, sentinel2
 from engine.imagery.band_names import landsat_bands, merely_numbered, name_bands, recognise
 from engine.imagery.rasters import grid_of, open_raster
+from engine.imagery.vectors import is_vector
 
 SIDECARS = (
     *(".xml", ".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".hdr", ".rrd", ".aux", ".qml", ".qmd", ".txt"),
@@ -35,19 +37,6 @@ class FoundImage:
     paths: tuple[Path, ...]
     grid: Grid
     file_bands: Bands = ()
-
-    @property
-    def band_count(self) -> int:
-        with open_raster(self.paths[0]) as raster:
-            return raster.count * len(self.paths)
-
-    @property
-    def suggested_bands(self) -> Bands:
-        """Empty if the files do not say."""
-        try:
-            return self.bands()
-        except InputError:
-            return ()
 
     def bands(self, given: Sequence[str] = ()) -> Bands:
         if self.file_bands:
@@ -87,11 +76,21 @@ def find_files(patterns: Sequence[str], option: str) -> list[Path]:
     return sorted({Path(os.path.abspath(path)) for path in found})  # noqa: PTH100
 
 
-def find_images(paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: bool = False) -> list[FoundImage]:
+def image_files(patterns: Sequence[str], option: str) -> list[Path]:
+    if not (files := [path for path in find_files(patterns, option) if not is_vector(path)]):
+        raise InputError(f"{option} '{patterns[0]}' matches only vector files. Point it at the rasters.")
+    return files
+
+
+def find_images(
+    paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: bool = False, given: Sequence[str] = ()
+) -> list[FoundImage]:
     """One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all.
 
-    With `finest_grid`, its finest band is kept even if it is not wanted.
+    With `finest_grid`, its finest band is kept even if it is not wanted. `given` are the user's names for the bands.
     """
+    if stacked := _stacked_in_order(paths, given):
+        return [stacked]
     groups: dict[tuple[str, str], list[_File]] = {}
     for path in paths:
         with open_raster(path) as raster:
@@ -106,7 +105,18 @@ def find_images(paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: 
     return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
 
 
-def stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:
+def band_hint(pattern: str) -> tuple[int, Bands]:
+    """The first image's number of bands, or 0, and their names if its files say."""
+    count = 0
+    with suppress(InputError):
+        image = find_images(image_files([pattern], "The images"))[0]
+        with open_raster(image.paths[0]) as raster:
+            count = raster.count * len(image.paths)
+        return count, image.bands()
+    return count, ()
+
+
+def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:
     """As many one-band files of one place as there are `names`, in the order of their names, unless those say it."""
     if len(names) < 2 or len(names) != len(paths):
         return None

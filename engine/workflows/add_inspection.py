@@ -9,7 +9,7 @@ from engine.core.dataset import FileStamp, Scene
 from engine.core.errors import InputError
 from engine.core.legend import LabelReading
 from engine.imagery import label_files, splitting, vectors
-from engine.imagery.finding import FoundImage, find_files, find_images, stacked_in_order
+from engine.imagery.finding import FoundImage, find_files, find_images, image_files
 from engine.imagery.pairing import pair
 from engine.imagery.survey import Survey, survey
 
@@ -57,13 +57,10 @@ class Inspection:
 
 def find(request: AddRequest) -> tuple[list[FoundImage], list[Path]]:
     labels = find_files(request.labels, "--labels")
-    files = [path for path in find_files(request.images, "--images") if not vectors.is_vector(path)]
+    files = image_files(request.images, "--images")
     if both := set(files) & set(labels):
         raise InputError(f"{min(both)} matches both --images and --labels. Narrow the patterns.")
-    if not files:
-        raise InputError(f"--images '{request.images[0]}' matches only vector files. Point it at the rasters.")
-    stacked = stacked_in_order(files, request.bands)
-    return [stacked] if stacked else find_images(files, request.bands), labels
+    return find_images(files, request.bands, given=request.bands), labels
 
 
 def inspect(request: AddRequest) -> Inspection:

@@ -11,7 +11,7 @@ from engine.core.errors import BandwiseError, InputError
 from engine.core.files import check_outputs, file_name
 from engine.core.record import Record
 from engine.imagery import polygons
-from engine.imagery.finding import FoundImage, find_files, find_images, stacked_in_order
+from engine.imagery.finding import FoundImage, find_files, find_images
 from engine.store import datasets
 from engine.store.run_files import RunFolder
 from engine.store.weights import ModelCard, read_card
@@ -60,8 +60,7 @@ class Mapping:
 def mappings(workspace: Workspace, request: PredictRequest) -> list[Mapping]:
     card = read_card(RunFolder.of(workspace, request.run_id).required_weights())
     files = find_files([request.image], "The image")
-    stacked = stacked_in_order(files, request.bands)
-    images = [stacked] if stacked else find_images(files, card.scaling.bands, finest_grid=True)
+    images = find_images(files, card.scaling.bands, finest_grid=True, given=request.bands)
     planned = [_mapping(workspace, request, card, image, len(images) > 1) for image in images]
     paths = [path.resolve() for mapping in planned for path in mapping.outputs.values()]
     if len(set(paths)) < len(paths):

@@ -42,6 +42,11 @@ class SweepRuns:
         wanted = configuration.label, configuration.level, seed
         return next((run for run in self.runs if (run["bands"], run["level"], run["seed"]) == wanted), None)
 
+    def best(self) -> Row | None:
+        """On validation ground, of those that have weights."""
+        ranked = sorted(self.runs, key=lambda run: -(run["iou_val"] or 0))
+        return next(filter(self.has_weights, ranked), None)
+
     def has_weights(self, run: Row) -> bool:
         return RunFolder.of(self.workspace, run["run_id"]).weights.exists()
 

@@ -42,9 +42,8 @@ def add_form(workspace: Workspace) -> None:
 
 
 def _ask_about_files(request: AddRequest) -> AddRequest:
-    images, labels = find(request)
-    count, suggested = images[0].band_count, images[0].suggested_bands
-    bands = file_inputs.band_names(",".join(suggested), count, "names")
+    bands, suggested = file_inputs.band_names(request.images[0], "names")
+    images, labels = find(replace(request, bands=bands))
     gsd_m = None if all(image.grid.crs for image in images) else file_inputs.pixel_size("gsd")
     reading = file_inputs.label_reading(labels[0], "add")
     if not (bands or suggested):

@@ -109,7 +109,8 @@ def _areas(workspace: Workspace, study: Study, found: Row) -> None:
                     workspace, study, found, file_inputs.one_file(other, "The points") if other else None
                 ),
             }
-    table(wording.area_rows(found))
+    for rows in wording.area_tables(found).values():
+        table(rows)
     st.caption(plain(" ".join(wording.area_remarks(found))))
 
 

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import streamlit as st
 
+from engine.core.configuration import Bands
 from engine.core.errors import InputError
 from engine.core.legend import LabelReading
 from engine.imagery import vectors
-from engine.imagery.finding import find_files
+from engine.imagery.finding import band_hint, find_files
 from engine.store.workspace import Workspace
 from engine.workflows.manage import keep_uploads
 
@@ -36,15 +37,17 @@ def one_file(pattern: str, what: str) -> Path:
     return first
 
 
-def band_names(default: str, count: int, key: str) -> tuple[str, ...]:
+def band_names(pattern: str, key: str) -> tuple[Bands, Bands]:
+    """Those that the user gives, and those that the files do."""
+    count, suggested = band_hint(pattern)
     text = st.text_input(
-        f"Names of the {count} bands",
+        f"Names of the {count} bands" if count > 1 else "Names of the bands",
         key=key,
         bind="query-params",
-        placeholder=default or "such as blue,green,red,nir",
+        placeholder=",".join(suggested) or "such as blue,green,red,nir",
         help="In the file's order. Leave out an alpha band. With a file for each band, name those to use.",
     )
-    return tuple(name.strip().lower() for name in text.split(",")) if text.strip() else ()
+    return tuple(name.strip().lower() for name in text.split(",")) if text.strip() else (), suggested
 
 
 def pixel_size(key: str) -> float | None:

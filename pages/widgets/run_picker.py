@@ -101,6 +101,10 @@ def _offer_to_train(picked: Picked) -> None:
         if st.button("Train it now", type="primary"):
             jobs.submit(runs.workspace, request, jobs.Niceness.AWAITED)
             st.rerun()
+        if best := runs.best():
+            shown = {"bands": best["bands"].split("+"), "level": best["level"], "seed": best["seed"]}
+            label = plain(f"Or show the best trained run, {best['bands']} at level {best['level']:g}")
+            st.button(label, on_click=st.session_state.update, args=(shown,))
     if under_way:
         wait_for_results(runs.workspace, lambda: next(iter(runs.jobs_for(configuration, picked.seed)), None))
     elif (last := jobs.latest(runs.workspace, request)) and last.state in ("failed", "died"):

@@ -58,20 +58,22 @@ def matrix_rows(report: Row) -> list[Row]:
     ]
 
 
-def area_rows(found: Row) -> list[Row]:
-    def margined(row: Row, name: str, pattern: str) -> str:
-        return "" if row[name] is None else f"{row[name]:{pattern}} ± {row[f'{name}_margin']:{pattern}}"
+def area_tables(found: Row) -> dict[str, list[Row]]:
+    def margined(row: Row, name: str) -> str:
+        return "" if row[name] is None else f"{row[name]:,.1f} ± {row[f'{name}_margin']:,.1f}"
 
-    adjusted = {"adjusted_ha": "adjusted ha", "ua": "UA by area", "pa": "PA by area"}
-    return [
-        {
-            "class": row["class"],
-            "code": row["code"],
-            "mapped ha": f"{row['hectares']:,.1f}",
-            **{heading: margined(row, name, ",.1f") for name, heading in adjusted.items() if name in row},
-        }
-        for row in found["areas"]
-    ]
+    rows = found["areas"]
+    mapped = [{"class": row["class"], "code": row["code"], "mapped ha": f"{row['hectares']:,.1f}"} for row in rows]
+    if "area_note" not in found:
+        return {"Areas": mapped}
+    return {
+        "Areas": [
+            {**shown, "adjusted ha": margined(row, "adjusted_ha")} for shown, row in zip(mapped, rows, strict=True)
+        ],
+        "Accuracy by area": [
+            {"class": row["class"], "PA": margined(row, "pa"), "UA": margined(row, "ua")} for row in rows
+        ],
+    }
 
 
 def product_tables(found: Row) -> dict[str, list[Row]]:
@@ -111,7 +113,7 @@ def tables(found: Row) -> dict[str, list[Row]]:
         f"Accuracy of the step for {name}": list(map(readable, rows))
         for name, rows in found.get("surfaces", {}).items()
     }
-    titled |= {"Areas": area_rows(found)} if "areas" in found else {}
+    titled |= area_tables(found) if "areas" in found else {}
     return titled | (product_tables(found) if "products" in found else {})
 
 
