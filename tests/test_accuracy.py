@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from engine.scoring import accuracy, areas, confusion, independence
@@ -81,3 +82,10 @@ def test_the_semivariogram_finds_the_range_of_a_spherical_field():
     values = np.linalg.cholesky(1 - 1.5 * share + 0.5 * share**3 + 1e-9 * np.eye(1500)) @ random.normal(size=1500)
     assert independence.semivariogram(points, values)["range"] == pytest.approx(500, rel=0.25)
     assert independence.semivariogram(points, points[:, 0])["range"] is None
+
+
+def test_a_perfect_score_is_not_shown_as_certain():
+    rows = np.array([(block, 0, 0, kind, kind, 1) for block in range(30) for kind in (0, 1)])
+    found = accuracy.report(BlockTallies.from_counts(rows, 2, 1), "ab")
+    assert found["oa_low"] == pytest.approx(100 * binomtest(60, 60).proportion_ci().low)
+    assert (found["oa_high"], found["kappa_low"]) == (100, None)

@@ -17,10 +17,8 @@ class WriteError(BandwiseError):
     """A file that did not reach the disk whole."""
 
     def __str__(self) -> str:
-        return (
-            f"{self.args[0]} could not be written whole, most likely because its disk is full. Free some "
-            "room, and repeat."
-        )
+        folder = next(each for each in self.args[0].parents if ".draft" not in str(each))
+        return f"A file in {folder} could not be written whole, most likely because the disk is full. Free some room."
 
 
 class QueryError(BandwiseError):

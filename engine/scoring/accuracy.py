@@ -10,7 +10,7 @@ from engine.scoring import bootstrap, confusion
 from engine.scoring.blocks import BlockTallies
 from engine.scoring.bootstrap import Score
 
-PER_CLASS = "pa", "ua", "f1"
+RANGES = {"kappa": (-1, 1), "area_bias": (-100, np.inf)}
 
 
 def report(blocks: BlockTallies, names: Sequence[str]) -> dict[str, Any]:
@@ -23,8 +23,8 @@ def report(blocks: BlockTallies, names: Sequence[str]) -> dict[str, Any]:
             "n": int(true[index]),
             **{
                 key: value
-                for score in PER_CLASS
-                for key, value in measured(blocks, score, of_class(score, index)).items()
+                for score, trials in (("pa", true[index]), ("ua", pooled[2, index]), ("f1", 0))
+                for key, value in measured(blocks, score, of_class(score, index), trials).items()
             },
             "kappa": kappa,
         }
@@ -33,7 +33,7 @@ def report(blocks: BlockTallies, names: Sequence[str]) -> dict[str, Any]:
         )
     ]
     return {
-        **measured(blocks, "oa", confusion.accuracy),
+        **measured(blocks, "oa", confusion.accuracy, true.sum()),
         **measured(blocks, "kappa", confusion.kappa),
         "macro_f1": float(np.nanmean(f1)),
         "weighted_f1": float(np.nansum(f1 * true) / true.sum()),
@@ -46,15 +46,20 @@ def of_class(score: str, index: int) -> Score:
     return lambda tallies: confusion.class_scores(tallies)[score][..., index]
 
 
-def measured(blocks: BlockTallies, name: str, score: Score) -> dict[str, float | None]:
-    """The last run's score, with the ends of its 95 % interval."""
+def measured(blocks: BlockTallies, name: str, score: Score, trials: float = 0) -> dict[str, float | None]:
+    """The last run's score, with the ends of its 95 % interval.
+
+    With no error at all, or no hit, every draw is the same. A share of `trials` then gets the exact binomial bound.
+    """
     last = replace(blocks, tallies=blocks.tallies[-1:])
-    draws, most = (
-        bootstrap.draw_scores(last, score).scores,
-        1 if name == "kappa" else np.inf if name == "area_bias" else 100,
-    )
-    ends = [np.nan] * 2 if draws is None else np.clip(bootstrap.interval(draws), 0 if most == 100 else -100, most)
-    return _columns(name, score(last.tallies[0].sum(0)), *ends)
+    value, draws = float(score(last.tallies[0].sum(0))), bootstrap.draw_scores(last, score).scores
+    low, high = [np.nan] * 2 if draws is None else np.clip(bootstrap.interval(draws), *RANGES.get(name, (0, 100)))
+    if low == high:
+        bound = 100 * bootstrap.TAIL ** (1 / trials) if trials else np.nan
+        low, high = (
+            (bound, 100) if trials and value == 100 else (0, 100 - bound) if trials and not value else (np.nan,) * 2
+        )
+    return _columns(name, value, low, high)
 
 
 def change(blocks: BlockTallies, name: str, score: Score) -> dict[str, float | None]:

@@ -43,7 +43,9 @@ def metadata_of(path: Path, key: str) -> dict:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
     except (SafetensorError, OSError) as error:
-        raise FormatError(f"{path} cannot be read as a model ({error}). Delete it and train it again.") from error
+        raise FormatError(
+            f"{path} cannot be read as a model ({error}). Check the path, or train the model again."
+        ) from error
     require_format(metadata.get("format"), FORMAT, str(path))
     if key not in metadata:
         raise FormatError(
