@@ -2,7 +2,7 @@
 
 python -m benchmarks [--keep FOLDER] [--only commands|pages]
 
-It takes about 20 minutes on two cores. With --keep, the workspaces stay, and what they hold is not made again.
+It takes about 15 minutes on two cores. With --keep, the workspaces stay, and what they hold is not made again.
 """
 
 import argparse
@@ -40,6 +40,7 @@ def run(folder: Path, only: str | None) -> None:
         print_table({name: commands.time_questions(home) for name, home in homes.items()})
     if only != "commands":
         with chromium() as browser:
+            print_table({name: visits.time_start(browser, home) for name, home in homes.items()})
             alone = {name: visits.time_pages(browser, home) for name, home in homes.items()}
             print_table({**alone, "Five browsers and a sweep": visits.time_pages(browser, homes["Small"], busy=True)})
 

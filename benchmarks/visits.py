@@ -37,15 +37,27 @@ VISIT = """([title, content]) => new Promise((resolve) => {
 })"""
 
 
+def time_start(browser: Browser, workspace: Workspace) -> dict[str, str]:
+    """From the command, with an empty browser cache. The medians of three starts."""
+    painted, mapped = [], []
+    for _ in range(ROUNDS):
+        page, start = _page(browser), time.perf_counter()
+        with running_app(workspace) as address:
+            page.goto(address)
+            page.wait_for_function("document.querySelector('[data-testid=stMain] h3')", polling=20)
+            painted.append(time.perf_counter() - start)
+            map_frame(page)
+            mapped.append(time.perf_counter() - start)
+        page.close()
+    return {"The first page's heading": f"{median(painted):.1f} s", "Its map": f"{median(mapped):.1f} s"}
+
+
 def time_pages(browser: Browser, workspace: Workspace, busy: bool = False) -> dict[str, str]:
     """Each cell: the first visit's paint, then the medians of later paints and of the time until the page is whole."""
-    page, start = _page(browser), time.perf_counter()
+    page, cells = _page(browser), {}
     with running_app(workspace) as address:
         page.goto(address)
-        page.wait_for_selector(CONTENT)
-        cells = {"First page, from the command": f"{time.perf_counter() - start:.1f} s"}
         map_frame(page)
-        cells["Its map"] = f"{time.perf_counter() - start:.1f} s"
         server = next(
             each.pid
             for each in psutil.net_connections()

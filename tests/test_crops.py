@@ -228,3 +228,9 @@ def test_a_changed_file_is_not_answered_from_what_was_kept(table, tmp_path):
     pd.read_csv(table)[:200].to_csv(tmp_path / "fewer.csv", index=False)
     shutil.move(tmp_path / "fewer.csv", table)
     assert (before, crops("assess", table, *CROPS, "--method=svm")["overall"]["n"]) == (240, 200)
+
+
+def test_maps_written_beside_their_series_are_not_taken_for_imagery(images, table):
+    asked = "map", images, "--samples", table, *CROPS, "--method=svm", images / "map.tif", "--overwrite"
+    hectares = sum(row["hectares"] for row in crops(*asked)["areas"][1:])
+    assert crops(*asked, "--reference-ha", hectares / 1.25)["products"][0]["area_bias"] == pytest.approx(25)

@@ -123,10 +123,8 @@ def _deal(samples: Samples, groups: np.ndarray, parts: int, what: str) -> np.nda
             f"The samples lie in {count} {what}, too few for {parts} parts. Add samples, or lower --folds or "
             "--block-km."
         )
-    numbers, dealer = (
-        np.zeros(len(groups), int),
-        StratifiedGroupKFold(parts, shuffle=True, random_state=samples.settings.seed),
-    )
+    numbers = np.zeros(len(groups), int)
+    dealer = StratifiedGroupKFold(parts, shuffle=True, random_state=samples.settings.seed)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         for number, (_, test) in enumerate(dealer.split(groups, samples.classes, groups)):
             numbers[test] = number

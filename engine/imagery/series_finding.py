@@ -24,6 +24,7 @@ from engine.imagery.finding import RESOLUTION, find_files, in_natural_order, wor
 from engine.imagery.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, layer_named, parse_layer, with_dates
 from engine.imagery.rasters import grid_of, named_errors, open_raster, streaming_cache
 from engine.imagery.series import Acquisition, Plane, Series, is_missing
+from engine.imagery.writing import LEGEND_TAG
 
 GLIMPSE_SIDE = 256
 MOST_ACQUISITIONS = 1000
@@ -36,8 +37,7 @@ Key = tuple[str, date | None, int]
 def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
     """Without the `others`, such as labels that lie in the same folder."""
     found = find_files([pattern], "The series")
-    files = [path for path in found if not vectors.is_vector(path) and path.suffix.lower() not in (".csv", ".gz")]
-    if not (files := [path for path in files if path not in others]):
+    if not (files := [path for path in found if path not in others and _may_be_imagery(path)]):
         raise InputError(f"'{pattern}' holds no imagery. Point it at .SAFE folders or dated GeoTIFFs.")
     products = dict.fromkeys(filter(None, map(sentinel2.product_of, files)))
     return sorted({*files, *(mask for product in products for mask in sentinel2.classification_files(product))})
@@ -70,6 +70,16 @@ def _find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
     finest = min(used, key=lambda plane: round(_pixel_area(plane.grid), 1))
     with open_raster(finest.path) as raster:
         return Series(kept, layers, _common_grid(finest, used), raster.block_shapes[0], notes)
+
+
+def _may_be_imagery(path: Path) -> bool:
+    """Samples, and the maps that were made from a series, often lie beside it."""
+    if vectors.is_vector(path) or path.suffix.lower() in (".csv", ".gz", ".safetensors"):
+        return False
+    if date_in(path.name):
+        return True
+    with open_raster(path) as raster:
+        return LEGEND_TAG not in raster.tags()
 
 
 def _describe(path: Path, reading: SeriesReading) -> list[tuple[Key, str, Plane]]:

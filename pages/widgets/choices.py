@@ -76,9 +76,8 @@ def follow_sweep(label: str, sweeps: Sequence[Row], key: str, needs: str = "", *
     own = [sweep for sweep in sweeps if (sweep["source"], sweep["dataset"]) == ("local", name)]
     last = [sweep for sweep in sweeps if (sweep["sweep_id"], name) == journey.remembered("sweep_of")]
     if journey.is_due("dataset") and key not in st.query_params:
-        st.session_state[key] = (last or own or [each for each in sweeps if each["source"] != "local"] or sweeps)[0][
-            "sweep_id"
-        ]
+        shipped = [sweep for sweep in sweeps if sweep["source"] != "local"]
+        st.session_state[key] = (last or own or shipped or sweeps)[0]["sweep_id"]
     sweep = choose_sweep(label, sweeps, key, help=SWEEP_HELP, **more)
     if sweep["source"] == "local" and not sweep["outdated"]:
         name = sweep["dataset"]

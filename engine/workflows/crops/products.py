@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,11 @@ from engine.core.legend import LabelReading, Legend
 from engine.core.protocols import UNLABELLED
 from engine.core.windows import Window
 from engine.crops import sampling
-from engine.crops.folds import Folds
+from engine.crops.assessment import Judge
 from engine.crops.samples import Samples
 from engine.imagery import colours, geography, label_files, labels, vectors, writing
 from engine.imagery.pairing import pair
-from engine.imagery.rasters import READ_SIDE, grid_of, open_raster, raster_window
+from engine.imagery.rasters import READ_SIDE, grid_of, open_raster, raster_window, streaming_cache
 from engine.scoring import accuracy, blocks, confusion
 from engine.scoring.blocks import BlockTallies
 from engine.store.database import Row
@@ -27,6 +28,7 @@ from engine.workflows.status import Meter
 OURS, REFERENCE, ERRORS = "Bandwise", "reference", "errors.tif"
 AGREEMENT = Legend(classes=(0, 1, 2, 3), texts=("only in the Bandwise map", "only in the other", "cropland in both"))
 AGREEMENT_COLOURS = [colours.GREY, colours.FALSE_POSITIVE, colours.FALSE_NEGATIVE, colours.YELLOW]
+LEAST_COVERED = 0.99
 
 Reader = Callable[[Window], np.ndarray]
 
@@ -42,81 +44,93 @@ def raster_names(request: CropRequest) -> dict[str, str]:
     }
 
 
-def compare(
-    request: CropRequest,
-    samples: Samples,
-    folds: Folds,
-    held_out: np.ndarray,
-    cropland: Path,
-    folder: Path,
-    meter: Meter,
-) -> Row:
+@dataclass(frozen=True)
+class Overlay:
+    """For each map, on the common ground: its tallies against the standard, its area, and its class at samples."""
+
+    tallies: list[BlockTallies]
+    hectares: np.ndarray
+    at_samples: np.ndarray
+
+
+def compare(request: CropRequest, judge: Judge, mapped: Row, cropland: Path, folder: Path, meter: Meter) -> Row:
     """Our map is judged at the samples by its held-out classes, since it has seen them."""
+    samples, folds = judge.samples, judge.folds
     with open_raster(cropland) as raster:
         grid = grid_of(raster)
-    files, others = raster_names(request), filter(None, (request.reference, *request.products))
-    readers = {OURS: _reader(Product(path=cropland, cropland="1"), grid, request, samples)}
-    readers |= {name: _reader(each, grid, request, samples) for name, each in zip(files, others, strict=True)}
-    rows, cols = (part.astype(int) for part in samples.places.pixels(grid))
-    side, at_samples, hectares = (
-        blocks.block_side(grid.whole.area),
-        np.zeros((len(readers), len(rows)), int),
-        np.zeros(len(readers)),
-    )
-    counts: list[list[np.ndarray]] = [[] for _ in readers]
-    meter.begin(len(windows := grid.whole.tiles(READ_SIDE)), "window")
-    with scratch_beside(folder / ERRORS) as scratch:
-        with ExitStack() as stack:
-            writers = [
-                stack.enter_context(writing.create_classes(scratch / name, grid, AGREEMENT, AGREEMENT_COLOURS))
-                for name in files.values()
-            ]
-            for window in windows:
-                maps = np.stack([read(window) for read in readers.values()])
-                for writer, theirs in zip(writers, maps[1:], strict=True):
-                    both = (maps[0] != UNLABELLED) & (theirs != UNLABELLED)
-                    writer.write(
-                        writing.as_codes((maps[0] + 2 * theirs) * both, both, AGREEMENT), window=raster_window(window)
-                    )
-                maps[:, (maps == UNLABELLED).any(0)] = UNLABELLED
-                for found, each in zip(counts, maps, strict=True):
-                    found.append(blocks.count_blocks(maps[int(REFERENCE in files)], each, 2, 0, window, side))
-                hectares += (maps == 1).sum((1, 2)) * geography.pixel_area_m2(grid, window) / geography.M2_PER_HECTARE
-                inside = window.holds(rows, cols)
-                at_samples[:, inside] = maps[:, rows[inside] - window.row, cols[inside] - window.col]
-                meter.tick()
+    files = raster_names(request)
+    maps = filter(None, (Product(path=cropland, cropland="1"), request.reference, *request.products))
+    readers = [_reader(each, grid, request, samples) for each in maps]
+    with scratch_beside(folder / ERRORS) as scratch, streaming_cache([], 0):
+        found = _overlay(
+            readers, int(REFERENCE in files), grid, samples, [scratch / name for name in files.values()], meter
+        )
         for name in files.values():
             writing.to_cog(scratch / name, folder / name)
-    merged = list(map(blocks.merge_counts, counts))
-    if not len(merged[0]):
-        raise InputError(f"No ground is covered by all of {', '.join(readers)}. Compare fewer at a time.")
-    truth = np.where(at_samples[0] == UNLABELLED, UNLABELLED, samples.classes > 0)
-    at_samples[0] = held_out > 0
-    tallies = [BlockTallies.from_counts(each, 2, side) for each in merged]
-    covered = tallies[0].pixels.sum() / grid.whole.area
-    true_ha = request.reference_ha or hectares[int(REFERENCE in files)]
+    covered = found.tallies[0].pixels.sum() / sum(row["pixels"] for row in mapped["areas"])
+    if request.reference_ha and covered < LEAST_COVERED:
+        raise InputError(
+            f"The maps share only {100 * covered:.0f} % of the ground, so their areas cannot be set against "
+            "--reference-ha. Leave it out."
+        )
+    truth = np.where(found.at_samples[0] == UNLABELLED, UNLABELLED, samples.classes > 0)
+    answers = [np.array(mapped["held_out"]) > 0, *found.at_samples[1:]]
+    any_tested = (truth[folds.is_tested] != UNLABELLED).any()
     table = [
         {
             "map": name,
             "hectares": float(area),
-            **_area_bias(each, area, true_ha if request.reference_ha else None),
-            "on_pixels": _scores(each),
-            "at_samples": _scores(folds.tallies(truth, [values], 2))
-            if (truth[folds.is_tested] != UNLABELLED).any()
-            else None,
+            **_area_bias(tallies, area, request.reference_ha),
+            "on_pixels": _scores(tallies),
+            "at_samples": _scores(folds.tallies(truth, [classes], 2)) if any_tested else None,
         }
-        for name, area, each, values in zip(readers, hectares, tallies, at_samples, strict=True)
+        for name, area, tallies, classes in zip((OURS, *files), found.hectares, found.tallies, answers, strict=True)
     ]
-    against = "the reference" if request.reference else "the Bandwise map, so they measure agreement and not accuracy"
-    notes = [
-        f"Compared on the {100 * covered:.0f} % of the ground that every map covers. Pixel scores are against "
-        f"{against}."
-    ]
-    notes += ["The pixel scores include ground that was trained on, which flatters the Bandwise map."] * bool(
-        request.reference
-    )
-    notes += [f"Area bias is against {true_ha:,g} ha."] * bool(request.reference_ha)
-    return {"products": table, "rasters": files, "comparison_notes": notes}
+    return {"products": table, "comparison_notes": _notes(request, covered)}
+
+
+def _overlay(
+    readers: list[Reader], standard: int, grid: Grid, samples: Samples, agreements: list[Path], meter: Meter
+) -> Overlay:
+    """One pass over all the maps, which also writes the first's agreement with each of the others."""
+    rows, cols = (part.astype(int) for part in samples.places.pixels(grid))
+    at_samples, hectares = np.zeros((len(readers), len(rows)), int), np.zeros(len(readers))
+    side, counts = blocks.block_side(grid.whole.area), []
+    meter.begin(len(windows := grid.whole.tiles(READ_SIDE)), "window")
+    with ExitStack() as stack:
+        writers = [
+            stack.enter_context(writing.create_classes(path, grid, AGREEMENT, AGREEMENT_COLOURS)) for path in agreements
+        ]
+        for window in windows:
+            maps = np.stack([read(window) for read in readers])
+            for writer, theirs in zip(writers, maps[1:], strict=True):
+                both = (maps[0] != UNLABELLED) & (theirs != UNLABELLED)
+                codes = writing.as_codes((maps[0] + 2 * theirs) * both, both, AGREEMENT)
+                writer.write(codes, window=raster_window(window))
+            maps[:, (maps == UNLABELLED).any(0)] = UNLABELLED
+            counts.append([blocks.count_blocks(maps[standard], each, 2, 0, window, side) for each in maps])
+            hectares += (maps == 1).sum((1, 2)) * geography.pixel_area_m2(grid, window) / geography.M2_PER_HECTARE
+            inside = window.holds(rows, cols)
+            at_samples[:, inside] = maps[:, rows[inside] - window.row, cols[inside] - window.col]
+            meter.tick()
+    merged = list(map(blocks.merge_counts, zip(*counts, strict=True)))
+    if not len(merged[0]):
+        raise InputError("No ground is covered by all of the maps. Compare fewer at a time.")
+    return Overlay([BlockTallies.from_counts(each, 2, side) for each in merged], hectares, at_samples)
+
+
+def _notes(request: CropRequest, covered: float) -> list[str]:
+    notes = [f"Compared on the {100 * covered:.0f} % of the mapped ground that every map covers."]
+    if request.reference:
+        notes.append(
+            "Pixel scores are against the reference. They include ground that Bandwise was trained on, which "
+            "flatters it."
+        )
+    else:
+        notes.append("Pixel scores are against the Bandwise map, so they measure agreement and not accuracy.")
+    if request.reference_ha:
+        notes.append(f"Area bias is against {request.reference_ha:,g} ha.")
+    return notes
 
 
 def _scores(tallies: BlockTallies) -> Row:

@@ -1,9 +1,9 @@
 """Carry out a request, or find that it has been."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from engine.core.errors import InputError
 from engine.core.files import check_outputs, staged, write_whole
@@ -16,7 +16,12 @@ from engine.workflows.crops import assess, kept, loading, mapping, products
 from engine.workflows.crops.request import CropRequest
 from engine.workflows.status import Meter, Report
 
-EXPERIMENTS = {"assess": assess.assess, "methods": assess.methods, "tuning": assess.tuning, "dates": assess.dates}
+EXPERIMENTS: dict[str, Callable[[Judge, Meter], Row]] = {
+    "assess": assess.assess,
+    "methods": assess.methods,
+    "tuning": assess.tuning,
+    "dates": assess.dates,
+}
 
 
 def perform(workspace: Workspace, request: CropRequest, report: Report = lambda status: None) -> Row:
@@ -49,14 +54,10 @@ def _work_out(workspace: Workspace, request: CropRequest, meter: Meter) -> Row:
     judge = Judge(*loading.load(workspace, study, meter.share))
     if request.task == "map":
         return _map(workspace, request, judge, meter)
-    found = (
-        assess.drop(judge, meter, request.features)
-        if request.task == "drop"
-        else EXPERIMENTS[request.task](judge, meter)
-    )
-    for method, report in found.pop(
-        "reports", {study.settings.method: found} if request.task == "assess" else {}
-    ).items():
+    run = partial(assess.drop, features=request.features) if request.task == "drop" else EXPERIMENTS[request.task]
+    found = run(judge, meter)
+    reports = {study.settings.method: found} if request.task == "assess" else found.pop("reports", {})
+    for method, report in reports.items():
         assess.record(workspace, study, method, report, str(judge.folds))
     return {**found, "synthetic": study.inputs.synthetic}
 
@@ -73,9 +74,7 @@ def _map(workspace: Workspace, request: CropRequest, judge: Judge, meter: Meter)
                 crop_files.write_model(draft / mapping.MODEL, model)
                 (draft / "areas.json").write_text(json.dumps(areas), encoding="utf-8")
     found = {**assessed, **json.loads((folder / "areas.json").read_bytes())}
-    if request.reference or request.products:
-        held_out, rasters = np.array(assessed["held_out"]), kept.result_path(workspace, request).with_suffix("")
-        found |= products.compare(
-            request, judge.samples, judge.folds, held_out, folder / mapping.CROPLAND, rasters, meter
-        )
+    if request.reference or request.products or request.reference_ha:
+        rasters = kept.result_path(workspace, request).with_suffix("")
+        found |= products.compare(request, judge, found, folder / mapping.CROPLAND, rasters, meter)
     return found
