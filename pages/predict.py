@@ -2,7 +2,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.imagery.finding import find_files, find_images
+from engine.imagery.file_patterns import find_files
+from engine.imagery.finding import find_images
 from engine.store import previews
 from engine.store.workspace import Workspace
 from engine.workflows import jobs

@@ -224,3 +224,12 @@ def test_band_files_are_named_by_their_product_or_in_their_order(tmp_path, files
     ]
     found = {band: path.stem for band, path in zip(scene.bands, scene.image_paths, strict=True)}
     assert found == dict(zip(("green", "red", "nir"), files, strict=True))
+
+
+def test_a_mistyped_band_does_not_rename_files_that_say_what_they_are(tmp_path):
+    pixels, labels = toy_scene((64, 64))
+    for name, band in zip(("green", "red", "nir"), pixels, strict=True):
+        write_raster(tmp_path / "images" / f"s_{name}.tif", band)
+    files = (str(tmp_path / "images"),), (str(write_raster(tmp_path / "labels.tif", labels)),)
+    with pytest.raises(InputError, match="no file for the band 'nri'"):
+        draft(AddRequest("x", *files, ("green", "red", "nri")))

@@ -7,7 +7,8 @@ import pytest
 import rasterio
 
 from engine.core.windows import Window
-from engine.imagery.finding import find_files, find_images
+from engine.imagery.file_patterns import find_files
+from engine.imagery.finding import find_images
 from engine.imagery.images import open_image
 from engine.imagery.sources import Split
 from engine.learning import evaluation

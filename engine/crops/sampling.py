@@ -93,9 +93,11 @@ def _points(path: Path, reading: LabelReading, group_field: str | None) -> Place
 
 def _groups(path: Path, reading: LabelReading, group_field: str | None) -> np.ndarray:
     """A number for each shape's field."""
-    attributes = pd.Series(vectors.read_features(path, reading.model_copy(update={"field": group_field})).attributes)
-    own = np.arange(len(attributes))
-    return np.where(attributes.isna(), len(own) + own, pd.factorize(attributes)[0]) if group_field else own
+    features = vectors.read_features(path, reading.model_copy(update={"field": group_field}))
+    if not group_field:
+        return features.owners
+    attributes = pd.Series(features.attributes)
+    return np.where(attributes.isna(), len(attributes) + features.owners, pd.factorize(attributes)[0])
 
 
 def _draw(path: Path, reading: LabelReading, grid: Grid) -> tuple[pd.DataFrame, np.ndarray]:

@@ -1,6 +1,5 @@
-"""From patterns to files, and from files to images."""
+"""From files to images."""
 
-import glob
 import math
 import os
 import re
@@ -16,15 +15,11 @@ from engine.core.configuration import MAX_BANDS, Bands, check_band_names, in_spe
 from engine.core.dataset import Grid
 from engine.core.errors import InputError
 from engine.core.windows import Shape
-from engine.imagery import geography, sentinel2
+from engine.imagery import geography
 from engine.imagery.band_names import landsat_bands, merely_numbered, name_bands, recognise
+from engine.imagery.file_patterns import image_files, in_natural_order
 from engine.imagery.rasters import grid_of, open_raster
-from engine.imagery.vectors import is_vector
 
-SIDECARS = (
-    *(".xml", ".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".hdr", ".rrd", ".aux", ".qml", ".qmd", ".txt"),
-    *(".prj", ".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg-wal", ".gpkg-shm", ".db"),
-)
 MAX_SIDE = 250_000
 RESOLUTION = re.compile(r"(?<![a-z0-9])r?\d+m(?![a-z0-9])", re.IGNORECASE)
 
@@ -64,24 +59,6 @@ class _File(NamedTuple):
     band: str
 
 
-def find_files(patterns: Sequence[str], option: str) -> list[Path]:
-    """Each pattern is a file, a folder, a Sentinel-2 product or a glob."""
-    found: list[Path] = []
-    for pattern in map(os.path.expanduser, patterns):
-        matches = [pattern] if pattern and Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-        paths = [path for match in matches for path in _contents(Path(match))]
-        if not (paths := [path for path in paths if path.suffix.lower() not in SIDECARS and path.name[0] != "."]):
-            raise InputError(f"{option} '{pattern}' matches no file. Check the path, and put the pattern in quotes.")
-        found += paths
-    return sorted({Path(os.path.abspath(path)) for path in found})  # noqa: PTH100
-
-
-def image_files(patterns: Sequence[str], option: str) -> list[Path]:
-    if not (files := [path for path in find_files(patterns, option) if not is_vector(path)]):
-        raise InputError(f"{option} '{patterns[0]}' matches only vector files. Point it at the rasters.")
-    return files
-
-
 def find_images(
     paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: bool = False, given: Sequence[str] = ()
 ) -> list[FoundImage]:
@@ -117,15 +94,12 @@ def band_hint(pattern: str) -> tuple[int, Bands]:
 
 
 def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:
-    """As many one-band files of one place as there are `names`, in the order of their names, unless those say it."""
+    """As many one-band files of one place as there are `names`, in the order of their names, if those name no band."""
     if len(names) < 2 or len(names) != len(paths):
         return None
-    ordered, bands = (
-        sorted(paths, key=lambda path: in_natural_order(str(path))),
-        [name.strip().lower() for name in names],
-    )
+    ordered = sorted(paths, key=lambda path: in_natural_order(str(path)))
     numbered = merely_numbered([path.stem.rpartition("_")[2] for path in ordered]) and not landsat_bands(paths[0].name)
-    if {recognise(band) or band for band in bands} == {word_in_name(path)[0] for path in paths} and not numbered:
+    if any(word_in_name(path)[0] for path in paths) and not numbered:
         return None
     grids = []
     for path in ordered:
@@ -134,13 +108,9 @@ def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage
             grids.append(grid_of(raster) if raster.count == 1 else None)
     if not grids[0] or len(set(grids)) > 1:
         return None
-    check_band_names(bands)
+    check_band_names(bands := [name.strip().lower() for name in names])
     name = re.sub(r"[\W_]*[^\W_]*$", "", ordered[0].stem) or ordered[0].parent.name
     return FoundImage(name, tuple(ordered), grids[0], tuple(bands))
-
-
-def in_natural_order(name: str) -> list[str]:
-    return [part.zfill(12) if part.isdecimal() else part for part in re.findall(r"\d+|\D+", name)]
 
 
 def _check_size(path: Path, bands: int, shape: Shape) -> None:
@@ -183,13 +153,3 @@ def word_in_name(path: Path, meaning: Callable[[str], str | None] = recognise) -
         if band := (meaning(word[0]) if landsat is None else landsat.get(word[0].upper())):
             return band, RESOLUTION.sub("", path.stem[: word.start()] + path.stem[word.end() :])
     return "", ""
-
-
-def _contents(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    if sentinel2.is_product(path):
-        return sentinel2.band_files(path)
-    return [
-        each for child in path.iterdir() if child.is_file() or sentinel2.is_product(child) for each in _contents(child)
-    ]

@@ -20,7 +20,8 @@ from engine.core.readings import SeriesReading
 from engine.imagery import clouds, geography, sentinel2, vectors
 from engine.imagery.band_names import merely_numbered
 from engine.imagery.dates import date_in, date_of, given_dates
-from engine.imagery.finding import RESOLUTION, find_files, in_natural_order, word_in_name
+from engine.imagery.file_patterns import find_files, in_natural_order
+from engine.imagery.finding import RESOLUTION, word_in_name
 from engine.imagery.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, layer_named, parse_layer, with_dates
 from engine.imagery.rasters import grid_of, named_errors, open_raster, streaming_cache
 from engine.imagery.series import Acquisition, Plane, Series, is_missing

@@ -28,10 +28,14 @@ POINT, POLYGON = 0, 2
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Single polygons and points. `attributes` holds each one's field as read: a number, a text or None."""
+    """Single polygons and points. `attributes` holds each one's field as read: a number, a text or None.
+
+    `owners` numbers the feature that each is a part of.
+    """
 
     path: Path
     shapes: np.ndarray
+    owners: np.ndarray
     attributes: list[float | str | None]
     crs: str | None
     repaired: int
@@ -153,7 +157,7 @@ def _read_features(path: Path, stamps: object, column: str | None, encoding: str
     crs = meta["crs"] and crs_text(CRS.from_user_input(meta["crs"]))
     kept = np.unique(owner[usable])
     chosen = [attributes[feature] for feature in owner[usable]]
-    return Features(path, shapes[usable], chosen, crs, int(broken[kept].sum()), len(whole) - len(kept))
+    return Features(path, shapes[usable], owner[usable], chosen, crs, int(broken[kept].sum()), len(whole) - len(kept))
 
 
 def _attributes(column: np.ndarray, path: Path, name: str) -> list:

@@ -9,7 +9,8 @@ from engine.core.dataset import FileStamp, Scene
 from engine.core.errors import InputError
 from engine.core.legend import LabelReading
 from engine.imagery import label_files, splitting, vectors
-from engine.imagery.finding import FoundImage, find_files, find_images, image_files
+from engine.imagery.file_patterns import find_files, image_files
+from engine.imagery.finding import FoundImage, find_images
 from engine.imagery.pairing import pair
 from engine.imagery.survey import Survey, survey
 

@@ -11,7 +11,8 @@ from engine.core.errors import BandwiseError, InputError
 from engine.core.files import check_outputs, file_name
 from engine.core.record import Record
 from engine.imagery import polygons
-from engine.imagery.finding import FoundImage, find_files, find_images
+from engine.imagery.file_patterns import find_files
+from engine.imagery.finding import FoundImage, find_images
 from engine.store import datasets
 from engine.store.run_files import RunFolder
 from engine.store.weights import ModelCard, read_card

@@ -8,7 +8,8 @@ from engine.core.configuration import Bands
 from engine.core.errors import InputError
 from engine.core.legend import LabelReading
 from engine.imagery import vectors
-from engine.imagery.finding import band_hint, find_files
+from engine.imagery.file_patterns import find_files
+from engine.imagery.finding import band_hint
 from engine.store.workspace import Workspace
 from engine.workflows.manage import keep_uploads
 
