@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -55,12 +57,17 @@ def farm(tmp_path):
 def swept(tmp_path_factory):
     """A workspace with a finished sweep of the toy farm, for tests that leave it as it is."""
     own = tmp_path_factory.getbasetemp()
-    workspace = Workspace.at((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "swept")
+    built = Workspace.at((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "built")
     request = SweepRequest(
         dataset="farm", protocol="scratch", steps=40, bands="green+red+nir,red+nir,green+red,red,green"
     )
-    with workspace.lock("fixture"):
-        if not datasets.names(workspace):
-            add_farm(workspace, write_farm(workspace.root / "files"))
-            run_sweep(workspace, request)
+    with built.lock("fixture"):
+        if not datasets.names(built):
+            add_farm(built, write_farm(built.root / "files"))
+            run_sweep(built, request)
+        # It is trained once, and each process gets a copy.
+        workspace = Workspace.at(shutil.copytree(built.root, own / "swept", ignore=shutil.ignore_patterns("locks")))
+    path = datasets.path_of(workspace, "farm")
+    before, after = (json.dumps(str(each.root), ensure_ascii=False)[1:-1] for each in (built, workspace))
+    path.write_text(path.read_text(encoding="utf-8").replace(before, after), encoding="utf-8")
     return workspace, Sweep.of(workspace, request)

@@ -21,8 +21,9 @@ def browser():
 
 @pytest.fixture(scope="session")
 def home(swept, tmp_path_factory):
-    """The app's own copy of the swept workspace."""
-    workspace = Workspace.at(shutil.copytree(swept[0].root, tmp_path_factory.mktemp("app") / "home"))
+    """The app's own copy of the swept workspace, without what other tests have left there."""
+    folder, others = tmp_path_factory.mktemp("app") / "home", shutil.ignore_patterns("previews", "jobs")
+    workspace = Workspace.at(shutil.copytree(swept[0].root, folder, ignore=others))
     yield workspace
     cancel_all(workspace)
 
