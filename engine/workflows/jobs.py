@@ -63,6 +63,13 @@ class Job(Record):
     def is_active(self) -> bool:
         return self.state in ("queued", "running")
 
+    @property
+    def failure(self) -> str:
+        """Empty unless it failed or died."""
+        if self.state not in ("failed", "died"):
+            return ""
+        return self.message or "The last attempt's process ended without finishing."
+
     def process(self) -> psutil.Process | None:
         """None once it has ended, even if another process has taken its number."""
         with suppress(psutil.Error):

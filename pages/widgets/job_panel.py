@@ -54,8 +54,8 @@ def wait_for_results(workspace: Workspace, find_job: Callable[[], Job | None]) -
 def job_for(workspace: Workspace, request: jobs.Request, button: str, at_once: bool = False) -> None:
     """Offers to start it, or shows its progress and reruns the page when it ends. `at_once` starts it unasked, once."""
     job = jobs.latest(workspace, request)
-    if job and job.state in ("failed", "died"):
-        st.error(plain(job.message or "The last attempt's process ended without finishing."), icon=":material/error:")
+    if job and job.failure:
+        st.error(plain(job.failure), icon=":material/error:")
     if not (job and job.is_active):
         if (at_once and not job) or st.button(button, type="primary"):
             jobs.submit(workspace, request, jobs.Niceness.AWAITED)

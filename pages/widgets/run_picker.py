@@ -107,5 +107,5 @@ def _offer_to_train(picked: Picked) -> None:
             st.button(label, on_click=st.session_state.update, args=(shown,))
     if under_way:
         wait_for_results(runs.workspace, lambda: next(iter(runs.jobs_for(configuration, picked.seed)), None))
-    elif (last := jobs.latest(runs.workspace, request)) and last.state in ("failed", "died"):
-        st.error(plain(last.message or "The last attempt's process ended without finishing."))
+    elif (last := jobs.latest(runs.workspace, request)) and last.failure:
+        st.error(plain(last.failure))
