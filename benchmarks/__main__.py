@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bandwise.store import datasets
+from bandwise.store.workspace import Workspace
 from benchmarks import commands, crowding, visits
-from engine.store import datasets
-from engine.store.workspace import Workspace
 from tests.browser.driving import chromium
 
 SIZES = {"Small": 1, "Ten times larger": 10}

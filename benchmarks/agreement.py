@@ -10,16 +10,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.core.protocols import UNLABELLED
-from engine.imagery.sources import Split
-from engine.learning.hardware import best_hardware
-from engine.learning.inference import predict_window
-from engine.learning.network_model import NetworkModel
-from engine.learning.tiling import Blend
-from engine.scoring import confusion
-from engine.store import database, datasets, weights
-from engine.store.run_files import RunFolder
-from engine.store.workspace import Workspace
+from bandwise.core.protocols import UNLABELLED
+from bandwise.data.sources import Split
+from bandwise.metrics import confusion
+from bandwise.models.hardware import best_hardware
+from bandwise.models.inference import predict_window
+from bandwise.models.network_model import NetworkModel
+from bandwise.models.tiling import Blend
+from bandwise.store import database, datasets, weights
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import Workspace
 
 
 def compare(workspace: Workspace, run_id: str, bfloat16: bool, scenes: int) -> str:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from bandwise.demo import landscape
+from bandwise.store import database
+from bandwise.store.workspace import Workspace
 from benchmarks import crops, measuring
 from benchmarks.measuring import Cost
-from engine.imagery import landscape
-from engine.store import database
-from engine.store.workspace import Workspace
 from tests.files import north_up, write_raster
 
 SIDE, FIRST_SEED = 1024, 100

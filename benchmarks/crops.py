@@ -18,22 +18,22 @@ from affine import Affine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
+from bandwise.core.observations import MISSING
+from bandwise.core.readings import SampleReading
+from bandwise.crops import indices
+from bandwise.crops.assessment import HeldOut, Judge
+from bandwise.crops.features import Features
+from bandwise.crops.settings import CropSettings
+from bandwise.crops.stages import XU_CROPLAND, steps_for
+from bandwise.demo.landscape import season
+from bandwise.metrics import accuracy, confusion
+from bandwise.models.classifiers.forest import Forest
+from bandwise.models.classifiers.svm import Svm
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.crops import loading, wording
+from bandwise.workflows.crops.request import Inputs, Study
 from benchmarks import measuring
 from benchmarks.reference import CROPS
-from engine.classifiers.forest import Forest
-from engine.classifiers.svm import Svm
-from engine.core.observations import MISSING
-from engine.core.readings import SampleReading
-from engine.crops import indices
-from engine.crops.assessment import HeldOut, Judge
-from engine.crops.features import Features
-from engine.crops.settings import CropSettings
-from engine.crops.stages import XU_CROPLAND, steps_for
-from engine.imagery.landscape import season
-from engine.scoring import accuracy, confusion
-from engine.store.workspace import Workspace
-from engine.workflows.crops import loading, wording
-from engine.workflows.crops.request import Inputs, Study
 from tests.files import write_raster
 
 # The blocks of the figures that came with the data: 0.25° and 0.1°.

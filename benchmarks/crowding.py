@@ -1,7 +1,7 @@
 """Fill a workspace's database with many runs."""
 
-from engine.store import database
-from engine.store.workspace import Workspace
+from bandwise.store import database
+from bandwise.store.workspace import Workspace
 
 RUNS = 100_000
 SWEEPS_AT_ONCE = 100

@@ -14,10 +14,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from engine.store.workspace import Workspace
-from engine.workflows.errors import pictures, recurrence, shapes, worst, zones
-from engine.workflows.errors.inspection import Inspected, compare
-from engine.workflows.views import scene_names, views_of
+from bandwise.analysis.errors import pictures, recurrence, shapes, worst, zones
+from bandwise.analysis.errors.inspection import Inspected, compare
+from bandwise.analysis.views import scene_names, views_of
+from bandwise.store.workspace import Workspace
 
 
 def timed(name: str, work: Callable[[], object]) -> None:

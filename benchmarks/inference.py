@@ -14,14 +14,14 @@ from functools import partial
 import numpy as np
 import torch
 
+from bandwise.core.protocols import Patch
+from bandwise.models.hardware import best_hardware
+from bandwise.models.network_model import NetworkModel
+from bandwise.models.networks.catalog import architecture
+from bandwise.models.recipes import recipe_for
+from bandwise.models.scaling import Scaling
 from benchmarks.plain_loop import TILE, plain_loop
 from benchmarks.training import BANDS, Noise
-from engine.core.protocols import Patch
-from engine.learning.hardware import best_hardware
-from engine.learning.network_model import NetworkModel
-from engine.learning.recipes import recipe_for
-from engine.learning.scaling import Scaling
-from engine.networks.catalog import architecture
 
 
 def first_and_best(work: Callable[[], object], repeats: int) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import psutil
 
-from engine.store.workspace import Workspace
+from bandwise.store.workspace import Workspace
 from tests.files import start_bandwise
 
 

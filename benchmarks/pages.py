@@ -14,12 +14,13 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import Page
 
-from engine.store.workspace import Workspace
-from engine.workflows import demo, jobs
-from engine.workflows.predict import predict
-from engine.workflows.predict_request import PredictRequest
-from engine.workflows.sweep import run_sweep
-from engine.workflows.sweep_settings import SweepRequest
+from bandwise.demo import farm
+from bandwise.experiments import jobs
+from bandwise.experiments.settings import SweepRequest
+from bandwise.experiments.sweeps import run_sweep
+from bandwise.mapping.planning import PredictRequest
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.predict import predict
 from tests.browser.driving import any_map_frame, chromium, layer_url, map_frame, running_app, settle
 
 WATCH_DRAG = """() => {
@@ -111,7 +112,8 @@ def demo_journey(page: Page, workspace: Workspace, screenshot: Path | None) -> N
         for job in jobs.listing(workspace):
             jobs.cancel(workspace, job.id)
         run_sweep(
-            workspace, SweepRequest(dataset=demo.NAME, steps=demo.STEPS, protocol=demo.PROTOCOL, bands="rgb-nir,rg-nir")
+            workspace,
+            SweepRequest(dataset=farm.NAME, steps=farm.STEPS, protocol=farm.PROTOCOL, bands="rgb-nir,rg-nir"),
         )
         report("Repaint of a 1024² scene", repaints(page), "s")
         if screenshot:

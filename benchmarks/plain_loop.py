@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from engine.learning.scaling import Scaling
+from bandwise.models.scaling import Scaling
 
 TILE = 256
 OVERLAP = 64

@@ -9,12 +9,12 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from engine.core.configuration import DEFAULT_LEVELS
-from engine.store.workspace import Workspace
-from engine.tradeoff.curves import Curves, Target
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import all_sweeps, choose_sweep
-from engine.workflows.iso_iou import Evidence
+from bandwise.analysis import iso_iou
+from bandwise.analysis.curves import Curves, Target
+from bandwise.analysis.iso_iou import Evidence
+from bandwise.core.configuration import DEFAULT_LEVELS
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import all_sweeps, choose_sweep
 
 
 def interpolation(evidence: Evidence) -> pd.DataFrame:

@@ -21,16 +21,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
+from bandwise.core.dataset import Dataset, Grid
+from bandwise.data import writing
+from bandwise.data.rasters import raster_window
+from bandwise.data.sources import Split
+from bandwise.models.hardware import best_hardware
+from bandwise.models.networks.catalog import architecture
+from bandwise.store import database, datasets, weights
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import PROJECT_ROOT, Workspace
 from benchmarks.plain_loop import TILE
-from engine.core.dataset import Dataset, Grid
-from engine.imagery import writing
-from engine.imagery.rasters import raster_window
-from engine.imagery.sources import Split
-from engine.learning.hardware import best_hardware
-from engine.networks.catalog import architecture
-from engine.store import database, datasets, weights
-from engine.store.run_files import RunFolder
-from engine.store.workspace import PROJECT_ROOT, Workspace
 
 
 def write_scene(path: Path, dataset: Dataset, side: int) -> None:

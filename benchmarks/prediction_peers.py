@@ -13,15 +13,15 @@ import numpy as np
 import rasterio
 import torch
 
+from bandwise.mapping.planning import PredictRequest
+from bandwise.models.hardware import best_hardware
+from bandwise.models.networks.catalog import architecture
+from bandwise.models.scaling import Scaling
+from bandwise.store import weights
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.predict import predict
 from benchmarks.plain_loop import BATCH, OVERLAP, TILE, plain_loop, scale
-from engine.learning.hardware import best_hardware
-from engine.learning.scaling import Scaling
-from engine.networks.catalog import architecture
-from engine.store import weights
-from engine.store.run_files import RunFolder
-from engine.store.workspace import Workspace
-from engine.workflows.predict import predict
-from engine.workflows.predict_request import PredictRequest
 
 Loop = Callable[[torch.nn.Module, Scaling, np.ndarray], np.ndarray]
 
@@ -55,7 +55,7 @@ def terratorch_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarr
 
 if __name__ == "__main__":
     contender, run_id, image, out = *sys.argv[1:3], Path(sys.argv[3]), Path(sys.argv[4])
-    for module in ("engine.workflows.mapping", *sys.argv[5:], *["terratorch"] * (contender == "terratorch")):
+    for module in ("bandwise.mapping.mapper", *sys.argv[5:], *["terratorch"] * (contender == "terratorch")):
         import_module(module)
     start = time.perf_counter()
     if contender == "ours":

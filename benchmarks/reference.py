@@ -10,10 +10,10 @@ import argparse
 import os
 from pathlib import Path
 
-from engine.cli import main as bandwise
-from engine.learning.hardware import best_hardware
-from engine.store import database, shipping
-from engine.store.workspace import PROJECT_ROOT, Workspace
+from bandwise.cli import main as bandwise
+from bandwise.models.hardware import best_hardware
+from bandwise.store import database, shipping
+from bandwise.store.workspace import PROJECT_ROOT, Workspace
 
 S2GLC = (
     "Measured with Bandwise. Imagery: Copernicus Sentinel-2, in tiles by Preligens (ENS Challenge Data 2021). Labels: "

@@ -14,13 +14,13 @@ from statistics import median
 import numpy as np
 import torch
 
-from engine.core.protocols import Example, Patch
-from engine.learning.hardware import best_hardware
-from engine.learning.network_model import NetworkModel
-from engine.learning.recipes import Recipe, recipe_for
-from engine.learning.scaling import Scaling
-from engine.learning.stepper import Stepper
-from engine.networks.catalog import architecture
+from bandwise.core.protocols import Example, Patch
+from bandwise.models.hardware import best_hardware
+from bandwise.models.network_model import NetworkModel
+from bandwise.models.networks.catalog import architecture
+from bandwise.models.recipes import Recipe, recipe_for
+from bandwise.models.scaling import Scaling
+from bandwise.models.stepper import Stepper
 
 BANDS = ("blue", "green", "red", "nir")
 SIDE = 1024

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 import psutil
 from playwright.sync_api import Browser, Page
 
+from bandwise.experiments import jobs
+from bandwise.experiments.settings import SweepRequest
+from bandwise.store.workspace import Workspace
 from benchmarks.measuring import resident_gigabytes
-from engine.store.workspace import Workspace
-from engine.workflows import jobs
-from engine.workflows.sweep_settings import SweepRequest
 from pages.widgets.journey import STOPS
 from tests.browser.driving import map_frame, running_app, settle
 from tests.files import wait_until

@@ -8,11 +8,11 @@ import argparse
 import numpy as np
 from scipy import stats
 
-from engine.store import results
-from engine.store.workspace import Workspace
-from engine.workflows import iso_iou
-from engine.workflows.audit import audit, scratch_twin
-from engine.workflows.choose_sweep import all_sweeps
+from bandwise.analysis import iso_iou
+from bandwise.analysis.audit import audit, scratch_twin
+from bandwise.store import results
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import all_sweeps
 
 
 def compare(workspace: Workspace, dataset: str, source: str) -> dict[str, object]:

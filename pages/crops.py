@@ -1,6 +1,6 @@
 import streamlit as st
 
-from engine.store.workspace import Workspace
+from bandwise.store.workspace import Workspace
 from pages.widgets import crop_experiments, crop_map, crop_results, crop_seasons
 from pages.widgets.crop_form import choose_study
 from pages.widgets.frame import open_tab

@@ -1,4 +1,4 @@
-from engine.store.workspace import Workspace
+from bandwise.store.workspace import Workspace
 from pages.widgets.add_form import add_form
 from pages.widgets.dataset_panel import dataset_panel
 from pages.widgets.frame import open_tab

@@ -1,7 +1,7 @@
 import streamlit as st
 
-from engine.store.workspace import Workspace
-from engine.workflows.errors.inspection import Inspected
+from bandwise.analysis.errors.inspection import Inspected
+from bandwise.store.workspace import Workspace
 from pages.widgets import error_charts, error_places, error_tables
 from pages.widgets.choices import choose, choose_dataset, choose_view
 from pages.widgets.error_map import choose_baseline, comparison, error_map

@@ -1,7 +1,7 @@
 import streamlit as st
 
-from engine.store.workspace import Workspace
-from engine.workflows.explore import LAYERS, infer
+from bandwise.analysis.explore import LAYERS, infer
+from bandwise.store.workspace import Workspace
 from pages.widgets.choices import choose_dataset, choose_view
 from pages.widgets.run_picker import pick_run, trained_run
 from pages.widgets.run_scores import run_scores

@@ -11,8 +11,8 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from engine.core.files import short_hash
-from engine.workflows.serving import HOSTS_VARIABLE, LOOPBACK_NAMES, TOKEN_VARIABLE
+from bandwise.cli.serving import HOSTS_VARIABLE, LOOPBACK_NAMES, TOKEN_VARIABLE
+from bandwise.core.files import short_hash
 
 
 class Gate:

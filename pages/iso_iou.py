@@ -1,11 +1,11 @@
 import streamlit as st
 
-from engine.store.workspace import Workspace
-from engine.tradeoff.surface import METHODS
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import all_sweeps, shipped_first
-from engine.workflows.planning.choices import Limits
-from engine.workflows.planning.plan import Plan
+from bandwise.analysis import iso_iou
+from bandwise.analysis.planning.choices import Limits
+from bandwise.analysis.planning.plan import Plan
+from bandwise.analysis.surface import METHODS
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import all_sweeps, shipped_first
 from pages.widgets import fit_report
 from pages.widgets.choices import (
     choose,

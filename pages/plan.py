@@ -1,12 +1,12 @@
 import streamlit as st
 
-from engine.store.workspace import Workspace
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import all_sweeps
-from engine.workflows.planning import wording
-from engine.workflows.planning.choices import Limits
-from engine.workflows.planning.plan import Plan, plannable
-from engine.workflows.planning.report import report
+from bandwise.analysis import iso_iou
+from bandwise.analysis.planning import wording
+from bandwise.analysis.planning.choices import Limits
+from bandwise.analysis.planning.plan import Plan, plannable
+from bandwise.analysis.planning.report import report
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import all_sweeps
 from pages.widgets import plan_panels, sensor_panel
 from pages.widgets.choices import choose_score, choose_target, follow_sweep, sweep_provenance
 from pages.widgets.frame import open_tab

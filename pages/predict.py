@@ -2,12 +2,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.imagery.file_patterns import find_files
-from engine.imagery.finding import find_images
-from engine.store import previews
-from engine.store.workspace import Workspace
-from engine.workflows import jobs
-from engine.workflows.predict_request import PredictRequest, usual_outputs
+from bandwise.data.file_patterns import find_files
+from bandwise.data.finding import find_images
+from bandwise.experiments import jobs
+from bandwise.mapping.planning import PredictRequest, usual_outputs
+from bandwise.store import previews
+from bandwise.store.workspace import Workspace
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose_dataset
 from pages.widgets.job_panel import job_panel

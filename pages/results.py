@@ -2,10 +2,10 @@ from functools import partial
 
 import streamlit as st
 
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows import summaries
-from engine.workflows.choose_sweep import SOURCES, all_sweeps, shipped_first
+from bandwise.analysis import summaries
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import SOURCES, all_sweeps, shipped_first
 from pages.widgets import result_tables
 from pages.widgets.choices import follow_sweep, sweep_provenance
 from pages.widgets.frame import open_tab

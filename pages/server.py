@@ -17,9 +17,9 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from xstatic.pkg import leaflet
 
-from engine.core.errors import BandwiseError
-from engine.core.files import short_hash
-from engine.store.workspace import Workspace
+from bandwise.core.files import short_hash
+from bandwise.errors import BandwiseError
+from bandwise.store.workspace import Workspace
 
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 KEPT_LAYERS = 64
@@ -77,12 +77,12 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 def _prepare() -> None:
     """Starts what the first map waits for while the browser is still opening."""
     with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
-        import_module("engine.workflows.demo").start_if_empty(Workspace.current())
-    for module in ("pages.widgets.run_scores", "engine.workflows.explore", "folium.plugins"):
+        import_module("bandwise.demo.farm").start_if_empty(Workspace.current())
+    for module in ("pages.widgets.run_scores", "bandwise.analysis.explore", "folium.plugins"):
         import_module(module)
     # Importing torch holds the GIL for seconds, which the first page must not wait behind.
     time.sleep(SECONDS_BEFORE_TORCH)
-    import_module("engine.workflows.models")
+    import_module("bandwise.workflows.models")
 
 
 ROUTES = [

@@ -1,12 +1,12 @@
 import streamlit as st
 
-from engine.store.workspace import Workspace
-from engine.workflows import jobs
-from engine.workflows.choose_sweep import all_sweeps
-from engine.workflows.estimate import estimate, size
-from engine.workflows.prune import prunable, prune
-from engine.workflows.sweep_plan import SweepPlan
-from engine.workflows.sweep_settings import SweepRequest
+from bandwise.experiments import jobs
+from bandwise.experiments.estimate import estimate, size
+from bandwise.experiments.settings import SweepRequest
+from bandwise.experiments.tasks import SweepPlan
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import all_sweeps
+from bandwise.workflows.prune import prunable, prune
 from pages.widgets.choices import choose_dataset, choose_sweep
 from pages.widgets.job_panel import job_panel
 from pages.widgets.learning_curves import learning_curves

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from engine.store import datasets
-from engine.store.workspace import Workspace
-from engine.workflows import jobs
-from engine.workflows.sweep import run_sweep
-from engine.workflows.sweep_settings import Sweep, SweepRequest
+from bandwise.experiments import jobs
+from bandwise.experiments.settings import Sweep, SweepRequest
+from bandwise.experiments.sweeps import run_sweep
+from bandwise.store import datasets
+from bandwise.store.workspace import Workspace
 from tests.files import add_farm, write_farm
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

@@ -13,9 +13,9 @@ import numpy as np
 import rasterio
 from affine import Affine
 
-from engine.cli import main
-from engine.workflows.add import add
-from engine.workflows.add_inspection import AddRequest
+from bandwise.cli import main
+from bandwise.workflows.add import add
+from bandwise.workflows.add_inspection import AddRequest
 from tests.toys import BANDS, toy_scene
 
 UTM = "EPSG:32631"
@@ -79,10 +79,10 @@ def start_bandwise(workspace, *arguments, installed=None, **options):
     environment = {
         **os.environ,
         "BANDWISE_HOME": str(workspace.root),
-        "PYTHONPATH": "" if installed else str(ROOT),
+        "PYTHONPATH": "" if installed else str(ROOT / "engine"),
         **options.pop("env", {}),
     }
-    program = [installed] if installed else [sys.executable, "-m", "engine.cli"]
+    program = [installed] if installed else [sys.executable, "-m", "bandwise.cli"]
     return subprocess.Popen([*program, *map(str, arguments)], env=environment, **options)
 
 

@@ -12,7 +12,7 @@ import venv
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from engine.store.workspace import Workspace
+from bandwise.store.workspace import Workspace
 from tests.browser.driving import any_map_frame, chromium, map_frame, running_app, settle
 from tests.conftest import cancel_all
 from tests.files import ROOT, start_bandwise

@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from engine.scoring import accuracy, areas, confusion, independence
-from engine.scoring.blocks import BlockTallies
-from engine.store import database
+from bandwise.metrics import accuracy, areas, confusion, independence
+from bandwise.metrics.blocks import BlockTallies
+from bandwise.store import database
 
 CROPS = ("wheat", "maize", "rice", "soybean", "others")
 

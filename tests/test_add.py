@@ -6,15 +6,15 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 from scipy import ndimage
 
-from engine.core.dataset import Grid
-from engine.core.errors import InputError
-from engine.core.legend import LabelReading
-from engine.core.windows import Window
-from engine.imagery.map_frame import MapFrame
-from engine.imagery.pairing import pair
-from engine.imagery.sources import Split
-from engine.store import datasets
-from engine.workflows.add import draft
+from bandwise.core.dataset import Grid
+from bandwise.core.legend import LabelReading
+from bandwise.core.windows import Window
+from bandwise.data.pairing import pair
+from bandwise.data.sources import Split
+from bandwise.data.web_map import MapFrame
+from bandwise.errors import InputError
+from bandwise.store import datasets
+from bandwise.workflows.add import draft
 from tests.files import UTM, add_farm, bandwise, farm_request, north_up, write_raster
 from tests.toys import BANDS, toy_scene
 

@@ -5,9 +5,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
-from engine.classifiers.forest import Forest
-from engine.classifiers.learners import ForestLearner, SvmLearner, arrays_of, from_arrays, tuned
-from engine.core.errors import FormatError
+from bandwise.errors import FormatError
+from bandwise.models.classifiers.forest import Forest
+from bandwise.models.classifiers.learners import ForestLearner, SvmLearner, arrays_of, from_arrays, tuned
 
 
 def problem(classes, features=8, rows=900, **options):

@@ -5,10 +5,10 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
-from engine.store import database, results
-from engine.store.run_files import RunFolder
-from engine.workflows.sweep import run_sweep
-from engine.workflows.sweep_settings import SweepRequest
+from bandwise.experiments.settings import SweepRequest
+from bandwise.experiments.sweeps import run_sweep
+from bandwise.store import database, results
+from bandwise.store.run_files import RunFolder
 from tests.files import add_farm, bandwise, read_band, wait_until
 from tests.test_sweep import local_runs
 

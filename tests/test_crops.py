@@ -9,15 +9,15 @@ import rasterio
 import shapely
 from threadpoolctl import threadpool_limits
 
-from engine.core.readings import SampleReading
-from engine.crops import model
-from engine.crops.assessment import Judge
-from engine.crops.settings import CropSettings
-from engine.crops.stages import steps_for
-from engine.imagery import series
-from engine.store import database
-from engine.workflows.crops import loading
-from engine.workflows.crops.request import Inputs, Study
+from bandwise.core.readings import SampleReading
+from bandwise.crops import model
+from bandwise.crops.assessment import Judge
+from bandwise.crops.settings import CropSettings
+from bandwise.crops.stages import steps_for
+from bandwise.data import series
+from bandwise.store import database
+from bandwise.workflows.crops import loading
+from bandwise.workflows.crops.request import Inputs, Study
 from tests.files import bandwise, north_up, read_band, write_raster
 from tests.seasons import DATES, FIELD, LABELS, lon_lat, toy_season, toy_table, write_season
 

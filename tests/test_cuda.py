@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from engine.learning import stepper
-from engine.learning.hardware import best_hardware, processor
-from engine.learning.network_model import NetworkModel
-from engine.learning.recipes import recipe_for
-from engine.learning.scaling import Scaling
+from bandwise.models import stepper
+from bandwise.models.hardware import best_hardware, processor
+from bandwise.models.network_model import NetworkModel
+from bandwise.models.recipes import recipe_for
+from bandwise.models.scaling import Scaling
 from tests.toys import toy_tiles
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -43,7 +43,7 @@ def test_the_gpu_predicts_as_the_processor_does_in_float32():
 def test_running_out_of_memory_splits_the_batch(monkeypatch):
     parts = []
     monkeypatch.setattr(
-        "engine.learning.network_model.Stepper", lambda *given: parts.append(given[-1]) or stepper.Stepper(*given)
+        "bandwise.models.network_model.Stepper", lambda *given: parts.append(given[-1]) or stepper.Stepper(*given)
     )
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(1.5e9 / torch.cuda.get_device_properties(0).total_memory)

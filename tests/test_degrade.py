@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from engine.core import degrade
-from engine.core.degrade import CoarseGrid
-from engine.core.windows import Window
+from bandwise.core import degrade
+from bandwise.core.degrade import CoarseGrid
+from bandwise.core.windows import Window
 from tests.toys import ArraySource, toy_scene
 
 levels = st.sampled_from([0, 0.5, 1, 1.5, 2, 2.3, 3])

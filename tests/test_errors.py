@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from engine.core.configuration import Configuration
-from engine.scoring import boundaries
-from engine.store import database, results
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import choose_sweep
-from engine.workflows.errors import recurrence, shapes, worst, zones
-from engine.workflows.errors.inspection import Inspected
+from bandwise.analysis import iso_iou
+from bandwise.analysis.errors import recurrence, shapes, worst, zones
+from bandwise.analysis.errors.inspection import Inspected
+from bandwise.core.configuration import Configuration
+from bandwise.metrics import boundaries
+from bandwise.store import database, results
+from bandwise.workflows.choose_sweep import choose_sweep
 from tests.files import add_farm, bandwise, read_band, write_farm
 from tests.test_shapes import f_score, global_errors, match
 from tests.test_sweep import sweep_runs

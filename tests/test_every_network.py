@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from engine.core.errors import InputError
-from engine.core.protocols import Patch
-from engine.learning.hardware import best_hardware
-from engine.learning.network_model import NetworkModel
-from engine.learning.recipes import recipe_for
-from engine.learning.scaling import Scaling
-from engine.learning.stepper import Stepper
-from engine.networks.catalog import ARCHITECTURES, architecture, model_names
+from bandwise.core.protocols import Patch
+from bandwise.errors import InputError
+from bandwise.models.hardware import best_hardware
+from bandwise.models.network_model import NetworkModel
+from bandwise.models.networks.catalog import ARCHITECTURES, architecture, model_names
+from bandwise.models.recipes import recipe_for
+from bandwise.models.scaling import Scaling
+from bandwise.models.stepper import Stepper
 from tests.toys import BANDS, toy_tiles
 
 LEARNERS = {"lite": 60, "bsinet-w0.25": 80, "reaunet-w0.125": 40, "unet-skresnext50": 25}

@@ -13,12 +13,12 @@ import numpy as np
 import psutil
 import pytest
 
-from engine.core.dataset import Grid
-from engine.core.errors import WriteError
-from engine.imagery import writing
-from engine.store import database, datasets, query, weights
-from engine.store.run_files import RunFolder
-from engine.workflows import jobs
+from bandwise.core.dataset import Grid
+from bandwise.data import writing
+from bandwise.errors import WriteError
+from bandwise.experiments import jobs
+from bandwise.store import database, datasets, query, weights
+from bandwise.store.run_files import RunFolder
 from tests.files import add_farm, bandwise, read_band, start_bandwise, wait_until, write_raster
 from tests.toys import toy_scene
 
@@ -46,7 +46,9 @@ def in_process(home, threads, arguments):
 def kill_after(started, seconds, workspace, *arguments, threads=1):
     """Counted from when `started` holds, so that the moment falls in the work and not in Python's imports."""
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-    context.set_forkserver_preload([__name__, "engine.workflows.training", "engine.workflows.mapping", "torch._dynamo"])
+    context.set_forkserver_preload(
+        [__name__, "bandwise.experiments.training", "bandwise.mapping.mapper", "torch._dynamo"]
+    )
     process = context.Process(target=in_process, args=(str(workspace.root), threads, arguments))
     process.start()
     wait_until(lambda: not process.is_alive() or started())

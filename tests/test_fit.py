@@ -9,13 +9,13 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from engine.core.errors import FitError
-from engine.store import results
-from engine.tradeoff.contour import contour
-from engine.tradeoff.fit import fit_draws, fit_scatter
-from engine.tradeoff.surface import Point
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import choose_sweep
+from bandwise.analysis import iso_iou
+from bandwise.analysis.contour import contour
+from bandwise.analysis.fit import fit_draws, fit_scatter
+from bandwise.analysis.surface import Point
+from bandwise.errors import FitError
+from bandwise.store import results
+from bandwise.workflows.choose_sweep import choose_sweep
 from tests.files import bandwise
 
 

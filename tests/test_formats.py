@@ -8,10 +8,10 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from engine.core.errors import FormatError
-from engine.store import database, datasets, sensors
-from engine.store.run_files import RunFolder
-from engine.workflows import manage
+from bandwise.errors import FormatError
+from bandwise.store import database, datasets, sensors
+from bandwise.store.run_files import RunFolder
+from bandwise.workflows import manage
 from tests.files import bandwise, read_band
 
 BEST, ITS_IOU = "de342d6146d4", 96.47139431312092

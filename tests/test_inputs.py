@@ -8,14 +8,14 @@ import pytest
 import shapely
 from pyproj import Transformer
 
-from engine.core.errors import InputError
-from engine.core.legend import LabelReading
-from engine.core.windows import Window
-from engine.imagery.sources import Split
-from engine.store import datasets
-from engine.workflows import manage
-from engine.workflows.add import draft
-from engine.workflows.add_inspection import AddRequest
+from bandwise.core.legend import LabelReading
+from bandwise.core.windows import Window
+from bandwise.data.sources import Split
+from bandwise.errors import InputError
+from bandwise.store import datasets
+from bandwise.workflows import manage
+from bandwise.workflows.add import draft
+from bandwise.workflows.add_inspection import AddRequest
 from tests.files import UTM, add_farm, bandwise, farm_request, north_up, write_raster
 from tests.test_add import LABELS, PIXELS, WHOLE, one_scene
 from tests.test_sweep import local_runs, sweep_runs

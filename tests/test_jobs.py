@@ -1,7 +1,7 @@
 import psutil
 
-from engine.workflows import jobs
-from engine.workflows.sweep_settings import SweepRequest
+from bandwise.experiments import jobs
+from bandwise.experiments.settings import SweepRequest
 from tests.files import add_farm, wait_until
 from tests.test_sweep import local_runs
 

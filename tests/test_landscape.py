@@ -6,7 +6,7 @@ from scipy import ndimage
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import jaccard_score
 
-from engine.imagery.landscape import BANDS, Cover, generate
+from bandwise.demo.landscape import BANDS, Cover, generate
 
 SIDE = 512
 scene = cache(lambda seed: generate(seed, SIDE))

@@ -6,18 +6,17 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.core.protocols import Region
-from engine.core.windows import Window
-from engine.learning import batches
-from engine.learning.ground import Tiles
-from engine.learning.hardware import processor
-from engine.learning.inference import predict_window
-from engine.learning.network_model import NetworkModel
-from engine.learning.optimisers import orthogonalise
-from engine.learning.recipes import recipe_for
-from engine.learning.scaling import Scaling
-from engine.learning.stepper import Stepper
-from engine.learning.trainer import train
+from bandwise.core.protocols import Region
+from bandwise.core.windows import Window
+from bandwise.models import batches
+from bandwise.models.degraded import Tiles
+from bandwise.models.hardware import processor
+from bandwise.models.inference import predict_window
+from bandwise.models.network_model import NetworkModel
+from bandwise.models.recipes import recipe_for
+from bandwise.models.scaling import Scaling
+from bandwise.models.stepper import Stepper, orthogonalise
+from bandwise.models.trainer import train
 from tests.test_degrade import windows
 from tests.toys import BANDS, ArraySource, toy_scene, toy_tiles
 

@@ -7,8 +7,8 @@ import psutil
 import pytest
 import rasterio
 
-from engine.core.errors import InputError
-from engine.workflows import manage
+from bandwise.errors import InputError
+from bandwise.workflows import manage
 from tests.files import ROOT, UTM, add_farm, north_up, start_bandwise, write_raster
 
 SECONDS, GIGABYTES = 20, 1.5
@@ -79,7 +79,7 @@ def test_too_large_an_upload_is_not_kept(workspace):
 @pytest.mark.parametrize("command", ["sql", "fit", "plan"])
 def test_the_quick_commands_do_not_import_the_slow_libraries(command):
     arguments = {"sql": ["SELECT 1"], "fit": ["s2glc"], "plan": ["s2glc", "--target=70"]}[command]
-    script = "import sys; from engine.cli import main; status = main(sys.argv[1:]); print(status, *sys.modules)"
+    script = "import sys; from bandwise.cli import main; status = main(sys.argv[1:]); print(status, *sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, command, *arguments], cwd=ROOT, capture_output=True, text=True)
     status, *modules = done.stdout.splitlines()[-1].split()
     assert status == "0" and not {"torch", "pandas", "rasterio", "numba", "sklearn", "streamlit"} & set(modules)

@@ -7,8 +7,8 @@ import pytest
 import torch
 from scipy import ndimage
 
-from engine.networks.losses import dice_loss, squared_error
-from engine.networks.targets import boundary_and_distance, distance_to
+from bandwise.models.networks.losses import dice_loss, squared_error
+from bandwise.models.networks.targets import boundary_and_distance, distance_to
 
 UNLABELLED = -1
 

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from engine.core import degrade
-from engine.core.degrade import CoarseGrid
-from engine.core.errors import InputError
-from engine.core.optics import Optics, parse_degradation
-from engine.imagery.images import HeldImage
-from engine.workflows.explore import infer
-from engine.workflows.views import first_test_view
+from bandwise.analysis.explore import infer
+from bandwise.analysis.views import first_test_view
+from bandwise.core import degrade
+from bandwise.core.degrade import CoarseGrid
+from bandwise.core.optics import Optics, parse_degradation
+from bandwise.data.reader import HeldImage
+from bandwise.errors import InputError
 from tests.files import add_farm
 from tests.test_degrade import levels, noise, shapes, windows
 from tests.test_sweep import sweep_runs

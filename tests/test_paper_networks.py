@@ -10,15 +10,15 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from engine.core.errors import InputError
-from engine.networks import layers
-from engine.networks.batch_norm import allow_batch_of_one
-from engine.networks.bsinet import BsiNet, SpatialGroupEnhancement
-from engine.networks.reaunet import REAUNet
-from engine.networks.reaunet_modules import Attention, Edge, Pyramid
-from engine.networks.rivals import Rival
-from engine.networks.targets import boundary_and_distance
-from engine.networks.unet import UNet
+from bandwise.errors import InputError
+from bandwise.models.networks import layers
+from bandwise.models.networks.batch_norm import allow_batch_of_one
+from bandwise.models.networks.bsinet import BsiNet, SpatialGroupEnhancement
+from bandwise.models.networks.reaunet import REAUNet
+from bandwise.models.networks.reaunet_modules import Attention, Edge, Pyramid
+from bandwise.models.networks.rivals import Rival
+from bandwise.models.networks.targets import boundary_and_distance
+from bandwise.models.networks.unet import UNet
 
 OURS = {network.__name__: partial(network, width=0.125) for network in (BsiNet, REAUNet, UNet)}
 NETWORKS = OURS | {"DeepLab": partial(Rival, architecture="DeepLabV3Plus", encoder="tu-mobilenetv3_large_100")}

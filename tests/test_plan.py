@@ -7,18 +7,18 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from engine.core.errors import InputError
-from engine.store import results, sensors
-from engine.store.workspace import Workspace
-from engine.tradeoff.curves import Curves, Target, pareto_front
-from engine.tradeoff.sensors import Sensor
-from engine.tradeoff.surface import Point
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import choose_sweep
-from engine.workflows.planning import wording
-from engine.workflows.planning.band_worth import band_worth, without_bands
-from engine.workflows.planning.choices import Limits
-from engine.workflows.planning.plan import Plan
+from bandwise.analysis import iso_iou
+from bandwise.analysis.curves import Curves, Target, pareto_front
+from bandwise.analysis.planning import wording
+from bandwise.analysis.planning.band_worth import band_worth, without_bands
+from bandwise.analysis.planning.choices import Limits
+from bandwise.analysis.planning.plan import Plan
+from bandwise.analysis.sensors import Sensor
+from bandwise.analysis.surface import Point
+from bandwise.errors import InputError
+from bandwise.store import results, sensors
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import choose_sweep
 from tests.files import bandwise
 
 FOUR = ("blue", "green", "red", "nir")
@@ -165,7 +165,7 @@ def test_the_transfer_from_iflytek_to_shanglin():
 def test_only_a_sensor_that_passes_its_check_is_recommended_and_the_report_reproduces(swept, tmp_path, monkeypatch):
     workspace = Workspace.at(shutil.copytree(swept[0].root, tmp_path / "home"))
     monkeypatch.setenv("BANDWISE_HOME", str(workspace.root))
-    monkeypatch.setattr("engine.workflows.levelling.MOST_DOUBLINGS", 1)
+    monkeypatch.setattr("bandwise.workflows.levelling.MOST_DOUBLINGS", 1)
     own = {"bands": [665, 840], "pixel_m": 20, "price_per_km2": 2}
     for name, changes in (
         ("<b>clean</b>", {}),

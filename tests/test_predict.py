@@ -8,13 +8,13 @@ from affine import Affine
 from pyarrow import parquet
 from scipy import ndimage
 
-from engine.core.configuration import Configuration
-from engine.core.protocols import Patch
-from engine.store import previews
-from engine.store.run_files import RunFolder
-from engine.workflows.models import load_model
-from engine.workflows.predict import predict
-from engine.workflows.predict_request import PredictRequest
+from bandwise.core.configuration import Configuration
+from bandwise.core.protocols import Patch
+from bandwise.mapping.planning import PredictRequest
+from bandwise.store import previews
+from bandwise.store.run_files import RunFolder
+from bandwise.workflows.models import load_model
+from bandwise.workflows.predict import predict
 from tests.files import bandwise, north_up, read_band, write_raster
 from tests.toys import BANDS, toy_scene
 
@@ -146,7 +146,7 @@ def test_outputs_replace_nothing_unasked_and_appear_whole_or_not_at_all(run, tmp
     assert "itself an input" in bandwise("predict", run(), image, image, *NAMES, "--overwrite").err
     assert "no trained run 'x'" in bandwise("predict", "x", image, out).err
     with monkeypatch.context() as patch:
-        patch.setattr("engine.imagery.polygons.write_parcels", lambda *given: open(tmp_path / "no/room", "w"))  # noqa: PTH123, SIM115
+        patch.setattr("bandwise.data.polygons.write_parcels", lambda *given: open(tmp_path / "no/room", "w"))  # noqa: PTH123, SIM115
         assert (
             bandwise("predict", run(), image, out, *NAMES, "--overwrite", "--polygons", tmp_path / "a.gpkg").status == 2
         )

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import rasterio
 
-from engine.core.windows import Window
-from engine.imagery.file_patterns import find_files
-from engine.imagery.finding import find_images
-from engine.imagery.images import open_image
-from engine.imagery.sources import Split
-from engine.learning import evaluation
-from engine.store import datasets
-from engine.workflows.explore import infer
-from engine.workflows.views import scene_names, views_of
+from bandwise.analysis.explore import infer
+from bandwise.analysis.views import scene_names, views_of
+from bandwise.core.windows import Window
+from bandwise.data.file_patterns import find_files
+from bandwise.data.finding import find_images
+from bandwise.data.reader import open_image
+from bandwise.data.sources import Split
+from bandwise.experiments import evaluation
+from bandwise.store import datasets
 from tests.files import bandwise, read_band
 from tests.test_sweep import sweep_runs
 

@@ -4,12 +4,12 @@ import json
 import pandas as pd
 import pytest
 
-from engine.core.errors import InputError
-from engine.core.readings import SampleReading, SeriesReading
-from engine.crops.settings import CropSettings
-from engine.crops.tables import SampleTable
-from engine.workflows.crops import loading
-from engine.workflows.crops.request import Inputs, Study
+from bandwise.core.readings import SampleReading, SeriesReading
+from bandwise.crops.settings import CropSettings
+from bandwise.data.tables import SampleTable
+from bandwise.errors import InputError
+from bandwise.workflows.crops import loading
+from bandwise.workflows.crops.request import Inputs, Study
 from tests.seasons import BANDS, DATES, toy_season, toy_table
 
 CLEAN = toy_table(*toy_season(), count=60)

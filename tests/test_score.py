@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from engine.core.dataset import Grid
-from engine.core.legend import Legend
-from engine.imagery import writing
+from bandwise.core.dataset import Grid
+from bandwise.core.legend import Legend
+from bandwise.data import writing
 from tests.files import add_farm, bandwise, north_up, read_band, write_farm, write_raster
 from tests.test_inputs import box, stripes, write_vectors
 from tests.test_sweep import sweep_runs

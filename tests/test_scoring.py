@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 from sklearn import metrics
 
-from engine.core.windows import Window
-from engine.scoring import blocks, bootstrap, confusion
-from engine.scoring.blocks import BlockTallies
+from bandwise.core.windows import Window
+from bandwise.metrics import blocks, bootstrap, confusion
+from bandwise.metrics.blocks import BlockTallies
 
 
 def block_tallies(truth, predicted, side=16, classes=2):

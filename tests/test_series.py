@@ -6,12 +6,12 @@ import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.core.errors import InputError
-from engine.core.observations import MISSING, Observations
-from engine.core.readings import SeriesReading
-from engine.crops.features import Features, Season, Stack
-from engine.imagery.layer_names import parse_layer
-from engine.imagery.series_finding import find_series, series_files
+from bandwise.core.observations import MISSING, Observations
+from bandwise.core.readings import SeriesReading
+from bandwise.crops.features import Features, Season, Stack
+from bandwise.data.layer_names import parse_layer
+from bandwise.data.series_finding import find_series, series_files
+from bandwise.errors import InputError
 from tests.files import north_up, write_raster
 from tests.seasons import BANDS, DATES, toy_season, write_season
 

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from sklearn import metrics
 
-from engine.core.windows import Window
-from engine.scoring import boundaries, overlap, thresholds
-from engine.scoring.objects import Pieces
-from engine.scoring.parcels import ParcelMatcher
+from bandwise.core.windows import Window
+from bandwise.metrics import boundaries, overlap, thresholds
+from bandwise.metrics.parcels import ParcelMatcher, Pieces
 
 seeds, sides = st.integers(0, 10_000), st.integers(1, 30)
 

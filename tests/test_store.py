@@ -6,13 +6,13 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
-from engine.core.errors import InputError, QueryError
-from engine.core.files import staged
-from engine.store import block_sums, database, datasets, exports, published, results, shipping
-from engine.store.query import Limits, run_query
-from engine.store.workspace import Workspace
-from engine.workflows.choose_sweep import choose_sweep
-from engine.workflows.summaries import EXAMPLE_QUERIES
+from bandwise.analysis.summaries import EXAMPLE_QUERIES
+from bandwise.core.files import staged
+from bandwise.errors import InputError, QueryError
+from bandwise.store import block_sums, database, datasets, exports, published, results, shipping
+from bandwise.store.query import Limits, run_query
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import choose_sweep
 from tests.files import add_farm, bandwise
 
 PUBLIC_COLUMNS = """run_id, sweep_id, source, dataset, model, protocol, degradation, bands, n_bands, level, gsd_m,

@@ -9,18 +9,18 @@ import rasterio
 from safetensors import safe_open
 from sklearn import metrics
 
-from engine.core.errors import InputError
-from engine.store import database, datasets, results, weights
-from engine.store.run_files import RunFolder
-from engine.store.workspace import Workspace
-from engine.workflows import estimate, jobs
-from engine.workflows.audit import audit
-from engine.workflows.choose_sweep import choose_sweep
-from engine.workflows.explore import infer
-from engine.workflows.sweep import run_sweep
-from engine.workflows.sweep_plan import SweepPlan
-from engine.workflows.sweep_settings import SweepRequest
-from engine.workflows.views import views_of
+from bandwise.analysis.audit import audit
+from bandwise.analysis.explore import infer
+from bandwise.analysis.views import views_of
+from bandwise.errors import InputError
+from bandwise.experiments import estimate, jobs
+from bandwise.experiments.settings import SweepRequest
+from bandwise.experiments.sweeps import run_sweep
+from bandwise.experiments.tasks import SweepPlan
+from bandwise.store import database, datasets, results, weights
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import choose_sweep
 from tests.files import add_farm, bandwise, read_band, start_bandwise, wait_until, write_farm, write_raster
 from tests.toys import toy_scene
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from engine.core.protocols import UNLABELLED, Patch, Region
-from engine.core.windows import Window
-from engine.learning.ground import Tiles
+from bandwise.core.protocols import UNLABELLED, Patch, Region
+from bandwise.core.windows import Window
+from bandwise.models.degraded import Tiles
 
 BANDS = ("green", "red", "nir")
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from engine.imagery.splitting import METHODS
-from engine.store.workspace import Workspace
-from engine.workflows import add
-from engine.workflows.add_inspection import AddRequest, Inspection, find, inspect
+from bandwise.data.splitting import METHODS
+from bandwise.store.workspace import Workspace
+from bandwise.workflows import add
+from bandwise.workflows.add_inspection import AddRequest, Inspection, find, inspect
 from pages.widgets import file_inputs, journey
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map

@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from engine.imagery import colours
+from bandwise.core import colours
 
 PALETTE = colours.CHART
 

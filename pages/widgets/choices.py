@@ -5,16 +5,16 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from engine.core.dataset import Dataset
-from engine.store import datasets
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows import demo
-from engine.workflows.audit import audit
-from engine.workflows.choose_sweep import describe, settings_of
-from engine.workflows.fit_scores import scores_of
-from engine.workflows.iso_iou import Evidence
-from engine.workflows.views import View, scene_names, views_of
+from bandwise.analysis.audit import audit
+from bandwise.analysis.fit_scores import scores_of
+from bandwise.analysis.iso_iou import Evidence
+from bandwise.analysis.views import View, scene_names, views_of
+from bandwise.core.dataset import Dataset
+from bandwise.demo import farm
+from bandwise.store import datasets
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import describe, settings_of
 from pages.widgets import journey
 from pages.widgets.text import glossary, plain
 
@@ -47,12 +47,12 @@ def reset_with(owner: object, **defaults: object) -> None:
 
 def choose_dataset(workspace: Workspace) -> Dataset:
     with st.spinner("Drawing the synthetic demo landscape"):
-        demo.start_if_empty(workspace)
-    names = sorted(datasets.names(workspace), key=lambda name: name == demo.NAME)
+        farm.start_if_empty(workspace)
+    names = sorted(datasets.names(workspace), key=lambda name: name == farm.NAME)
     if not names:
         st.info("There is no dataset yet. Add your own imagery, or try the demo.")
         journey.link("data")
-        st.button("Add the synthetic demo", on_click=demo.start, args=(workspace,))
+        st.button("Add the synthetic demo", on_click=farm.start, args=(workspace,))
         st.stop()
     dataset = datasets.load(workspace, choose_shared("Dataset", names, "dataset"))
     if dataset.synthetic:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.tradeoff.contour import contour
-from engine.tradeoff.fit import Fit
-from engine.workflows.iso_iou import Evidence
-from engine.workflows.planning.choices import Choice
+from bandwise.analysis.contour import contour
+from bandwise.analysis.fit import Fit
+from bandwise.analysis.iso_iou import Evidence
+from bandwise.analysis.planning.choices import Choice
 from pages import server
 from pages.widgets.contour_figure import contour_figure
 from pages.widgets.text import plain

@@ -6,10 +6,10 @@ from html import escape
 import numpy as np
 import plotly.graph_objects as go
 
-from engine.tradeoff.contour import Stop, contour, extent
-from engine.tradeoff.fit import Fit
-from engine.workflows.iso_iou import Evidence
-from engine.workflows.planning.choices import Choice
+from bandwise.analysis.contour import Stop, contour, extent
+from bandwise.analysis.fit import Fit
+from bandwise.analysis.iso_iou import Evidence
+from bandwise.analysis.planning.choices import Choice
 from pages.widgets.charts import PALETTE
 
 TARGET, SECOND = PALETTE[1], PALETTE[3]

@@ -6,12 +6,12 @@ import pandas as pd
 import plotly.express as px
 import streamlit as st
 
-from engine.crops import indices
-from engine.crops.experiments import QUICK_TREES
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows.crops import loading, wording
-from engine.workflows.crops.request import CropRequest, Study, Task
+from bandwise.crops import indices
+from bandwise.crops.experiments import QUICK_TREES
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.crops import loading, wording
+from bandwise.workflows.crops.request import CropRequest, Study, Task
 from pages.widgets.charts import PALETTE, show
 from pages.widgets.crop_results import assessment, result_of, table
 from pages.widgets.text import plain

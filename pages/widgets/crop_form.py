@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from engine.core.readings import SampleReading, SeriesReading
-from engine.core.record import checked
-from engine.crops.settings import METHODS, PERIOD_DAYS, PRESETS, SPLITS, CropSettings
-from engine.store.workspace import Workspace
-from engine.workflows.crops import demo, loading
-from engine.workflows.crops.request import Inputs, Study, usual_cloud_limit
+from bandwise.core.readings import SampleReading, SeriesReading
+from bandwise.core.record import checked
+from bandwise.crops.settings import METHODS, PERIOD_DAYS, PRESETS, SPLITS, CropSettings
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.crops import demo, loading
+from bandwise.workflows.crops.request import Inputs, Study, usual_cloud_limit
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose, synthetic_badge
 from pages.widgets.text import glossary

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from engine.crops.samples import Samples
-from engine.imagery.map_frame import MapFrame
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows.crops import areas, demo, layers, loading, mapping, tasks, wording
-from engine.workflows.crops.request import CropRequest, Product, Study
+from bandwise.crops.samples import Samples
+from bandwise.data.web_map import MapFrame
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.crops import areas, demo, layers, loading, mapping, tasks, wording
+from bandwise.workflows.crops.request import CropRequest, Product, Study
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose
 from pages.widgets.crop_results import result_of, table

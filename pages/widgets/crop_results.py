@@ -5,12 +5,12 @@ import plotly.express as px
 import pyarrow
 import streamlit as st
 
-from engine.crops.assessment import STAGES
-from engine.store import exports
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows.crops import kept, layers, loading, wording
-from engine.workflows.crops.request import CropRequest, Study
+from bandwise.crops.assessment import STAGES
+from bandwise.store import exports
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.crops import kept, layers, loading, wording
+from bandwise.workflows.crops.request import CropRequest, Study
 from pages.widgets.charts import PALETTE, show
 from pages.widgets.job_panel import job_for
 from pages.widgets.tables import shaded_matrix

@@ -6,11 +6,11 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from engine.crops import indices, profiles
-from engine.imagery import colours
-from engine.store.workspace import Workspace
-from engine.workflows.crops import loading
-from engine.workflows.crops.request import Study
+from bandwise.core import colours
+from bandwise.crops import indices, profiles
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.crops import loading
+from bandwise.workflows.crops.request import Study
 from pages.widgets.charts import show
 from pages.widgets.choices import choose
 from pages.widgets.crop_results import assessment

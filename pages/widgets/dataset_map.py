@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from engine.core.configuration import Configuration
-from engine.core.dataset import Dataset
+from bandwise.core.configuration import Configuration
+from bandwise.core.dataset import Dataset
 from pages.widgets.choices import choose_view
 from pages.widgets.scene_map import Layer, scene_map
 

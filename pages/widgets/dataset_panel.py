@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from engine.store import datasets
-from engine.store.workspace import Workspace
-from engine.workflows import manage
-from engine.workflows.choose_sweep import all_sweeps
+from bandwise.store import datasets
+from bandwise.store.workspace import Workspace
+from bandwise.workflows import manage
+from bandwise.workflows.choose_sweep import all_sweeps
 from pages.widgets.choices import choose_shared, synthetic_badge
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import plain, shown_errors

@@ -4,8 +4,8 @@ import pandas as pd
 import plotly.express as px
 import streamlit as st
 
-from engine.scoring.thresholds import THRESHOLDS
-from engine.workflows.errors.inspection import Inspected
+from bandwise.analysis.errors.inspection import Inspected
+from bandwise.metrics.thresholds import THRESHOLDS
 from pages.widgets.charts import PALETTE, show
 from pages.widgets.text import figure, plain
 

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from engine.imagery.render import Picture
-from engine.workflows.choose_sweep import settings_of
-from engine.workflows.errors import pictures, recurrence
-from engine.workflows.errors.inspection import CHANGES, Inspected, compare
-from engine.workflows.run_choice import SweepRuns, sweeps_for
-from engine.workflows.views import View
+from bandwise.analysis.errors import pictures, recurrence
+from bandwise.analysis.errors.inspection import CHANGES, Inspected, compare
+from bandwise.analysis.run_choice import SweepRuns, sweeps_for
+from bandwise.analysis.views import View
+from bandwise.data.render import Picture
+from bandwise.workflows.choose_sweep import settings_of
 from pages.widgets.choices import choose
 from pages.widgets.error_places import flight_in
 from pages.widgets.error_tables import chosen_cell

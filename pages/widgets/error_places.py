@@ -5,11 +5,11 @@ from functools import partial
 
 import streamlit as st
 
-from engine.core.windows import Window
-from engine.workflows.errors import export, pictures, worst
-from engine.workflows.errors.inspection import Inspected
-from engine.workflows.errors.worst import Place
-from engine.workflows.views import View, tile_at
+from bandwise.analysis.errors import export, pictures, worst
+from bandwise.analysis.errors.inspection import Inspected
+from bandwise.analysis.errors.worst import Place
+from bandwise.analysis.views import View, tile_at
+from bandwise.core.windows import Window
 from pages.widgets.scene_map import Flight
 from pages.widgets.text import plain
 

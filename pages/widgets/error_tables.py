@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from engine.scoring import shape_sums
-from engine.workflows.errors import shapes as parcels
-from engine.workflows.errors import zones
-from engine.workflows.errors.inspection import Inspected
-from engine.workflows.fit_scores import SCORES
+from bandwise.analysis.errors import shapes as parcels
+from bandwise.analysis.errors import zones
+from bandwise.analysis.errors.inspection import Inspected
+from bandwise.analysis.fit_scores import SCORES
+from bandwise.metrics import shape_sums
 from pages.widgets.choices import reset_with
 from pages.widgets.tables import shaded_matrix
 from pages.widgets.text import figure, glossary, plain

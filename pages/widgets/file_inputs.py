@@ -4,14 +4,14 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.core.configuration import Bands
-from engine.core.errors import InputError
-from engine.core.legend import LabelReading
-from engine.imagery import vectors
-from engine.imagery.file_patterns import find_files
-from engine.imagery.finding import band_hint
-from engine.store.workspace import Workspace
-from engine.workflows.manage import keep_uploads
+from bandwise.core.configuration import Bands
+from bandwise.core.legend import LabelReading
+from bandwise.data import vectors
+from bandwise.data.file_patterns import find_files
+from bandwise.data.finding import band_hint
+from bandwise.errors import InputError
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.manage import keep_uploads
 
 
 def path_or_upload(workspace: Workspace, label: str, key: str, example: str) -> str:

@@ -6,13 +6,13 @@ import pandas as pd
 import plotly.express as px
 import streamlit as st
 
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.tradeoff.fit import Fit
-from engine.tradeoff.surface import MEANINGS
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import describe
-from engine.workflows.iso_iou import Evidence
+from bandwise.analysis import iso_iou
+from bandwise.analysis.fit import Fit
+from bandwise.analysis.iso_iou import Evidence
+from bandwise.analysis.surface import MEANINGS
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import describe
 from pages.widgets.charts import PALETTE, show
 from pages.widgets.text import plain
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import streamlit as st
 
-from engine.store import database
-from engine.store.workspace import Workspace
-from engine.workflows import jobs
-from engine.workflows.jobs import Job
+from bandwise.experiments import jobs
+from bandwise.experiments.jobs import Job
+from bandwise.store import database
+from bandwise.store.workspace import Workspace
 from pages.widgets.text import plain, shown_errors
 
 SHOWN_JOBS = 4

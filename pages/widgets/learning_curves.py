@@ -4,9 +4,9 @@ import pandas as pd
 import plotly.express as px
 import streamlit as st
 
-from engine.store import results
-from engine.store.database import Row
-from engine.store.workspace import Workspace
+from bandwise.store import results
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
 from pages.widgets.charts import PALETTE, show
 from pages.widgets.choices import choose
 

@@ -3,14 +3,14 @@
 import pandas as pd
 import streamlit as st
 
-from engine.store.database import Row
-from engine.tradeoff.surface import METHODS
-from engine.workflows import iso_iou
-from engine.workflows.choose_sweep import all_sweeps
-from engine.workflows.planning import charts, wording
-from engine.workflows.planning.band_worth import band_worth, without_bands
-from engine.workflows.planning.plan import Plan, plannable
-from engine.workflows.planning.transfer import transfer
+from bandwise.analysis import iso_iou
+from bandwise.analysis.planning import charts, wording
+from bandwise.analysis.planning.band_worth import band_worth, without_bands
+from bandwise.analysis.planning.plan import Plan, plannable
+from bandwise.analysis.planning.transfer import transfer
+from bandwise.analysis.surface import METHODS
+from bandwise.store.database import Row
+from bandwise.workflows.choose_sweep import all_sweeps
 from pages.widgets.charts import show
 from pages.widgets.choices import choose, choose_sweep
 from pages.widgets.text import plain

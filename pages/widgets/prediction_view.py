@@ -4,9 +4,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from engine.store.previews import Preview
-from engine.store.workspace import Workspace
-from engine.workflows.score import ScoreRequest, score
+from bandwise.mapping.scoring import ScoreRequest, score
+from bandwise.store.previews import Preview
+from bandwise.store.workspace import Workspace
 from pages.widgets import file_inputs
 from pages.widgets.choices import reset_with
 from pages.widgets.run_scores import SCORES, interval_remark

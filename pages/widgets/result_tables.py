@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from engine.store import results
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows import summaries
-from engine.workflows.choose_sweep import all_sweeps
+from bandwise.analysis import summaries
+from bandwise.store import results
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import all_sweeps
 from pages.widgets.choices import choose
 from pages.widgets.run_picker import level_name, link_parameters
 from pages.widgets.text import plain

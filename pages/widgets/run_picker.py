@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from engine.core.configuration import Configuration
-from engine.core.dataset import Dataset
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows import jobs
-from engine.workflows.choose_sweep import settings_of
-from engine.workflows.run_choice import SweepRuns, sweeps_for
+from bandwise.analysis.run_choice import SweepRuns, sweeps_for
+from bandwise.core.configuration import Configuration
+from bandwise.core.dataset import Dataset
+from bandwise.experiments import jobs
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
+from bandwise.workflows.choose_sweep import settings_of
 from pages.widgets import journey
 from pages.widgets.choices import LEVEL_HELP, choose_shared, reset_with
 from pages.widgets.job_panel import wait_for_results

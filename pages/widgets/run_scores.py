@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from engine.core.configuration import Configuration
-from engine.core.dataset import Dataset
-from engine.store import results
-from engine.store.database import Row
+from bandwise.core.configuration import Configuration
+from bandwise.core.dataset import Dataset
+from bandwise.store import results
+from bandwise.store.database import Row
 from pages.widgets.run_picker import Picked
 from pages.widgets.text import figure, plain
 

@@ -12,11 +12,11 @@ from branca.element import MacroElement
 from jinja2 import Template
 from streamlit_folium import st_folium
 
-from engine.core.files import short_hash
-from engine.core.windows import Window
-from engine.imagery.colours import css
-from engine.imagery.map_frame import MapFrame
-from engine.imagery.render import Key, Picture
+from bandwise.core.colours import css
+from bandwise.core.files import short_hash
+from bandwise.core.windows import Window
+from bandwise.data.render import Key, Picture
+from bandwise.data.web_map import MapFrame
 from pages import server
 
 HEIGHT = 580

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from engine.store import sensors as catalogue_files
-from engine.workflows import jobs
-from engine.workflows.errors import pictures
-from engine.workflows.errors.inspection import Inspected
-from engine.workflows.planning import charts, wording
-from engine.workflows.planning.choices import FINER, UNMATCHED, Choice
-from engine.workflows.planning.plan import Plan
-from engine.workflows.views import first_test_view
+from bandwise.analysis.errors import pictures
+from bandwise.analysis.errors.inspection import Inspected
+from bandwise.analysis.planning import charts, wording
+from bandwise.analysis.planning.choices import FINER, UNMATCHED, Choice
+from bandwise.analysis.planning.plan import Plan
+from bandwise.analysis.views import first_test_view
+from bandwise.experiments import jobs
+from bandwise.store import sensors as catalogue_files
 from pages.widgets.charts import show
 from pages.widgets.choices import choose
 from pages.widgets.job_panel import wait_for_results

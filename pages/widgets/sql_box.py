@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from engine.core.errors import QueryError
-from engine.store import database, exports
-from engine.store.query import Answer, Limits, run_query
-from engine.store.workspace import Workspace
-from engine.workflows import summaries
-from engine.workflows.summaries import EXAMPLE_QUERIES
+from bandwise.analysis import summaries
+from bandwise.analysis.summaries import EXAMPLE_QUERIES
+from bandwise.errors import QueryError
+from bandwise.store import database, exports
+from bandwise.store.query import Answer, Limits, run_query
+from bandwise.store.workspace import Workspace
 from pages.widgets.text import plain
 
 

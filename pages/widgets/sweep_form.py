@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from engine.core.configuration import MAX_BANDS_FOR_ALL
-from engine.core.dataset import Dataset
-from engine.core.optics import OPTICS, RESAMPLE
-from engine.learning.recipes import PIXEL_MODELS, PRESET_NAMES, budget_unit, recipe_for
-from engine.networks.catalog import model_names
-from engine.workflows.sweep_settings import DEFAULT_PROTOCOL, GREEDY, PROTOCOLS, SweepRequest
+from bandwise.core.configuration import MAX_BANDS_FOR_ALL
+from bandwise.core.dataset import Dataset
+from bandwise.core.optics import OPTICS, RESAMPLE
+from bandwise.experiments.settings import DEFAULT_PROTOCOL, GREEDY, PROTOCOLS, SweepRequest
+from bandwise.models.networks.catalog import model_names
+from bandwise.models.recipes import PIXEL_MODELS, PRESET_NAMES, budget_unit, recipe_for
 from pages.widgets.choices import LEVEL_HELP, choose
 
 

@@ -4,9 +4,9 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from engine.store.database import Row
-from engine.store.workspace import Workspace
-from engine.workflows import summaries
+from bandwise.analysis import summaries
+from bandwise.store.database import Row
+from bandwise.store.workspace import Workspace
 from pages.widgets.charts import PALETTE, show
 from pages.widgets.choices import choose
 from pages.widgets.text import figure

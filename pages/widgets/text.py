@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from engine.core.errors import BandwiseError
+from bandwise.errors import BandwiseError
 
 
 def plain(text: object) -> str:

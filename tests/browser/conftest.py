@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from engine.store.workspace import Workspace
+from bandwise.store.workspace import Workspace
 from tests.browser.driving import chromium, find_chromium, running_app
 from tests.conftest import cancel_all, skip_or_fail
 

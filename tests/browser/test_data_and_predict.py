@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from engine.store import datasets
+from bandwise.store import datasets
 from tests.browser.driving import any_map_frame, map_frame, select, settle
 from tests.files import read_band
 

@@ -5,9 +5,9 @@ from playwright.sync_api import expect
 from pyproj import Transformer
 from scipy import ndimage
 
-from engine.core.configuration import Configuration
-from engine.imagery import colours
-from engine.store.run_files import RunFolder
+from bandwise.core import colours
+from bandwise.core.configuration import Configuration
+from bandwise.store.run_files import RunFolder
 from tests.browser.driving import centre_on, colour_at, map_frame, settle
 from tests.files import UTM, read_band
 

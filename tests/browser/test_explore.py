@@ -8,11 +8,11 @@ from playwright.sync_api import expect
 from pyproj import Transformer
 from scipy import ndimage
 
-from engine.imagery import colours
-from engine.store import results
-from engine.store.run_files import RunFolder
-from engine.workflows.sweep import run_sweep
-from engine.workflows.sweep_settings import SweepRequest
+from bandwise.core import colours
+from bandwise.experiments.settings import SweepRequest
+from bandwise.experiments.sweeps import run_sweep
+from bandwise.store import results
+from bandwise.store.run_files import RunFolder
 from tests.browser.driving import centre_on, colour_at, layer_url, map_frame, running_app, settle
 from tests.files import add_farm, read_band, write_farm
 

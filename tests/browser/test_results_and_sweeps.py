@@ -4,7 +4,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 from pyarrow import parquet
 
-from engine.workflows import jobs
+from bandwise.experiments import jobs
 from tests.browser.driving import map_frame, settle
 from tests.files import wait_until
 

@@ -1,1 +1,0 @@
-"""All of Bandwise's logic. The pages and the command line only call it."""

@@ -1,0 +1,104 @@
+"""Band subsets, levels and the configurations that they make."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from bandwise.errors import InputError
+
+SPECTRAL_ORDER = (
+    *("coastal", "blue", "green", "yellow", "red", "rededge", "rededge1", "rededge2", "rededge3"),
+    *("nir", "nir08", "nir2", "nir09", "cirrus", "swir1", "swir16", "swir2", "swir22"),
+)
+NAMED_SUBSETS = {
+    "rgb": ("blue", "green", "red"),
+    "rg-nir": ("green", "red", "nir"),
+    "rgb-nir": ("blue", "green", "red", "nir"),
+}
+DEFAULT_LEVELS = (0.0, 1.0, 2.0)
+MAX_LEVEL = 5
+MAX_BANDS_FOR_ALL = 6
+MAX_BANDS = 256
+
+Bands = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """`level` is log2 of the downsampling factor; `bands` are in spectral order."""
+
+    bands: Bands
+    level: float = 0.0
+    degradation: str = "resample"
+
+    def __post_init__(self) -> None:
+        # 1 and 1.0, or 0.0 and -0.0, must hash to the same run.
+        object.__setattr__(self, "level", float(self.level) + 0.0)
+
+    @property
+    def label(self) -> str:
+        return "+".join(self.bands)
+
+    def __str__(self) -> str:
+        return f"{self.label} at level {self.level:g}"
+
+
+def in_spectral_order(bands: Iterable[str]) -> Bands:
+    """Names that say nothing of wavelength keep their order, after the known ones."""
+    rank = {name: place for place, name in enumerate(SPECTRAL_ORDER)}
+    return tuple(sorted(bands, key=lambda name: rank.get(name, len(rank))))
+
+
+def check_band_names(names: Sequence[str]) -> None:
+    for name in names:
+        if not re.fullmatch(r"\w[\w.-]*", name) or name in ("all", "greedy", "named", *NAMED_SUBSETS):
+            raise InputError(
+                f"'{name}' cannot name a band. Use letters, digits and underscores, as in blue,green,red,nir."
+            )
+        if names.count(name) > 1:
+            raise InputError(f"The band name '{name}' is used twice. Give each band a name of its own.")
+
+
+def all_subsets(bands: Bands) -> list[Bands]:
+    """The largest first, so that a sweep begins with the run that the others are compared with."""
+    return [subset for size in range(len(bands), 0, -1) for subset in combinations(bands, size)]
+
+
+def parse_subsets(text: str, bands: Bands) -> list[Bands]:
+    """`all`, `named`, or subsets such as `red+nir,nir,rgb`, from the dataset's `bands`."""
+    text = text.strip().lower()
+    if text == "named":
+        named = [subset for subset in NAMED_SUBSETS.values() if set(subset) <= set(bands)]
+        return list(dict.fromkeys([bands, *named]))
+    if text != "all":
+        return list(dict.fromkeys(_parse_subset(part.strip(), bands) for part in text.split(",")))
+    if len(bands) > MAX_BANDS_FOR_ALL:
+        raise InputError(
+            f"'all' means {2 ** len(bands) - 1:,} subsets of {len(bands)} bands, and is limited to "
+            f"{MAX_BANDS_FOR_ALL} bands. Use --bands greedy, --bands named, or list subsets as in red+nir,nir."
+        )
+    return all_subsets(bands)
+
+
+def _parse_subset(text: str, bands: Bands) -> Bands:
+    wanted = NAMED_SUBSETS.get(text) or [name.strip() for name in text.split("+")]
+    for name in wanted:
+        if name not in bands:
+            raise InputError(f"The dataset has no band '{name}'. Choose from {', '.join(bands)}, joined by +.")
+    return tuple(name for name in bands if name in wanted)
+
+
+def parse_levels(text: str) -> list[float]:
+    return sorted({_parse_level(part) for part in text.split(",")})
+
+
+def _parse_level(text: str) -> float:
+    try:
+        level = float(text)
+    except ValueError:
+        level = math.nan
+    if not 0 <= level <= MAX_LEVEL:
+        raise InputError(f"The level '{text.strip()}' is not a number from 0 to {MAX_LEVEL}. Write, say, 0,1,1.5.")
+    return level

@@ -1,0 +1,155 @@
+"""From files to images."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from affine import Affine
+
+from bandwise.core.configuration import MAX_BANDS, Bands, check_band_names, in_spectral_order
+from bandwise.core.dataset import Grid
+from bandwise.core.windows import Shape
+from bandwise.data import geography
+from bandwise.data.band_names import landsat_bands, merely_numbered, name_bands, recognise
+from bandwise.data.file_patterns import image_files, in_natural_order
+from bandwise.data.rasters import grid_of, open_raster
+from bandwise.errors import InputError
+
+MAX_SIDE = 250_000
+RESOLUTION = re.compile(r"(?<![a-z0-9])r?\d+m(?![a-z0-9])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class FoundImage:
+    """One file, or one for each of `file_bands` with the finest first."""
+
+    name: str
+    paths: tuple[Path, ...]
+    grid: Grid
+    file_bands: Bands = ()
+
+    def bands(self, given: Sequence[str] = ()) -> Bands:
+        if self.file_bands:
+            return self.file_bands
+        with open_raster(self.paths[0]) as raster:
+            return name_bands(raster, given)
+
+    def pixel_size_m(self, given: float | None) -> float | None:
+        if given is not None and not 0 < given < math.inf:
+            raise InputError(f"--gsd {given:g} is not a pixel size. Give it in metres, above 0.")
+        if not self.grid.crs:
+            return given
+        measured = geography.pixel_size_m(self.grid)
+        if given and not 2 / 3 < given / measured < 3 / 2:
+            raise InputError(
+                f"--gsd is {given:g} m, but {self.name}'s CRS gives {measured:g} m. Leave --gsd out, or mend the CRS."
+            )
+        return measured
+
+
+class _File(NamedTuple):
+    pixel_area: float
+    path: Path
+    grid: Grid
+    band: str
+
+
+def find_images(
+    paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: bool = False, given: Sequence[str] = ()
+) -> list[FoundImage]:
+    """One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all.
+
+    With `finest_grid`, its finest band is kept even if it is not wanted. `given` are the user's names for the bands.
+    """
+    if stacked := _stacked_in_order(paths, given):
+        return [stacked]
+    groups: dict[tuple[str, str], list[_File]] = {}
+    for path in paths:
+        with open_raster(path) as raster:
+            _check_size(path, raster.count, raster.shape)
+            grid, (band, rest) = grid_of(raster), word_in_name(path) if raster.count == 1 else ("", "")
+        key = (RESOLUTION.sub("", str(path.parent)), rest) if band else (str(path), "")
+        groups.setdefault(key, []).append(_File(abs(Affine(*grid.transform).determinant), path, grid, band))
+    images = [_image(sorted(files, key=lambda file: file[:2]), wanted, finest_grid) for files in groups.values()]
+    if len({image.name for image in images}) == len(images):
+        return images
+    folder = os.path.commonpath([path.parent for path in paths])
+    return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
+
+
+def band_hint(pattern: str) -> tuple[int, Bands]:
+    """The first image's number of bands, or 0, and their names if its files say."""
+    count = 0
+    with suppress(InputError):
+        image = find_images(image_files([pattern], "The images"))[0]
+        with open_raster(image.paths[0]) as raster:
+            count = raster.count * len(image.paths)
+        return count, image.bands()
+    return count, ()
+
+
+def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:
+    """As many one-band files of one place as there are `names`, in the order of their names, if those name no band."""
+    if len(names) < 2 or len(names) != len(paths):
+        return None
+    ordered = sorted(paths, key=lambda path: in_natural_order(str(path)))
+    numbered = merely_numbered([path.stem.rpartition("_")[2] for path in ordered]) and not landsat_bands(paths[0].name)
+    if any(word_in_name(path)[0] for path in paths) and not numbered:
+        return None
+    grids = []
+    for path in ordered:
+        with open_raster(path) as raster:
+            _check_size(path, len(paths), raster.shape)
+            grids.append(grid_of(raster) if raster.count == 1 else None)
+    if not grids[0] or len(set(grids)) > 1:
+        return None
+    check_band_names(bands := [name.strip().lower() for name in names])
+    name = re.sub(r"[\W_]*[^\W_]*$", "", ordered[0].stem) or ordered[0].parent.name
+    return FoundImage(name, tuple(ordered), grids[0], tuple(bands))
+
+
+def _check_size(path: Path, bands: int, shape: Shape) -> None:
+    if bands > MAX_BANDS:
+        raise InputError(f"{path} has {bands:,} bands, and the limit is {MAX_BANDS}. Export those that you would buy.")
+    if max(shape) > MAX_SIDE:
+        raise InputError(f"{path} is {max(shape):,} pixels across, and the limit is {MAX_SIDE:,}. Cut it into scenes.")
+
+
+def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> FoundImage:
+    path = files[0].path
+    if len(files) == 1:
+        return FoundImage(path.stem, (path,), files[0].grid)
+    name = re.sub(r"[\s_.-]{2,}", "_", word_in_name(path)[1]).strip("_.- ") or path.parent.name
+    finest = {file.band: file for file in reversed(files)}
+    if (
+        not landsat_bands(path.name)
+        and set(finest) == {recognise(f"b{number}") for number in range(1, len(finest) + 1)}
+        and len(finest) < 9
+    ):
+        raise InputError(
+            f"The files of {name} are merely numbered B1 to B{len(finest)}, which says nothing of their wavelengths. "
+            "Name them in that order with --bands, or put the band in each file's name, as in scene_red.tif."
+        )
+    bands = [recognise(band) or band for band in wanted] or list(finest)
+    if missing := [band for band in bands if band not in finest]:
+        raise InputError(f"{name} has no file for the band '{missing[0]}', only {','.join(in_spectral_order(finest))}.")
+    if finest_grid and all(finest[band].pixel_area > files[0].pixel_area for band in bands):
+        bands.append(files[0].band)
+    kept = [file for file in files if file.band in bands and finest[file.band] is file]
+    if not all(file.grid.crs or file.grid == kept[0].grid for file in kept):
+        raise InputError(f"The band files of {name} differ in size and have no CRS, so they cannot be stacked.")
+    return FoundImage(name, tuple(file.path for file in kept), kept[0].grid, tuple(file.band for file in kept))
+
+
+def word_in_name(path: Path, meaning: Callable[[str], str | None] = recognise) -> tuple[str, str]:
+    """The last word that names a band, and the name without it or a resolution."""
+    landsat = landsat_bands(path.name)
+    for word in reversed(list(re.finditer(r"[A-Za-z0-9]+", path.stem))):
+        if band := (meaning(word[0]) if landsat is None else landsat.get(word[0].upper())):
+            return band, RESOLUTION.sub("", path.stem[: word.start()] + path.stem[word.end() :])
+    return "", ""

@@ -1,0 +1,77 @@
+"""Open rasters."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+from rasterio.crs import CRS
+from rasterio.enums import ColorInterp, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window as RasterWindow
+
+from bandwise.core.dataset import Grid
+from bandwise.core.windows import Window
+from bandwise.errors import InputError
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+READ_SIDE = 1024
+SMALLEST_CACHE, LARGEST_CACHE = 128 << 20, 640 << 20
+
+
+@contextmanager
+def open_raster(path: Path, overviews: bool = True) -> Iterator[DatasetReader]:
+    with named_errors(path):
+        raster = rasterio.open(path) if overviews else rasterio.open(path, OVERVIEW_LEVEL="NONE")
+    with raster:
+        yield raster
+
+
+@contextmanager
+def named_errors(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except RasterioError as error:
+        raise InputError(
+            f"{path} cannot be read as a raster ({error.__cause__ or error}). Replace it or leave it out."
+        ) from error
+
+
+def warped(raster: DatasetReader, grid: Grid, smooth: bool) -> WarpedVRT:
+    """Bilinear, or else by nearest neighbour. Without a nodata tag, 0 is nodata."""
+    place = {"crs": grid.crs, "transform": Affine(*grid.transform), "height": grid.shape[0], "width": grid.shape[1]}
+    nodata, resampling = raster.nodata or 0, Resampling.bilinear if smooth else Resampling.nearest
+    return WarpedVRT(raster, src_nodata=nodata, nodata=nodata, resampling=resampling, **place)
+
+
+def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> rasterio.Env:
+    """GDAL would keep up to 5 % of all memory. A striped file needs one row of windows, or is decoded over and over."""
+    striped = [raster for raster in rasters if raster.block_shapes[0][1] == raster.width]
+    row_bytes = sum(raster.width * raster.count * np.dtype(raster.dtypes[0]).itemsize for raster in striped)
+    return rasterio.Env(GDAL_CACHEMAX=min(SMALLEST_CACHE + int(1.3 * rows * row_bytes), LARGEST_CACHE))
+
+
+def grid_of(raster: DatasetReader) -> Grid:
+    return Grid(shape=raster.shape, crs=crs_text(raster.crs), transform=raster.transform[:6])
+
+
+def crs_text(crs: CRS | None) -> str | None:
+    """None for a local grid. A code only for an exact match, since a look-alike's datum can lie 100 m off."""
+    if not crs or not (crs.is_geographic or crs.is_projected):
+        return None
+    code = crs.to_authority(confidence_threshold=100)
+    return ":".join(code) if code else crs.to_wkt(version="WKT2_2019")
+
+
+def raster_window(window: Window) -> RasterWindow:
+    return RasterWindow(window.col, window.row, window.width, window.height)
+
+
+def has_alpha(raster: DatasetReader) -> bool:
+    return raster.count > 1 and raster.colorinterp[-1] == ColorInterp.alpha

@@ -1,0 +1,197 @@
+"""Sample tables: wide ones with a column for each band and date, and long ones with a column of dates."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from bandwise.core.configuration import in_spectral_order
+from bandwise.core.legend import text_key
+from bandwise.core.observations import MISSING, UNDATED, Observations, pack, scale_of
+from bandwise.core.readings import SampleReading, SeriesReading
+from bandwise.data import clouds
+from bandwise.data.csv_files import Table, read_table
+from bandwise.data.geography import DEGREES
+from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, parse_layer, with_dates
+from bandwise.data.places import Places
+from bandwise.data.series import is_missing
+from bandwise.errors import InputError
+
+X_NAMES = "lon", "longitude", "long", "lng", "x", "point_x", "easting"
+Y_NAMES = "lat", "latitude", "y", "point_y", "northing"
+DATE_NAMES = "date", "datetime", "time", "timestamp", "system:time_start"
+SAMPLE_NAMES = "sample_id", "point_id", "sample", "point", "id"
+FIELD_NAMES = "field_id", "parcel_id", "polygon_id", "field", "parcel"
+POINT = r"(?:\"coordinates\"\s*:\s*\[|POINT\s*Z?\s*\()\s*([-+.\deE]+)[,\s]+([-+.\deE]+)"
+MOST_VALUES = 200_000_000
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    table: Table
+    reading: SampleReading
+
+    @classmethod
+    def read(cls, path: Path, reading: SampleReading) -> "SampleTable":
+        table = read_table(path, reading.encoding, _is_numeric)
+        if table.cells.empty:
+            raise InputError(f"{path} has a header but no rows.")
+        return cls(table, reading)
+
+    def places(self) -> Places:
+        """One for each sample, however many rows it has."""
+        first = np.unique(self._sample_of_row, return_index=True)[1]
+        (x, y), field = self._coordinates, self._named(self.reading.group_field, "--group-field", *FIELD_NAMES)
+        names = pd.Series("", self.table.cells.index) if field is None else self.table.texts(field)
+        fields = np.where(names == "", -1 - self._sample_of_row, pd.factorize(names)[0])
+        places = Places.of(x[first], y[first], self._crs, self._labels.iloc[first].tolist(), fields[first])
+        return replace(places, are_points=len(set(places.fields)) == len(places))
+
+    def observations(self, reading: SeriesReading) -> Observations:
+        """In the order of `places`."""
+        columns = self._layer_columns(reading.dates)
+        values = {column: self.table.numbers(column) for column in columns}
+        layers = in_spectral_order(sorted({name.layer for name in columns.values()} - set(clouds.MASKS)))
+        slots, days = self._slots(columns)
+        shape = len(days), len(layers), int(self._sample_of_row.max()) + 1
+        if np.prod(shape) > MOST_VALUES:
+            raise InputError(f"{self.table.path} has {len(days):,} dates for {shape[2]:,} samples. Export composites.")
+        packed = np.full(shape, MISSING, np.int16)
+        for layer in layers:
+            own = [column for column, name in columns.items() if name.layer == layer]
+            stored = np.stack([values[column] for column in own])
+            missing = is_missing(layer, stored)
+            scale = scale_of(float(np.median(np.abs(stored[~missing])))) if not missing.all() else 1.0
+            offset = 0 if layer in INDEX_NAMES else reading.offset * scale
+            for column, row in zip(own, pack(stored, missing, scale, offset), strict=True):
+                packed[slots[column], layers.index(layer), self._sample_of_row] = row
+        for column, name in columns.items():
+            if name.layer in clouds.MASKS:
+                hidden = clouds.unusable(name.layer, values[column])
+                packed[slots[column][hidden], :, self._sample_of_row[hidden]] = MISSING
+        return _tidied(Observations(tuple(days), layers, packed), self.table.path)
+
+    @property
+    def _label_column(self) -> int:
+        if (column := self._named(self.reading.label_field, "--label-field")) is None:
+            raise InputError(f"Name the column of labels with --label-field. {self._listing}")
+        return column
+
+    @cached_property
+    def _labels(self) -> pd.Series:
+        # A spreadsheet may write the code 3 as 3.0 or 3,00.
+        return self.table.texts(self._label_column).str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+
+    @cached_property
+    def _coordinates(self) -> tuple[np.ndarray, np.ndarray]:
+        x, y = self.table.column(*X_NAMES), self.table.column(*Y_NAMES)
+        if x is not None and y is not None:
+            return self.table.numbers(x), self.table.numbers(y)
+        if (geometry := self.table.column(".geo", "geometry", "wkt")) is not None:
+            east, north = (
+                self.table.texts(geometry).str.extract(POINT).apply(pd.to_numeric, errors="coerce").to_numpy(float).T
+            )
+            return east, north
+        return (np.full(len(self.table.cells), np.nan),) * 2
+
+    @property
+    def _crs(self) -> str | None:
+        """Coordinates too large for degrees are taken as the imagery's, or else as metres."""
+        if given := self.reading.crs:
+            try:
+                return CRS(given).to_wkt()
+            except CRSError as error:
+                raise InputError(f"'{given}' is not a CRS. Give a code such as EPSG:32631.") from error
+        return None if (np.abs(self._coordinates) > 360).mean() > 0.5 else DEGREES
+
+    @cached_property
+    def _date_column(self) -> int | None:
+        """In a wide table, a column of dates is that of the survey."""
+        names = [name for name in map(parse_layer, self.table.header) if name]
+        is_wide = any(name.day for name in names) or len({name.step for name in names}) > 1
+        return None if is_wide else self.table.column(*DATE_NAMES)
+
+    @cached_property
+    def _sample_of_row(self) -> np.ndarray:
+        if self._date_column is None:
+            return np.arange(len(self.table.cells))
+        x, y = self._coordinates
+        keys = {"x": x, "y": y}
+        if np.isnan(x).all():
+            if (column := self.table.column(*SAMPLE_NAMES, *FIELD_NAMES)) is None:
+                raise InputError(f"{self.table.path} has a row for each date, but neither coordinates nor a sample_id.")
+            keys["id"] = self.table.texts(column).to_numpy()
+        # Rows that have no true place are told apart by their labels, and are left out later.
+        labels = self._labels.map(text_key)
+        keys["label"] = np.where(np.isnan(x).all() | ((x != 0) & np.isfinite(x + y)), "", labels)
+        samples = pd.DataFrame(keys).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+        differs = labels != labels.groupby(samples).transform("first")
+        self.table.refuse(self._label_column, differs, "differs from an earlier row of that sample. Give it one label")
+        return samples
+
+    def _layer_columns(self, dates: str) -> dict[int, LayerName]:
+        parsed = {place: name for place, name in enumerate(map(parse_layer, self.table.header)) if name}
+        parsed = {place: name for place, name in parsed.items() if name.layer not in ATMOSPHERIC}
+        if not {name.layer for name in parsed.values()} - set(clouds.MASKS):
+            raise InputError(
+                f"{self.table.path} has no columns of bands, such as B04_20210511. Give imagery with --series."
+            )
+        names = with_dates(list(parsed.values()), dates, str(self.table.path))
+        any_dated = any(name.day for name in names)
+        return {place: name for place, name in zip(parsed, names, strict=True) if name.day or not any_dated}
+
+    def _slots(self, columns: dict[int, LayerName]) -> tuple[dict[int, np.ndarray], list[date]]:
+        """For each column and row, its place among the dates. Two images of one day take a place each."""
+        rows = len(self.table.cells)
+        if self._date_column is None:
+            passes, keys = Counter[tuple[str, date | None]](), {}
+            for column, name in columns.items():
+                passes[name[:2]] += 1
+                keys[column] = name.day or UNDATED, passes[name[:2]]
+            order = sorted(set(keys.values()))
+            return {column: np.full(rows, order.index(key)) for column, key in keys.items()}, [day for day, _ in order]
+        visits = pd.DataFrame({"day": self.table.dates(self._date_column), "sample": self._sample_of_row})
+        grouped = visits.assign(repeat=visits.groupby(["day", "sample"]).cumcount()).groupby(["day", "repeat"])
+        return dict.fromkeys(columns, grouped.ngroup().to_numpy()), [day for day, _ in grouped.size().index]
+
+    def _named(self, name: str | None, option: str, *usual: str) -> int | None:
+        if name and self.table.column(name) is None:
+            raise InputError(f"{self.table.path} has no column '{name}' for {option}. {self._listing}")
+        return self.table.column(*([name] if name else usual))
+
+    @property
+    def _listing(self) -> str:
+        return f"Beside bands and coordinates it has: {', '.join(text_columns(self.table)[:20]) or 'nothing'}."
+
+
+def label_columns(path: Path, encoding: str | None) -> list[str]:
+    return text_columns(read_table(path, encoding, _is_numeric, rows=1))
+
+
+def text_columns(table: Table) -> list[str]:
+    return [name for name in table.header if name and not _is_numeric(name)]
+
+
+def _is_numeric(name: str) -> bool:
+    return text_key(name) in (*X_NAMES, *Y_NAMES) or (
+        len(name) < 100 and bool(re.search(r"\w", name) and parse_layer(name))
+    )
+
+
+def _tidied(observations: Observations, path: Path) -> Observations:
+    """An index of 0 where every band is missing is missing too. Dates and layers that hold nothing go."""
+    values, is_band = observations.values, np.array([name not in INDEX_NAMES for name in observations.layers])
+    if is_band.any():
+        np.copyto(values, MISSING, where=(values == 0) & (values[:, is_band] == MISSING).all(1, keepdims=True))
+    held = (values != MISSING).any(2)
+    if not held.any():
+        raise InputError(f"Every band value in {path} is missing (0, 65535, −9999 or blank). Export it again.")
+    layers = tuple(name for name, used in zip(observations.layers, held.any(0), strict=True) if used)
+    return Observations(observations.dates, layers, values[:, held.any(0)]).on(np.flatnonzero(held.any(1)).tolist())

@@ -1,0 +1,132 @@
+"""Lay a window of a scene on a Leaflet map: in Web Mercator, or in pixel space when it has no CRS."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+from affine import Affine
+from rasterio.enums import Resampling
+from rasterio.transform import from_bounds
+from rasterio.warp import reproject
+
+from bandwise.core.dataset import Grid
+from bandwise.core.windows import Window
+from bandwise.data import geography
+from bandwise.data.geography import DEGREES
+from bandwise.data.rasters import open_raster, raster_window
+
+MERCATOR = "EPSG:3857"
+# Above √2, no pixel can fall between the samples of a rotated grid, so no lone error is lost.
+OVERSAMPLING = 1.5
+
+LatLng = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class MapFrame:
+    """In pixel space a pixel's latitude is minus its row, and its longitude is its column."""
+
+    grid: Grid
+    window: Window
+
+    @cached_property
+    def on_earth(self) -> bool:
+        """Web Mercator can show neither the poles nor one picture across the antimeridian."""
+        if not self.grid.crs:
+            return False
+        west, south, east, north = geography.bounds(self.grid, self.window, DEGREES)
+        return east - west < 180 and south > -85 and north < 85
+
+    @cached_property
+    def corners(self) -> tuple[LatLng, LatLng]:
+        """South-west and north-east."""
+        if not self.on_earth:
+            return (-self.window.bottom, self.window.col), (-self.window.row, self.window.right)
+        west, south, east, north = geography.bounds(self.grid, self.window, DEGREES)
+        return (south, west), (north, east)
+
+    def outline(self, window: Window) -> list[LatLng]:
+        rows = np.array([window.row, window.row, window.bottom, window.bottom], float)
+        cols = np.array([window.col, window.right, window.right, window.col], float)
+        return self.places(rows, cols)
+
+    def places(self, rows: np.ndarray, cols: np.ndarray) -> list[LatLng]:
+        lng, lat = geography.to_crs(self.grid, rows, cols, DEGREES) if self.on_earth else (cols, -rows)
+        return list(zip(lat.tolist(), lng.tolist(), strict=True))
+
+    def pixel_at(self, lat: float, lng: float) -> tuple[int, int] | None:
+        """Row and column in the scene; None outside the window."""
+        place = geography.to_pixels(self.grid, np.array(lng), np.array(lat), DEGREES) if self.on_earth else (-lat, lng)
+        rows, cols = map(np.asarray, place)
+        return (int(rows), int(cols)) if self.window.holds(rows, cols) else None
+
+    def project(self, values: np.ndarray) -> np.ndarray:
+        """From the window's pixels to the picture that spans `corners`, with 0 outside the window."""
+        return np.append(values.dtype.type(0), values).take(self._lookup) if self.on_earth else values
+
+    @cached_property
+    def _lookup(self) -> np.ndarray:
+        """For each pixel of the picture, which of the window's it shows, counted from 1."""
+        west, south, east, north = geography.bounds(self.grid, self.window, MERCATOR)
+        rows, cols = self.window.row + np.array([0, 1, 0]), self.window.col + np.array([0, 0, 1])
+        x, y = geography.to_crs(self.grid, rows, cols, MERCATOR)
+        step = np.hypot(x[1:] - x[0], y[1:] - y[0]).min() / OVERSAMPLING
+        lookup = np.zeros((math.ceil((north - south) / step), math.ceil((east - west) / step)), np.int32)
+        reproject(
+            np.arange(1, self.window.area + 1, dtype=np.int32).reshape(self.window.shape),
+            lookup,
+            src_transform=Affine(*self.grid.transform) @ Affine.translation(self.window.col, self.window.row),
+            src_crs=self.grid.crs,
+            dst_transform=from_bounds(west, south, east, north, lookup.shape[1], lookup.shape[0]),
+            dst_crs=MERCATOR,
+        )
+        return lookup
+
+
+SIDE = 256
+HALF_WORLD_M = math.pi * 6378137
+LATTICE = 17
+
+
+def read_tile(path: Path, frame: MapFrame, zoom: int, x: int, y: int, fill: int) -> np.ndarray:
+    """(bands, SIDE, SIDE) by nearest neighbour, with `fill` beyond the raster."""
+    rows, cols = _positions(frame, zoom, x, y)
+    inside = frame.window.holds(rows, cols)
+    with open_raster(path) as raster:
+        tile = np.full((raster.count, SIDE, SIDE), fill, raster.dtypes[0])
+        if not inside.any():
+            return tile
+        step = max(math.hypot(rows[0, 1] - rows[0, 0], cols[0, 1] - cols[0, 0]), 1)
+        rows, cols = rows[inside].astype(int), cols[inside].astype(int)
+        window = Window.between(rows.min(), cols.min(), rows.max() + 1, cols.max() + 1)
+        shape = math.ceil(window.height / step), math.ceil(window.width / step)
+        values = raster.read(window=raster_window(window), out_shape=shape, resampling=Resampling.nearest)
+    tile[:, inside] = values[
+        :, (rows - window.row) * shape[0] // window.height, (cols - window.col) * shape[1] // window.width
+    ]
+    return tile
+
+
+@lru_cache(maxsize=64)
+def _positions(frame: MapFrame, zoom: int, x: int, y: int) -> tuple[np.ndarray, np.ndarray]:
+    """The scene's row and column under each of the tile's pixels, transformed on a lattice and interpolated."""
+    knots = np.linspace(0, 1, LATTICE)
+    across, down = np.meshgrid((x + knots) / 2**zoom, (y + knots) / 2**zoom)
+    rows, cols = down * SIDE, across * SIDE
+    if frame.on_earth:
+        # The far side of the Earth has no place in the scene's projection.
+        with np.errstate(invalid="ignore"):
+            rows, cols = geography.to_pixels(
+                frame.grid, (2 * across - 1) * HALF_WORLD_M, (1 - 2 * down) * HALF_WORLD_M, MERCATOR
+            )
+    steps = (np.arange(SIDE) + 0.5) / SIDE * (LATTICE - 1)
+    before, share = steps.astype(int), steps % 1
+
+    def spread(lattice: np.ndarray) -> np.ndarray:
+        lattice = np.where(np.isfinite(lattice), lattice, -1e9)
+        lines = lattice[:, before] + np.diff(lattice)[:, before] * share
+        return lines[before] + np.diff(lines, axis=0)[before] * share[:, None]
+
+    return spread(rows), spread(cols)

@@ -1,0 +1,110 @@
+"""Write rasters on a scene's grid, a window at a time."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from affine import Affine
+from rasterio._err import CPLE_BaseError
+from rasterio.enums import Resampling
+from rasterio.errors import RasterioError
+from rasterio.io import DatasetWriter as Writer
+
+from bandwise.core.colours import Colour, class_colours
+from bandwise.core.dataset import Grid
+from bandwise.core.legend import Legend
+from bandwise.errors import WriteError
+
+BLOCK = 256
+NO_PERCENTAGE = 255
+LEGEND_TAG = "BANDWISE_LEGEND"
+
+
+@contextmanager
+def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None, **options: object) -> Iterator[Writer]:
+    """Blocks that are never written read as nodata."""
+    layout = {"photometric": "minisblack", "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", **options}
+    place = {"height": grid.shape[0], "width": grid.shape[1], "crs": grid.crs, "transform": Affine(*grid.transform)}
+    blocks = {"driver": "GTiff", "tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK}
+    with (
+        _whole(path),
+        rasterio.open(path, "w", count=count, dtype=dtype, nodata=nodata, **place, **blocks, **layout) as raster,
+    ):
+        yield raster
+
+
+@contextmanager
+def create_classes(path: Path, grid: Grid, legend: Legend, colours: list[Colour] | None = None) -> Iterator[Writer]:
+    """For `as_codes`, with a colour table where the type allows one."""
+    dtype, nodata = code_type(legend)
+    with create(path, grid, 1, dtype, nodata, **({} if dtype == "int32" else {"photometric": "palette"})) as raster:
+        if dtype != "int32":
+            raster.write_colormap(1, dict(zip(legend.codes, colours or class_colours(legend), strict=True)))
+        raster.update_tags(**{LEGEND_TAG: legend.model_dump_json(exclude_defaults=True)})
+        yield raster
+
+
+def as_codes(classes: np.ndarray, valid: np.ndarray, legend: Legend) -> np.ndarray:
+    """(1, H, W) of the user's own class codes."""
+    dtype, nodata = code_type(legend)
+    codes = classes.copy() if legend.positive else np.array(legend.codes, dtype)[classes]
+    codes[~valid] = nodata
+    return codes[None]
+
+
+@contextmanager
+def create_percentages(path: Path, grid: Grid, legend: Legend) -> Iterator[Writer]:
+    names = legend.names[1:] if legend.count == 2 else legend.names
+    with create(path, grid, len(names), "uint8", NO_PERCENTAGE) as raster:
+        raster.descriptions, raster.units = names, ("percent",) * len(names)
+        yield raster
+
+
+def as_percent(probabilities: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    return np.where(valid, (probabilities * 100 + 0.5).astype(np.uint8), NO_PERCENTAGE)
+
+
+def create_picture(path: Path, grid: Grid) -> AbstractContextManager[Writer]:
+    return create(path, grid, 3, "uint8", None, photometric="ycbcr", compress="jpeg", jpeg_quality=88)
+
+
+def add_overviews(path: Path) -> None:
+    with _whole(path), rasterio.open(path, "r+") as raster:
+        factors = [2**power for power in range(1, 16) if max(raster.shape) > BLOCK * 2 ** (power - 1)]
+        raster.build_overviews(factors, Resampling.average)
+
+
+def to_cog(source: Path, target: Path) -> None:
+    options = {"compress": "deflate", "level": 1, "resampling": "nearest", "num_threads": "all_cpus"}
+    with _whole(target):
+        rasterio.shutil.copy(source, target, driver="COG", bigtiff="if_safer", **options)
+
+
+def remove_sidecars(path: Path) -> None:
+    """Overviews and statistics that a GIS kept for a replaced file would be shown for the new one."""
+    for ending in (".ovr", ".aux.xml"):
+        path.with_name(path.name + ending).unlink(missing_ok=True)
+
+
+def code_type(legend: Legend) -> tuple[str, int]:
+    for dtype in ("uint8", "uint16"):
+        if min(legend.codes) >= 0 and max(legend.codes) < np.iinfo(dtype).max:
+            return dtype, np.iinfo(dtype).max
+    return "int32", np.iinfo("int32").min
+
+
+@contextmanager
+def _whole(path: Path) -> Iterator[None]:
+    """Reads the file back, because rasterio says nothing when the disk fills as a file is flushed."""
+    try:
+        yield
+        with rasterio.open(path) as raster:
+            for place, window in raster.block_windows(1):
+                # A block that was lost would read as nodata, but it has no size.
+                raster.block_size(1, *place)
+                raster.read(1, window=window)
+    except (RasterioError, CPLE_BaseError) as error:
+        raise WriteError(path) from error

@@ -1,0 +1,1 @@
+"""A synthetic landscape to try Bandwise on."""

@@ -1,0 +1,85 @@
+"""Geometry and drawing. A point is a complex number, x + iy in pixels, so turning is multiplying."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from bandwise.demo.landscape.surfaces import Surface
+
+OVERSAMPLING = 2
+
+
+def rectangle(centre: complex, heading: complex, length: float, width: float) -> np.ndarray:
+    return centre + heading * (np.array([-1, 1, 1, -1]) * length + 1j * np.array([-1, -1, 1, 1]) * width) / 2
+
+
+def area(polygon: np.ndarray) -> float:
+    return float(abs((polygon.conj() * np.roll(polygon, -1)).imag.sum()) / 2)
+
+
+def clip(polygon: np.ndarray, point: complex, normal: complex) -> np.ndarray:
+    """The part of a convex polygon that lies ahead of a point."""
+    corners = [(corner, ((corner - point) / normal).real) for corner in polygon.tolist()]
+    kept = []
+    for (start, start_depth), (end, end_depth) in pairwise(corners + corners[:1]):
+        if start_depth >= 0:
+            kept.append(start)
+        if start_depth * end_depth < 0:
+            kept.append(start + (end - start) * start_depth / (start_depth - end_depth))
+    return np.array(kept, dtype=complex)
+
+
+def resample(line: np.ndarray, step: float) -> np.ndarray:
+    """Points at most a step apart along a line, its corners among them."""
+    runs = [np.linspace(a, b, int(abs(b - a) / step) + 1, endpoint=False) for a, b in pairwise(line)]
+    return np.concatenate([*runs, line[-1:]])
+
+
+@dataclass(frozen=True)
+class Patch:
+    surface: Surface
+    heading: complex = 1  # of its rows
+    height: float = 0.0
+    slope: complex = 0  # downhill, for roofs
+    twin: bool = False  # shares the colour of the patch before it: a field and its headland, or two halves of a roof
+
+
+class Canvas:
+    """A map of patch numbers. Shapes are planned with straight edges and bent, all alike, as they are drawn."""
+
+    def __init__(self, rng: np.random.Generator, side: int, background: Surface) -> None:
+        self.side = side
+        self.patches = [Patch(background)]
+        self.trees: list[tuple[complex, float]] = []
+        self.image = Image.new("I", (side * OVERSAMPLING,) * 2)
+        self._draw = ImageDraw.Draw(self.image)
+        self._phases = rng.uniform(0, 2 * np.pi, 2).tolist()
+
+    def fill(self, polygon: np.ndarray, patch: Patch) -> None:
+        self._draw.polygon(self._trace(np.append(polygon, polygon[0])), fill=len(self.patches))
+        self.patches.append(patch)
+
+    def stroke(self, line: np.ndarray, width: float, surface: Surface) -> None:
+        self._draw.line(self._trace(line), fill=len(self.patches), width=round(width * OVERSAMPLING), joint="curve")
+        self.patches.append(Patch(surface))
+
+    def plant(self, points: np.ndarray, radii: np.ndarray) -> None:
+        self.trees += zip(self._bend(points).tolist(), radii.tolist(), strict=True)
+
+    def plan_coordinates(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each pixel lay before bending, so that rows can follow their parcel's edge."""
+        x = np.arange(self.side, dtype=np.float32)
+        y = x[:, None] - self._sway(x, 1)
+        return x - self._sway(y, 0), y
+
+    def _sway(self, position: np.ndarray, axis: int) -> np.ndarray:
+        return 15 * np.sin(position / 170 + self._phases[axis]) + 2 * np.sin(position / 61 + 3 * self._phases[axis])
+
+    def _bend(self, points: np.ndarray) -> np.ndarray:
+        x = points.real + self._sway(points.imag, 0)
+        return x + 1j * (points.imag + self._sway(x, 1))
+
+    def _trace(self, line: np.ndarray) -> list[float]:
+        return (self._bend(resample(line, 24)) * OVERSAMPLING).view(float).round().tolist()

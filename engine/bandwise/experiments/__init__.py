@@ -1,0 +1,1 @@
+"""Make runs: sweeps, their tasks, and the jobs and processes that carry them out."""

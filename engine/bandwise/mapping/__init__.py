@@ -1,0 +1,1 @@
+"""Map whole scenes with a trained run, and score any map."""

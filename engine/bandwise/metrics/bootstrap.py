@@ -1,0 +1,123 @@
+"""A block bootstrap whose blocks are sized to outreach the errors' spatial correlation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.metrics import confusion
+from bandwise.metrics.blocks import BlockTallies
+
+DRAWS = 2000
+TAIL = 0.025
+FEWEST_BLOCKS = 12
+MOST_NEIGHBOUR_CORRELATION = 0.4
+
+Score = Callable[[np.ndarray], np.ndarray]
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.low:.2f} to {self.high:.2f}"
+
+
+@dataclass(frozen=True)
+class Draws:
+    """`scores` is (draws, runs), every run scored on the same blocks. It is None when the ground is too small."""
+
+    scores: np.ndarray | None
+    block_side: int
+    block_count: int
+
+    def columns(self) -> dict[str, float | None]:
+        """One run's interval, as it is reported."""
+        low, high = (None, None) if self.scores is None else np.clip(interval(self.scores), 0, 100).tolist()
+        return {
+            "iou_low": low,
+            "iou_high": high,
+            "bootstrap_blocks": self.block_count,
+            "bootstrap_block_px": self.block_side,
+        }
+
+
+def interval(draws: np.ndarray) -> Interval:
+    """The central 95 %."""
+    return Interval(*ends_of(draws[~np.isnan(draws)]).tolist())
+
+
+def ends_of(draws: np.ndarray) -> np.ndarray:
+    """The central 95 % along the last axis: (2, ...). A plain sort is several times quicker than np.percentile."""
+    if not (count := draws.shape[-1]):
+        return np.full((2, *draws.shape[:-1]), np.nan)
+    tail = round(TAIL * (count - 1))
+    return np.moveaxis(np.sort(draws)[..., [tail, count - 1 - tail]], -1, 0)
+
+
+def draw_scores(blocks: BlockTallies, score: Score = confusion.iou) -> Draws:
+    """Blocks that are too small understate the spread, so the size that gives the widest one is used."""
+    sizes = _sizes(blocks)
+    if not sizes or _neighbour_correlation(sizes[-1], score) > MOST_NEIGHBOUR_CORRELATION:
+        largest = sizes[-1] if sizes else blocks
+        return Draws(None, largest.side, len(largest.places))
+    chosen = max(sizes, key=lambda size: _widening(size) ** 2 * (_influence(size, score) ** 2).sum())
+    count = len(chosen.places)
+    picks = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), DRAWS).astype(float)
+    drawn = score(np.tensordot(picks, chosen.tallies, axes=(1, 1)))
+    centre = score(chosen.tallies.sum(1))
+    return Draws(centre + _widening(chosen) * (drawn - centre), chosen.side, count)
+
+
+def _sizes(blocks: BlockTallies) -> list[BlockTallies]:
+    sizes = []
+    while blocks.effective_count >= FEWEST_BLOCKS:
+        sizes.append(blocks)
+        if not blocks.places[:, 1:].any():
+            break
+        blocks = blocks.doubled()
+    return sizes
+
+
+def _widening(blocks: BlockTallies) -> float:
+    """Percentiles from few blocks are too narrow by Student's t and by the n - 1 in the variance."""
+    count = blocks.effective_count
+    return student_over_normal(count - 1) * (count / (count - 1)) ** 0.5
+
+
+def student_over_normal(freedom: float) -> float:
+    """The ratio of their 97.5 % points, within 1e-5 from 11 degrees of freedom (Abramowitz and Stegun, 26.7.5).
+
+    Importing SciPy's would add a quarter to the time of `fit` and `plan`.
+    """
+    square = NormalDist().inv_cdf(1 - TAIL) ** 2
+    terms = ((1, 1), 4), ((5, 16, 3), 96), ((3, 19, 17, -15), 384), ((79, 776, 1482, -1920, -945), 92160)
+    return 1 + sum(
+        float(np.polyval(top, square)) / bottom / freedom**power for power, (top, bottom) in enumerate(terms, 1)
+    )
+
+
+def _influence(blocks: BlockTallies, score: Score) -> np.ndarray:
+    """How far each block pulls each run's score: (runs, blocks)."""
+    total = blocks.tallies.sum(1, keepdims=True)
+    return np.nan_to_num(score(total) - score(total - blocks.tallies))
+
+
+def _neighbour_correlation(blocks: BlockTallies, score: Score) -> float:
+    """The lower 95 % bound of the correlation between blocks that share a side."""
+    index = {place: number for number, place in enumerate(map(tuple, blocks.places.tolist()))}
+    pairs = [
+        (number, index[neighbour])
+        for (scene, row, col), number in index.items()
+        for neighbour in ((scene, row + 1, col), (scene, row, col + 1))
+        if neighbour in index
+    ]
+    influence = _influence(blocks, score)
+    if not pairs or not influence.any():
+        return 0.0
+    first, second = (influence[:, list(members)] for members in zip(*pairs, strict=True))
+    correlation = 2 * (first * second).sum() / max((first**2 + second**2).sum(), 1e-30)
+    return float(correlation - 1.645 * (1 - correlation**2) / np.sqrt(len(pairs)))

@@ -1,0 +1,136 @@
+"""Connected objects, gathered a window at a time and joined where they cross between windows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import connected_components
+
+from bandwise.core.windows import Window
+
+# Scene, line and place along the line, packed into one integer.
+SEAM_SHAPE = (1 << 20, 1 << 21, 1 << 21)
+
+
+@dataclass(frozen=True)
+class Objects:
+    """Arrays with a row for each object. `boxes` holds top, left, bottom and right; `of_piece` maps pieces to rows."""
+
+    scenes: np.ndarray
+    areas: np.ndarray
+    centres: np.ndarray
+    boxes: np.ndarray
+    of_piece: np.ndarray
+
+    def window(self, index: int) -> Window:
+        return Window.between(*self.boxes[index].tolist())
+
+
+@dataclass
+class Pieces:
+    """The 4-connected pieces of a mask. Memory grows with their number, not with the pixels."""
+
+    count: int = 0
+    rows: list[np.ndarray] = field(default_factory=list)
+    seams: list[list[np.ndarray]] = field(default_factory=lambda: [[], [], [], []])
+
+    def add(self, scene: int, window: Window, mask: np.ndarray) -> np.ndarray:
+        """Windows must not overlap. Gives each pixel's piece, counted from 0 over all windows, or -1."""
+        local, found = ndimage.label(mask)
+        rows, cols = mask.nonzero()
+        piece = local[rows, cols] - 1
+        sums = [np.bincount(piece, weights, found) for weights in (None, rows + window.row, cols + window.col)]
+        boxes = [(down.start, across.start, down.stop, across.stop) for down, across in ndimage.find_objects(local)]
+        boxes_in_scene = np.reshape(boxes, (found, 4)) + [window.row, window.col] * 2
+        self.rows.append(np.column_stack([np.full(found, scene), *sums, boxes_in_scene]).astype(np.int64))
+        pieces = np.where(mask, local + (self.count - 1), -1)
+        sides = (
+            (pieces[0], window.row, window.col),
+            (pieces[-1], window.bottom, window.col),
+            (pieces[:, 0], window.col, window.row),
+            (pieces[:, -1], window.right, window.row),
+        )
+        for seam, (along, line, start) in zip(self.seams, sides, strict=True):
+            (places,) = (along >= 0).nonzero()
+            seam.append(np.stack([np.ravel_multi_index((scene, line, start + places), SEAM_SHAPE), along[places]]))
+        self.count += found
+        return pieces
+
+    def join(self) -> Objects:
+        top, bottom, left, right = (np.concatenate(seam, axis=1) for seam in self.seams)
+        first, second = np.concatenate([_meeting(top, bottom), _meeting(left, right)], axis=1)
+        links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(self.count, self.count))
+        count, of_piece = connected_components(links, directed=False)
+        rows = np.concatenate(self.rows)
+        merged = np.zeros((count, rows.shape[1]), np.int64)
+        merged[of_piece] = rows
+        merged[:, 1:4] = 0
+        for merge, columns in ((np.add, np.s_[1:4]), (np.minimum, np.s_[4:6]), (np.maximum, np.s_[6:8])):
+            merge.at(merged[:, columns], of_piece, rows[:, columns])
+        return Objects(merged[:, 0], merged[:, 1], merged[:, 2:4] / merged[:, 1:2], merged[:, 4:], of_piece)
+
+
+def _meeting(one_side: np.ndarray, other_side: np.ndarray) -> np.ndarray:
+    _, here, there = np.intersect1d(one_side[0], other_side[0], assume_unique=True, return_indices=True)
+    return np.stack([one_side[1, here], other_side[1, there]])
+
+
+@dataclass(frozen=True)
+class Parcels:
+    """`overlaps` counts the pixels that each predicted parcel (rows) shares with each true one."""
+
+    predicted: Objects
+    true: Objects
+    overlaps: sparse.csr_array
+
+    def errors(self, by_centre: bool = False) -> np.ndarray:
+        """Over-, under- and total classification error of each predicted parcel: (3, parcels), Lu et al. (2024).
+
+        A parcel is matched with the true one that it overlaps most, and the smallest of those if they tie. With
+        `by_centre`, as in the authors' code, it is matched with the one whose centroid is nearest.
+        """
+        shared, true_area = self._nearest() if by_centre else self._most_overlapped()
+        over, under = 1 - shared / true_area, 1 - shared / self.predicted.areas
+        return np.stack([over, under, np.sqrt((over**2 + under**2) / 2)])
+
+    def _most_overlapped(self) -> tuple[np.ndarray, np.ndarray]:
+        pairs = self.overlaps.tocoo()
+        order = np.lexsort((self.true.areas[pairs.col], -pairs.data, pairs.row))
+        best = order[np.unique(pairs.row[order], return_index=True)[1]]
+        shared, true_area = np.zeros(len(self.predicted.areas)), np.ones(len(self.predicted.areas))
+        shared[pairs.row[best]], true_area[pairs.row[best]] = pairs.data[best], self.true.areas[pairs.col[best]]
+        return shared, true_area
+
+    def _nearest(self) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.spatial import KDTree  # Here, since only this option needs it.
+
+        if not (len(self.true.areas) and len(self.predicted.areas)):
+            return self._most_overlapped()
+        true, predicted = (np.column_stack([each.centres, 1e9 * each.scenes]) for each in (self.true, self.predicted))
+        _, nearest = KDTree(true).query(predicted)
+        return self.overlaps[np.arange(len(nearest)), nearest], self.true.areas[nearest]
+
+
+@dataclass
+class ParcelMatcher:
+    predicted: Pieces = field(default_factory=Pieces)
+    true: Pieces = field(default_factory=Pieces)
+    pairs: list[np.ndarray] = field(default_factory=list)
+
+    def add(self, scene: int, window: Window, truth: np.ndarray, predicted: np.ndarray) -> None:
+        ours, theirs = self.predicted.add(scene, window, predicted), self.true.add(scene, window, truth)
+        both = truth & predicted
+        # A piece of the overlap lies in one parcel of each, so runs of equal pairs shrink what must be sorted.
+        keys = ours[both].astype(np.int64) << 32 | theirs[both]
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        distinct, index = np.unique(keys[starts], return_inverse=True)
+        pixels = np.bincount(index, np.diff(starts, append=len(keys)), len(distinct)).astype(np.int64)
+        self.pairs.append(np.stack([distinct >> 32, distinct & 0xFFFFFFFF, pixels]))
+
+    def finish(self) -> Parcels:
+        predicted, true = self.predicted.join(), self.true.join()
+        ours, theirs, pixels = np.concatenate(self.pairs, axis=1)
+        shape = len(predicted.areas), len(true.areas)
+        return Parcels(
+            predicted, true, sparse.csr_array((pixels, (predicted.of_piece[ours], true.of_piece[theirs])), shape)
+        )

@@ -1,0 +1,127 @@
+"""How a classifier is trained, how its settings are tuned, and its arrays for storage."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Literal, Protocol, Self
+
+import numpy as np
+
+from bandwise.models.classifiers.svm import Svm
+
+if TYPE_CHECKING:
+    from bandwise.models.classifiers.forest import Forest
+
+# γ times the number of standardised features, so that 1 is scikit-learn's "scale".
+WIDTHS = (0.25, 1.0, 4.0)
+COSTS = (1.0, 10.0, 100.0)
+BAGS = (0.4, 0.8)
+TUNING_TREES = 30
+
+Split = tuple[np.ndarray, np.ndarray]
+"""Rows to train on, and rows to test on."""
+
+
+class Classifier(Protocol):
+    """Tables have a row for each pixel. `scores` has a column for each of `classes`, and the highest wins."""
+
+    @property
+    def classes(self) -> np.ndarray: ...
+
+    def scores(self, table: np.ndarray) -> np.ndarray: ...
+
+    def predict(self, table: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class SvmLearner:
+    """Without a `gamma`, it and the cost are tuned. `standard` gives each feature unit variance."""
+
+    gamma: float | None = None
+    cost: float = 10.0
+    standard: bool = True
+    balanced: bool = False
+    kind: Literal["svm"] = "svm"
+
+    def __str__(self) -> str:
+        return f"SVM, γ {self.gamma:.3g}{' on standardised features' * self.standard}, C {self.cost:g}"
+
+    def fit(self, table: np.ndarray, labels: np.ndarray) -> Svm:
+        return next(self.over_costs(table, labels, [self.cost]))
+
+    def over_costs(self, table: np.ndarray, labels: np.ndarray, costs: Sequence[float]) -> Iterator[Svm]:
+        return Svm.fit(table, labels, self.gamma or 1 / table.shape[1], costs, self.standard, self.balanced)
+
+    def candidates(self, features: int) -> list[Self]:
+        grid = [replace(self, gamma=width / features, cost=cost) for width in WIDTHS for cost in COSTS]
+        return [self] if self.gamma else grid
+
+    def fit_candidates(self, table: np.ndarray, labels: np.ndarray) -> Iterator[Svm]:
+        for candidate in self.candidates(table.shape[1])[:: len(COSTS)]:
+            yield from candidate.over_costs(table, labels, COSTS)
+
+
+@dataclass(frozen=True)
+class ForestLearner:
+    """Without a `bag`, it is tuned. Without `per_split`, a split tries the root of the number of features."""
+
+    trees: int = 100
+    bag: float | None = None
+    per_split: int | None = None
+    most_leaves: int | None = None
+    smallest_leaf: int = 1
+    balanced: bool = False
+    seed: int = 0
+    kind: Literal["forest"] = "forest"
+
+    def __str__(self) -> str:
+        limits = [f", {self.per_split} features a split"] * bool(self.per_split)
+        limits += [f", {self.most_leaves} leaves at most"] * bool(self.most_leaves)
+        return f"forest of {self.trees} trees, bag {self.bag:g}{''.join(limits)}"
+
+    def fit(self, table: np.ndarray, labels: np.ndarray) -> "Forest":
+        from bandwise.models.classifiers.forest import Forest  # Here, since it loads numba.
+
+        return Forest.fit(
+            *(table, labels, self.trees, self.bag or BAGS[-1], self.balanced, self.seed),
+            max_features=min(self.per_split, table.shape[1]) if self.per_split else "sqrt",
+            max_leaf_nodes=self.most_leaves,
+            min_samples_leaf=self.smallest_leaf,
+        )
+
+    def candidates(self, features: int) -> list[Self]:
+        return [self] if self.bag else [replace(self, bag=bag) for bag in reversed(BAGS)]
+
+    def fit_candidates(self, table: np.ndarray, labels: np.ndarray) -> Iterator["Forest"]:
+        """More trees never do harm, so their number is not tuned, and few serve for the comparison."""
+        return (replace(each, trees=TUNING_TREES).fit(table, labels) for each in self.candidates(table.shape[1]))
+
+
+Learner = SvmLearner | ForestLearner
+
+
+def tuned(learner: Learner, table: np.ndarray, labels: np.ndarray, splits: Sequence[Split]) -> Learner:
+    """The candidate that gets most test rows right; with balanced classes, the most of each class."""
+    candidates = learner.candidates(table.shape[1])
+    usable = [(train, test) for train, test in splits if len(test) and len(np.unique(labels[train])) > 1]
+    if len(candidates) == 1 or not usable:
+        return candidates[(len(candidates) - 1) // 2]
+    worth = 1 / np.maximum(np.bincount(labels), 1)[labels] ** learner.balanced
+    right = [
+        [
+            worth[test] @ (each.predict(table[test]) == labels[test])
+            for each in learner.fit_candidates(table[train], labels[train])
+        ]
+        for train, test in usable
+    ]
+    return candidates[int(np.sum(right, axis=0).argmax())]
+
+
+def arrays_of(classifier: Classifier, prefix: str = "") -> dict[str, np.ndarray]:
+    return {prefix + name: np.ascontiguousarray(array) for name, array in vars(classifier).items()}
+
+
+def from_arrays(arrays: dict[str, np.ndarray], prefix: str = "") -> Classifier:
+    kind: type = Svm
+    if f"{prefix}roots" in arrays:
+        from bandwise.models.classifiers.forest import Forest as kind
+    return kind(**{field.name: arrays[prefix + field.name] for field in fields(kind)})

@@ -1,0 +1,145 @@
+"""A network with its scaling and recipe: the `Model` that sweeps train and maps are drawn from."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bandwise.core.configuration import Bands
+from bandwise.core.optics import Optics
+from bandwise.core.protocols import Examples, Patch, Progress, Training
+from bandwise.core.windows import Window
+from bandwise.models.batches import Batch, cut_batches
+from bandwise.models.freezing import fold_norms, fuse_relus, store_in_bfloat16
+from bandwise.models.hardware import Hardware, best_hardware
+from bandwise.models.networks.catalog import architecture
+from bandwise.models.recipes import Recipe
+from bandwise.models.scaling import Scaling
+from bandwise.models.stepper import Stepper
+from bandwise.models.tiling import Blend, Margins, Tiling
+from bandwise.models.trainer import train, validate
+
+# Pixels in one pass, for the small network and for the large ones.
+BATCH_PIXELS = {"cuda": (1 << 23, 1 << 21), "cpu": (1 << 20, 1 << 18)}
+
+State = dict[str, np.ndarray]
+
+
+class NetworkModel:
+    """Starts from `state` if given, else from weights seeded by the recipe."""
+
+    def __init__(
+        self,
+        name: str,
+        scaling: Scaling,
+        classes: int,
+        recipe: Recipe,
+        state: State | None = None,
+        hardware: Hardware | None = None,
+        optics: Optics | None = None,
+    ) -> None:
+        self.name, self.scaling, self.classes, self.recipe = name, scaling, classes, recipe
+        self.hardware, self.optics = hardware or best_hardware(), optics
+        entry = architecture(name)
+        self.tiling: Tiling = Margins(entry.reach, entry.multiple) if entry.reach else Blend(recipe.crop)
+        self.batch_pixels = BATCH_PIXELS[self.hardware.device.type][entry.reach is None]
+        torch.manual_seed(recipe.seed)
+        self.network = entry.build(len(scaling.bands), classes, download=state is None)
+        if state is not None:
+            self._load(state)
+        elif entry.pretrained and len(scaling.bands) >= 3:
+            # ImageNet's filters come as red, green, blue; any other band borrows red's.
+            self.network.keep_inputs([{"green": 1, "blue": 2}.get(band, 0) for band in scaling.bands])
+        self.network.to(self.hardware.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.mixing = self._mixings([scaling.bands])
+
+    def fit(
+        self, training: Examples, validation: Examples, progress: Progress, subsets: Sequence[Bands] = ()
+    ) -> Training:
+        """With `subsets`, each crop shows one of them at random, and the other bands are zero."""
+        start, initial, parts = time.perf_counter(), self.state(), 1
+        while True:
+            try:
+                curve, best_step = train(
+                    Stepper(self.network, self.recipe, self.hardware, parts),
+                    self.batches(training, subsets or [self.scaling.bands]),
+                    self.recipe,
+                    lambda: validate(self.predict, validation),
+                    progress,
+                )
+                return Training(curve, best_step, time.perf_counter() - start)
+            except torch.OutOfMemoryError as error:
+                if parts >= self.recipe.batch:
+                    raise self.hardware.too_small_for(self.name) from error
+            parts *= 2
+            self.network.zero_grad()
+            self._load(initial)
+
+    def narrow(self, bands: Bands) -> None:
+        """Drop the other bands. The answers equal those for crops in which they were zero."""
+        self.network.keep_inputs([self.scaling.bands.index(name) for name in bands])
+        self.network.to(memory_format=torch.channels_last)
+        self.scaling = self.scaling.select(bands)
+        self.mixing = self._mixings([bands])
+
+    def freeze(self) -> None:
+        """For prediction only from here on: the weights can no longer be trained or stored."""
+        side = max(architecture(self.name).multiple, 32)
+        self.network.streamline()
+        fold_norms(self.network, torch.zeros(1, len(self.scaling.bands), side, side, device=self.hardware.device))
+        if self.hardware.bfloat16:
+            store_in_bfloat16(self.network)
+        if self.hardware.is_gpu:
+            fuse_relus(self.network)
+
+    @property
+    def window_side(self) -> int:
+        return self.tiling.window_side
+
+    def context(self, window: Window) -> Window:
+        return self.tiling.context(window)
+
+    @torch.inference_mode()
+    def predict(self, patch: Patch) -> np.ndarray:
+        image = self._scaled(patch.select(self.scaling.bands))
+        while True:
+            try:
+                return self.hardware.download(self.tiling.apply(self._probabilities, image, self.batch_pixels))
+            except torch.OutOfMemoryError:
+                if self.batch_pixels <= self.recipe.crop**2:
+                    raise
+                self.batch_pixels //= 2
+
+    def state(self) -> State:
+        return {name: value.cpu().numpy().copy(order="C") for name, value in self.network.state_dict().items()}
+
+    def _load(self, state: State) -> None:
+        self.network.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})
+
+    def _scaled(self, patch: Patch) -> Tensor:
+        """As in training, but in one product that also makes it channels-last."""
+        device = self.hardware.device
+        matrix = self.mixing[0] / torch.tensor(self.scaling.spread, device=device)[:, None]
+        shift = -torch.tensor(self.scaling.offset, device=device) @ matrix
+        pixels = self.hardware.upload(patch.pixels)
+        image = torch.addmm(shift, pixels.flatten(1).T, matrix).view(*patch.valid.shape, -1)
+        if not patch.valid.all():
+            image *= torch.from_numpy(patch.valid).to(device)[..., None]
+        return image.permute(2, 0, 1)
+
+    def _probabilities(self, pixels: Tensor) -> Tensor:
+        with self.hardware.autocast():
+            logits = self.network(pixels.contiguous(memory_format=torch.channels_last)).float()
+        return logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)
+
+    def batches(self, training: Examples, subsets: Sequence[Bands]) -> Iterator[Batch]:
+        mixings = self._mixings(subsets)
+        generator = torch.Generator(self.hardware.device).manual_seed(self.recipe.seed)
+        for pixels, cover in cut_batches(training, self.scaling, self.classes, self.recipe, self.hardware.device):
+            chosen = torch.randint(len(mixings), (len(pixels), 1), generator=generator, device=pixels.device)
+            yield (pixels.permute(0, 2, 3, 1) @ mixings[chosen]).permute(0, 3, 1, 2), cover
+
+    def _mixings(self, subsets: Sequence[Bands]) -> Tensor:
+        return torch.from_numpy(np.stack([self.scaling.mixing(bands) for bands in subsets])).to(self.hardware.device)

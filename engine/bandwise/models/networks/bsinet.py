@@ -1,0 +1,95 @@
+"""BsiNet (Long et al. 2022): a U-Net without normalisation that learns masks, boundaries and distances together."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bandwise.models.networks.base import Network
+from bandwise.models.networks.layers import conv, initialise, resize, scaled
+from bandwise.models.networks.losses import cross_entropy, squared_error
+from bandwise.models.networks.targets import boundary_and_distance
+
+_CHANNELS = (32, 64, 128, 256, 512)
+_POOLING = (1, 2, 2, 2, 4)
+
+
+class BsiNet(Network):
+    """Sides are multiples of 32. `width` scales the channel counts.
+
+    The last layer before the heads uses whole-tile statistics, so predictions depend on the tile's size.
+    """
+
+    def __init__(self, bands: int, classes: int, width: float = 1.0) -> None:
+        super().__init__()
+        channels = [scaled(count, width) for count in _CHANNELS]
+        self.encoder = nn.ModuleList(_block(inputs, outputs) for inputs, outputs in pairwise([bands, *channels]))
+        self.decoder = nn.ModuleList(_block(deep + skip, skip) for deep, skip in pairwise(reversed(channels)))
+        self.enhancement = SpatialGroupEnhancement(channels[0])
+        self.mask_head = conv(channels[0], classes, 1)
+        self.boundary_head = conv(channels[0], 2, 1)
+        self.distance_head = conv(channels[0], 1, 1)
+        initialise(self, heads=[self.mask_head, self.boundary_head, self.distance_head])
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return _logits(self.mask_head(self._features(pixels)))
+
+    def heads(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The mask's logits as from `forward`, the boundary's logit and the distance in 0-1, at the input's size."""
+        features = self._features(pixels)
+        return (
+            _logits(self.mask_head(features)),
+            _logits(self.boundary_head(features)),
+            self.distance_head(features).float().sigmoid(),
+        )
+
+    def loss(self, pixels: Tensor, cover: Tensor) -> Tensor:
+        mask, boundary, distance = self.heads(pixels)
+        true_boundary, true_distance = boundary_and_distance(cover)
+        labelled = cover.sum(1, keepdim=True)
+        return (
+            cross_entropy(mask, cover)
+            + cross_entropy(boundary, labelled * torch.cat([~true_boundary, true_boundary], 1))
+            + squared_error(distance, true_distance, labelled)
+        )
+
+    def _features(self, pixels: Tensor) -> Tensor:
+        maps, skips = pixels, []
+        for block, pooling in zip(self.encoder, _POOLING, strict=True):
+            maps = block(F.max_pool2d(maps, pooling) if pooling > 1 else maps)
+            skips.append(maps)
+        for block, skip in zip(self.decoder, reversed(skips[:-1]), strict=True):
+            maps = block(torch.cat([resize(maps, skip.shape[2:], "nearest"), skip], 1))
+        return self.enhancement(maps)
+
+
+class SpatialGroupEnhancement(nn.Module):
+    """SGE (Li et al. 2019) with one channel a group, as BsiNet has it. Keeps the shape (N, channels, H, W).
+
+    The similarity of a channel x with its mean g is then x·g, which standardises to (x − g)·g / (|g|·σ + 1e-5).
+    So everything but the gate itself is computed on one number per channel.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.bias = nn.Parameter(torch.ones(channels, 1, 1))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        positions = maps.shape[2] * maps.shape[3]
+        mean = maps.mean((2, 3), keepdim=True)
+        centred = maps - mean
+        variance = (centred * centred).mean((2, 3), keepdim=True).float() * (positions / (positions - 1))
+        deviation = variance.clamp_min(1e-20).sqrt()  # The root's slope is infinite at zero.
+        slope = self.weight * mean / (mean.abs() * deviation + 1e-5)
+        return maps * (centred * slope.to(maps.dtype) + self.bias.to(maps.dtype)).sigmoid()
+
+
+def _block(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(conv(inputs, outputs), nn.ReLU(inplace=True), conv(outputs, outputs), nn.ReLU(inplace=True))
+
+
+def _logits(scores: Tensor) -> Tensor:
+    """A softmax over two scores is the sigmoid of their difference."""
+    return scores[:, 1:] - scores[:, :1] if scores.shape[1] == 2 else scores

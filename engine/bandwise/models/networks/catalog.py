@@ -1,0 +1,96 @@
+"""Every network by name. Listing them does not import torch."""
+
+import re
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bandwise.errors import InputError
+
+if TYPE_CHECKING:
+    from bandwise.models.networks.base import Network
+
+WIDTHS = (0.125, 0.25, 0.5)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """`crop` is the default training side. `reach` is how far it sees past a square of `multiple` pixels.
+
+    A network without a `reach` uses whole-tile statistics or sees very far, so it predicts in tiles of the size that
+    it was trained on.
+    """
+
+    constructor: str
+    crop: int
+    multiple: int
+    reach: int | None = None
+    narrows: bool = False
+    options: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def pretrained(self) -> bool:
+        return "pretrained" in self.options
+
+    def build(self, bands: int, classes: int, *, download: bool = False) -> "Network":
+        """A pretrained encoder is fetched only with `download`; stored weights need no network."""
+        module, name = self.constructor.split(":")
+        options = {key: value for key, value in self.options.items() if download or key != "pretrained"}
+        return getattr(import_module(f"bandwise.models.networks.{module}"), name)(bands, classes, **options)
+
+
+ENCODERS = {
+    "skresnext50": "tu-skresnext50_32x4d",
+    "resnet50": "resnet50",
+    "vgg16": "vgg16",
+    "mobilenetv2": "mobilenet_v2",
+    "mobilenetv3": "tu-mobilenetv3_large_100",
+    "b0": "mit_b0",
+}
+RIVALS = {
+    "Unet": ("skresnext50", "resnet50", "vgg16", "mobilenetv2"),
+    "DeepLabV3Plus": ("resnet50", "mobilenetv2", "mobilenetv3"),
+    "DeepLabV3": ("resnet50", "mobilenetv2", "mobilenetv3"),
+    "PSPNet": ("resnet50", "vgg16", "mobilenetv2"),
+    "MAnet": ("resnet50", "vgg16", "mobilenetv2"),
+    "Segformer": ("b0",),
+}
+ARCHITECTURES = {
+    "lite": Architecture("lite:Lite", crop=32, multiple=8, reach=24),
+    "bsinet": Architecture("bsinet:BsiNet", crop=64, multiple=32, narrows=True),
+    "reaunet": Architecture("reaunet:REAUNet", crop=64, multiple=16, narrows=True),
+    "unet": Architecture("unet:UNet", crop=64, multiple=16, narrows=True),
+    **{
+        f"{decoder.lower()}-{encoder}": Architecture(
+            "rivals:Rival", crop=128, multiple=32, options={"architecture": decoder, "encoder": ENCODERS[encoder]}
+        )
+        for decoder, encoders in RIVALS.items()
+        for encoder in encoders
+    },
+}
+
+
+def architecture(model: str) -> Architecture:
+    """`bsinet-w0.25` is BsiNet at a quarter of its width; `unet-resnet50-pretrained` starts from ImageNet."""
+    if model in ARCHITECTURES:
+        return ARCHITECTURES[model]
+    name, _, variant = model.rpartition("-")
+    if base := ARCHITECTURES.get(name):
+        if variant == "pretrained" and "encoder" in base.options:
+            return replace(base, options={**base.options, "pretrained": True})
+        if base.narrows and re.fullmatch(r"w0\.\d*[1-9]", variant):
+            return replace(base, options={"width": float(variant[1:])})
+    raise InputError(
+        f"There is no model '{model}'. Choose from {', '.join(ARCHITECTURES)}, svm, forest. Narrow bsinet, "
+        "reaunet or unet as in "
+        "bsinet-w0.25, or add -pretrained to a model that names an encoder."
+    )
+
+
+def model_names() -> list[str]:
+    """Every architecture with its usual variants."""
+    names = []
+    for name, entry in ARCHITECTURES.items():
+        names += [f"{name}-w{width}" for width in WIDTHS if entry.narrows]
+        names += [name, f"{name}-pretrained"] if "encoder" in entry.options else [name]
+    return names

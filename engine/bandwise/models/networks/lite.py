@@ -1,0 +1,44 @@
+"""A U-Net of about 110,000 parameters that trains in well under a minute on a CPU.
+
+Only the spectral mixing runs at full size. The rest works at half size or less, and the head gives each half-size
+pixel four answers, which makes a step about a third of the work for the same accuracy.
+"""
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bandwise.models.networks.base import Network, logit_count
+
+SPECTRAL_WIDTH = 16
+WIDTHS = (32, 48, 64)
+
+
+class Lite(Network):
+    def __init__(self, bands: int, classes: int) -> None:
+        super().__init__()
+        self.stem = nn.Sequential(
+            nn.Conv2d(bands, SPECTRAL_WIDTH, 1), nn.ReLU(inplace=True), *_halve(SPECTRAL_WIDTH, WIDTHS[0])
+        )
+        self.down = nn.ModuleList(nn.Sequential(*_halve(fine, wide), *_mix(wide)) for fine, wide in pairwise(WIDTHS))
+        self.narrow = nn.ModuleList(nn.Conv2d(wide, fine, 1, bias=False) for wide, fine in pairwise(WIDTHS[::-1]))
+        self.up = nn.ModuleList(nn.Sequential(*_mix(fine)) for fine in WIDTHS[-2::-1])
+        self.head = nn.Conv2d(WIDTHS[0], 4 * logit_count(classes), 1)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features, skips = self.stem(pixels), []
+        for down in self.down:
+            skips.append(features)
+            features = down(features)
+        for narrow, up in zip(self.narrow, self.up, strict=True):
+            features = up(F.interpolate(narrow(features), scale_factor=2) + skips.pop())
+        return F.pixel_shuffle(self.head(features), 2)
+
+
+def _halve(inputs: int, outputs: int) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, 2, stride=2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+
+
+def _mix(width: int) -> list[nn.Module]:
+    return [nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]

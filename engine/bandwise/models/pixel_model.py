@@ -1,0 +1,125 @@
+"""An SVM or a forest on each pixel's own bands, as a `Model`."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from bandwise.core.optics import Optics
+from bandwise.core.protocols import CurvePoint, Examples, Patch, Progress, Training
+from bandwise.core.windows import Window
+from bandwise.errors import InputError
+from bandwise.models.classifiers.learners import (
+    Classifier,
+    ForestLearner,
+    Learner,
+    SvmLearner,
+    arrays_of,
+    from_arrays,
+    tuned,
+)
+from bandwise.models.hardware import processor
+from bandwise.models.recipes import Recipe
+from bandwise.models.scaling import Scaling
+from bandwise.models.trainer import validate
+
+TUNING_PIXELS = 2000
+CHECKED_PIXELS = 1 << 16
+MOST_TILES = 256
+# Pixels that look alike often differ in class, and leaves of one pixel would only learn that noise.
+FOREST = ForestLearner(trees=60, smallest_leaf=10)
+SHARPNESSES = np.geomspace(0.1, 20, 40)
+
+
+class PixelModel:
+    """The recipe's `steps` is the number of pixels to train on. Settings are tuned on validation ground."""
+
+    window_side = 768
+
+    def __init__(
+        self,
+        name: str,
+        scaling: Scaling,
+        classes: int,
+        recipe: Recipe,
+        state: dict[str, np.ndarray] | None = None,
+        optics: Optics | None = None,
+    ) -> None:
+        self.name, self.scaling, self.classes, self.recipe, self.optics = name, scaling, classes, recipe, optics
+        self.hardware = f"{processor().name}, float32"
+        self.classifier: Classifier | None = from_arrays(state) if state else None
+        self.sharpness = float(state["sharpness"][0]) if state else 1.0
+
+    def fit(self, training: Examples, validation: Examples, progress: Progress) -> Training:
+        start, random = time.perf_counter(), np.random.default_rng(self.recipe.seed)
+        table, labels = self._draw(training, self.recipe.steps, random)
+        if len(np.unique(labels)) < 2:
+            raise InputError(
+                f"The {len(labels)} pixels drawn for training are of one class. Raise --steps, or label more."
+            )
+        held, truth = self._draw(validation, 4 * TUNING_PIXELS, random)
+        split = (
+            np.arange(min(len(table), 4 * TUNING_PIXELS if self.name == "forest" else TUNING_PIXELS)),
+            len(table) + np.arange(len(held)),
+        )
+        learner: Learner = SvmLearner() if self.name == "svm" else replace(FOREST, seed=self.recipe.seed)
+        learner = tuned(learner, np.concatenate([table, held]), np.concatenate([labels, truth]), [split])
+        progress(0.4)
+        self.classifier = learner.fit(table, labels)
+        scores = self.classifier.scores(held)
+        self.sharpness = min(SHARPNESSES, key=lambda each: self._loss(scores, truth, each))
+        loss = self._loss(self.classifier.scores(table[:CHECKED_PIXELS]), labels[:CHECKED_PIXELS], self.sharpness)
+        point = CurvePoint(self.recipe.steps, loss, *validate(self.predict, validation, CHECKED_PIXELS))
+        return Training([point], point.step, time.perf_counter() - start)
+
+    def freeze(self) -> None:
+        """Its arrays are as quick as they get."""
+
+    def context(self, window: Window) -> Window:
+        return window
+
+    def predict(self, patch: Patch) -> np.ndarray:
+        assert self.classifier
+        shares = self._shares(self.classifier.scores(self._features(patch)), self.sharpness)
+        return shares[self.classes == 2 :].reshape(-1, *patch.valid.shape)
+
+    def state(self) -> dict[str, np.ndarray]:
+        assert self.classifier
+        return {**arrays_of(self.classifier), "sharpness": np.array([self.sharpness])}
+
+    def _features(self, patch: Patch) -> np.ndarray:
+        return self.scaling.standardise(patch).reshape(-1, len(self.scaling.bands)) @ self.scaling.mixing(
+            self.scaling.bands
+        )
+
+    def _shares(self, scores: np.ndarray, sharpness: float) -> np.ndarray:
+        """(classes, pixels): probabilities that keep the classifier's own order of the classes."""
+        assert self.classifier
+        shares = np.zeros((self.classes, len(scores)), np.float32)
+        shares[self.classifier.classes] = special.softmax(
+            np.float32(sharpness) * np.ascontiguousarray(scores.T), axis=0
+        )
+        return shares
+
+    def _loss(self, scores: np.ndarray, labels: np.ndarray, sharpness: float) -> float:
+        return float(-np.log(self._shares(scores, sharpness)[labels, np.arange(len(labels))].clip(1e-7)).mean())
+
+    def _draw(self, examples: Examples, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Labelled pixels with equal chances, each of the class that covers most of it."""
+        keys, table, labels, used = np.zeros(0), np.zeros((0, len(self.scaling.bands)), np.float32), np.zeros(0, int), 0
+        for index in random.permutation(len(examples.areas)):
+            patch, cover, _ = examples[index]
+            labelled = np.flatnonzero(cover.any(0))
+            drawn = random.random(len(labelled))
+            lowest = np.arange(len(drawn)) if len(drawn) <= count else drawn.argpartition(count)[:count]
+            keys = np.concatenate([keys, drawn[lowest]])
+            order = np.argsort(keys)[:count]
+            table = np.concatenate([table, self._features(patch)[labelled[lowest]]])[order]
+            labels = np.concatenate([labels, cover.reshape(len(cover), -1)[:, labelled[lowest]].argmax(0)])[order]
+            keys, used = keys[order], used + bool(len(labelled))
+            if used == MOST_TILES:
+                break
+        if not len(labels):
+            raise InputError("No labelled ground is left at this level. Use a lower level, or label more.")
+        return table, labels

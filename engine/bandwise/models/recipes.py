@@ -1,0 +1,98 @@
+"""How a model is trained: our defaults, and each paper's recipe as a preset."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bandwise.errors import InputError
+from bandwise.models.networks.catalog import architecture
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Validation is checked `checks` times, evenly; `patience` and `plateau` count those checks.
+
+    With a `stride`, crops lie on a fixed grid and `checks` is the number of epochs. Without, they fall anywhere.
+    """
+
+    optimiser: Literal["muon", "adamw", "none"]
+    rate: float
+    decay: float
+    batch: int
+    crop: int
+    steps: int = 0
+    checks: int = 6
+    schedule: Literal["trapezoid", "constant"] = "trapezoid"
+    augmentation: Literal["none", "dihedral", "rotation"] = "dihedral"
+    scaling: Literal["whiten", "standard", "unit"] = "whiten"
+    coarse_labels: Literal["cover", "nearest"] = "cover"
+    keep_by: Literal["score", "loss"] = "score"
+    stride: int | None = None
+    patience: int | None = None
+    plateau: int | None = None
+    seed: int = 0
+
+    def rate_share(self, step: int) -> float:
+        """A twentieth of the steps to warm up, a quarter at the full rate, then a straight line to zero."""
+        if self.schedule == "constant":
+            return 1.0
+        return min((step + 1) / (0.05 * self.steps), 1.0, (self.steps - step) / (0.7 * self.steps))
+
+
+def _published(rate: float, decay: float, batch: int, epochs: int, stride: int) -> Recipe:
+    return Recipe(
+        *("adamw", rate, decay, batch),
+        crop=256,
+        checks=epochs,
+        stride=stride,
+        schedule="constant",
+        scaling="unit",
+        coarse_labels="nearest",
+        keep_by="loss",
+    )
+
+
+PRESETS = {
+    "cheng2026-bsinet": replace(_published(1e-4, 0, 12, 150, 230), augmentation="none", patience=50, seed=42),
+    "cheng2026-reaunet": replace(_published(3e-4, 1e-4, 6, 200, 230), patience=50, plateau=30, seed=42),
+    # Ramos and Sappa's learning rate is not known to us; this is Adam's default.
+    "ramos2025": replace(_published(1e-3, 0, 128, 120, 256), augmentation="rotation"),
+}
+PRESET_NAMES = ("default", *PRESETS)
+# Each with the number of pixels that it trains on, which stands in for steps.
+PIXEL_MODELS = {"svm": 4000, "forest": 50_000}
+MOST_PIXELS = {"svm": 200_000, "forest": 5_000_000}
+MOST_STEPS = 10_000_000
+
+
+def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None = None) -> Recipe:
+    """A preset's epochs become steps at native size, so that every level trains equally long."""
+    if preset not in PRESET_NAMES:
+        raise InputError(f"There is no preset '{preset}'. Choose from {', '.join(PRESET_NAMES)}.")
+    most = MOST_PIXELS.get(model, MOST_STEPS)
+    if steps is not None and not 1 <= steps <= most:
+        raise InputError(f"{steps:,} {budget_unit(model)} are out of range. Give --steps a number from 1 to {most:,}.")
+    if model in PIXEL_MODELS:
+        if preset != "default":
+            raise InputError(f"The preset '{preset}' is for networks. Leave it out with --model {model}.")
+        return Recipe("none", rate=0, decay=0, batch=1, crop=1, steps=steps or PIXEL_MODELS[model], checks=1)
+    recipe = PRESETS.get(preset, _default(model))
+    if recipe.stride:
+        epoch = max(math.ceil(training_pixels / recipe.stride**2 / recipe.batch), 1)
+        steps = steps or epoch * recipe.checks
+        return replace(recipe, steps=steps, checks=math.ceil(steps / epoch))
+    return replace(recipe, steps=steps or recipe.steps)
+
+
+def budget_unit(model: str) -> str:
+    return "pixels" if model in PIXEL_MODELS else "steps"
+
+
+def _default(model: str) -> Recipe:
+    entry = architecture(model)
+    crop = entry.crop
+    if entry.pretrained:
+        return Recipe("adamw", rate=3e-4, decay=0.01, batch=16, crop=crop, steps=2000, scaling="standard")
+    if model == "lite":
+        return Recipe("muon", rate=0.02, decay=0.02, batch=32, crop=crop, steps=1000)
+    return Recipe("adamw", rate=1e-3, decay=0.01, batch=16, crop=crop, steps=2000)

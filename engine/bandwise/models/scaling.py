@@ -1,0 +1,106 @@
+"""One scaling per dataset, measured on its training ground and stored with each run."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bandwise.core.configuration import Bands
+from bandwise.core.optics import Optics, parse_degradation
+from bandwise.core.protocols import Examples, Patch
+from bandwise.errors import InputError
+
+SAMPLED_TILES = 64
+SAMPLE_PER_TILE = 20_000
+WHITENING_RIDGE = 0.003
+FARTHEST = 3
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A network sees `mixing @ (pixel - offset) / spread`. `low` and `high` are the 2nd and 98th percentiles."""
+
+    bands: Bands
+    offset: list[float]
+    spread: list[float]
+    correlation: list[list[float]]
+    low: list[float]
+    high: list[float]
+
+    @classmethod
+    def measure(cls, training: Examples, kind: str) -> Self:
+        """`standard` gives each band unit variance, and `whiten` also decorrelates them.
+
+        `unit` is ÷255 for 8-bit values, else a stretch from `low` to `high`.
+        """
+        sample, bands = _sample(training)
+        low, high = np.percentile(sample, [2, 98], axis=1)
+        offset, spread = sample.mean(1), _nonzero(sample.std(1))
+        standard = (sample - offset[:, None]) / spread[:, None]
+        correlation = standard @ standard.T / sample.shape[1] if kind == "whiten" else np.eye(len(bands))
+        if kind == "unit":
+            eight_bit = sample.min() >= 0 and sample.max() <= 255 and (sample == sample.round()).all()
+            offset, spread = (0 * low, 0 * low + 255) if eight_bit else (low, _nonzero(high - low))
+        return cls(bands, offset.tolist(), spread.tolist(), correlation.tolist(), low.tolist(), high.tolist())
+
+    @property
+    def stretch(self) -> dict[str, tuple[float, float]]:
+        return dict(zip(self.bands, zip(self.low, self.high, strict=True), strict=True))
+
+    def optics(self, degradation: str) -> Optics | None:
+        optics = parse_degradation(degradation)
+        return optics and optics.scaled_to(dict(zip(self.bands, self.high, strict=True)))
+
+    def select(self, bands: Bands) -> "Scaling":
+        kept = [self.bands.index(name) for name in bands]
+        offset, spread, low, high = ([row[i] for i in kept] for row in (self.offset, self.spread, self.low, self.high))
+        return Scaling(bands, offset, spread, [[self.correlation[i][j] for j in kept] for i in kept], low, high)
+
+    def misfit(self, sample: np.ndarray) -> str:
+        """Empty unless the (bands, pixels) sample lies far outside what was trained on."""
+        typical, bright = np.percentile(sample, [50, 98], axis=1).mean(1)
+        low, high = float(np.mean(self.low)), float(np.mean(self.high))
+        fits = low - FARTHEST * (high - low) <= typical <= high + FARTHEST * (high - low)
+        # Reflectance in other units differs by a factor. Decibels and indices, which can be negative, do not.
+        if fits and (low < 0 or (low / FARTHEST <= typical <= FARTHEST * high and bright >= high / (2 * FARTHEST))):
+            return ""
+        return f"its typical value is {typical:.4g}, and theirs ran from {low:.4g} to {high:.4g}"
+
+    def standardise(self, patch: Patch) -> np.ndarray:
+        """(H, W, bands), with 0 at nodata."""
+        pixels = patch.select(self.bands).pixels
+        standard = np.empty((*patch.valid.shape, len(self.bands)), np.float32)
+        for band, (offset, spread) in enumerate(zip(self.offset, self.spread, strict=True)):
+            standard[..., band] = (pixels[band] - offset) * (patch.valid / np.float32(spread))
+        return standard
+
+    def mixing(self, bands: Bands) -> np.ndarray:
+        """Symmetric whitening of a subset, zero for the other bands.
+
+        What tells land covers apart is mostly the small difference between correlated bands, which a short training
+        is slow to find unaided.
+        """
+        kept = np.ix_(*[[self.bands.index(name) for name in bands]] * 2)
+        values, vectors = np.linalg.eigh(np.array(self.correlation)[kept])
+        matrix = np.zeros((len(self.bands), len(self.bands)), np.float32)
+        matrix[kept] = vectors * np.maximum(values, WHITENING_RIDGE) ** -0.5 @ vectors.T
+        return matrix
+
+
+def _sample(training: Examples) -> tuple[np.ndarray, Bands]:
+    random = np.random.default_rng(0)
+    parts = []
+    for index in random.permutation(len(training.areas)):
+        patch, cover, _ = training[index]
+        if (labelled := np.flatnonzero(cover.any(0))).size:
+            chosen = random.choice(labelled, min(labelled.size, SAMPLE_PER_TILE), replace=False)
+            parts.append(patch.pixels.reshape(len(patch.bands), -1)[:, chosen])
+        if len(parts) == SAMPLED_TILES:
+            break
+    if not parts:
+        raise InputError("No labelled ground is left to train on. Hold out less, or label more.")
+    return np.concatenate(parts, axis=1).astype(np.float64), patch.bands
+
+
+def _nonzero(spread: np.ndarray) -> np.ndarray:
+    return np.where(spread > 0, spread, 1.0)
