@@ -1,12 +1,35 @@
-"""Errors that a user can mend. Each message names the value, the rule and the remedy."""
+"""Errors that a user can mend. Each message names the value, the rule and the remedy.
+
+A message names a setting as a Python keyword in backticks, such as `gsd` or `overwrite=True`. The command line and the
+pages pass it through `reword`, which puts their own flag or control in that place.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+_SETTING = re.compile(r'`([a-z_]+)(?:=("[^"`]*"|[\w.-]+))?`')
+
+
+class Setting(NamedTuple):
+    """A keyword of the API that a message names, and the value that it suggests, if any."""
+
+    name: str
+    value: str | None = None
 
 
 class BandwiseError(Exception):
-    """Shown to the user as one message, without a traceback."""
+    """The base of every error that Bandwise raises on purpose."""
+
+    @property
+    def settings(self) -> list[Setting]:
+        """The settings that the message names as the remedy."""
+        return [_setting(match) for match in _SETTING.finditer(str(self))]
 
 
 class InputError(BandwiseError):
-    """A file, option or name that cannot be used as given."""
+    """A file, setting or name that cannot be used as given."""
 
 
 class FormatError(BandwiseError):
@@ -29,9 +52,24 @@ class FitError(BandwiseError):
     """Points that cannot determine the requested surface."""
 
 
-def require_format(found: object, supported: int, what: str) -> None:
-    if str(found) != str(supported):
+class CancelledError(BandwiseError):
+    """Work that was cancelled from elsewhere, such as the app."""
+
+
+def reword(message: object, wording: Callable[[Setting], str | None]) -> str:
+    """Replace each setting that an error or a note names with an interface's own words for it, where it has some."""
+    return _SETTING.sub(lambda match: wording(_setting(match)) or match[0], str(message))
+
+
+def require_format(found: object, newest: int, path: Path) -> int:
+    """Return a stored file's format number, or refuse one that this release does not know."""
+    if str(found) not in map(str, range(1, newest + 1)):
         raise FormatError(
-            f"{what} has format {found}, but this release reads format {supported}. "
+            f"{path} has format {found}, but this release reads formats up to {newest}. "
             "It was left untouched; upgrade Bandwise to open it."
         )
+    return int(str(found))
+
+
+def _setting(match: re.Match[str]) -> Setting:
+    return Setting(match[1], match[2] and match[2].strip('"'))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bandwise.core.dataset import FileStamp, Scene
 from bandwise.core.legend import LabelReading
+from bandwise.data import labels as label_files
 from bandwise.data import splitting, vectors
 from bandwise.data.file_patterns import find_files, image_files
 from bandwise.data.finding import FoundImage, find_images
