@@ -4,29 +4,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from bandwise.core.configuration import Bands
+from bandwise.core.configuration import WAVELENGTHS, Bands
 from bandwise.core.optics import USUAL_GAIN, USUAL_SNR, Optics
 from bandwise.core.record import Record
-
-# The usual centre of each named band, and the least and greatest centre that still count as it, in nm.
-WAVELENGTHS = {
-    "coastal": (440, 400, 450),
-    "blue": (485, 455, 515),
-    "green": (560, 520, 590),
-    "yellow": (605, 591, 625),
-    "red": (660, 626, 690),
-    "rededge": (720, 695, 750),
-    "rededge1": (705, 695, 720),
-    "rededge2": (740, 721, 760),
-    "rededge3": (783, 770, 795),
-    "nir": (833, 796, 900),
-    "nir08": (865, 850, 880),
-    "nir2": (950, 901, 1000),
-    "swir1": (1610, 1550, 1750),
-    "swir16": (1610, 1550, 1750),
-    "swir2": (2200, 2080, 2350),
-    "swir22": (2200, 2080, 2350),
-}
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]

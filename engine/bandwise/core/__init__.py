@@ -1,1 +1,1 @@
-"""Value types, errors, degradation of arrays and the two protocols."""
+"""The value types that every other package shares, and the arithmetic that belongs to them."""

@@ -1,11 +1,14 @@
-"""Band subsets, levels and the configurations that they make."""
+"""Bands, levels, and the configurations that they make."""
 
 import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import combinations
+from typing import NamedTuple
 
+from bandwise.core.text import counted
 from bandwise.errors import InputError
 
 SPECTRAL_ORDER = (
@@ -25,13 +28,45 @@ MAX_BANDS = 256
 Bands = tuple[str, ...]
 
 
+class Wavelength(NamedTuple):
+    """The usual centre of a named band, and the least and greatest centre that still count as it, in nanometres."""
+
+    centre: float
+    least: float
+    greatest: float
+
+
+WAVELENGTHS = {
+    "coastal": Wavelength(440, 400, 450),
+    "blue": Wavelength(485, 455, 515),
+    "green": Wavelength(560, 520, 590),
+    "yellow": Wavelength(605, 591, 625),
+    "red": Wavelength(660, 626, 690),
+    "rededge": Wavelength(720, 695, 750),
+    "rededge1": Wavelength(705, 695, 720),
+    "rededge2": Wavelength(740, 721, 760),
+    "rededge3": Wavelength(783, 770, 795),
+    "nir": Wavelength(833, 796, 900),
+    "nir08": Wavelength(865, 850, 880),
+    "nir2": Wavelength(950, 901, 1000),
+    "swir1": Wavelength(1610, 1550, 1750),
+    "swir16": Wavelength(1610, 1550, 1750),
+    "swir2": Wavelength(2200, 2080, 2350),
+    "swir22": Wavelength(2200, 2080, 2350),
+}
+
+
 @dataclass(frozen=True)
 class Configuration:
-    """`level` is log2 of the downsampling factor; `bands` are in spectral order."""
+    """What a model is shown: bands, a level, dates and a degradation.
+
+    `bands` are in spectral order, and `level` is log2 of the downsampling factor. No `dates` means all of them.
+    """
 
     bands: Bands
     level: float = 0.0
     degradation: str = "resample"
+    dates: tuple[date, ...] = ()
 
     def __post_init__(self) -> None:
         # 1 and 1.0, or 0.0 and -0.0, must hash to the same run.
@@ -39,19 +74,22 @@ class Configuration:
 
     @property
     def label(self) -> str:
+        """Its bands joined by +, as the database holds them."""
         return "+".join(self.bands)
 
     def __str__(self) -> str:
-        return f"{self.label} at level {self.level:g}"
+        dates = f" on {counted(len(self.dates), 'date')}" if self.dates else ""
+        return f"{self.label} at level {self.level:g}{dates}"
 
 
 def in_spectral_order(bands: Iterable[str]) -> Bands:
-    """Names that say nothing of wavelength keep their order, after the known ones."""
+    """Sort band names by wavelength. Those that say nothing of it keep their order, after the others."""
     rank = {name: place for place, name in enumerate(SPECTRAL_ORDER)}
     return tuple(sorted(bands, key=lambda name: rank.get(name, len(rank))))
 
 
 def check_band_names(names: Sequence[str]) -> None:
+    """Refuse names that repeat, or that could not be written in a subset."""
     for name in names:
         if not re.fullmatch(r"\w[\w.-]*", name) or name in ("all", "greedy", "named", *NAMED_SUBSETS):
             raise InputError(
@@ -62,12 +100,12 @@ def check_band_names(names: Sequence[str]) -> None:
 
 
 def all_subsets(bands: Bands) -> list[Bands]:
-    """The largest first, so that a sweep begins with the run that the others are compared with."""
+    """List every subset, the largest first, so that a sweep begins with the run that the others are compared with."""
     return [subset for size in range(len(bands), 0, -1) for subset in combinations(bands, size)]
 
 
 def parse_subsets(text: str, bands: Bands) -> list[Bands]:
-    """`all`, `named`, or subsets such as `red+nir,nir,rgb`, from the dataset's `bands`."""
+    """Read "all", "named", or a list such as "red+nir,nir,rgb", as subsets of a dataset's bands."""
     text = text.strip().lower()
     if text == "named":
         named = [subset for subset in NAMED_SUBSETS.values() if set(subset) <= set(bands)]
@@ -77,7 +115,8 @@ def parse_subsets(text: str, bands: Bands) -> list[Bands]:
     if len(bands) > MAX_BANDS_FOR_ALL:
         raise InputError(
             f"'all' means {2 ** len(bands) - 1:,} subsets of {len(bands)} bands, and is limited to "
-            f"{MAX_BANDS_FOR_ALL} bands. Use --bands greedy, --bands named, or list subsets as in red+nir,nir."
+            f"{MAX_BANDS_FOR_ALL} bands. "
+            'Use `bands="greedy"` or `bands="named"`, or list subsets as in red+nir,nir.'
         )
     return all_subsets(bands)
 
@@ -91,6 +130,7 @@ def _parse_subset(text: str, bands: Bands) -> Bands:
 
 
 def parse_levels(text: str) -> list[float]:
+    """Read a list such as "0,1,1.5" as rising levels."""
     return sorted({_parse_level(part) for part in text.split(",")})
 
 

@@ -1,169 +1,258 @@
-"""A dataset: named scenes with labels, named bands and a split. This is what its TOML file holds."""
+"""A dataset: scenes or sampled pixels, their labels, and a split. This is what its TOML file holds."""
 
+from datetime import date
 from itertools import combinations
-from pathlib import Path
 from statistics import median
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    Field,
-    SerializationInfo,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
+from bandwise.core.assets import CONTENT_ONLY, UNDATED, Asset, FileStamp, Grid, bands_of, dates_of, declares_scale
 from bandwise.core.configuration import Bands, in_spectral_order
-from bandwise.core.files import file_hash, short_hash
+from bandwise.core.files import short_hash
 from bandwise.core.legend import Legend
-from bandwise.core.record import Record
-from bandwise.core.windows import Shape, Window
-from bandwise.errors import InputError
+from bandwise.core.record import Record, Settings
+from bandwise.core.text import counted
+from bandwise.core.windows import Window
 
-CONTENT_ONLY = {"files": "content only"}
+CLOUD_LIMIT = 80.0
 
 Metres = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-
-
-class FileStamp(Record):
-    """A file used where it lies, with what is needed to notice that it has changed."""
-
-    path: Path
-    size: int
-    modified_ns: int
-    sha256: str
-
-    @classmethod
-    def of(cls, path: Path) -> "FileStamp":
-        status = path.stat()
-        return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns, sha256=file_hash(path))
-
-    @model_serializer(mode="wrap")
-    def _serialise(self, in_full: SerializerFunctionWrapHandler, info: SerializationInfo) -> object:
-        return self.sha256 if info.context == CONTENT_ONLY else in_full(self)
-
-    def check(self) -> None:
-        if not self.path.is_file():
-            raise InputError(f"{self.path} is gone. Put it back, or correct its path in the dataset's file.")
-        status = self.path.stat()
-        touched = (status.st_size, status.st_mtime_ns) != (self.size, self.modified_ns)
-        if touched and file_hash(self.path) != self.sha256:
-            raise InputError(
-                f"{self.path} has changed since it was added, so its scores would not be comparable. "
-                "Restore it, or add the dataset again with --replace."
-            )
-
-
-class Grid(Record):
-    """`transform` is the affine (a, b, c, d, e, f) from column and row to `crs`."""
-
-    shape: Shape
-    crs: str | None = None
-    transform: tuple[float, float, float, float, float, float] = (1, 0, 0, 0, 1, 0)
-
-    @property
-    def whole(self) -> Window:
-        return Window.whole(self.shape)
+Part = Literal["test", "validation"]
+Units = Literal["physical", "unknown", "stored"]
+"""What a dataset's values are: scaled as its files declare; from files that declare no scale; or, in a dataset of
+format 1, the stored numbers of files that do declare one."""
 
 
 class Scene(Record):
-    """`bands` names the image's bands in file order; `more_bands` are further files of one band each.
+    """One place: its assets on one grid, its labels, and the windows of it that are held out.
 
-    Ground in neither `test` nor `validation` trains.
+    `images` stamps the assets' files. Pixels in neither `test` nor `validation` train. With cross-validation, `folds`
+    gives the fold of each test window, and a validation window serves the fold before the one that it lies in.
     """
 
     name: str
-    bands: Bands
     gsd_m: Metres | None = None
     test: tuple[Window, ...] = ()
+    folds: tuple[int, ...] = ()
     validation: tuple[Window, ...] = ()
     grid: Grid
-    image: FileStamp
-    more_bands: tuple[FileStamp, ...] = ()
-    labels: FileStamp
+    labels: FileStamp | None = None
     label_sidecars: tuple[FileStamp, ...] = ()
+    images: tuple[FileStamp, ...]
+    assets: tuple[Asset, ...] = Field(min_length=1)
+
+    @property
+    def bands(self) -> Bands:
+        """The names of its bands, in the order of its files."""
+        return bands_of(self.assets)
 
     @property
     def files(self) -> tuple[FileStamp, ...]:
-        return self.image, *self.more_bands, self.labels, *self.label_sidecars
+        """Every file that it is read from."""
+        labels = (self.labels,) if self.labels else ()
+        return *self.images, *labels, *self.label_sidecars
 
-    @property
-    def image_paths(self) -> tuple[Path, ...]:
-        return self.image.path, *(stamp.path for stamp in self.more_bands)
+    def held_out(self, part: Part) -> tuple[Window, ...]:
+        """Return the windows of its test set or of its validation set."""
+        return self.test if part == "test" else self.validation
+
+    def in_fold(self, fold: int | None, count: int) -> Self:
+        """Return the scene as one of `count` folds splits it. For None, nothing is tested and the first validates."""
+        tested = [window for window, number in zip(self.test, self.folds, strict=True) if number == fold]
+        following = ((fold or 0) + 1) % count
+        spare = [window for window, number in zip(self.test, self.folds, strict=True) if number == following]
+        validating = [window for window in self.validation if any(window.intersect(each).area for each in spare)]
+        return self.model_copy(update={"test": tuple(tested), "folds": (), "validation": tuple(validating)})
 
     @model_validator(mode="after")
-    def _held_out_ground_is_sound(self) -> Self:
+    def _windows_are_sound(self) -> Self:
         for window in (*self.test, *self.validation):
             if not window.area or window.intersect(self.grid.whole) != window:
                 raise ValueError(f"{list(window)} (row, column, height, width) is not inside {self.name}")
         for first, second in (*combinations(self.test, 2), *combinations(self.validation, 2)):
             if first.intersect(second).area:
                 raise ValueError(f"{list(first)} and {list(second)} overlap in {self.name}")
+        if self.folds and len(self.folds) != len(self.test):
+            raise ValueError(f"{self.name} needs one fold number for each test window")
         return self
 
 
+class Split(Settings):
+    """How places are dealt into training, validation and test sets, or into `folds` such sets.
+
+    Scenes are split by `blocks`, `scenes` or `quadrant`, and hold the windows that result. Training keeps `gap` pixels
+    away from those. Samples are split by `blocks` of `block_km`, or at `random`.
+    """
+
+    method: Literal["blocks", "scenes", "quadrant", "random"] = "blocks"
+    gap: int = Field(default=0, ge=0)
+    folds: int = Field(default=1, ge=1, le=20)
+    block_km: float | None = Field(default=None, ge=0.001, le=20_000)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+
+class SeriesReading(Settings):
+    """How to read a time series, or a table's values, where the files do not say.
+
+    `offset` is in stored units, and `cloud_limit` in percent.
+    """
+
+    bands: tuple[str, ...] = ()
+    dates: str = ""
+    offset: float = Field(default=0.0, ge=-2000, le=2000)
+    cloud_limit: float = Field(default=CLOUD_LIMIT, ge=0, le=100)
+
+
+class SampleReading(Settings):
+    """How to read samples. `group_field` says which share a field, and `crs` is that of a table's coordinates."""
+
+    label_field: str | None = None
+    group_field: str | None = None
+    encoding: str | None = None
+    crs: str | None = None
+    outside: Literal["unlabelled", "background"] = "unlabelled"
+
+
+class SampleSet(Record):
+    """Labelled places, whose values come from their own table or from the dataset's one scene.
+
+    Labels that are not among the legend's crops are non-cropland, apart from those in `cropland`, which are cropland of
+    no known crop, and those in `ignore`.
+    """
+
+    file: FileStamp
+    sidecars: tuple[FileStamp, ...] = ()
+    reading: SampleReading = Field(default_factory=SampleReading)
+    values: SeriesReading = Field(default_factory=SeriesReading)
+    cropland: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    count: int
+    bands: Bands
+    dates: tuple[date, ...]
+    notes: tuple[str, ...] = ()
+
+
+class Inherited(Record):
+    """The fingerprint that a dataset had in an earlier format. It stands for as long as the dataset is not edited."""
+
+    fingerprint: str
+    of: str
+
+
 class Dataset(Record):
-    """`name` is its file's, and may change; `key` stays, and tells apart datasets made from the same files."""
+    """Scenes or samples, with labels of named classes, a task and a split.
+
+    `name` is its file's, and may change. `key` stays, and tells apart datasets made from the same files.
+    """
 
     name: str = Field(exclude=True)
     key: str
+    task: Literal["classes"] = "classes"
     synthetic: bool = False
     pansharpened: bool = False
-    gap: int = Field(ge=0)
+    ignores_scale: bool = False
+    inherited: Inherited | None = None
+    split: Split
     legend: Legend
-    scenes: tuple[Scene, ...] = Field(min_length=1)
+    samples: SampleSet | None = None
+    scenes: tuple[Scene, ...] = ()
 
     @property
     def bands(self) -> Bands:
-        return in_spectral_order(self.scenes[0].bands)
+        """The names of its bands, in spectral order."""
+        return self.samples.bands if self.samples else in_spectral_order(self.scenes[0].bands)
+
+    @property
+    def dates(self) -> tuple[date, ...]:
+        """The date of each of its images, or nothing if they have none."""
+        return self.samples.dates if self.samples else dates_of(self.scenes[0].assets)
 
     @property
     def gsd_m(self) -> float | None:
+        """The median scene's pixel size in metres, if any is known."""
         known = [scene.gsd_m for scene in self.scenes if scene.gsd_m]
         return median(known) if known else None
 
     @property
+    def units(self) -> Units:
+        """What its values are."""
+        if self.ignores_scale:
+            return "stored"
+        return "physical" if self.samples or declares_scale(self.scenes[0].assets) else "unknown"
+
+    @property
     def fingerprint(self) -> str:
-        """Covers all that can change a result, and not where the files lie.
-
-        Defaults are left out, so that a field added in a later release does not orphan stored sweeps.
-        """
-        return short_hash(self.model_dump(mode="json", exclude_defaults=True, context=CONTENT_ONLY))
+        """A hash of all that can change a result, and not of where the files lie. Sweeps are identified by it."""
+        # Defaults are left out, so that a field that a later release adds does not orphan stored sweeps. The scenes'
+        # windows already say all that the method of their split decides.
+        idle: dict = {"inherited": True, "legend": {"class_names"}, "samples": {"notes"}}
+        if not self.samples:
+            idle["split"] = {"method"}
+        own = short_hash(self.model_dump(mode="json", exclude=idle, exclude_defaults=True, context=CONTENT_ONLY))
+        return self.inherited.fingerprint if self.inherited and self.inherited.of == own else own
 
     @property
-    def test_pixels(self) -> int:
-        return sum(window.area for scene in self.scenes for window in scene.test)
+    def files(self) -> tuple[FileStamp, ...]:
+        """Every file that it is read from, once each."""
+        own = (self.samples.file, *self.samples.sidecars) if self.samples else ()
+        return tuple(dict.fromkeys([*own, *(stamp for scene in self.scenes for stamp in scene.files)]))
 
     @property
-    def validation_pixels(self) -> int:
-        return sum(window.area for scene in self.scenes for window in scene.validation)
+    def is_cross_validated(self) -> bool:
+        """Whether a run's scores come from other models than the one that it stores, which saw every label."""
+        return self.split.folds > 1 or self.samples is not None
+
+    def fold(self, number: int | None) -> Self:
+        """Return the scenes as one fold splits them; for None, as the final model is trained."""
+        if self.split.folds == 1:
+            return self
+        return self.model_copy(update={"scenes": tuple(each.in_fold(number, self.split.folds) for each in self.scenes)})
+
+    def pixels(self, part: Part) -> int:
+        """Count the pixels of the test set or of the validation set, labelled or not."""
+        return sum(window.area for scene in self.scenes for window in scene.held_out(part))
 
     @property
     def training_pixels(self) -> int:
-        """Counting the gaps and any unlabelled ground."""
-        return sum(scene.grid.whole.area for scene in self.scenes) - self.test_pixels - self.validation_pixels
+        """The pixels that one model is trained on, counting the gaps and any that are unlabelled."""
+        first = self.fold(0)
+        return sum(scene.grid.whole.area for scene in self.scenes) - first.pixels("test") - first.pixels("validation")
 
     @property
     def summary(self) -> str:
-        scenes = f"{len(self.scenes)} scene{'s' * (len(self.scenes) > 1)}" + (
-            f" at {self.gsd_m:g} m" if self.gsd_m else ""
-        )
-        bands = f"{'pan-sharpened ' * self.pansharpened}bands {', '.join(self.bands)}"
-        held_out = f"{self.validation_pixels:,} to validate and {self.test_pixels:,} to test"
-        return f"{scenes}, {bands}; {self.training_pixels:,} pixels to train, {held_out}."
+        """One sentence on what it holds and how it is split."""
+        if self.samples:
+            days = sorted(set(self.dates))
+            span = "one undated composite" if days[0] == UNDATED else f"{len(days)} dates from {days[0]} to {days[-1]}"
+            return f"{self.samples.count:,} samples, bands {', '.join(self.bands)}; {span}."
+        size = f" at {self.gsd_m:g} m" if self.gsd_m else ""
+        kind = "pan-sharpened bands" if self.pansharpened else "bands"
+        contents = f"{counted(len(self.scenes), 'scene')}{size}, {kind} {', '.join(self.bands)}"
+        if self.split.folds > 1:
+            return f"{contents}; {self.pixels('test'):,} pixels in {self.split.folds} folds, each tested in turn."
+        held_out = f"{self.pixels('validation'):,} to validate and {self.pixels('test'):,} to test"
+        return f"{contents}; {self.training_pixels:,} pixels to train, {held_out}."
 
     def check_files(self) -> None:
-        for stamp in {stamp for scene in self.scenes for stamp in scene.files}:
+        """Raise an InputError if any of its files is gone or has changed."""
+        for stamp in self.files:
             stamp.check()
 
     @model_validator(mode="after")
     def _scenes_agree(self) -> Self:
+        if self.samples:
+            return self
+        for part in ("test", "validation"):
+            if not any(scene.held_out(part) for scene in self.scenes):
+                raise ValueError(f"no scene has a {part} window")
         for scene in self.scenes:
-            if sorted(scene.bands) != sorted(set(self.bands)):
+            if len(scene.bands) < len(scene.assets) or set(scene.bands) != set(self.bands):
                 raise ValueError(f"{scene.name} has bands {', '.join(scene.bands)}, not {', '.join(self.bands)}")
+            if not scene.labels:
+                raise ValueError(f"{scene.name} has no labels")
+            if self.split.folds > 1 and scene.test and not scene.folds:
+                raise ValueError(f"{scene.name} needs one fold number for each test window")
         if len({scene.name for scene in self.scenes}) < len(self.scenes):
             raise ValueError("two scenes have the same name")
-        for part in ("test", "validation"):
-            if not any(getattr(scene, part) for scene in self.scenes):
-                raise ValueError(f"no scene has {part} ground")
         return self

@@ -1,12 +1,18 @@
-"""How far along a job is."""
+"""How far along long work is."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bandwise.core.text import counted, duration
+
+SECONDS_BETWEEN_REPORTS = 0.3
+
 
 @dataclass(frozen=True)
 class Status:
+    """`done` of `total` pieces are finished, which is the `share` of the work from 0 to 1."""
+
     done: int = 0
     total: int = 0
     share: float = 0.0
@@ -17,33 +23,34 @@ class Status:
         if not self.total:
             return "starting"
         left = f", about {duration(self.seconds_left)} left" if self.seconds_left else ""
-        return f"{self.done} of {self.total} {self.unit}{'s' * (self.total > 1)}{left}"
+        return f"{self.done} of {counted(self.total, self.unit)}{left}"
 
 
 Report = Callable[[Status], None]
+"""Is told the status of long work as it goes."""
+
+
+def silent(status: Status) -> None:
+    """Report nothing."""
 
 
 class Meter:
-    """Reports work that comes in phases, each of so many like pieces."""
+    """Reports work of `total` like pieces, a few times a second at most, with the time that is left."""
 
-    def __init__(self, report: Report) -> None:
-        self.report, self.status, self.start = report, Status(), time.monotonic()
-
-    def begin(self, total: int, unit: str) -> None:
-        self.status, self.start = Status(total=total, unit=unit), time.monotonic()
-        self.report(self.status)
+    def __init__(self, report: Report, total: int, unit: str) -> None:
+        self.report, self.total, self.unit = report, total, unit
+        self.done = 0
+        self.start = self.last = time.monotonic()
 
     def tick(self) -> None:
-        done, total = self.status.done + 1, self.status.total
-        left = (time.monotonic() - self.start) * max(total / done - 1, 0)
-        self.status = Status(done, total, min(done / total, 1), left, self.status.unit)
-        self.report(self.status)
+        """Count one more piece as finished."""
+        self.done += 1
+        self.partly(0)
 
-    def share(self, share: float) -> None:
-        self.report(Status(share=share))
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    def partly(self, share_of_next: float) -> None:
+        """Report that this share of the next piece is done too."""
+        now = time.monotonic()
+        if now - self.last > SECONDS_BETWEEN_REPORTS or self.done == self.total:
+            self.last, share = now, min((self.done + share_of_next) / self.total, 1)
+            left = (now - self.start) * (1 / share - 1) if share else None
+            self.report(Status(self.done, self.total, share, left, self.unit))

@@ -1,5 +1,6 @@
-"""The base of values that are read from files, and so are checked."""
+"""The bases of values that come from files or from users, and so are checked."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -8,16 +9,36 @@ from bandwise.errors import InputError
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    """An immutable value whose fields are checked."""
+
+    # Built on first use, so that a quick command does not pay for the types that it never meets.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Settings(Record):
+    """A record whose fields are keywords of the API. A bad value raises an InputError that names its keyword."""
+
+    def __init__(self, **keywords: Any) -> None:
+        try:
+            super().__init__(**keywords)
+        except ValidationError as error:
+            first = error.errors()[0]
+            keyword, rule = first["loc"][0], first["msg"]
+            if first["type"] == "missing":
+                raise InputError(f"`{keyword}` is needed.") from None
+            raise InputError(f"{first['input']!r} cannot be used for `{keyword}`. {rule}.") from None
 
 
 Checked = TypeVar("Checked", bound=Record)
 
 
-def checked(kind: type[Checked], fields: dict[str, Any], where: str) -> Checked:
+def checked(kind: type[Checked], fields: Mapping[str, object], where: str) -> Checked:
+    """Build a record from a file's contents, or raise an InputError that says where they are wrong."""
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"{part}: " for part in first["loc"] if isinstance(part, int) or str(part).isidentifier())
-        raise InputError(f"{where}: {place}{first['msg']}. Mend it and try again.") from error
+        raise InputError(f"{where}: {place}{first['msg']}. Correct it and try again.") from error
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error

@@ -1,1 +1,1 @@
-"""Read, split, write and render rasters."""
+"""Imagery, labels and samples: finding them in files, reading them, splitting them, and writing maps."""

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-SCL, QA60, PROBABILITY = MASKS = "scl", "qa60", "cloud probability"
-MASK_NAMES = {"scl": SCL, "qa60": QA60, **dict.fromkeys(("mskcldprb", "cloudprobability", "s2cloudless"), PROBABILITY)}
+from bandwise.core.assets import CLOUD_PROBABILITY, QA60, SCL
+
+MASK_NAMES = {"scl": SCL, "qa60": QA60, **dict.fromkeys(("mskcldprb", "cloudprobability", "s2cloudless"), CLOUD_PROBABILITY)}
 
 # Scene classes: shadow, cloud of medium and high probability, and cirrus; then no data, saturated, and snow.
 CLOUDY_CLASSES, OTHER_UNUSABLE_CLASSES = (3, 8, 9, 10), (0, 1, 11)
@@ -13,6 +14,7 @@ MOST_PERCENT = 40
 
 
 def cloudy(mask: str, values: np.ndarray) -> np.ndarray:
+    """Tell where a mask shows cloud or its shadow."""
     if mask == SCL:
         return _among(values, CLOUDY_CLASSES)
     if mask == QA60:
@@ -21,6 +23,7 @@ def cloudy(mask: str, values: np.ndarray) -> np.ndarray:
 
 
 def unusable(mask: str, values: np.ndarray) -> np.ndarray:
+    """Tell where a mask shows cloud, or anything else that hides the land."""
     return _among(values, CLOUDY_CLASSES + OTHER_UNUSABLE_CLASSES) if mask == SCL else cloudy(mask, values)
 
 

@@ -1,4 +1,4 @@
-"""From files to images."""
+"""From files to images, and from their bands to assets."""
 
 import math
 import os
@@ -12,7 +12,10 @@ from typing import NamedTuple
 from affine import Affine
 
 from bandwise.core.configuration import MAX_BANDS, Bands, check_band_names, in_spectral_order
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import PER_UNIT, Asset, Grid
+from rasterio.io import DatasetReader
+from bandwise.data import sentinel2
+from bandwise.data.layer_names import INDEX_NAMES
 from bandwise.core.windows import Shape
 from bandwise.data import geography
 from bandwise.data.band_names import landsat_bands, merely_numbered, name_bands, recognise
@@ -26,7 +29,7 @@ RESOLUTION = re.compile(r"(?<![a-z0-9])r?\d+m(?![a-z0-9])", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class FoundImage:
-    """One file, or one for each of `file_bands` with the finest first."""
+    """An image that was found: one file, or one for each of `file_bands` with the finest first."""
 
     name: str
     paths: tuple[Path, ...]
@@ -34,20 +37,31 @@ class FoundImage:
     file_bands: Bands = ()
 
     def bands(self, given: Sequence[str] = ()) -> Bands:
+        """Name its bands in order: as `given`, or else as its files do."""
         if self.file_bands:
             return self.file_bands
         with open_raster(self.paths[0]) as raster:
             return name_bands(raster, given)
 
+    def assets(self, given: Sequence[str] = ()) -> tuple[Asset, ...]:
+        """Describe each of its bands, under the names that `bands` gives."""
+        names, assets = self.bands(given), []
+        for place, path in enumerate(self.paths):
+            own = names[place : place + 1] if self.file_bands else names
+            with open_raster(path) as raster:
+                assets += [declared_asset(raster, index, band) for index, band in enumerate(own, 1)]
+        return tuple(assets)
+
     def pixel_size_m(self, given: float | None) -> float | None:
+        """Measure its pixel size by its CRS. Without one, return the size that is `given`."""
         if given is not None and not 0 < given < math.inf:
-            raise InputError(f"--gsd {given:g} is not a pixel size. Give it in metres, above 0.")
+            raise InputError(f"{given:g} is not a pixel size. Give `gsd` in metres, above 0.")
         if not self.grid.crs:
             return given
         measured = geography.pixel_size_m(self.grid)
         if given and not 2 / 3 < given / measured < 3 / 2:
             raise InputError(
-                f"--gsd is {given:g} m, but {self.name}'s CRS gives {measured:g} m. Leave --gsd out, or mend the CRS."
+                f"`gsd` is {given:g} m, but {self.name}'s CRS gives {measured:g} m. Leave it out, or correct the CRS."
             )
         return measured
 
@@ -62,9 +76,10 @@ class _File(NamedTuple):
 def find_images(
     paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: bool = False, given: Sequence[str] = ()
 ) -> list[FoundImage]:
-    """One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all.
+    """Group files into images.
 
-    With `finest_grid`, its finest band is kept even if it is not wanted. `given` are the user's names for the bands.
+    One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all. With
+    `finest_grid`, its finest band stays even if it is not wanted. `given` are the user's names for the bands.
     """
     if stacked := _stacked_in_order(paths, given):
         return [stacked]
@@ -82,8 +97,26 @@ def find_images(
     return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
 
 
+def declared_asset(raster: DatasetReader, index: int, band: str) -> Asset:
+    """Describe a file's band with the scale and offset that the file, or its product, declares."""
+    path = Path(raster.name)
+    if sentinel2.product_of(path):
+        # In a product, 0 is nodata though no tag says so.
+        offset = sentinel2.added_offset(path) / PER_UNIT
+        return Asset(path=path, band=band, index=index, scale=1 / PER_UNIT, offset=offset, fill=(0,))
+    scale, offset = raster.scales[index - 1], raster.offsets[index - 1]
+    if scale == 1 and not offset and band not in INDEX_NAMES:
+        offset = next((float(text) for tag, text in raster.tags().items() if tag.startswith(sentinel2.OFFSET_TAGS)), 0)
+    return Asset(path=path, band=band, index=index, scale=scale, offset=offset)
+
+
+def usual_scale(typical: float) -> float:
+    """Tell the scale of reflectance from a typical stored value: it comes as 0 to 1, or times PER_UNIT."""
+    return 1.0 if typical < 2 else 1 / PER_UNIT
+
+
 def band_hint(pattern: str) -> tuple[int, Bands]:
-    """The first image's number of bands, or 0, and their names if its files say."""
+    """Return the first image's number of bands, or 0, and their names if its files give them."""
     count = 0
     with suppress(InputError):
         image = find_images(image_files([pattern], "The images"))[0]
@@ -94,7 +127,7 @@ def band_hint(pattern: str) -> tuple[int, Bands]:
 
 
 def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:
-    """As many one-band files of one place as there are `names`, in the order of their names, if those name no band."""
+    """Stack one-band files of one place in the order of their names, if they name no band and match `names` in number."""
     if len(names) < 2 or len(names) != len(paths):
         return None
     ordered = sorted(paths, key=lambda path: in_natural_order(str(path)))
@@ -133,21 +166,21 @@ def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> Foun
     ):
         raise InputError(
             f"The files of {name} are merely numbered B1 to B{len(finest)}, which says nothing of their wavelengths. "
-            "Name them in that order with --bands, or put the band in each file's name, as in scene_red.tif."
+            "Name them in that order with `bands`, or put the band in each file's name, as in scene_red.tif."
         )
     bands = [recognise(band) or band for band in wanted] or list(finest)
     if missing := [band for band in bands if band not in finest]:
         raise InputError(f"{name} has no file for the band '{missing[0]}', only {','.join(in_spectral_order(finest))}.")
     if finest_grid and all(finest[band].pixel_area > files[0].pixel_area for band in bands):
         bands.append(files[0].band)
-    kept = [file for file in files if file.band in bands and finest[file.band] is file]
-    if not all(file.grid.crs or file.grid == kept[0].grid for file in kept):
+    used = [file for file in files if file.band in bands and finest[file.band] is file]
+    if not all(file.grid.crs or file.grid == used[0].grid for file in used):
         raise InputError(f"The band files of {name} differ in size and have no CRS, so they cannot be stacked.")
-    return FoundImage(name, tuple(file.path for file in kept), kept[0].grid, tuple(file.band for file in kept))
+    return FoundImage(name, tuple(file.path for file in used), used[0].grid, tuple(file.band for file in used))
 
 
 def word_in_name(path: Path, meaning: Callable[[str], str | None] = recognise) -> tuple[str, str]:
-    """The last word that names a band, and the name without it or a resolution."""
+    """Find the last word of a file's name that names a band. Also returns the name without it or a resolution."""
     landsat = landsat_bands(path.name)
     for word in reversed(list(re.finditer(r"[A-Za-z0-9]+", path.stem))):
         if band := (meaning(word[0]) if landsat is None else landsat.get(word[0].upper())):

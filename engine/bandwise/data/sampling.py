@@ -1,4 +1,4 @@
-"""Places to sample from points, polygons or a raster, and their observations in a series."""
+"""Read samples: their places, from a table, points, polygons or a raster, and their values."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +9,21 @@ import shapely
 
 from bandwise.core.dataset import Grid
 from bandwise.core.legend import NO_VALUE, LabelReading
-from bandwise.core.observations import MISSING, Observations
-from bandwise.core.protocols import Progress
-from bandwise.core.readings import SampleReading
+from bandwise.core.files import file_stamp
+from bandwise.data.csv_files import is_table
+from bandwise.data.tables import SampleTable, label_columns
+from bandwise.data.places import cleaned
+from collections import Counter
+from functools import lru_cache
+from bandwise.core.protocols import Patch, Progress
+from bandwise.core.dataset import SampleReading, Scene, SeriesReading
 from bandwise.core.windows import Window
 from bandwise.data import geography, labels, vectors
 from bandwise.data.pairing import pair
 from bandwise.data.places import Places
 from bandwise.data.rasters import READ_SIDE
-from bandwise.data.series import Series
-from bandwise.data.survey import census
+from bandwise.data.reader import Reader
+from bandwise.data.inspection import census
 from bandwise.errors import InputError
 from bandwise.metrics.parcels import Pieces
 
@@ -28,18 +33,55 @@ LEAST_PER_CLASS = 100
 LARGEST_FIELD_M = 2000
 
 
+def read_samples(
+    path: Path, reading: SampleReading, values: SeriesReading, scene: Scene | None, progress: Progress
+) -> tuple[Places, Patch]:
+    """Read the samples that have a clear value in every band, with those values: the scene's, or else the table's."""
+    if scene:
+        places = places_on(scene.grid, path, reading)
+        patch = _values_at(Reader(scene.assets, scene.grid), places, progress)
+    elif is_table(path):
+        table = SampleTable.read(path, reading)
+        places = cleaned(table.places())
+        patch = table.values(values).at(places.rows)
+    else:
+        raise InputError(f"{path} is not a table of band values, so it needs imagery. Give that with `series`.")
+    return places.without(~patch.valid[0], "with no clear value in some band on any date"), patch.at(patch.valid[0])
+
+
+def places_on(grid: Grid, path: Path, reading: SampleReading) -> Places:
+    """Read the labelled places that lie on a grid. A table's own values are not used."""
+    places = SampleTable.read(path, reading).places() if is_table(path) else _label_places(path, reading, grid)
+    if not places.located:
+        raise InputError(f"{path} has no coordinates to place it on the imagery. Add lon and lat.")
+    return cleaned(places, grid)
+
+
+def label_fields(path: Path, encoding: str | None = None) -> list[str]:
+    """List the columns of a table, or the fields of a vector file, that could hold labels. A raster has none."""
+    if is_table(path):
+        return label_columns(path, encoding)
+    return vectors.fields(path, encoding) if vectors.is_vector(path) else []
+
+
+def labels_in(path: Path, reading: SampleReading) -> list[str]:
+    """List the labels that a file of samples holds, the commonest first."""
+    return _labels_in(path, reading, file_stamp(path))
+
+
 def label_reading(path: Path, reading: SampleReading) -> LabelReading:
+    """Say how a vector file or a raster of samples is read as labels."""
     plain = LabelReading(
-        field=reading.label_field, encoding=reading.encoding, outside_is_unlabelled=not reading.outside_is_other
+        field=reading.label_field, encoding=reading.encoding, outside_is_unlabelled=reading.outside == "unlabelled"
     )
     if vectors.is_vector(path) and not reading.label_field:
         known = ", ".join(vectors.fields(path, reading.encoding))
-        raise InputError(f"Name the field of {path} that holds the labels with --label-field. It has: {known}.")
+        raise InputError(f"Name the field of {path} that holds the labels with `label_field`. It has: {known}.")
     return labels.with_texts(plain if vectors.is_vector(path) else LabelReading(), [path])
 
 
-def label_places(path: Path, reading: SampleReading, grid: Grid) -> Places:
-    """Every point; or of polygons and rasters, a seeded draw of pixels."""
+def _label_places(path: Path, reading: SampleReading, grid: Grid) -> Places:
+    """Take every point; or, of polygons and rasters, a seeded draw of pixels."""
     read_as = label_reading(path, reading)
     if vectors.is_vector(path) and vectors.read_features(path, read_as).are_points:
         return _points(path, read_as, reading.group_field)
@@ -56,7 +98,13 @@ def label_places(path: Path, reading: SampleReading, grid: Grid) -> Places:
     return replace(places, are_points=False, notes=(*labels.remarks([path], read_as), note))
 
 
-def labels_of(path: Path, reading: SampleReading) -> list[str]:
+@lru_cache(maxsize=8)
+def _labels_in(path: Path, reading: SampleReading, stamp: object) -> list[str]:
+    found = SampleTable.read(path, reading).places().labels.tolist() if is_table(path) else _labels_of(path, reading)
+    return [label for label, _ in Counter(found).most_common() if label]
+
+
+def _labels_of(path: Path, reading: SampleReading) -> list[str]:
     read_as = label_reading(path, reading)
     if vectors.is_vector(path):
         return [read_as.name(value) for value in vectors.load(path, read_as).values.tolist() if value != NO_VALUE]
@@ -69,16 +117,18 @@ def labels_of(path: Path, reading: SampleReading) -> list[str]:
     return list(map(read_as.for_values(values).name, sorted(values)))
 
 
-def observe(series: Series, places: Places, progress: Progress) -> Observations:
-    rows, cols = (part.astype(int) for part in places.pixels(series.grid))
-    values = np.full((len(series.dates), len(series.layers), len(places)), MISSING, np.int16)
-    for done, window in enumerate(windows := series.windows(), 1):
-        if (inside := window.holds(rows, cols)).any():
-            row, col = rows[inside], cols[inside]
-            box = Window.between(*map(int, (row.min(), col.min(), row.max() + 1, col.max() + 1)))
-            values[..., inside] = series.read(box).values[..., (row - box.row) * box.width + col - box.col]
-        progress(done / len(windows))
-    return Observations(series.dates, series.layers, values)
+def _values_at(reader: Reader, places: Places, progress: Progress) -> Patch:
+    rows, cols = (part.astype(int) for part in places.pixels(reader.grid))
+    values = np.full((len(reader.dates), len(reader.bands), 1, len(places)), np.nan, np.float32)
+    windows = reader.stored_windows()
+    with reader.caching(0):
+        for done, window in enumerate(windows, 1):
+            if (inside := window.holds(rows, cols)).any():
+                row, col = rows[inside], cols[inside]
+                box = Window.between(*map(int, (row.min(), col.min(), row.max() + 1, col.max() + 1)))
+                values[:, :, 0, inside] = reader.read(box).pixels[..., row - box.row, col - box.col]
+            progress(done / len(windows))
+    return Patch.dated(values, reader.bands, reader.dates)
 
 
 def _points(path: Path, reading: LabelReading, group_field: str | None) -> Places:
@@ -92,7 +142,7 @@ def _points(path: Path, reading: LabelReading, group_field: str | None) -> Place
 
 
 def _groups(path: Path, reading: LabelReading, group_field: str | None) -> np.ndarray:
-    """A number for each shape's field."""
+    """Number each shape's field."""
     features = vectors.read_features(path, reading.model_copy(update={"field": group_field}))
     if not group_field:
         return features.owners
@@ -101,11 +151,11 @@ def _groups(path: Path, reading: LabelReading, group_field: str | None) -> np.nd
 
 
 def _draw(path: Path, reading: LabelReading, grid: Grid) -> tuple[pd.DataFrame, np.ndarray]:
-    """The pixels with the lowest random keys, overall and in each class; and the size of each connected patch."""
+    """Draw the pixels with the lowest random keys, overall and in each class. Also returns the size of each patch."""
     random, pieces = np.random.default_rng(0), dict[int, Pieces]()
-    kept = pd.DataFrame({name: np.zeros(0, int) for name in ("row", "col", "value", "piece", "key")})
+    drawn = pd.DataFrame({name: np.zeros(0, int) for name in ("row", "col", "value", "piece", "key")})
     for window in grid.whole.tiles(READ_SIDE):
-        values, parts = labels.read_values(path, grid, window, reading), [kept]
+        values, parts = labels.read_values(path, grid, window, reading), [drawn]
         for value in census(values, path):
             piece = pieces.setdefault(value, Pieces()).add(0, window, values == value).ravel()
             (found,) = (piece >= 0).nonzero()
@@ -124,19 +174,19 @@ def _draw(path: Path, reading: LabelReading, grid: Grid) -> tuple[pd.DataFrame, 
                 )
             )
         ranked = pd.concat(parts).sort_values("key", ignore_index=True)
-        kept = ranked[(ranked.index < DRAWN_PIXELS) | (ranked.groupby("value").cumcount() < LEAST_PER_CLASS)]
-    if kept.empty:
+        drawn = ranked[(ranked.index < DRAWN_PIXELS) | (ranked.groupby("value").cumcount() < LEAST_PER_CLASS)]
+    if drawn.empty:
         raise InputError(f"{path} labels no pixel of the imagery. Check that its CRS is right.")
-    sizes, patch = np.zeros(0, int), np.zeros(len(kept), int)
+    sizes, patch = np.zeros(0, int), np.zeros(len(drawn), int)
     for value, found_pieces in pieces.items():
-        objects, own = found_pieces.join(), (kept["value"] == value).to_numpy()
-        patch[own] = len(sizes) + objects.of_piece[kept["piece"].to_numpy()[own]]
+        objects, own = found_pieces.join(), (drawn["value"] == value).to_numpy()
+        patch[own] = len(sizes) + objects.of_piece[drawn["piece"].to_numpy()[own]]
         sizes = np.append(sizes, objects.areas)
-    return kept.assign(patch=patch).sort_values(["row", "col"]), sizes
+    return drawn.assign(patch=patch).sort_values(["row", "col"]), sizes
 
 
 def _patches(drawn: pd.DataFrame, sizes: np.ndarray, grid: Grid) -> np.ndarray:
-    """In a raster, parcels of one class that touch count as one field."""
+    """Number the fields of a raster, in which parcels of one class that touch count as one."""
     side = max(round(LARGEST_FIELD_M / geography.pixel_size_m(grid)), 1)
     is_landscape = sizes[drawn["patch"]] > side**2
     squares = drawn[["row", "col"]].floordiv(side).mul(is_landscape, axis=0)

@@ -1,47 +1,197 @@
-"""Choose the test and validation ground. The choice depends on where labels are, never on what they say."""
+"""The one splitter: it deals places into a test set and a validation set, or into folds.
+
+Scenes are dealt in square blocks, by where their labels are and never by what those say. Samples are dealt in blocks
+too, and those of one field, of one place or with the same values are never parted.
+"""
 
 import math
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from bandwise.core.windows import Window
-from bandwise.errors import InputError
+import numpy as np
 
-METHODS = {
+from bandwise.core.dataset import Scene, Split
+from bandwise.core.protocols import UNLABELLED
+from bandwise.core.windows import Window
+from bandwise.data.samples import Samples
+from bandwise.errors import InputError
+from bandwise.metrics.blocks import BlockTallies
+
+SCENE_SPLITS = {
     "blocks": "squares spread evenly over all scenes",
     "scenes": "whole scenes",
     "quadrant": "the first quadrant of each scene (north-west when north is up), as in Cheng et al. (2026)",
 }
-TEST_SHARE = 0.2
-VALIDATION_SHARE = 0.125
-FEWEST_BLOCKS = 16
-MOST_BLOCKS = 1024
-PREFERRED_SIDE = 256
-SMALLEST_SIDE = 16
+SAMPLE_SPLITS = {
+    "blocks": "cross-validation over squares of land, never parting a field",
+    "random": "one random 7:3 split, as in Xu et al. Neighbours fall on both sides, which flatters the map.",
+}
+TEST_SHARE, VALIDATION_SHARE = 0.2, 0.125
+FEWEST_SCENE_BLOCKS, MOST_SCENE_BLOCKS = 16, 1024
+PREFERRED_SIDE, SMALLEST_SIDE = 256, 16
+WANTED_SAMPLE_BLOCKS, FEWEST_SAMPLE_BLOCKS = 50, 20
+SHRINK = 2**-0.125
+# Non-cropland that holds more of the samples than this in one piece is landscape, which blocks may cut.
+LARGEST_FIELD_SHARE = 0.1
+# Of ten random parts, the first three are the test set. The rest make three folds to tune on.
+RANDOM_FOLDS = np.array([0, 0, 0, 1, 1, 2, 2, 3, 3, 3])
+# Samples with this many values, all the same, are copies; unless they are so many that the land is simply uniform.
+FEWEST_TO_TELL_COPIES, MOST_COPIES = 8, 10
 
 
 class Block(NamedTuple):
+    """A window of a scene, with the number of its labelled pixels."""
+
     scene: int
     window: Window
     labelled: int
 
 
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Each sample's fold, of which the first `tested` are tested in turn, and its block.
+
+    `blocks` is (samples, 3): a scene, row and column, as the bootstrap takes them. They are `block_m` metres wide.
+    """
+
+    numbers: np.ndarray
+    tested: int
+    blocks: np.ndarray
+    block_m: float | None
+
+    @property
+    def is_tested(self) -> np.ndarray:
+        """Which samples are in a test set."""
+        return self.numbers < self.tested
+
+    def counts(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Return a row of `blocks.COLUMNS` for each tested sample whose truth is not UNLABELLED."""
+        rows = np.column_stack([self.blocks, truth, predicted, np.ones_like(truth)])
+        return rows[self.is_tested & (truth != UNLABELLED)]
+
+    def tallies(self, truth: np.ndarray, predictions: Sequence[np.ndarray], classes: int) -> BlockTallies:
+        """Tally several predictions of the same samples by block."""
+        counts = [self.counts(truth, each) for each in predictions]
+        return BlockTallies.from_counts(np.concatenate(counts), classes, 1, np.arange(len(counts)).repeat(len(counts[0])))
+
+    def __str__(self) -> str:
+        if self.tested == 1:
+            return f"one random split, with {self.is_tested.sum():,} of {len(self.numbers):,} samples to test"
+        blocks = len(np.unique(self.blocks, axis=0))
+        return f"{self.tested} folds of {blocks} blocks, each {(self.block_m or 0) / 1000:.3g} km wide"
+
+
 def block_side(pixels: int) -> int:
+    """Choose the side of the blocks in which scenes of so many pixels are split."""
     side = PREFERRED_SIDE
-    while pixels < FEWEST_BLOCKS * side**2 and side > SMALLEST_SIDE:
+    while pixels < FEWEST_SCENE_BLOCKS * side**2 and side > SMALLEST_SIDE:
         side //= 2
-    while pixels > MOST_BLOCKS * side**2:
+    while pixels > MOST_SCENE_BLOCKS * side**2:
         side *= 2
     return side
 
 
 def gap_for(side: int) -> int:
+    """Choose the pixels to leave between training and held-out blocks of this side."""
     return min(max(8, side // 16), 32)
 
 
-def hold_out(blocks: Sequence[Block], share: float, side: int) -> list[Block]:
-    """Blocks spread evenly over the ground, with about `share` of the labelled pixels."""
+def split_scenes(
+    scenes: Sequence[Scene], blocks: Sequence[Block], side: int, split: Split, tested: Collection[str] = ()
+) -> tuple[Scene, ...]:
+    """Give each scene its test and validation windows. `tested` names scenes that are the test set."""
+    if split.folds > 1:
+        if tested or split.method == "quadrant":
+            raise InputError("With `folds`, every place is tested in turn. Leave out `test`, and split by blocks or scenes.")
+        test = [block for block in blocks if block.labelled]
+        groups = np.array([block.scene if split.method == "scenes" else place for place, block in enumerate(test)])
+        folds = _deal(np.zeros(len(test), int), groups, split.folds, split.seed, split.method).tolist()
+        share = min(VALIDATION_SHARE * (split.folds - 1), 0.5)
+        members = ([each for each, own in zip(test, folds, strict=True) if own == fold] for fold in range(split.folds))
+        validation = [block for fold in members for block in _hold_out(fold, share, side)]
+    else:
+        test, folds = _test_set(scenes, blocks, side, split.method, tested), []
+        validation = _hold_out(_outside(blocks, test), VALIDATION_SHARE, side)
+    if not test or not validation:
+        raise InputError("There are too few labels to split into training, validation and test sets. Add more.")
+
+    def by_scene(held: Sequence[Block], values: Sequence[object]) -> dict[int, tuple]:
+        found: dict[int, tuple] = defaultdict(tuple)
+        for block, value in zip(held, values, strict=False):
+            found[block.scene] += (value,)
+        return found
+
+    parts = {
+        "test": by_scene(test, [block.window for block in test]),
+        "folds": by_scene(test, folds),
+        "validation": by_scene(validation, [block.window for block in validation]),
+    }
+    return tuple(
+        scene.model_copy(update={name: part[index] for name, part in parts.items()}) for index, scene in enumerate(scenes)
+    )
+
+
+def split_samples(samples: Samples, split: Split, correlated_m: float | None) -> Folds:
+    """Deal samples into folds. `correlated_m` is the distance within which they are alike, if that is known."""
+    units = _inseparable(samples)
+    if samples.places.located:
+        metres = samples.places.metres()
+        centres = np.column_stack([np.bincount(units, axis) / np.bincount(units) for axis in metres.T])[units]
+        side = 1000 * split.block_km if split.block_km else _usual_side(centres, units.max() + 1, correlated_m or 0)
+        blocks = np.column_stack([0 * units, _squares(centres, side)])
+    elif split.method == "blocks":
+        raise InputError('The samples have no coordinates to make blocks from. Add lon and lat, or use `split="random"`.')
+    else:
+        side, blocks = None, np.column_stack([units, 0 * units, 0 * units])
+    if split.method == "random":
+        parts = _deal(samples.classes, units, len(RANDOM_FOLDS), split.seed, "fields")
+        return Folds(RANDOM_FOLDS[parts], 1, blocks, side)
+    groups = np.unique(blocks, axis=0, return_inverse=True)[1]
+    return Folds(_deal(samples.classes, groups, split.folds, split.seed, "blocks"), split.folds, blocks, side)
+
+
+def _deal(classes: np.ndarray, groups: np.ndarray, parts: int, seed: int, what: str) -> np.ndarray:
+    """Deal whole groups into parts that are alike in their classes, and return each member's part."""
+    from sklearn.model_selection import StratifiedGroupKFold  # Here, since reading results does without it.
+
+    if (count := len(np.unique(groups))) < parts or np.bincount(classes).max() < parts:
+        raise InputError(f"The labels lie in {count} {what}, too few for {parts} parts. Add labels, or lower `folds`.")
+    numbers = np.zeros(len(groups), int)
+    dealer = StratifiedGroupKFold(parts, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        for number, (_, test) in enumerate(dealer.split(groups, classes, groups)):
+            numbers[test] = number
+    return numbers
+
+
+def _test_set(
+    scenes: Sequence[Scene], blocks: Sequence[Block], side: int, method: str, tested: Collection[str]
+) -> list[Block]:
+    labelled = Counter[int]()
+    for block in blocks:
+        labelled[block.scene] += block.labelled
+    wholes = [Block(index, scene.grid.whole, labelled[index]) for index, scene in enumerate(scenes)]
+    if tested:
+        return [whole for whole in wholes if scenes[whole.scene].name in tested]
+    if method == "quadrant":
+        return [each._replace(window=Window(0, 0, each.window.height // 2, each.window.width // 2)) for each in wholes]
+    if method == "scenes" and len(scenes) < 2:
+        raise InputError("A split by scene needs two scenes or more. Split by blocks or by quadrant.")
+    return _hold_out(wholes if method == "scenes" else blocks, TEST_SHARE, side)
+
+
+def _outside(blocks: Sequence[Block], test: Sequence[Block]) -> list[Block]:
+    tested = defaultdict(list)
+    for block in test:
+        tested[block.scene].append(block.window)
+    return [block for block in blocks if not any(block.window.intersect(other).area for other in tested[block.scene])]
+
+
+def _hold_out(blocks: Sequence[Block], share: float, side: int) -> list[Block]:
+    """Choose blocks that are spread evenly, with about `share` of the labelled pixels."""
     wanted = share * sum(block.labelled for block in blocks)
     chosen, held = [], 0
     for block in sorted((block for block in blocks if block.labelled), key=lambda block: _rank(block, side)):
@@ -52,30 +202,47 @@ def hold_out(blocks: Sequence[Block], share: float, side: int) -> list[Block]:
     return sorted(chosen)
 
 
-def test_ground(method: str, wholes: Sequence[Window], blocks: Sequence[Block], side: int) -> list[Block]:
-    if method == "blocks":
-        return hold_out(blocks, TEST_SHARE, side)
-    if method == "quadrant":
-        return [
-            Block(scene, Window(0, 0, whole.height // 2, whole.width // 2), 0) for scene, whole in enumerate(wholes)
-        ]
-    if len(wholes) < 2:
-        raise InputError("A split by scene needs two scenes or more. Split by blocks or by quadrant.")
-    labelled = Counter[int]()
-    for block in blocks:
-        labelled[block.scene] += block.labelled
-    return hold_out([Block(scene, whole, labelled[scene]) for scene, whole in enumerate(wholes)], TEST_SHARE, side)
-
-
-def validation_ground(blocks: Sequence[Block], test: Sequence[Block], side: int) -> list[Block]:
-    tested = defaultdict(list)
-    for block in test:
-        tested[block.scene].append(block.window)
-    free = [block for block in blocks if not any(block.window.intersect(other).area for other in tested[block.scene])]
-    return hold_out(free, VALIDATION_SHARE, side)
-
-
 def _rank(block: Block, side: int) -> float:
-    """A low-discrepancy sequence (the plastic and golden ratios), in which close ranks lie far apart."""
+    """Rank a block by a low-discrepancy sequence (the plastic and golden ratios), so that close ranks lie far apart."""
     row, col = block.window.row // side, block.window.col // side
     return math.fmod(0.5 + 0.7548776662 * row + 0.5698402910 * col + 0.6180339887 * block.scene, 1)
+
+
+def _inseparable(samples: Samples) -> np.ndarray:
+    """Number the groups of samples that share a field, a place or all their values."""
+    import pandas as pd  # These are here, since scenes are split without them.
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    places, count = samples.places, len(samples.classes)
+    alone = count + np.arange(count)
+    _, field, sizes = np.unique(places.fields, return_inverse=True, return_counts=True)
+    is_landscape = (samples.classes == 0) & (sizes[field] > LARGEST_FIELD_SHARE * count)
+    keys = [np.where(is_landscape, alone, field)]
+    if places.located:
+        keys.append(np.unique(places.x + 1j * places.y, return_inverse=True)[1])
+    if len(values := samples.patch.pixels.reshape(-1, count)) >= FEWEST_TO_TELL_COPIES:
+        alike = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(values.T), index=False))[0]
+        keys.append(np.where(np.bincount(alike)[alike] > MOST_COPIES, alone, alike))
+    # Each sample is linked to one node for each of its keys.
+    nodes = np.concatenate([key + (1 + 2 * kind) * count for kind, key in enumerate(keys)])
+    links = sparse.coo_array((np.ones(len(nodes)), (np.tile(np.arange(count), len(keys)), nodes)), (7 * count,) * 2)
+    return pd.factorize(connected_components(links, directed=False)[1][:count])[0]
+
+
+def _usual_side(centres: np.ndarray, units: int, correlated_m: float) -> float:
+    """Choose a side that leaves enough blocks for intervals; or fewer, if they must outreach the samples' likeness."""
+    usual = _side_leaving(min(WANTED_SAMPLE_BLOCKS, 3 * units // 4), centres)
+    largest = _side_leaving(min(FEWEST_SAMPLE_BLOCKS, 3 * units // 4), centres)
+    return max(usual, min(correlated_m, largest))
+
+
+def _side_leaving(wanted: int, centres: np.ndarray) -> float:
+    side = max(np.ptp(centres, axis=0).max(), 1.0)
+    while side > 1 and len(np.unique(_squares(centres, side) @ [1, 1j])) < wanted:
+        side *= SHRINK
+    return float(side)
+
+
+def _squares(centres: np.ndarray, side: float) -> np.ndarray:
+    return ((centres - centres.min(0)) // side).astype(int)[:, ::-1]

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +13,19 @@ import pandas as pd
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from bandwise.core.configuration import in_spectral_order
+from bandwise.core.configuration import Bands, in_spectral_order
 from bandwise.core.legend import text_key
-from bandwise.core.observations import MISSING, UNDATED, Observations, pack, scale_of
-from bandwise.core.readings import SampleReading, SeriesReading
+from bandwise.core.assets import MASKS, PER_UNIT, UNDATED
+from bandwise.core.protocols import Patch
+from bandwise.core.dataset import SampleReading, SeriesReading
 from bandwise.data import clouds
 from bandwise.data.csv_files import Table, read_table
 from bandwise.data.geography import DEGREES
 from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, parse_layer, with_dates
 from bandwise.data.places import Places
-from bandwise.data.series import is_missing
+from bandwise.data.series import fill_of, offset_for
+from bandwise.data.reader import is_missing, to_physical
+from bandwise.data.finding import usual_scale
 from bandwise.errors import InputError
 
 X_NAMES = "lon", "longitude", "long", "lng", "x", "point_x", "easting"
@@ -35,53 +39,59 @@ MOST_VALUES = 200_000_000
 
 @dataclass(frozen=True)
 class SampleTable:
+    """A table of samples, with their places, labels and perhaps values."""
     table: Table
     reading: SampleReading
 
     @classmethod
     def read(cls, path: Path, reading: SampleReading) -> "SampleTable":
+        """Read a CSV file."""
         table = read_table(path, reading.encoding, _is_numeric)
         if table.cells.empty:
             raise InputError(f"{path} has a header but no rows.")
         return cls(table, reading)
 
     def places(self) -> Places:
-        """One for each sample, however many rows it has."""
+        """Return one place for each sample, however many rows it has."""
         first = np.unique(self._sample_of_row, return_index=True)[1]
-        (x, y), field = self._coordinates, self._named(self.reading.group_field, "--group-field", *FIELD_NAMES)
+        (x, y), field = self._coordinates, self._named(self.reading.group_field, "`group_field`", *FIELD_NAMES)
         names = pd.Series("", self.table.cells.index) if field is None else self.table.texts(field)
         fields = np.where(names == "", -1 - self._sample_of_row, pd.factorize(names)[0])
         places = Places.of(x[first], y[first], self._crs, self._labels.iloc[first].tolist(), fields[first])
         return replace(places, are_points=len(set(places.fields)) == len(places))
 
-    def observations(self, reading: SeriesReading) -> Observations:
-        """In the order of `places`."""
+    def values(self, reading: SeriesReading) -> Patch:
+        """Read each sample's reflectance on each date, in the order of `places`."""
         columns = self._layer_columns(reading.dates)
-        values = {column: self.table.numbers(column) for column in columns}
-        layers = in_spectral_order(sorted({name.layer for name in columns.values()} - set(clouds.MASKS)))
+        numbers = {column: self.table.numbers(column) for column in columns}
+        bands = in_spectral_order(sorted({name.layer for name in columns.values()} - set(MASKS)))
         slots, days = self._slots(columns)
-        shape = len(days), len(layers), int(self._sample_of_row.max()) + 1
+        shape = len(days), len(bands), int(self._sample_of_row.max()) + 1
         if np.prod(shape) > MOST_VALUES:
             raise InputError(f"{self.table.path} has {len(days):,} dates for {shape[2]:,} samples. Export composites.")
-        packed = np.full(shape, MISSING, np.int16)
-        for layer in layers:
-            own = [column for column, name in columns.items() if name.layer == layer]
-            stored = np.stack([values[column] for column in own])
-            missing = is_missing(layer, stored)
-            scale = scale_of(float(np.median(np.abs(stored[~missing])))) if not missing.all() else 1.0
-            offset = 0 if layer in INDEX_NAMES else reading.offset * scale
-            for column, row in zip(own, pack(stored, missing, scale, offset), strict=True):
-                packed[slots[column], layers.index(layer), self._sample_of_row] = row
+        values = np.full(shape, np.nan, np.float32)
+        for place, band in enumerate(bands):
+            own = [column for column, name in columns.items() if name.layer == band]
+            rows = self._reflectance(band, np.stack([numbers[column] for column in own]), reading.offset)
+            for column, row in zip(own, rows, strict=True):
+                values[slots[column], place, self._sample_of_row] = row
         for column, name in columns.items():
-            if name.layer in clouds.MASKS:
-                hidden = clouds.unusable(name.layer, values[column])
-                packed[slots[column][hidden], :, self._sample_of_row[hidden]] = MISSING
-        return _tidied(Observations(tuple(days), layers, packed), self.table.path)
+            if name.layer in MASKS:
+                hidden = clouds.unusable(name.layer, numbers[column])
+                values[slots[column][hidden], :, self._sample_of_row[hidden]] = np.nan
+        return _tidied(values, bands, days, self.table.path)
+
+    def _reflectance(self, band: str, stored: np.ndarray, offset: float) -> np.ndarray:
+        """Scale a band's numbers, rounded to Sentinel-2's own precision so that every way of saving them agrees."""
+        known, physical = stored[~is_missing(stored, fill_of(band))], np.empty(stored.shape)
+        scale = usual_scale(float(np.median(np.abs(known)))) if known.size else 1 / PER_UNIT
+        to_physical(stored, scale, offset_for(band, scale, offset, self.table.path), fill_of(band), physical)
+        return np.rint(physical * PER_UNIT) / PER_UNIT
 
     @property
     def _label_column(self) -> int:
-        if (column := self._named(self.reading.label_field, "--label-field")) is None:
-            raise InputError(f"Name the column of labels with --label-field. {self._listing}")
+        if (column := self._named(self.reading.label_field, "`label_field`")) is None:
+            raise InputError(f"Name the column of labels with `label_field`. {self._listing}")
         return column
 
     @cached_property
@@ -103,7 +113,7 @@ class SampleTable:
 
     @property
     def _crs(self) -> str | None:
-        """Coordinates too large for degrees are taken as the imagery's, or else as metres."""
+        """The CRS of its coordinates. Those too large for degrees are taken as the imagery's, or else as metres."""
         if given := self.reading.crs:
             try:
                 return CRS(given).to_wkt()
@@ -113,7 +123,7 @@ class SampleTable:
 
     @cached_property
     def _date_column(self) -> int | None:
-        """In a wide table, a column of dates is that of the survey."""
+        """The column of dates of a long table. In a wide one, such a column gives the date of the survey."""
         names = [name for name in map(parse_layer, self.table.header) if name]
         is_wide = any(name.day for name in names) or len({name.step for name in names}) > 1
         return None if is_wide else self.table.column(*DATE_NAMES)
@@ -139,16 +149,16 @@ class SampleTable:
     def _layer_columns(self, dates: str) -> dict[int, LayerName]:
         parsed = {place: name for place, name in enumerate(map(parse_layer, self.table.header)) if name}
         parsed = {place: name for place, name in parsed.items() if name.layer not in ATMOSPHERIC}
-        if not {name.layer for name in parsed.values()} - set(clouds.MASKS):
+        if not {name.layer for name in parsed.values()} - set(MASKS):
             raise InputError(
-                f"{self.table.path} has no columns of bands, such as B04_20210511. Give imagery with --series."
+                f"{self.table.path} has no columns of bands, such as B04_20210511. Give imagery with `series`."
             )
         names = with_dates(list(parsed.values()), dates, str(self.table.path))
         any_dated = any(name.day for name in names)
         return {place: name for place, name in zip(parsed, names, strict=True) if name.day or not any_dated}
 
     def _slots(self, columns: dict[int, LayerName]) -> tuple[dict[int, np.ndarray], list[date]]:
-        """For each column and row, its place among the dates. Two images of one day take a place each."""
+        """Place each column and row among the dates. Two images of one day take a place each."""
         rows = len(self.table.cells)
         if self._date_column is None:
             passes, keys = Counter[tuple[str, date | None]](), {}
@@ -172,10 +182,12 @@ class SampleTable:
 
 
 def label_columns(path: Path, encoding: str | None) -> list[str]:
+    """List the columns of a table's file that could hold labels."""
     return text_columns(read_table(path, encoding, _is_numeric, rows=1))
 
 
 def text_columns(table: Table) -> list[str]:
+    """List the columns that are neither coordinates nor bands."""
     return [name for name in table.header if name and not _is_numeric(name)]
 
 
@@ -185,13 +197,13 @@ def _is_numeric(name: str) -> bool:
     )
 
 
-def _tidied(observations: Observations, path: Path) -> Observations:
-    """An index of 0 where every band is missing is missing too. Dates and layers that hold nothing go."""
-    values, is_band = observations.values, np.array([name not in INDEX_NAMES for name in observations.layers])
+def _tidied(values: np.ndarray, bands: Bands, days: list[date], path: Path) -> Patch:
+    """Drop the dates and bands that hold nothing. An index of 0 where every band is missing is missing too."""
+    is_band = np.array([name not in INDEX_NAMES for name in bands])
     if is_band.any():
-        np.copyto(values, MISSING, where=(values == 0) & (values[:, is_band] == MISSING).all(1, keepdims=True))
-    held = (values != MISSING).any(2)
+        np.copyto(values, np.nan, where=(values == 0) & np.isnan(values[:, is_band]).all(1, keepdims=True))
+    held = ~np.isnan(values).all(2)
     if not held.any():
         raise InputError(f"Every band value in {path} is missing (0, 65535, −9999 or blank). Export it again.")
-    layers = tuple(name for name, used in zip(observations.layers, held.any(0), strict=True) if used)
-    return Observations(observations.dates, layers, values[:, held.any(0)]).on(np.flatnonzero(held.any(1)).tolist())
+    used = values[held.any(1)][:, held.any(0), None]
+    return Patch.dated(used, tuple(compress(bands, held.any(0))), list(compress(days, held.any(1))))

@@ -1,0 +1,266 @@
+"""What users ask for. Each field is a keyword of the API and a flag of the command line, and a job stores them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from bandwise.core.configuration import DEFAULT_LEVELS, parse_levels
+from bandwise.core.dataset import CLOUD_LIMIT, SampleReading, SeriesReading, Split
+from bandwise.core.legend import LabelReading
+from bandwise.core.optics import RESAMPLE
+from bandwise.core.record import Settings
+from bandwise.errors import InputError
+
+MAX_SEED = 2**31 - 1
+# Short enough to keep ten-day medians apart, and long enough to join the passes of two satellites.
+PERIOD_DAYS = 8
+XU_CLOUD_LIMIT = 20.0
+# The cropland class of each product's legend.
+KNOWN_PRODUCTS = {"worldcover": "40", "esri": "5"}
+
+
+def _several(given: object) -> list[object]:
+    """One value stands for a list of one, and NumPy's numbers for Python's."""
+    is_one = isinstance(given, str | os.PathLike) or not hasattr(given, "__iter__")
+    values = [given] if is_one else list(given)  # type: ignore[call-overload]
+    return [each.item() if hasattr(each, "item") else each for each in values]
+
+
+def _texts(given: object) -> list[str]:
+    return [str(each) for each in _several(given)]
+
+
+def _names(given: object) -> list[str]:
+    return [name for text in _texts(given) if text.strip() for name in text.split(",")]
+
+
+def _subsets(given: object) -> str:
+    return ",".join("+".join(_texts(subset)) for subset in _several(given))
+
+
+def _levels(given: object) -> list[float]:
+    return parse_levels(",".join(_texts(given)))
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+LabelValues = Annotated[tuple[int | str, ...], BeforeValidator(_several)]
+Pattern = Annotated[str, BeforeValidator(str)]
+File = Annotated[Path, AfterValidator(_absolute)]
+Dates = Annotated[str, BeforeValidator(lambda given: ",".join(_texts(given)))]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Period = Annotated[int, Field(ge=1, le=366)]
+
+
+class LabelSettings(Settings):
+    """How labels are read, and which of their values are mapped or ignored."""
+
+    positive: LabelValues = ()
+    ignore: LabelValues = ()
+    label_field: str | None = None
+    outside: Literal["background", "unlabelled"] = "background"
+    encoding: str | None = None
+    nodata_is_class: bool = False
+
+    @property
+    def reading(self) -> LabelReading:
+        """The part that says how the files are read."""
+        return LabelReading(
+            nodata_is_class=self.nodata_is_class,
+            field=self.label_field,
+            outside_is_unlabelled=self.outside == "unlabelled",
+            encoding=self.encoding,
+        )
+
+
+class AddRequest(LabelSettings):
+    """A request to make a dataset of images and labels. See `Workspace.add`."""
+
+    name: str
+    images: Texts = Field(min_length=1)
+    labels: Texts = Field(min_length=1)
+    bands: Names = ()
+    gsd: float | None = None
+    split: Literal["blocks", "scenes", "quadrant"] = "blocks"
+    folds: int = Field(default=1, ge=1, le=20)
+    test: Texts = ()
+    pansharpened: bool = False
+    synthetic: bool = False
+
+
+class ScoreRequest(LabelSettings):
+    """A request to score a map against labels. See `score`."""
+
+    prediction: File
+    labels: File
+    predicted_positive: Annotated[tuple[int, ...], BeforeValidator(_names)] = ()
+
+
+class SweepRequest(Settings):
+    """A request to train runs. See `Dataset.sweep`.
+
+    `restore_weights` trains a finished run again if its weights are gone. The last six fields are for samples: `dates`
+    are the only ones to use, `drop` is a feature to leave out, and `trees` sets the size of every forest.
+    """
+
+    dataset: str
+    model: str | None = None
+    preset: str = "default"
+    protocol: Literal["scratch", "warm"] = "scratch"
+    degradation: str = RESAMPLE
+    steps: int | None = None
+    bands: Annotated[str, BeforeValidator(_subsets)] = "all"
+    levels: Annotated[tuple[float, ...], BeforeValidator(_levels)] = DEFAULT_LEVELS
+    seed: Annotated[tuple[Seed, ...], BeforeValidator(_names)] = ()
+    until_converged: bool = False
+    audit: bool = True
+    weights: bool = True
+    restore_weights: bool = False
+    scheduler: str | None = None
+    season: Texts = ()
+    period: Period = PERIOD_DAYS
+    balanced: bool = False
+    dates: Dates = ""
+    drop: str | None = None
+    trees: int | None = Field(default=None, ge=1)
+
+    def __str__(self) -> str:
+        levels = ",".join(f"{level:g}" for level in self.levels)
+        parts = [self.dataset, self.model, self.protocol, f"bands {self.bands}", f"levels {levels}"]
+        if self.steps:
+            parts.append(f"budget {self.steps}")
+        if any(self.seed):
+            parts.append(f"seeds {','.join(map(str, self.seed))}")
+        if self.degradation != RESAMPLE:
+            parts.append(self.degradation)
+        if self.until_converged:
+            parts.append("until converged")
+        return " · ".join(filter(None, parts))
+
+
+class PredictRequest(Settings):
+    """A request to map images with a run, or with the `model` in a file. See `Run.predict`.
+
+    Without an `image`, the scene of the run's own samples is mapped. `preview` also stores imagery for a web map.
+    """
+
+    run_id: str | None = None
+    model: File | None = None
+    image: Pattern | None = None
+    out: File
+    bands: Names = ()
+    gsd: float | None = None
+    dates: Dates = ""
+    offset: float = 0.0
+    cloud_limit: float = CLOUD_LIMIT
+    probabilities: File | None = None
+    polygons: File | None = None
+    cropland: File | None = None
+    overwrite: bool = False
+    preview: bool = False
+    scheduler: str | None = None
+
+    @property
+    def series_reading(self) -> SeriesReading:
+        """How a time series is read, for a model that takes one."""
+        return SeriesReading(bands=self.bands, dates=self.dates, offset=self.offset, cloud_limit=self.cloud_limit)
+
+    def __str__(self) -> str:
+        return f"{Path(self.image or self.out).name} · run {self.run_id or self.model}"
+
+
+class Study(Settings):
+    """The files and settings of a crop study. See `Workspace.crops`."""
+
+    samples: File
+    series: Pattern | None = None
+    label_field: str | None = None
+    group_field: str | None = None
+    outside: Literal["unlabelled", "background"] = "unlabelled"
+    crs: str | None = None
+    encoding: str | None = None
+    bands: Names = ()
+    dates: Dates = ""
+    offset: float = 0.0
+    cloud_limit: float | None = None
+    crops: Texts = ()
+    cropland: Texts = ()
+    ignore: Texts = ()
+    split: Literal["blocks", "random"] = "blocks"
+    folds: int = Field(default=5, ge=2, le=20)
+    block_km: float | None = None
+    method: Literal["svm-forest", "svm-svm", "forest", "svm"] = "svm-forest"
+    preset: Literal["default", "xu"] = "default"
+    season: Texts = ()
+    period: Period = PERIOD_DAYS
+    balanced: bool = False
+    seed: Seed = 0
+    synthetic: bool = False
+
+    @property
+    def name(self) -> str:
+        """The name of the samples' file, without its ending."""
+        return self.samples.name.removesuffix(".gz").rpartition(".")[0] or self.samples.name
+
+    @property
+    def sample_reading(self) -> SampleReading:
+        """How the samples are read."""
+        return SampleReading(**self.model_dump(include=set(SampleReading.model_fields)))
+
+    @property
+    def series_reading(self) -> SeriesReading:
+        """How the series, or the table's own values, are read."""
+        usual = XU_CLOUD_LIMIT if self.preset == "xu" and self.series else CLOUD_LIMIT
+        limit = usual if self.cloud_limit is None else self.cloud_limit
+        return SeriesReading(bands=self.bands, dates=self.dates, offset=self.offset, cloud_limit=limit)
+
+    @property
+    def splitting(self) -> Split:
+        """How the samples are split."""
+        folds = 1 if self.split == "random" else self.folds
+        return Split(method=self.split, folds=folds, block_km=self.block_km, seed=self.seed)
+
+
+class Product(Settings):
+    """A map of classes to compare with, and those of its values that are cropland."""
+
+    path: File
+    cropland: str = ""
+
+    @classmethod
+    def parse(cls, given: str | os.PathLike[str], needs_values: bool = True) -> Self:
+        """Read FILE=VALUES, in which VALUES are codes or the name of a known product."""
+        name, values = str(given), ""
+        if "=" in name and not Path(name).exists():
+            name, _, values = name.rpartition("=")
+        path = _absolute(Path(name.strip().strip('"')))
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Check the path.")
+        values = values.strip() or next((known for known in KNOWN_PRODUCTS if known in path.name.lower()), "")
+        if needs_values and not values:
+            raise InputError(f"Say which values of {path.name} are cropland: {path.name}=1,2, or =worldcover or =esri.")
+        return cls(path=path, cropland=KNOWN_PRODUCTS.get(values.lower(), values))
+
+
+class CropRequest(Settings):
+    """A request to carry out one task of a crop study. `features` are those to drop, and the rest is for a map."""
+
+    task: Literal["assess", "map", "methods", "tuning", "drop", "dates"]
+    study: Study
+    features: Names = ()
+    reference: Product | None = None
+    products: tuple[Product, ...] = ()
+    reference_ha: float | None = Field(default=None, gt=0)
+
+    def __str__(self) -> str:
+        return f"{self.study.name} · {self.task}"
+
+
+Request = SweepRequest | PredictRequest | CropRequest
+"""Work that can be run as a job."""

@@ -1,0 +1,189 @@
+"""Runs, the sweeps that they belong to, and their scores."""
+
+from dataclasses import dataclass, field, fields
+from typing import Literal, NamedTuple
+
+from bandwise.core.configuration import Configuration
+
+Source = Literal["local", "reference", "published"]
+SOURCES: tuple[Source, ...] = "local", "reference", "published"
+
+
+@dataclass(frozen=True, repr=False)
+class Scores:
+    """A run's scores on the test set, in percent, with None for those that are undefined.
+
+    `iou_low` and `iou_high` end the 95 % interval of `iou`, which comes from `bootstrap_blocks` blocks of
+    `bootstrap_block_px` pixels a side. `iou_baseline` is the IoU of the best map that is one class everywhere, and
+    `iou_ceiling` that of a perfect model at this level. `kappa` is a fraction. SCORES explains the rest.
+    """
+
+    iou: float | None = None
+    iou_low: float | None = None
+    iou_high: float | None = None
+    iou_baseline: float | None = None
+    iou_ceiling: float | None = None
+    iou_val: float | None = None
+    iou_coarse: float | None = None
+    miou: float | None = None
+    f1: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    accuracy: float | None = None
+    kappa: float | None = None
+    area_bias: float | None = None
+    boundary_f: float | None = None
+    goc: float | None = None
+    guc: float | None = None
+    gtc: float | None = None
+    small_parcel_recall: float | None = None
+    bootstrap_blocks: int | None = None
+    bootstrap_block_px: int | None = None
+
+    def __getitem__(self, name: str) -> float | None:
+        return getattr(self, name)
+
+    def __repr__(self) -> str:
+        known = [f"{each.name}={self[each.name]:.4g}" for each in fields(self) if self[each.name] is not None]
+        return f"Scores({', '.join(known)})"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Sweep:
+    """A set of comparable runs: those with the same dataset, model, recipe, protocol and budget.
+
+    `dataset` is a name. `budget` is `steps` with its unit. `samples` counts the samples of a dataset that is scored on
+    samples and not on whole scenes. `outdated` marks a local sweep whose dataset is not in the workspace as it was.
+    """
+
+    id: str
+    source: Source
+    dataset: str
+    model: str
+    convention: str
+    preset: str | None = None
+    protocol: str | None = None
+    degradation: str | None = None
+    steps: int | None = None
+    budget: str = ""
+    synthetic: bool = False
+    native_gsd_m: float | None = None
+    pansharpened: bool | None = None
+    classes: int
+    samples: int | None = None
+    block_px: int | None = None
+    fingerprint: str | None = None
+    recipe: str | None = None
+    citation: str | None = None
+    note: str | None = None
+    n_runs: int = 0
+    n_band_counts: int = 0
+    n_levels: int = 0
+    outdated: bool = False
+
+    @property
+    def has_imagery(self) -> bool:
+        """Whether its dataset is in the workspace as it was, so that it can be mapped and can grow."""
+        return self.source == "local" and not self.outdated
+
+    @property
+    def dataset_label(self) -> str:
+        """The dataset's name, marked if it is synthetic or has changed."""
+        marks = {"synthetic": self.synthetic, "since changed": self.outdated and self.fingerprint}
+        return " ".join([self.dataset, *(f"({mark})" for mark, applies in marks.items() if applies)])
+
+    @property
+    def settings(self) -> str:
+        """How its runs were trained. It ends in the id, so that no two sweeps read alike."""
+        if self.source == "published":
+            return self.id
+        unusual = [each for each in (self.preset, self.degradation) if each not in ("default", "resample")]
+        return " · ".join(filter(None, [self.protocol, *unusual, self.budget, self.id]))
+
+    def __str__(self) -> str:
+        return " · ".join([self.dataset_label, self.model, self.source, self.settings])
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self}: {self.n_runs} runs>"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Run:
+    """One model trained for one configuration, with its scores.
+
+    A published run may be a mean over `mean_of` subsets of `n_bands` bands, and its configuration then names none.
+    `converged` is None where there were too few validation checks to tell.
+    """
+
+    id: str
+    sweep: Sweep
+    configuration: Configuration
+    n_bands: int | None
+    seed: int | None
+    scores: Scores = field(default_factory=Scores)
+    mean_of: int | None = 1
+    best_step: int | None = None
+    converged: bool | None = None
+    train_seconds: float | None = None
+    tile_seconds: float | None = None
+    device: str | None = None
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        """The bands that it sees."""
+        return self.configuration.bands
+
+    @property
+    def level(self) -> float:
+        """log2 of the factor by which its imagery is downsampled."""
+        return self.configuration.level
+
+    @property
+    def gsd_m(self) -> float | None:
+        """The pixel size that it sees, in metres."""
+        return self.sweep.native_gsd_m * 2**self.level if self.sweep.native_gsd_m else None
+
+    def __str__(self) -> str:
+        return f"{self.sweep.model} on {self.sweep.dataset_label}, {self.configuration}"
+
+    def __repr__(self) -> str:
+        iou = "" if self.scores.iou is None else f": IoU {self.scores.iou:.1f}"
+        return f"<Run {self.id}, {self}{iou}>"
+
+
+class ClassScore(NamedTuple):
+    """One class's IoU against the rest."""
+
+    number: int | None
+    name: str
+    iou: float | None
+
+
+class SceneScore(NamedTuple):
+    """The IoU of one test scene, and the pixels that were scored in it."""
+
+    scene: str
+    iou: float | None
+    pixels: int
+
+
+class StageScore(NamedTuple):
+    """A score on `n` samples, with its 95 % interval: of one stage of a crop map, or of one class in it."""
+
+    stage: str
+    class_name: str | None
+    n: int
+    score: str
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+class Overlap(NamedTuple):
+    """The share of a baseline's errors of one kind that a run repeats (`ror`), and what chance would give."""
+
+    run_id: str
+    baseline_id: str
+    error: str
+    ror: float | None
+    chance: float | None

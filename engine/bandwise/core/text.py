@@ -1,0 +1,18 @@
+"""Counts, times and sizes as people read them."""
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 run" or "1,200 runs"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    """Write a time in seconds, minutes or hours."""
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def byte_size(count: float) -> str:
+    """Write a number of bytes in MB or GB."""
+    return f"{count / 1e6:.0f} MB" if count < 1e9 else f"{count / 1e9:.1f} GB"
