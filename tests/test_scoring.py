@@ -19,24 +19,48 @@ def block_tallies(truth, predicted, side=16, classes=2):
 def test_scores_are_scikit_learns(classes, seed):
     random = np.random.default_rng(seed)
     truth, predicted = random.integers(-1, classes, 60), random.integers(0, classes, 60)
-    scores = confusion.scores(confusion.tally(confusion.count(truth, predicted, classes)))
-    kept = truth[truth >= 0], predicted[truth >= 0]
+    tallies = confusion.tally(confusion.count(truth, predicted, classes))
+    labelled = truth[truth >= 0], predicted[truth >= 0]
     how = {"average": "binary" if classes == 2 else "macro", "zero_division": 0}
     expected = {
-        "iou": metrics.jaccard_score(*kept, **how),
-        "miou": metrics.jaccard_score(*kept, average="macro"),
-        "f1": metrics.f1_score(*kept, **how),
-        "precision": metrics.precision_score(*kept, **how),
-        "recall": metrics.recall_score(*kept, **how),
-        "accuracy": metrics.accuracy_score(*kept),
+        "iou": metrics.jaccard_score(*labelled, **how),
+        "miou": metrics.jaccard_score(*labelled, average="macro"),
+        "f1": metrics.f1_score(*labelled, **how),
+        "precision": metrics.precision_score(*labelled, **how),
+        "recall": metrics.recall_score(*labelled, **how),
+        "accuracy": metrics.accuracy_score(*labelled),
     }
-    assert {name: scores[name] / 100 for name in expected} == pytest.approx(expected)
+    assert {name: getattr(confusion, name)(tallies) / 100 for name in expected} == pytest.approx(expected)
+    assert confusion.kappa(tallies) == pytest.approx(metrics.cohen_kappa_score(*labelled))
+    by_class, labels = confusion.class_scores(tallies), list(range(classes))
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(*labelled, labels=labels, zero_division=np.nan)
+    np.testing.assert_allclose(
+        [by_class.precision, by_class.recall, by_class.f1], 100 * np.array([precision, recall, f1])
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", ["iou", "miou", "f1", "precision", "recall", "accuracy", "kappa", "area_bias"])
+def test_a_score_preserves_leading_axes(name, classes):
+    score = getattr(confusion, name)
+    tallies = confusion.tally(np.random.default_rng(0).integers(0, 3, (5, 3, classes, classes)))
+    np.testing.assert_array_equal(score(tallies), [[score(each) for each in row] for row in tallies])
+
+
+@given(st.integers(2, 6), st.integers(0, 1000))
+def test_the_baseline_is_the_best_of_every_constant_map(classes, seed):
+    random = np.random.default_rng(seed)
+    truth = random.choice(classes, 30, p=random.dirichlet(np.full(classes, 0.5)))
+    tallies = confusion.tally(confusion.count(truth, random.integers(0, classes, 30), classes))
+    how = {"average": "binary" if classes == 2 else "macro", "zero_division": 0}
+    best = max(metrics.jaccard_score(truth, np.full(30, constant), **how) for constant in range(classes))
+    assert confusion.baseline_iou(tallies) == pytest.approx(100 * best)
 
 
 def test_area_bias_is_relative_to_the_truth():
-    assert confusion.scores(confusion.tally(np.array([[0, 33_000], [0, 341_000]])))["area_bias"] == pytest.approx(
-        9.677, abs=1e-3
-    )
+    tallies = confusion.tally(np.array([[0, 33_000], [0, 341_000]]))
+    assert confusion.area_bias(tallies) == pytest.approx(9.677, abs=1e-3)
+    assert np.isnan(confusion.area_bias(confusion.tally(np.ones((3, 3)))))
 
 
 def test_a_class_absent_from_both_is_undefined_and_left_out():
@@ -61,7 +85,7 @@ def test_windowed_block_counts_equal_the_whole(side, seed):
 
 
 def correlated_map(random, reach, side=256):
-    """Half the ground is positive and a fifth is wrong, in patches, so the true IoU is 0.4 / 0.6."""
+    """Half the area is positive and a fifth is wrong, in patches, so the true IoU is 0.4 / 0.6."""
     truth, error = (ndimage.gaussian_filter(random.normal(size=(2 * side, side)), reach, mode="wrap") for _ in range(2))
     wrong = (error * 2 * np.sqrt(np.pi) * reach > 0.8416)[:side]
     return (truth[:side] > 0).astype(np.int8), (truth[:side] > 0) ^ wrong
@@ -71,7 +95,7 @@ def correlated_map(random, reach, side=256):
 def test_the_interval_covers_the_truth_about_95_times_in_100(reach):
     random = np.random.default_rng(0)
     found = [bootstrap.draw_scores(block_tallies(*correlated_map(random, reach), side=8)) for _ in range(150)]
-    intervals = [bootstrap.interval(draws.scores) for draws in found if draws.scores is not None]
+    intervals = [draws.interval for draws in found if draws.interval]
     assert len(intervals) > 140
     assert 0.9 <= np.mean([low <= 100 * 0.4 / 0.6 <= high for low, high in intervals]) < 1
 
@@ -86,7 +110,12 @@ def test_blocks_grow_with_the_errors_reach():
 
 def test_too_few_blocks_give_no_interval():
     draws = bootstrap.draw_scores(block_tallies(*correlated_map(np.random.default_rng(0), 2, side=48)))
-    assert (draws.scores, draws.block_count) == (None, 9)
+    assert (draws.scores, draws.interval, draws.block_count) == (None, None, 9)
+
+
+def test_an_interval_stays_inside_the_range_of_a_score():
+    assert bootstrap.Draws(np.linspace(0, 200, 201)[:, None], 16, 20).interval == (5, 100)
+    assert bootstrap.Draws(np.linspace(-100, 100, 201)[:, None], 16, 20).interval == (0, 95)
 
 
 def test_errors_that_outreach_every_block_give_no_interval():

@@ -8,7 +8,7 @@ from scipy import ndimage
 from sklearn import metrics
 
 from bandwise.core.windows import Window
-from bandwise.metrics import boundaries, overlap, thresholds
+from bandwise.metrics import boundaries, overlap, shape_sums, thresholds
 from bandwise.metrics.parcels import ParcelMatcher, Pieces
 
 seeds, sides = st.integers(0, 10_000), st.integers(1, 30)
@@ -116,4 +116,15 @@ def test_threshold_curves_are_scikit_learns():
     for place in (0, 24, 49, 90):
         pair = truth[50:], probability[50:] > thresholds.THRESHOLDS[place]
         expected = [score(*pair) for score in (metrics.jaccard_score, metrics.precision_score, metrics.recall_score)]
-        assert [curves[name][place] / 100 for name in ("iou", "precision", "recall")] == pytest.approx(expected)
+        assert [curve[place] / 100 for curve in (curves.iou, curves.precision, curves.recall)] == pytest.approx(
+            expected
+        )
+
+
+def test_shape_scores_follow_from_the_block_sums():
+    sums = np.array([[64, 8, 6, 12, 6, 200, 20, 50, 40, 10, 9], [64, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]])
+    np.testing.assert_allclose(shape_sums.boundary_f(sums), [60, 100])
+    np.testing.assert_allclose(shape_sums.goc(sums), [10, np.nan])
+    np.testing.assert_allclose(shape_sums.guc(sums), [25, np.nan])
+    np.testing.assert_allclose(shape_sums.gtc(sums), [20, np.nan])
+    np.testing.assert_allclose(shape_sums.small_parcel_recall(sums), [90, np.nan])

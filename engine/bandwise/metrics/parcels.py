@@ -1,4 +1,7 @@
-"""Connected objects, gathered a window at a time and joined where they cross between windows."""
+"""Parcels as the connected objects of a mask, and the errors of predicted parcels against true ones.
+
+Objects are gathered a window at a time, and joined where they cross between windows.
+"""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +17,10 @@ SEAM_SHAPE = (1 << 20, 1 << 21, 1 << 21)
 
 @dataclass(frozen=True)
 class Objects:
-    """Arrays with a row for each object. `boxes` holds top, left, bottom and right; `of_piece` maps pieces to rows."""
+    """The connected objects of a mask, as arrays with a row for each.
+
+    `boxes` holds top, left, bottom and right. `of_piece` maps the pieces that were gathered to rows.
+    """
 
     scenes: np.ndarray
     areas: np.ndarray
@@ -23,25 +29,33 @@ class Objects:
     of_piece: np.ndarray
 
     def window(self, index: int) -> Window:
+        """Return an object's bounding box."""
         return Window.between(*self.boxes[index].tolist())
 
 
 @dataclass
 class Pieces:
-    """The 4-connected pieces of a mask. Memory grows with their number, not with the pixels."""
+    """The 4-connected pieces of a mask, window by window. Memory grows with their number, not with the pixels.
+
+    `rows` holds each piece's scene, area, sums of rows and of columns, and box. `seams` holds the pieces along the
+    windows' top, bottom, left and right sides.
+    """
 
     count: int = 0
     rows: list[np.ndarray] = field(default_factory=list)
     seams: list[list[np.ndarray]] = field(default_factory=lambda: [[], [], [], []])
 
     def add(self, scene: int, window: Window, mask: np.ndarray) -> np.ndarray:
-        """Windows must not overlap. Gives each pixel's piece, counted from 0 over all windows, or -1."""
+        """Gather a window's pieces, and return each pixel's piece, counted from 0 over all windows, or -1.
+
+        Windows must not overlap.
+        """
         local, found = ndimage.label(mask)
         rows, cols = mask.nonzero()
         piece = local[rows, cols] - 1
         sums = [np.bincount(piece, weights, found) for weights in (None, rows + window.row, cols + window.col)]
         boxes = [(down.start, across.start, down.stop, across.stop) for down, across in ndimage.find_objects(local)]
-        boxes_in_scene = np.reshape(boxes, (found, 4)) + [window.row, window.col] * 2
+        boxes_in_scene = np.reshape(boxes, (found, 4)) + np.tile([window.row, window.col], 2)
         self.rows.append(np.column_stack([np.full(found, scene), *sums, boxes_in_scene]).astype(np.int64))
         pieces = np.where(mask, local + (self.count - 1), -1)
         sides = (
@@ -57,6 +71,7 @@ class Pieces:
         return pieces
 
     def join(self) -> Objects:
+        """Join the pieces that touch across windows into whole objects."""
         top, bottom, left, right = (np.concatenate(seam, axis=1) for seam in self.seams)
         first, second = np.concatenate([_meeting(top, bottom), _meeting(left, right)], axis=1)
         links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(self.count, self.count))
@@ -65,26 +80,25 @@ class Pieces:
         merged = np.zeros((count, rows.shape[1]), np.int64)
         merged[of_piece] = rows
         merged[:, 1:4] = 0
-        for merge, columns in ((np.add, np.s_[1:4]), (np.minimum, np.s_[4:6]), (np.maximum, np.s_[6:8])):
-            merge.at(merged[:, columns], of_piece, rows[:, columns])
+        np.add.at(merged[:, 1:4], of_piece, rows[:, 1:4])
+        np.minimum.at(merged[:, 4:6], of_piece, rows[:, 4:6])
+        np.maximum.at(merged[:, 6:8], of_piece, rows[:, 6:8])
         return Objects(merged[:, 0], merged[:, 1], merged[:, 2:4] / merged[:, 1:2], merged[:, 4:], of_piece)
-
-
-def _meeting(one_side: np.ndarray, other_side: np.ndarray) -> np.ndarray:
-    _, here, there = np.intersect1d(one_side[0], other_side[0], assume_unique=True, return_indices=True)
-    return np.stack([one_side[1, here], other_side[1, there]])
 
 
 @dataclass(frozen=True)
 class Parcels:
-    """`overlaps` counts the pixels that each predicted parcel (rows) shares with each true one."""
+    """Predicted and true parcels, and their overlaps.
+
+    `overlaps` counts the pixels that each predicted parcel (rows) shares with each true one.
+    """
 
     predicted: Objects
     true: Objects
     overlaps: sparse.csr_array
 
     def errors(self, by_centre: bool = False) -> np.ndarray:
-        """Over-, under- and total classification error of each predicted parcel: (3, parcels), Lu et al. (2024).
+        """Return each predicted parcel's over-, under- and total classification error (Lu et al. 2024): (3, parcels).
 
         A parcel is matched with the true one that it overlaps most, and the smallest of those if they tie. With
         `by_centre`, as in the authors' code, it is matched with the one whose centroid is nearest.
@@ -106,18 +120,20 @@ class Parcels:
 
         if not (len(self.true.areas) and len(self.predicted.areas)):
             return self._most_overlapped()
-        true, predicted = (np.column_stack([each.centres, 1e9 * each.scenes]) for each in (self.true, self.predicted))
-        _, nearest = KDTree(true).query(predicted)
+        _, nearest = KDTree(_centres_by_scene(self.true)).query(_centres_by_scene(self.predicted))
         return self.overlaps[np.arange(len(nearest)), nearest], self.true.areas[nearest]
 
 
 @dataclass
 class ParcelMatcher:
+    """Gathers the predicted and true parcels, and their overlaps, a window at a time."""
+
     predicted: Pieces = field(default_factory=Pieces)
     true: Pieces = field(default_factory=Pieces)
     pairs: list[np.ndarray] = field(default_factory=list)
 
     def add(self, scene: int, window: Window, truth: np.ndarray, predicted: np.ndarray) -> None:
+        """Gather one window's boolean masks. Windows must not overlap."""
         ours, theirs = self.predicted.add(scene, window, predicted), self.true.add(scene, window, truth)
         both = truth & predicted
         # A piece of the overlap lies in one parcel of each, so runs of equal pairs shrink what must be sorted.
@@ -128,9 +144,20 @@ class ParcelMatcher:
         self.pairs.append(np.stack([distinct >> 32, distinct & 0xFFFFFFFF, pixels]))
 
     def finish(self) -> Parcels:
+        """Join what was gathered into whole parcels."""
         predicted, true = self.predicted.join(), self.true.join()
         ours, theirs, pixels = np.concatenate(self.pairs, axis=1)
         shape = len(predicted.areas), len(true.areas)
-        return Parcels(
-            predicted, true, sparse.csr_array((pixels, (predicted.of_piece[ours], true.of_piece[theirs])), shape)
-        )
+        overlaps = sparse.csr_array((pixels, (predicted.of_piece[ours], true.of_piece[theirs])), shape)
+        return Parcels(predicted, true, overlaps)
+
+
+def _meeting(one_side: np.ndarray, other_side: np.ndarray) -> np.ndarray:
+    """Return the (2, pairs) pieces that face each other across the windows' sides."""
+    _, here, there = np.intersect1d(one_side[0], other_side[0], assume_unique=True, return_indices=True)
+    return np.stack([one_side[1, here], other_side[1, there]])
+
+
+def _centres_by_scene(objects: Objects) -> np.ndarray:
+    """Return the centroids with a third coordinate that puts other scenes out of reach."""
+    return np.column_stack([objects.centres, 1e9 * objects.scenes])

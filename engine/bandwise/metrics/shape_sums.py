@@ -1,10 +1,11 @@
-"""The sums, kept per block, from which a binary run's outline and parcel scores follow."""
+"""A binary run's outline and parcel scores, and the per-block sums that they follow from.
 
-from collections.abc import Callable
+Each score takes (..., COLUMNS) sums, preserves the leading axes, and is in percent.
+"""
 
 import numpy as np
 
-from bandwise.metrics.boundaries import boundary_f
+from bandwise.metrics import boundaries
 from bandwise.metrics.confusion import percent
 
 PLACE = ("scene", "block_row", "block_col")
@@ -16,14 +17,30 @@ COLUMNS = ("pixels", *OUTLINES, *PARCELS, *SMALL)
 BLOCK_FACTOR = 2
 
 
-def _ratio(part: str, whole: str) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda sums: percent(sums[..., COLUMNS.index(part)], sums[..., COLUMNS.index(whole)])
+def boundary_f(sums: np.ndarray) -> np.ndarray:
+    """Return the F-score of the predicted outlines against the true ones (Csurka et al. 2013)."""
+    return boundaries.boundary_f(sums[..., [COLUMNS.index(name) for name in OUTLINES]])
 
 
-SCORES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "boundary_f": lambda sums: boundary_f(sums[..., 1 : 1 + len(OUTLINES)]),
-    "goc": _ratio("over_classified", "predicted_area"),
-    "guc": _ratio("under_classified", "predicted_area"),
-    "gtc": _ratio("total_error", "predicted_area"),
-    "small_parcel_recall": _ratio("small_found", "small_area"),
-}
+def goc(sums: np.ndarray) -> np.ndarray:
+    """Return the global over-classification error: the predicted parcels' own, weighted by area (Lu et al. 2024)."""
+    return _ratio(sums, "over_classified", "predicted_area")
+
+
+def guc(sums: np.ndarray) -> np.ndarray:
+    """Return the global under-classification error, weighted as for `goc`."""
+    return _ratio(sums, "under_classified", "predicted_area")
+
+
+def gtc(sums: np.ndarray) -> np.ndarray:
+    """Return the global total classification error, weighted as for `goc`."""
+    return _ratio(sums, "total_error", "predicted_area")
+
+
+def small_parcel_recall(sums: np.ndarray) -> np.ndarray:
+    """Return the share of the small true parcels' area that was found."""
+    return _ratio(sums, "small_found", "small_area")
+
+
+def _ratio(sums: np.ndarray, part: str, whole: str) -> np.ndarray:
+    return percent(sums[..., COLUMNS.index(part)], sums[..., COLUMNS.index(whole)])
