@@ -1,4 +1,4 @@
-"""Synthetic ground held in arrays. Imports neither rasterio nor duckdb, so it serves on a bare GPU host."""
+"""Synthetic scenes held in arrays. Imports neither rasterio nor duckdb, so it serves on a bare GPU host."""
 
 from dataclasses import dataclass
 

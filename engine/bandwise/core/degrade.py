@@ -21,48 +21,52 @@ Kernel = Callable[[np.ndarray, float], np.ndarray]
 
 @dataclass(frozen=True)
 class CoarseGrid:
+    """The grid of pixels that are 2**level times as large as those of a scene of shape `native`."""
+
     native: Shape
     level: float
 
     @property
     def factor(self) -> float:
+        """The side of a coarse pixel, in native pixels."""
         # Rounded, so that log2(5) does not leave a sliver of a pixel beyond a side of 90.
         return round(2**self.level, 9)
 
     @property
     def whole(self) -> Window:
+        """The coarse window that covers the scene."""
         return Window(0, 0, math.ceil(self.native[0] / self.factor), math.ceil(self.native[1] / self.factor))
 
     def over(self, window: Window) -> Window:
-        """The coarse pixels that a native window touches."""
-        top, left = (math.floor(edge / self.factor) for edge in (window.row, window.col))
-        bottom, right = (math.ceil(edge / self.factor) for edge in (window.bottom, window.right))
+        """Return the coarse pixels that a native window touches."""
+        top, left = math.floor(window.row / self.factor), math.floor(window.col / self.factor)
+        bottom, right = math.ceil(window.bottom / self.factor), math.ceil(window.right / self.factor)
         return Window.between(top, left, bottom, right)
 
     def around(self, window: Window) -> Window:
-        """The coarse pixels that `enlarge` needs for a native window."""
+        """Return the coarse pixels that `enlarge` needs for a native window."""
         return self.over(window).grow(1).intersect(self.whole) if self.level else window
 
     def under(self, coarse: Window) -> Window:
-        """The native pixels that a coarse window touches."""
-        top, left = (math.floor(edge * self.factor) for edge in (coarse.row, coarse.col))
-        bottom, right = (math.ceil(edge * self.factor) for edge in (coarse.bottom, coarse.right))
+        """Return the native pixels that a coarse window touches."""
+        top, left = math.floor(coarse.row * self.factor), math.floor(coarse.col * self.factor)
+        bottom, right = math.ceil(coarse.bottom * self.factor), math.ceil(coarse.right * self.factor)
         return Window.between(top, left, bottom, right).intersect(Window.whole(self.native))
 
     def centres(self, coarse: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The native row and column under each coarse pixel's centre."""
+        """Return the native rows and columns under the coarse pixels' centres."""
         rows = (np.arange(coarse.row, coarse.bottom) + 0.5) * self.factor
         cols = (np.arange(coarse.col, coarse.right) + 0.5) * self.factor
         return np.minimum(rows.astype(int), self.native[0] - 1), np.minimum(cols.astype(int), self.native[1] - 1)
 
     def containing(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The coarse row and column that holds each native pixel's centre."""
+        """Return the coarse rows and columns that hold the native pixels' centres."""
         rows = (np.arange(window.row, window.bottom) + 0.5) / self.factor
         cols = (np.arange(window.col, window.right) + 0.5) / self.factor
         return rows.astype(int), cols.astype(int)
 
     def repeat(self, values: np.ndarray, window: Window) -> np.ndarray:
-        """Each of the (H, W) coarse values that fill `around(window)`, over the native pixels that it holds."""
+        """Repeat each of the (H, W) coarse values that fill `around(window)` over the native pixels that it holds."""
         if not self.level:
             return values
         (rows, cols), held = self.containing(window), self.around(window)
@@ -70,7 +74,10 @@ class CoarseGrid:
 
 
 def resample(source: Imagery, level: float, coarse: Window, optics: Optics | None = None) -> Patch:
-    """Antialiased bicubic downsampling (Keys' kernel, a = -0.5), or what a sensor with these `optics` would record."""
+    """Read a coarse window of imagery, degraded to a level.
+
+    This is antialiased bicubic downsampling (Keys' kernel, a = -0.5), or what a sensor with `optics` would record.
+    """
     if optics is None:
         return _filtered(source, level, coarse, None) if level else source.read(coarse)
     patch, grid = _recorded(source, level, coarse, optics), CoarseGrid(source.shape, level)
@@ -81,22 +88,25 @@ def resample(source: Imagery, level: float, coarse: Window, optics: Optics | Non
         theirs = _recorded(source, level + larger.level, held, optics)
         rows = [place for place, band in enumerate(patch.bands) if (band, size) in optics.sizes]
         padding = (0, 0), (0, wanted.height - held.height), (0, wanted.width - held.width)
-        enlarged = enlarge(
-            np.pad(np.concatenate([theirs.pixels[rows], theirs.valid[None]]), padding, "edge"), larger, coarse
-        )
+        planes = np.concatenate([theirs.pixels[rows], theirs.valid[None]])
+        enlarged = enlarge(np.pad(planes, padding, "edge"), larger, coarse)
         patch.pixels[rows] = enlarged[:-1] / np.maximum(enlarged[-1], 1e-9) * patch.valid
     return patch
 
 
 def read_for(shape: Shape, level: float, coarse: Window, optics: Optics | None) -> Window:
-    """All the native pixels that `resample` may read."""
+    """Return the window of all the native pixels that `resample` may read."""
     grid = CoarseGrid(shape, level)
-    largest = grid.factor * max((size for _, size in optics.sizes), default=1) if optics else grid.factor
-    margin = math.ceil(3 * largest) + optics.reach(largest) if optics else math.ceil(2 * largest) * (level > 0)
+    if optics:
+        largest = grid.factor * max((size for _, size in optics.sizes), default=1)
+        margin = math.ceil(3 * largest) + optics.reach(largest)
+    else:
+        margin = math.ceil(2 * grid.factor) if level > 0 else 0
     return grid.under(coarse).grow(margin).intersect(Window.whole(shape))
 
 
 def _recorded(source: Imagery, level: float, coarse: Window, optics: Optics) -> Patch:
+    """Blur and downsample a window, then add the sensor's noise and rounding."""
     patch = _filtered(source, level, coarse, optics)
     rows, cols = np.arange(coarse.row, coarse.bottom), np.arange(coarse.col, coarse.right)
     planes = [optics.record(band, plane, rows, cols) for band, plane in zip(patch.bands, patch.pixels, strict=True)]
@@ -104,7 +114,10 @@ def _recorded(source: Imagery, level: float, coarse: Window, optics: Optics) -> 
 
 
 def _filtered(source: Imagery, level: float, coarse: Window, optics: Optics | None) -> Patch:
-    """Beside nodata a kernel's negative lobes cannot be renormalised safely, so those pixels are area means."""
+    """Downsample a window with the bicubic kernel, or with that of `optics`.
+
+    Beside nodata a kernel's negative lobes cannot be renormalised safely, so those pixels are area means.
+    """
     grid = CoarseGrid(source.shape, level)
     kernel, reach = (optics.kernel, optics.reach(grid.factor)) if optics else (_bicubic, 2 * grid.factor)
     native = grid.under(coarse).grow(math.ceil(reach)).intersect(Window.whole(source.shape))
@@ -120,7 +133,7 @@ def _filtered(source: Imagery, level: float, coarse: Window, optics: Optics | No
 
 
 def cover_fractions(source: Source, classes: int, level: float, coarse: Window) -> np.ndarray:
-    """Each class's share of every coarse pixel, (classes, H, W)."""
+    """Return each class's share of every coarse pixel, as (classes, H, W)."""
     grid = CoarseGrid(source.shape, level)
     native = grid.under(coarse)
     labels = source.read_labels(native)
@@ -132,7 +145,7 @@ def cover_fractions(source: Source, classes: int, level: float, coarse: Window) 
 
 
 def nearest_labels(source: Source, level: float, coarse: Window) -> np.ndarray:
-    """The label under each coarse pixel's centre, as in Cheng et al. (2026)."""
+    """Return the label under each coarse pixel's centre, as in Cheng et al. (2026)."""
     grid = CoarseGrid(source.shape, level)
     native = grid.under(coarse)
     rows, cols = grid.centres(coarse)
@@ -140,11 +153,12 @@ def nearest_labels(source: Source, level: float, coarse: Window) -> np.ndarray:
 
 
 def one_hot(labels: np.ndarray, classes: int) -> np.ndarray:
+    """Turn (H, W) labels into (classes, H, W) cover fractions, which are all 0 at an unlabelled pixel."""
     return (labels == np.arange(classes)[:, None, None]).astype(np.float32)
 
 
 def enlarge(values: np.ndarray, grid: CoarseGrid, window: Window) -> np.ndarray:
-    """Bilinear values for a native window, from (C, H, W) coarse ones that fill `grid.around(window)`."""
+    """Interpolate (C, H, W) coarse values that fill `grid.around(window)` bilinearly onto a native window."""
     if grid.level == 0:
         return values
     coarse = grid.around(window)
@@ -164,7 +178,7 @@ def _shrink(
 def _weights(
     kernel: Kernel, start: int, size: int, native: int, native_size: int, factor: float, reach: int
 ) -> sparse.csr_array:
-    """One axis of a shrink, as a (size, native_size) matrix whose rows sum to 1."""
+    """Return one axis of a downsampling, as a (size, native_size) matrix whose rows sum to 1."""
     centres = (np.arange(start, start + size)[:, None] + 0.5) * factor
     taps = centres.astype(int) + np.arange(-reach, reach + 1)
     inside = (taps >= native) & (taps < native + native_size)

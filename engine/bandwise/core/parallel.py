@@ -17,7 +17,10 @@ _limiting = threading.Lock()
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """As many threads as BLAS may use, each with BLAS on one, so that a call from inside `work` stays on its core."""
+    """Return `work` of each item, in order, from as many threads as BLAS may use.
+
+    Meanwhile BLAS is limited to one thread, so that a call from inside `work` stays on its core.
+    """
     threads = min(len(items), *(library.num_threads for library in _blas().lib_controllers), 64)
     if threads < 2:
         return list(map(work, items))
@@ -26,9 +29,9 @@ def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
 
 
 def by_rows(work: Callable[[np.ndarray], np.ndarray], table: np.ndarray, rows: int) -> np.ndarray:
-    return np.concatenate(
-        on_all_cores(work, [table[first : first + rows] for first in range(0, len(table) or 1, rows)])
-    )
+    """Apply `work` to a table on all cores, `rows` rows at a time, and join the results."""
+    parts = [table[first : first + rows] for first in range(0, max(len(table), 1), rows)]
+    return np.concatenate(on_all_cores(work, parts))
 
 
 @cache

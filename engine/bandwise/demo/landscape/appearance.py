@@ -1,4 +1,4 @@
-"""How it looks from above: colour and texture, then trees, sunlight and the sensor."""
+"""Render a landscape as seen from above: colour and texture, then trees, sunlight and the sensor."""
 
 import numpy as np
 from numpy.random import Generator
@@ -16,12 +16,14 @@ NOISE_PERCENT = (0.22, 0.2, 0.22, 0.5)
 
 
 def photograph(canvas: Canvas, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels and labels of a laid-out landscape."""
+    """Render the pixels and labels of a laid-out landscape."""
     fine = np.asarray(canvas.image)
-    samples = [fine[i::OVERSAMPLING, j::OVERSAMPLING].astype(np.intp) for i, j in np.ndindex((OVERSAMPLING,) * 2)]
+    samples = [
+        fine[i::OVERSAMPLING, j::OVERSAMPLING].astype(np.intp) for i, j in np.ndindex(OVERSAMPLING, OVERSAMPLING)
+    ]
     labels = np.array([patch.surface.cover for patch in canvas.patches], np.uint8)[samples[0]]
     height = _floats([patch.height for patch in canvas.patches])[samples[0]]
-    reflectance = _ground(rng, canvas, samples)
+    reflectance = _surface_reflectance(rng, canvas, samples)
     _add_trees(rng, canvas, reflectance, labels, height)
     reflectance *= 1 - _floats(SHADOW_LOSS)[:, None, None] * _shadows(height)
     return _sense(rng, reflectance), labels
@@ -32,7 +34,7 @@ def _floats(values: object) -> np.ndarray:
 
 
 def noise(rng: Generator, side: int, *scales: float) -> np.ndarray:
-    """Smooth noise of about unit deviation, with equal detail at each scale; give the scales coarsest first."""
+    """Return smooth noise of about unit deviation, with equal detail at each of `scales`, the coarsest first."""
     sizes = [int(side / scale) + 2 for scale in scales]
     total = np.zeros((2, 2), np.float32)
     for size in sizes:
@@ -45,18 +47,18 @@ def _enlarge(values: np.ndarray, side: int) -> np.ndarray:
 
 
 def _palette(rng: Generator, patches: list[Patch]) -> tuple[np.ndarray, np.ndarray]:
-    """Each patch's mean spectrum, and the change from its ground to its top layer, both as (band, patch)."""
+    """Return each patch's mean spectrum, and the change from its base to its top layer, both as (band, patch)."""
     count, kinds = len(patches), [patch.surface for patch in patches]
     owner = np.arange(count) - [patch.twin for patch in patches]
-    ground, top = _floats([kind.ground for kind in kinds]).T, _floats([kind.top for kind in kinds]).T
+    base, top = _floats([kind.base for kind in kinds]).T, _floats([kind.top for kind in kinds]).T
     share = rng.uniform(*np.transpose([kind.share for kind in kinds]))[owner]
     brightness = rng.normal(0, [kind.spread for kind in kinds]).clip(-0.25, 0.25)
     gain = np.exp(brightness + rng.normal(0, TINT_SPREAD, (count, 4)).T)[:, owner]
     gain *= [1 + 0.3 * (patch.slope / TOWARDS_SUN).real for patch in patches]
-    return _floats(gain * (ground + share * (top - ground))), _floats(gain * (top - ground))
+    return _floats(gain * (base + share * (top - base))), _floats(gain * (top - base))
 
 
-def _ground(rng: Generator, canvas: Canvas, samples: list[np.ndarray]) -> np.ndarray:
+def _surface_reflectance(rng: Generator, canvas: Canvas, samples: list[np.ndarray]) -> np.ndarray:
     side, patch_map = canvas.side, samples[0]
     mean, contrast = _palette(rng, canvas.patches)
     mottle = _floats([patch.surface.mottle for patch in canvas.patches])[patch_map]
@@ -71,7 +73,7 @@ def _ground(rng: Generator, canvas: Canvas, samples: list[np.ndarray]) -> np.nda
 
 
 def _tillage(rng: Generator, canvas: Canvas, patch_map: np.ndarray) -> np.ndarray:
-    """Rows, paired tramlines and the streaks that each pass of a machine leaves."""
+    """Return the texture of rows, paired tramlines and the streaks that each pass of a machine leaves."""
     patches, count = canvas.patches, len(canvas.patches)
     x, y = canvas.plan_coordinates()
     heading = np.array([patch.heading for patch in patches])
@@ -89,14 +91,13 @@ def _tillage(rng: Generator, canvas: Canvas, patch_map: np.ndarray) -> np.ndarra
 
 
 def _crowns(canvas: Canvas) -> tuple[np.ndarray, np.ndarray]:
-    """The canopy's height, and the number of the tree on top."""
+    """Return the canopy's height, and the number of the tree on top."""
     side = canvas.side
     canopy, owner = np.zeros((side, side), np.float32), np.zeros((side, side), np.intp)
     steps = np.arange(side, dtype=np.float32)
     for number, (centre, radius) in enumerate(canvas.trees):
-        rows, columns = (
-            slice(max(0, int(c - radius)), max(0, int(c + radius) + 2)) for c in (centre.imag, centre.real)
-        )
+        rows = slice(max(0, int(centre.imag - radius)), max(0, int(centre.imag + radius) + 2))
+        columns = slice(max(0, int(centre.real - radius)), max(0, int(centre.real + radius) + 2))
         depth = radius**2 - (steps[rows, None] - centre.imag) ** 2 - (steps[columns] - centre.real) ** 2
         dome = np.sqrt(np.maximum(depth, 0)) + radius * (depth > 0)
         on_top = dome > canopy[rows, columns]

@@ -12,33 +12,37 @@ OVERSAMPLING = 2
 
 
 def rectangle(centre: complex, heading: complex, length: float, width: float) -> np.ndarray:
+    """Return the corners of a rectangle whose length lies along `heading`."""
     return centre + heading * (np.array([-1, 1, 1, -1]) * length + 1j * np.array([-1, -1, 1, 1]) * width) / 2
 
 
 def area(polygon: np.ndarray) -> float:
+    """Return a polygon's area."""
     return float(abs((polygon.conj() * np.roll(polygon, -1)).imag.sum()) / 2)
 
 
 def clip(polygon: np.ndarray, point: complex, normal: complex) -> np.ndarray:
-    """The part of a convex polygon that lies ahead of a point."""
+    """Return the part of a convex polygon that lies ahead of a point, in the direction of `normal`."""
     corners = [(corner, ((corner - point) / normal).real) for corner in polygon.tolist()]
-    kept = []
+    ahead = []
     for (start, start_depth), (end, end_depth) in pairwise(corners + corners[:1]):
         if start_depth >= 0:
-            kept.append(start)
+            ahead.append(start)
         if start_depth * end_depth < 0:
-            kept.append(start + (end - start) * start_depth / (start_depth - end_depth))
-    return np.array(kept, dtype=complex)
+            ahead.append(start + (end - start) * start_depth / (start_depth - end_depth))
+    return np.array(ahead, dtype=complex)
 
 
 def resample(line: np.ndarray, step: float) -> np.ndarray:
-    """Points at most a step apart along a line, its corners among them."""
+    """Return points at most a step apart along a line, its corners among them."""
     runs = [np.linspace(a, b, int(abs(b - a) / step) + 1, endpoint=False) for a, b in pairwise(line)]
     return np.concatenate([*runs, line[-1:]])
 
 
 @dataclass(frozen=True)
 class Patch:
+    """One drawn shape's surface and orientation."""
+
     surface: Surface
     heading: complex = 1  # of its rows
     height: float = 0.0
@@ -53,23 +57,26 @@ class Canvas:
         self.side = side
         self.patches = [Patch(background)]
         self.trees: list[tuple[complex, float]] = []
-        self.image = Image.new("I", (side * OVERSAMPLING,) * 2)
+        self.image = Image.new("I", (side * OVERSAMPLING, side * OVERSAMPLING))
         self._draw = ImageDraw.Draw(self.image)
         self._phases = rng.uniform(0, 2 * np.pi, 2).tolist()
 
     def fill(self, polygon: np.ndarray, patch: Patch) -> None:
+        """Draw a polygon as a new patch."""
         self._draw.polygon(self._trace(np.append(polygon, polygon[0])), fill=len(self.patches))
         self.patches.append(patch)
 
     def stroke(self, line: np.ndarray, width: float, surface: Surface) -> None:
+        """Draw a line of this width as a new patch."""
         self._draw.line(self._trace(line), fill=len(self.patches), width=round(width * OVERSAMPLING), joint="curve")
         self.patches.append(Patch(surface))
 
     def plant(self, points: np.ndarray, radii: np.ndarray) -> None:
+        """Add trees with crowns of these radii."""
         self.trees += zip(self._bend(points).tolist(), radii.tolist(), strict=True)
 
     def plan_coordinates(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where each pixel lay before bending, so that rows can follow their parcel's edge."""
+        """Return where each pixel lay before bending, so that rows can follow their parcel's edge."""
         x = np.arange(self.side, dtype=np.float32)
         y = x[:, None] - self._sway(x, 1)
         return x - self._sway(y, 0), y

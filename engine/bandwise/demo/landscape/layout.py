@@ -1,4 +1,4 @@
-"""What lies where: blocks between roads, parcels in blocks, then a river, villages and trees."""
+"""Lay out a landscape: blocks between roads, parcels in blocks, then a river, villages and trees."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,13 +16,17 @@ WOODED_SHARE = 0.08
 
 @dataclass(frozen=True, eq=False)
 class Plot:
+    """A convex piece of land, and the direction in which it is worked."""
+
     outline: np.ndarray
     heading: complex
 
     def extent(self, direction: complex) -> float:
+        """Return the plot's length in a direction."""
         return float(np.ptp((self.outline / direction).real))
 
     def split(self, normal: complex, share: float) -> tuple["Plot", "Plot", np.ndarray]:
+        """Cut the plot at a share of its extent along `normal`, and return the two parts and the cut."""
         point = normal * ((self.outline / normal).real.min() + share * self.extent(normal))
         ahead, behind = clip(self.outline, point, normal), clip(self.outline, point, -normal)
         cut = ahead[abs(((ahead - point) / normal).real) < 1e-6]
@@ -30,6 +34,7 @@ class Plot:
 
 
 def lay_out(rng: Generator, side: int) -> Canvas:
+    """Draw the plan of a random landscape."""
     canvas = Canvas(rng, side, surfaces.VERGE)
     blocks, ways = _blocks(rng, side)
     river = _river_course(rng, side)
@@ -92,7 +97,7 @@ def _distance(point: complex, others: np.ndarray) -> float:
 
 
 def _take(parcels: list[Plot], quota: float) -> tuple[list[Plot], list[Plot]]:
-    """The first parcels that together come closest to an area, and the others."""
+    """Return the first parcels that together come closest to an area, and the others."""
     taken, left = [], []
     for parcel in parcels:
         if (size := area(parcel.outline)) < 2 * quota:
@@ -104,7 +109,7 @@ def _take(parcels: list[Plot], quota: float) -> tuple[list[Plot], list[Plot]]:
 
 
 def _draw_parcels(rng: Generator, canvas: Canvas, parcels: list[Plot], river: np.ndarray) -> list[Plot]:
-    """Woods cluster, pastures favour the valley and the rest is arable. Returns the woods."""
+    """Draw the parcels and return the woods. Woods cluster, pastures favour the valley and the rest is arable."""
     total = sum(area(parcel.outline) for parcel in parcels)
     groves = rng.uniform(0, canvas.side, 6).view(complex)
     woods, rest = _take(sorted(parcels, key=lambda p: _distance(p.outline.mean(), groves)), WOODED_SHARE * total)
@@ -122,7 +127,7 @@ def _draw_parcels(rng: Generator, canvas: Canvas, parcels: list[Plot], river: np
 
 
 def _draw_field(rng: Generator, canvas: Canvas, field: Plot) -> None:
-    """At each end lies a headland, where the tractor turns and which it works crosswise."""
+    """Draw a field with a headland at each end, where the tractor turns and which it works crosswise."""
     crop, inner = surfaces.CROPS[rng.integers(len(surfaces.CROPS))], field.outline
     canvas.fill(field.outline, Patch(crop, field.heading * 1j))
     for start, end in pairwise(np.append(inner, inner[0])):
@@ -151,7 +156,7 @@ def _draw_boundaries(rng: Generator, canvas: Canvas, parcels: list[Plot]) -> Non
     for parcel in parcels:
         is_strip = parcel.extent(parcel.heading * 1j) < 45
         for edge in map(np.array, pairwise(np.append(parcel.outline, parcel.outline[0]))):
-            draw = rng.random() + 0.2 * is_strip
+            draw = rng.random() + (0.2 if is_strip else 0)
             if draw < 0.85:
                 canvas.stroke(edge, rng.uniform(3, 5) if draw < 0.22 else rng.uniform(1.5, 3.5), surfaces.VERGE)
             if draw < 0.15:
@@ -180,7 +185,7 @@ def _draw_ways(rng: Generator, canvas: Canvas, ways: list[np.ndarray]) -> None:
 
 
 def _streets(rng: Generator, ways: list[np.ndarray], river: np.ndarray, side: int) -> list[tuple[complex, complex]]:
-    """Points and headings along the ways through a village at the main junction, and through a hamlet."""
+    """Return points and headings along the ways through a village at the main junction, and through a hamlet."""
     junction = min(ways[1], key=lambda end: abs(end - (1 + 1j) * side / 2))
     hamlet = max((way.mean() for way in ways[:6]), key=lambda point: _distance(point, np.append(river, junction)))
     return [
@@ -194,7 +199,7 @@ def _streets(rng: Generator, ways: list[np.ndarray], river: np.ndarray, side: in
 def _lots(
     rng: Generator, streets: list[tuple[complex, complex]], ways: list[np.ndarray], river: np.ndarray
 ) -> list[tuple[complex, complex]]:
-    """A house's place and heading on either side of each street point, wherever there is room."""
+    """Return a house's place and heading on either side of each street point, wherever there is room."""
     roadway = np.concatenate([resample(way, 5) for way in ways])
     lots: list[tuple[complex, complex]] = []
     for point, direction in streets:
@@ -216,7 +221,8 @@ def _draw_house(rng: Generator, canvas: Canvas, centre: complex, heading: comple
 
 
 def _draw_roof(rng: Generator, canvas: Canvas, centre: complex, ridge: complex, length: float) -> None:
-    roof, pitch = surfaces.TILES if rng.random() < 0.6 else surfaces.SLATE, 2 + length * rng.uniform(0.15, 0.22)
+    roof = surfaces.TILES if rng.random() < 0.6 else surfaces.SLATE
+    pitch = 2 + length * rng.uniform(0.15, 0.22)
     for twin, slope in ((False, ridge * 1j), (True, ridge * -1j)):
         half = rectangle(centre + slope * pitch / 2, ridge, length, pitch)
         canvas.fill(half, Patch(roof, height=1.4 * pitch, slope=slope, twin=twin))

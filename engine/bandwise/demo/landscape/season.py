@@ -27,21 +27,26 @@ PAVING = 13, 14, 15.5, 16, 17, 17.5, 18, 18, 21, 19
 
 @dataclass(frozen=True)
 class Kind:
-    """It greens up and dies back on these days of the year, and its leaves cover from `least` to `most`."""
+    """A land cover's course through the year.
+
+    It greens up and dies back on the days `rises` and `falls`, and its leaves cover from `least` to `most` of its
+    `base`.
+    """
 
     name: str
     rises: int
     falls: int
     least: float
     most: float
-    ground: tuple[float, ...] = SOIL
+    base: tuple[float, ...] = SOIL
     infrared: float = 1.0
 
 
+RICE = Kind("rice", 180, 268, 0, 0.8, infrared=0.95)
 CROPS = (
     Kind("wheat", 100, 178, 0.02, 0.85),
     Kind("maize", 168, 262, 0, 0.85),
-    Kind("rice", 180, 268, 0, 0.8, infrared=0.95),
+    RICE,
     Kind("soybean", 176, 256, 0, 0.85, infrared=1.1),
 )
 OTHERS = {
@@ -56,7 +61,7 @@ FLOODED_DAYS = 130, 190
 
 
 class Season:
-    """`kinds` gives each pixel's place in KINDS."""
+    """A landscape sown with crops and seen on each of DATES. `kinds` gives each pixel's place in KINDS."""
 
     def __init__(self, seed: int, side: int) -> None:
         self.rng = rng = np.random.default_rng(seed)
@@ -74,7 +79,7 @@ class Season:
         self.kinds = self.fine[::2, ::2]
 
     def images(self) -> Iterator[np.ndarray]:
-        """For each of DATES, (BANDS, H, W) uint16 of reflectance × 10000."""
+        """Yield each date's image: (BANDS, H, W) uint16 of reflectance × 10000."""
         rng, side = self.rng, len(self.fine)
 
         def of_kind(name: str) -> np.ndarray:
@@ -84,16 +89,14 @@ class Season:
             return rng.normal(0, spread, self.patches.max() + 1).astype(np.float32)[self.patches]
 
         rises, falls = of_kind("rises") + by_patch(6), of_kind("falls") + by_patch(6)
-        least, gain = (
-            of_kind("least"),
-            (of_kind("most") - of_kind("least")) * (1 + by_patch(0.08) + 0.05 * noise(rng, side, 30, 6)),
-        )
-        ground = np.moveaxis(of_kind("ground"), -1, 0) * (1 + by_patch(0.1))
+        least = of_kind("least")
+        gain = (of_kind("most") - least) * (1 + by_patch(0.08) + 0.05 * noise(rng, side, 30, 6))
+        base = np.moveaxis(of_kind("base"), -1, 0) * (1 + by_patch(0.1))
         leaf = _planes(LEAF) * np.where(_planes(LEAF) > 30, of_kind("infrared") + by_patch(0.04), 1)
         for day in (each.timetuple().tm_yday for each in DATES):
             green = (least + gain * expit((day - rises) / 9) * expit((falls - day) / 9)).clip(0, 1)
-            flooded = (self.fine == 2) & (FLOODED_DAYS[0] < day < FLOODED_DAYS[1])
-            below = np.where(flooded, _planes(WATER), ground)
+            flooded = (self.fine == KINDS.index(RICE)) & (FLOODED_DAYS[0] < day < FLOODED_DAYS[1])
+            below = np.where(flooded, _planes(WATER), base)
             fine = below + green * (leaf - below)
             yield _sense(rng, np.mean([fine[:, row::2, col::2] for row, col in np.ndindex(2, 2)], axis=0))
 

@@ -1,4 +1,4 @@
-"""What the ground is made of. Spectra are reflectances in percent, in the order of BANDS."""
+"""The surfaces that a landscape is made of. Spectra are reflectances in percent, in the order of BANDS."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,6 +8,8 @@ Spectrum = tuple[float, float, float, float]
 
 
 class Cover(IntEnum):
+    """The land-cover classes, by their codes in the labels."""
+
     CROPLAND = 1
     GRASS = 2
     WOODLAND = 3
@@ -18,10 +20,10 @@ class Cover(IntEnum):
 
 @dataclass(frozen=True)
 class Surface:
-    """A top layer that hides a share of the ground; the textures move that share up and down."""
+    """A top layer that hides a share of a base layer; the textures move that share up and down."""
 
     cover: Cover
-    ground: Spectrum
+    base: Spectrum
     top: Spectrum
     share: tuple[float, float] = (0.3, 0.7)
     rows: float = 0.0
