@@ -25,6 +25,7 @@ from benchmarks.training import BANDS, Noise
 
 
 def first_and_best(work: Callable[[], object], repeats: int) -> tuple[float, float]:
+    """Return the seconds of the first call and of the quickest."""
     times = []
     for _ in range(1 + repeats):
         start = time.perf_counter()
@@ -34,6 +35,7 @@ def first_and_best(work: Callable[[], object], repeats: int) -> tuple[float, flo
 
 
 def compare(name: str, side: int, repeats: int) -> str:
+    """Time one network on one image both ways, and return the table's row."""
     scaling, recipe = Scaling.measure(Noise(), "whiten"), replace(recipe_for(name, "default", 1), crop=TILE)
     model = NetworkModel(name, scaling, 2, recipe)
     network = architecture(name).build(len(BANDS), 2).to(model.hardware.device).eval()

@@ -12,7 +12,7 @@ BATCH = {"cpu": 4, "cuda": 32}
 
 @torch.inference_mode()
 def plain_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarray) -> np.ndarray:
-    """(bands, H, W) stored values to (H, W) probabilities. The image and the sums stay on the device."""
+    """Predict (H, W) probabilities from (bands, H, W) stored values. The image and the sums stay on the device."""
     device = next(network.parameters()).device
     image = scale(torch.from_numpy(pixels).to(device), scaling)
     height, width = image.shape[1:]
@@ -28,6 +28,7 @@ def plain_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarray) -
 
 
 def scale(pixels: torch.Tensor, scaling: Scaling) -> torch.Tensor:
+    """Scale and whiten (bands, H, W) pixels as the model does."""
     offset, spread, mixing = (
         torch.tensor(values, dtype=torch.float32, device=pixels.device)
         for values in (scaling.offset, scaling.spread, scaling.mixing(scaling.bands))

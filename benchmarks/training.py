@@ -20,7 +20,7 @@ from bandwise.models.network_model import NetworkModel
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import Recipe, recipe_for
 from bandwise.models.scaling import Scaling
-from bandwise.models.stepper import Stepper
+from bandwise.models.trainer import Stepper
 
 BANDS = ("blue", "green", "red", "nir")
 SIDE = 1024
@@ -30,6 +30,8 @@ Step = Callable[[], torch.Tensor]
 
 
 class Noise:
+    """`Examples` of one random tile, labelled by its first band."""
+
     areas = (SIDE**2,)
 
     def __getitem__(self, index: int) -> Example:
@@ -39,12 +41,14 @@ class Noise:
 
 
 def ours(name: str, recipe: Recipe) -> Step:
+    """Return one training step as Bandwise takes it."""
     model = NetworkModel(name, Scaling.measure(Noise(), recipe.scaling), 2, recipe)
     stepper, batches = Stepper(model.network.train(), recipe, model.hardware), model.batches(Noise(), [BANDS])
     return lambda: stepper(*next(batches), 0.1)
 
 
 def plain(name: str, recipe: Recipe) -> Step:
+    """Return one training step of the plain loop."""
     device = best_hardware().device
     network = architecture(name).build(len(BANDS), 2).to(device)
     optimiser = torch.optim.AdamW(network.parameters(), 1e-4)
@@ -62,12 +66,14 @@ def plain(name: str, recipe: Recipe) -> Step:
 
 
 def seconds_each(step: Step, count: int) -> float:
+    """Return the mean seconds of `count` steps, waiting for the device to finish."""
     start = time.perf_counter()
     float([step() for _ in range(count)][-1])
     return (time.perf_counter() - start) / count
 
 
 def compare(case: str, round_seconds: float) -> str:
+    """Time one MODEL[:PRESET] both ways, and return the table's row."""
     name, _, preset = case.partition(":")
     recipe = replace(recipe_for(name, preset or "default", 1), steps=10**6)
     steps = plain(name, recipe), ours(name, recipe)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bandwise.models import stepper
+from bandwise.models import trainer
 from bandwise.models.hardware import best_hardware, processor
 from bandwise.models.network_model import NetworkModel
 from bandwise.models.recipes import recipe_for
@@ -25,7 +25,7 @@ def trained(name="lite", hardware=None, **changes):
 def test_replayed_steps_follow_eager_ones(name, monkeypatch):
     exact = replace(best_hardware(), bfloat16=False)
     _, replayed = trained(name, exact)
-    monkeypatch.setattr(stepper, "EAGER_STEPS", 10**9)
+    monkeypatch.setattr(trainer, "EAGER_STEPS", 10**9)
     _, eager = trained(name, exact)
     np.testing.assert_allclose(
         [point.loss for point in replayed.curve], [point.loss for point in eager.curve], rtol=0.1
@@ -43,7 +43,7 @@ def test_the_gpu_predicts_as_the_processor_does_in_float32():
 def test_running_out_of_memory_splits_the_batch(monkeypatch):
     parts = []
     monkeypatch.setattr(
-        "bandwise.models.network_model.Stepper", lambda *given: parts.append(given[-1]) or stepper.Stepper(*given)
+        "bandwise.models.network_model.Stepper", lambda *given: parts.append(given[-1]) or trainer.Stepper(*given)
     )
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(1.5e9 / torch.cuda.get_device_properties(0).total_memory)
@@ -53,3 +53,10 @@ def test_running_out_of_memory_splits_the_batch(monkeypatch):
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert parts[-1] > 1
     assert training.curve[-1].validation_score > 80
+
+
+def test_training_leaves_the_callers_random_state_alone():
+    on_cpu, on_gpu = torch.get_rng_state(), torch.cuda.get_rng_state()
+    trained("deeplabv3-mobilenetv2", steps=5, checks=1, batch=2, crop=32)  # It has dropout.
+    assert torch.equal(torch.get_rng_state(), on_cpu)
+    assert torch.equal(torch.cuda.get_rng_state(), on_gpu)

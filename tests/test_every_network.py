@@ -11,11 +11,11 @@ from bandwise.models.network_model import NetworkModel
 from bandwise.models.networks.catalog import ARCHITECTURES, architecture, model_names
 from bandwise.models.recipes import recipe_for
 from bandwise.models.scaling import Scaling
-from bandwise.models.stepper import Stepper
+from bandwise.models.trainer import Stepper
 from tests.toys import BANDS, toy_tiles
 
 LEARNERS = {"lite": 60, "bsinet-w0.25": 80, "reaunet-w0.125": 40, "unet-skresnext50": 25}
-RIVALS = ["unet-w0.125", *(name for name, entry in ARCHITECTURES.items() if entry.options and name not in LEARNERS)]
+RIVALS = ["unet-w0.125", *(name for name, entry in ARCHITECTURES.items() if entry.encoder and name not in LEARNERS)]
 
 
 def toy_model(name, classes, steps, batch):
@@ -63,7 +63,7 @@ def test_a_narrowed_network_answers_as_its_parent_does_without_those_bands(name)
 
 def test_every_listed_name_resolves_and_pretraining_is_opt_in():
     assert [name for name in model_names() if architecture(name).pretrained] == [
-        f"{name}-pretrained" for name, entry in ARCHITECTURES.items() if entry.options
+        f"{name}-pretrained" for name, entry in ARCHITECTURES.items() if entry.encoder
     ]
     assert len(RIVALS) == 17
 

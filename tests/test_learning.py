@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -6,17 +8,18 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bandwise.core.protocols import Region
+from bandwise.core.protocols import CurvePoint, Region
 from bandwise.core.windows import Window
 from bandwise.models import batches
 from bandwise.models.degraded import Tiles
-from bandwise.models.hardware import processor
+from bandwise.models.hardware import processor, stream
 from bandwise.models.inference import predict_window
 from bandwise.models.network_model import NetworkModel
-from bandwise.models.recipes import recipe_for
+from bandwise.models.networks.lite import Lite
+from bandwise.models.probe import step_seconds
+from bandwise.models.recipes import converged, recipe_for
 from bandwise.models.scaling import Scaling
-from bandwise.models.stepper import Stepper, orthogonalise
-from bandwise.models.trainer import train
+from bandwise.models.trainer import Stepper, orthogonalise, train
 from tests.test_degrade import windows
 from tests.toys import BANDS, ArraySource, toy_scene, toy_tiles
 
@@ -54,7 +57,7 @@ def test_lite_in_pieces_equals_one_plain_pass(models, monkeypatch):
     np.testing.assert_allclose(model.predict(patch), model.network(pixels)[0].sigmoid().detach(), atol=1e-4)
 
 
-def test_whitening_decorrelates_the_training_ground():
+def test_whitening_decorrelates_the_training_pixels():
     tiles = toy_tiles()
     scaling = Scaling.measure(tiles, "whiten")
     white = scaling.standardise(tiles[0].patch).reshape(-1, 3) @ scaling.mixing(BANDS)
@@ -90,7 +93,7 @@ def test_crops_keep_pixels_and_labels_together(augmentation):
             assert steps == ({1} if augmentation == "none" else {1, -1, 41, -41})
 
 
-def test_ground_larger_than_the_pool_is_streamed_through_it(monkeypatch):
+def test_a_training_set_larger_than_the_pool_is_streamed_through_it(monkeypatch):
     tiles, scaling = numbered_tiles(6, 40)
     monkeypatch.setattr(batches, "POOL_BYTES", 2 * 40 * 40 * 8)
     recipe = replace(recipe_for("lite", "default", 0, 300), batch=8)
@@ -150,3 +153,72 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_the_values():
     matrix = torch.randn(16, 60, generator=torch.Generator().manual_seed(0)) * torch.linspace(1, 20, 16)[:, None]
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
     np.testing.assert_allclose(left.T @ orthogonalise(matrix) @ right.T, np.eye(16), atol=0.35)
+
+
+def dropout_draws(seed):
+    """The global generator's next number, which dropout would use, at each step of a short training."""
+    model, draws = model_for("lite", steps=3, checks=1, batch=2, seed=seed), []
+    model.network.head.register_forward_hook(lambda *_: draws.append(float(torch.rand(()))))
+    model.fit(toy_tiles(), toy_tiles(seed=1), lambda share: None)
+    return draws
+
+
+def test_building_training_and_timing_leave_the_callers_random_state_alone():
+    before = torch.get_rng_state()
+    dropout_draws(seed=7)
+    step_seconds("lite", 3, 2, replace(recipe_for("lite", "default", 0), batch=2))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_dropout_goes_on_from_the_seeded_weights_whatever_the_caller_drew():
+    with torch.random.fork_rng([]):
+        torch.manual_seed(7)
+        Lite(len(BANDS), 2)
+        expected = [float(torch.rand(())) for _ in range(3)]
+        assert dropout_draws(seed=7)[:3] == expected
+        assert dropout_draws(seed=8)[:3] != expected
+
+
+@pytest.fixture
+def four_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(before)
+
+
+def thread_counts():
+    """This thread's, and that which a new thread starts with."""
+    with ThreadPoolExecutor(1) as pool:
+        return torch.get_num_threads(), pool.submit(torch.get_num_threads).result()
+
+
+def test_streaming_restores_the_thread_count_however_it_ends(four_threads):
+    parts = [Window(0, col, 1, 1) for col in range(8)]
+    assert list(stream(lambda part: (part.col, torch.get_num_threads()), parts)) == [(col, 1) for col in range(8)]
+    assert thread_counts() == (4, 4)
+    with closing(stream(lambda part: part, parts)) as unfinished:
+        next(unfinished)
+    assert thread_counts() == (4, 4)
+    with pytest.raises(ZeroDivisionError):
+        list(stream(lambda part: 1 / part.col, parts))
+    assert thread_counts() == (4, 4)
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        pytest.param([], None, id="no checks"),
+        pytest.param([70, 70], None, id="too few checks to tell"),
+        pytest.param([50, 70, 70.5], True, id="a gain of exactly half a point"),
+        pytest.param([50, 70, 70.6], False, id="a gain of more"),
+        pytest.param([10, 30, 50, 70, 70.2, 70.4], True, id="gains before the last third do not count"),
+        pytest.param([50, 60, 65, 70, 70.4, 70.8], False, id="small gains add up over the last third"),
+        pytest.param([50, 60, 65, 70, 72, 69], False, id="the best late check counts, not the last"),
+        pytest.param([50, 70, 65, 60, 66, 70], True, id="recovering from a dip is no gain"),
+        pytest.param([50, 70, 68, 66, 60, 55], True, id="overfitting gains nothing"),
+    ],
+)
+def test_converged_means_that_the_last_third_gained_half_a_point_at_most(scores, expected):
+    curve = [CurvePoint(step, 1 / step, 1 / step, score) for step, score in enumerate(scores, 1)]
+    assert converged(curve) is expected

@@ -7,8 +7,7 @@ import pytest
 import torch
 from scipy import ndimage
 
-from bandwise.models.networks.losses import dice_loss, squared_error
-from bandwise.models.networks.targets import boundary_and_distance, distance_to
+from bandwise.models.networks.losses import boundary_and_distance, dice_loss, distance_to, squared_error
 
 UNLABELLED = -1
 

@@ -12,12 +12,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from bandwise.errors import InputError
 from bandwise.models.networks import layers
-from bandwise.models.networks.batch_norm import allow_batch_of_one
 from bandwise.models.networks.bsinet import BsiNet, SpatialGroupEnhancement
-from bandwise.models.networks.reaunet import REAUNet
-from bandwise.models.networks.reaunet_modules import Attention, Edge, Pyramid
+from bandwise.models.networks.layers import allow_batch_of_one
+from bandwise.models.networks.losses import boundary_and_distance
+from bandwise.models.networks.reaunet import Attention, Edge, Pyramid, REAUNet
 from bandwise.models.networks.rivals import Rival
-from bandwise.models.networks.targets import boundary_and_distance
 from bandwise.models.networks.unet import UNet
 
 OURS = {network.__name__: partial(network, width=0.125) for network in (BsiNet, REAUNet, UNet)}

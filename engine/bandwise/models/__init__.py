@@ -1,1 +1,1 @@
-"""Train and run networks."""
+"""Networks and pixel classifiers: how they are built, trained and run on arrays."""

@@ -1,4 +1,4 @@
-"""Degraded ground, read on demand. A bounded cache lets the runs of a sweep share the reading."""
+"""Degraded imagery and labels, read on demand. A bounded cache lets the runs of a sweep share the reading."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -34,16 +34,19 @@ nearest_labels = _shared(degrade.nearest_labels)
 
 @_shared
 def labels(source: Source, window: Window) -> np.ndarray:
+    """Read a window's native labels, through the cache."""
     return source.read_labels(window)
 
 
 @_shared
 def validity(source: Source, window: Window) -> np.ndarray:
+    """Read a window's mask of valid pixels, through the cache."""
     return source.read(window).valid
 
 
 @_shared
 def cover(source: Source, classes: int, level: float, coarse: Window) -> np.ndarray:
+    """Read each class's share of a coarse window's pixels as float16, through the cache."""
     return degrade.cover_fractions(source, classes, level, coarse).astype(np.float16)
 
 
@@ -59,6 +62,7 @@ class Tiles:
 
     @cached_property
     def areas(self) -> list[int]:
+        """The number of coarse pixels in each tile."""
         return [coarse.area for _, _, coarse in self._tiles]
 
     def __getitem__(self, index: int) -> Example:
@@ -79,5 +83,5 @@ class Tiles:
 
 
 def _tile_side(level: float) -> int:
-    """Coarse tiles shrink past level 1, so that the native window under one stays bounded."""
+    """Return a coarse tile's side, which shrinks past level 1 so that the native window under it stays bounded."""
     return min(TILE_SIDE, int(2 * TILE_SIDE / 2**level))

@@ -26,14 +26,17 @@ def fold_norms(network: nn.Module, example: Tensor) -> None:
 
 
 def store_in_bfloat16(network: nn.Module) -> None:
-    """Spares autocast from casting every weight on every call."""
+    """Cast the convolutions and linear layers to bfloat16, which spares autocast from doing so on every call."""
     for module in network.modules():
         if isinstance(module, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
             module.bfloat16()
 
 
 class ConvReLU(nn.Module):
-    """cuDNN adds the bias and rectifies as it writes, which spares two passes over the map."""
+    """A convolution and a ReLU in one cuDNN call.
+
+    cuDNN adds the bias and rectifies as it writes, which spares two passes over the map.
+    """
 
     def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
@@ -46,7 +49,7 @@ class ConvReLU(nn.Module):
 
 
 def fuse_relus(network: nn.Module) -> None:
-    """On a GPU, after `fold_norms`."""
+    """Replace each plain convolution that feeds a ReLU with a `ConvReLU`. For a GPU, after `fold_norms`."""
     for chain in [module for module in network.modules() if isinstance(module, nn.Sequential)]:
         active = [place for place, module in enumerate(chain) if not isinstance(module, nn.Identity)]
         for first, second in pairwise(active):
@@ -57,6 +60,7 @@ def fuse_relus(network: nn.Module) -> None:
 
 
 def _pairs(network: nn.Module, example: Tensor) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+    """Find each batch norm whose input is a convolution's untouched output, by watching one pass."""
     pairs: list[tuple] = []
     last: list = []
 

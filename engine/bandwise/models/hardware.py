@@ -1,8 +1,9 @@
-"""The device that work runs on, and the precision that is fastest there."""
+"""The device that work runs on: its fastest precision, its random state and its threads."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -13,23 +14,34 @@ import torch
 from bandwise.core.windows import Window
 from bandwise.errors import InputError
 
+MOST_THREADS = 4
+
+Result = TypeVar("Result")
+
 
 @dataclass(frozen=True)
 class Hardware:
+    """A device, and whether it computes in bfloat16."""
+
     device: torch.device
     bfloat16: bool
     name: str
 
     @property
     def is_gpu(self) -> bool:
+        """Whether the device is a CUDA GPU."""
         return self.device.type == "cuda"
 
     def autocast(self) -> torch.autocast:
+        """Return a context in which networks compute in this hardware's precision."""
         # Cached casts would outlive a CUDA graph's capture.
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
     def upload(self, values: np.ndarray) -> torch.Tensor:
-        """Through pinned memory, a slice at a time, so that copying one overlaps sending the last."""
+        """Copy an array to the device.
+
+        It goes through pinned memory a slice at a time, so that copying one overlaps sending the last.
+        """
         source = torch.from_numpy(values)
         if not self.is_gpu:
             return source
@@ -39,11 +51,13 @@ class Hardware:
         return target
 
     def download(self, values: torch.Tensor) -> np.ndarray:
+        """Copy a tensor from the device."""
         if self.is_gpu:
             values = torch.empty(values.shape, dtype=values.dtype, pin_memory=True).copy_(values)
         return values.numpy()
 
     def too_small_for(self, model: str) -> InputError:
+        """Return the error for a model that does not fit this device's memory."""
         return InputError(f"{model} does not fit the {self.name} even one crop at a time. Choose a narrower model.")
 
     def __str__(self) -> str:
@@ -52,7 +66,10 @@ class Hardware:
 
 @cache
 def best_hardware() -> Hardware:
-    """Emulated bfloat16 is slower than float32, so it is used only where there are instructions for it."""
+    """Return the GPU if there is one, and otherwise the CPU.
+
+    Emulated bfloat16 is slower than float32, so it is used only where there are instructions for it.
+    """
     if not torch.cuda.is_available():
         return processor()
     native = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -60,18 +77,40 @@ def best_hardware() -> Hardware:
 
 
 def processor() -> Hardware:
+    """Return the CPU, with bfloat16 if it has instructions for it."""
     abilities = torch.cpu.get_capabilities()
     native = bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
     return Hardware(torch.device("cpu"), native, f"CPU ({abilities.get('cpu_name') or abilities['architecture']})")
 
 
-MOST_THREADS = 4
+class RandomState:
+    """A seeded state of torch's default generators, which is separate from the caller's.
 
-Result = TypeVar("Result")
+    Weight initialisers and dropout take no generator, so they can only be seeded through the default ones.
+    """
+
+    def __init__(self, seed: int, hardware: Hardware) -> None:
+        self._gpus = [hardware.device] if hardware.is_gpu else []
+        self._cpu_state = torch.Generator().manual_seed(seed).get_state()
+        self._gpu_states = [torch.Generator(gpu).manual_seed(seed).get_state() for gpu in self._gpus]
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Draw from this state inside the block, going on from the last block, and restore the caller's after it."""
+        with torch.random.fork_rng(self._gpus, device_type="cuda"):
+            torch.set_rng_state(self._cpu_state)
+            for gpu, state in zip(self._gpus, self._gpu_states, strict=True):
+                torch.cuda.set_rng_state(state, gpu)
+            yield
+            self._cpu_state = torch.get_rng_state()
+            self._gpu_states = [torch.cuda.get_rng_state(gpu) for gpu in self._gpus]
 
 
 def stream(work: Callable[[Window], Result], windows: Sequence[Window]) -> Iterator[Result]:
-    """In order, with only a few windows in memory. The cores are shared out between the threads."""
+    """Yield `work` of each window in order, from several threads, with only a few results in memory.
+
+    The cores are shared out between the threads, and torch's thread count is restored at the end.
+    """
     cores = torch.get_num_threads()
     threads = max(min(MOST_THREADS, cores, len(windows)), 1)
     waiting: deque[Future[Result]] = deque()

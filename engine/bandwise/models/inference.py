@@ -12,7 +12,10 @@ from bandwise.models import degraded
 
 @dataclass(frozen=True)
 class Prediction:
-    """`seen` and `coarse` fill `grid.around(window)`; `native` fills the window."""
+    """A model's input and probabilities for one native window.
+
+    `seen` and `coarse` fill `grid.around(window)`; `native` fills the window.
+    """
 
     grid: CoarseGrid
     window: Window
@@ -21,14 +24,19 @@ class Prediction:
     native: np.ndarray
 
     def on_native_grid(self, values: np.ndarray) -> np.ndarray:
+        """Repeat (H, W) coarse values over the window's native pixels."""
         return self.grid.repeat(values, self.window)
 
 
 def predict_window(model: Model, source: Imagery, level: float, window: Window, cache: bool = True) -> Prediction:
-    """`cache` keeps the degraded pixels for the next model that is shown this window."""
+    """Degrade the imagery around a native window, predict it, and enlarge the probabilities.
+
+    With `cache`, the degraded pixels are cached for the next model that is shown this window.
+    """
     grid = CoarseGrid(source.shape, level)
     needed = grid.around(window)
     context = model.context(needed).intersect(grid.whole)
-    patch = (degraded.pixels if cache else resample)(source, level, context, model.optics)
+    read = degraded.pixels if cache else resample
+    patch = read(source, level, context, model.optics)
     coarse = model.predict(patch)[:, *needed.within(context)]
     return Prediction(grid, window, patch.crop(*needed.within(context)), coarse, enlarge(coarse, grid, window))

@@ -13,13 +13,12 @@ from bandwise.core.protocols import Examples, Patch, Progress, Training
 from bandwise.core.windows import Window
 from bandwise.models.batches import Batch, cut_batches
 from bandwise.models.freezing import fold_norms, fuse_relus, store_in_bfloat16
-from bandwise.models.hardware import Hardware, best_hardware
+from bandwise.models.hardware import Hardware, RandomState, best_hardware
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import Recipe
 from bandwise.models.scaling import Scaling
-from bandwise.models.stepper import Stepper
 from bandwise.models.tiling import Blend, Margins, Tiling
-from bandwise.models.trainer import train, validate
+from bandwise.models.trainer import Stepper, train, validate
 
 # Pixels in one pass, for the small network and for the large ones.
 BATCH_PIXELS = {"cuda": (1 << 23, 1 << 21), "cpu": (1 << 20, 1 << 18)}
@@ -28,7 +27,11 @@ State = dict[str, np.ndarray]
 
 
 class NetworkModel:
-    """Starts from `state` if given, else from weights seeded by the recipe."""
+    """A segmentation network that can be trained, stored and run on a patch of any size.
+
+    It starts from `state` if that is given, and otherwise from weights seeded by the recipe. Dropout follows from the
+    same seed, and torch's global random state is left as it was.
+    """
 
     def __init__(
         self,
@@ -44,9 +47,11 @@ class NetworkModel:
         self.hardware, self.optics = hardware or best_hardware(), optics
         entry = architecture(name)
         self.tiling: Tiling = Margins(entry.reach, entry.multiple) if entry.reach else Blend(recipe.crop)
-        self.batch_pixels = BATCH_PIXELS[self.hardware.device.type][entry.reach is None]
-        torch.manual_seed(recipe.seed)
-        self.network = entry.build(len(scaling.bands), classes, download=state is None)
+        small, large = BATCH_PIXELS[self.hardware.device.type]
+        self.batch_pixels = small if entry.reach else large
+        self._random = RandomState(recipe.seed, self.hardware)
+        with self._random.active():
+            self.network = entry.build(len(scaling.bands), classes, download=state is None)
         if state is not None:
             self._load(state)
         elif entry.pretrained and len(scaling.bands) >= 3:
@@ -58,13 +63,71 @@ class NetworkModel:
     def fit(
         self, training: Examples, validation: Examples, progress: Progress, subsets: Sequence[Bands] = ()
     ) -> Training:
-        """With `subsets`, each crop shows one of them at random, and the other bands are zero."""
+        """Train by the recipe, and end with the weights of the best validation check.
+
+        With `subsets`, each crop shows one of them at random, and the other bands are zero.
+        """
+        with self._random.active():
+            return self._fit(training, validation, progress, subsets or [self.scaling.bands])
+
+    def narrow(self, bands: Bands) -> None:
+        """Drop all bands but these. The answers equal those for crops in which the others were zero."""
+        self.network.keep_inputs([self.scaling.bands.index(name) for name in bands])
+        self.network.to(memory_format=torch.channels_last)
+        self.scaling = self.scaling.select(bands)
+        self.mixing = self._mixings([bands])
+
+    def freeze(self) -> None:
+        """Speed up prediction. The weights can then no longer be trained or stored."""
+        side = max(architecture(self.name).multiple, 32)
+        self.network.streamline()
+        fold_norms(self.network, torch.zeros(1, len(self.scaling.bands), side, side, device=self.hardware.device))
+        if self.hardware.bfloat16:
+            store_in_bfloat16(self.network)
+        if self.hardware.is_gpu:
+            fuse_relus(self.network)
+
+    @property
+    def window_side(self) -> int:
+        """The side of the windows in which a scene is best predicted."""
+        return self.tiling.window_side
+
+    def context(self, window: Window) -> Window:
+        """Return the window that `predict` must be shown for its answer in `window` to equal the whole image's."""
+        return self.tiling.context(window)
+
+    @torch.inference_mode()
+    def predict(self, patch: Patch) -> np.ndarray:
+        """Return probabilities: (1, H, W) for the positive of two classes, and otherwise (classes, H, W)."""
+        image = self._scaled(patch.select(self.scaling.bands))
+        while True:
+            try:
+                return self.hardware.download(self.tiling.apply(self._probabilities, image, self.batch_pixels))
+            except torch.OutOfMemoryError:
+                if self.batch_pixels <= self.recipe.crop**2:
+                    raise
+                self.batch_pixels //= 2
+
+    def state(self) -> State:
+        """Return a copy of the weights, by name."""
+        return {name: value.cpu().numpy().copy(order="C") for name, value in self.network.state_dict().items()}
+
+    def batches(self, training: Examples, subsets: Sequence[Bands]) -> Iterator[Batch]:
+        """Yield the recipe's training batches, with each crop whitened for one of `subsets` at random."""
+        mixings = self._mixings(subsets)
+        generator = torch.Generator(self.hardware.device).manual_seed(self.recipe.seed)
+        for pixels, cover in cut_batches(training, self.scaling, self.classes, self.recipe, self.hardware.device):
+            chosen = torch.randint(len(mixings), (len(pixels), 1), generator=generator, device=pixels.device)
+            yield (pixels.permute(0, 2, 3, 1) @ mixings[chosen]).permute(0, 3, 1, 2), cover
+
+    def _fit(self, training: Examples, validation: Examples, progress: Progress, subsets: Sequence[Bands]) -> Training:
+        """Train, starting again with each batch in twice as many parts whenever memory runs out."""
         start, initial, parts = time.perf_counter(), self.state(), 1
         while True:
             try:
                 curve, best_step = train(
                     Stepper(self.network, self.recipe, self.hardware, parts),
-                    self.batches(training, subsets or [self.scaling.bands]),
+                    self.batches(training, subsets),
                     self.recipe,
                     lambda: validate(self.predict, validation),
                     progress,
@@ -77,49 +140,11 @@ class NetworkModel:
             self.network.zero_grad()
             self._load(initial)
 
-    def narrow(self, bands: Bands) -> None:
-        """Drop the other bands. The answers equal those for crops in which they were zero."""
-        self.network.keep_inputs([self.scaling.bands.index(name) for name in bands])
-        self.network.to(memory_format=torch.channels_last)
-        self.scaling = self.scaling.select(bands)
-        self.mixing = self._mixings([bands])
-
-    def freeze(self) -> None:
-        """For prediction only from here on: the weights can no longer be trained or stored."""
-        side = max(architecture(self.name).multiple, 32)
-        self.network.streamline()
-        fold_norms(self.network, torch.zeros(1, len(self.scaling.bands), side, side, device=self.hardware.device))
-        if self.hardware.bfloat16:
-            store_in_bfloat16(self.network)
-        if self.hardware.is_gpu:
-            fuse_relus(self.network)
-
-    @property
-    def window_side(self) -> int:
-        return self.tiling.window_side
-
-    def context(self, window: Window) -> Window:
-        return self.tiling.context(window)
-
-    @torch.inference_mode()
-    def predict(self, patch: Patch) -> np.ndarray:
-        image = self._scaled(patch.select(self.scaling.bands))
-        while True:
-            try:
-                return self.hardware.download(self.tiling.apply(self._probabilities, image, self.batch_pixels))
-            except torch.OutOfMemoryError:
-                if self.batch_pixels <= self.recipe.crop**2:
-                    raise
-                self.batch_pixels //= 2
-
-    def state(self) -> State:
-        return {name: value.cpu().numpy().copy(order="C") for name, value in self.network.state_dict().items()}
-
     def _load(self, state: State) -> None:
         self.network.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})
 
     def _scaled(self, patch: Patch) -> Tensor:
-        """As in training, but in one product that also makes it channels-last."""
+        """Scale a patch as in training, but in one product that also makes it channels-last."""
         device = self.hardware.device
         matrix = self.mixing[0] / torch.tensor(self.scaling.spread, device=device)[:, None]
         shift = -torch.tensor(self.scaling.offset, device=device) @ matrix
@@ -133,13 +158,6 @@ class NetworkModel:
         with self.hardware.autocast():
             logits = self.network(pixels.contiguous(memory_format=torch.channels_last)).float()
         return logits.sigmoid() if logits.shape[1] == 1 else logits.softmax(1)
-
-    def batches(self, training: Examples, subsets: Sequence[Bands]) -> Iterator[Batch]:
-        mixings = self._mixings(subsets)
-        generator = torch.Generator(self.hardware.device).manual_seed(self.recipe.seed)
-        for pixels, cover in cut_batches(training, self.scaling, self.classes, self.recipe, self.hardware.device):
-            chosen = torch.randint(len(mixings), (len(pixels), 1), generator=generator, device=pixels.device)
-            yield (pixels.permute(0, 2, 3, 1) @ mixings[chosen]).permute(0, 3, 1, 2), cover
 
     def _mixings(self, subsets: Sequence[Bands]) -> Tensor:
         return torch.from_numpy(np.stack([self.scaling.mixing(bands) for bands in subsets])).to(self.hardware.device)

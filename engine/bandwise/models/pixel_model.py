@@ -33,7 +33,10 @@ SHARPNESSES = np.geomspace(0.1, 20, 40)
 
 
 class PixelModel:
-    """The recipe's `steps` is the number of pixels to train on. Settings are tuned on validation ground."""
+    """An SVM or a random forest that classifies each pixel by its own bands.
+
+    The recipe's `steps` is the number of pixels to train on. Settings are tuned on the validation set.
+    """
 
     window_side = 768
 
@@ -52,17 +55,16 @@ class PixelModel:
         self.sharpness = float(state["sharpness"][0]) if state else 1.0
 
     def fit(self, training: Examples, validation: Examples, progress: Progress) -> Training:
+        """Tune the settings, train on a sample of the pixels, and calibrate the probabilities."""
         start, random = time.perf_counter(), np.random.default_rng(self.recipe.seed)
         table, labels = self._draw(training, self.recipe.steps, random)
         if len(np.unique(labels)) < 2:
             raise InputError(
-                f"The {len(labels)} pixels drawn for training are of one class. Raise --steps, or label more."
+                f"The {len(labels)} pixels drawn for training are of one class. Raise `steps`, or label more."
             )
         held, truth = self._draw(validation, 4 * TUNING_PIXELS, random)
-        split = (
-            np.arange(min(len(table), 4 * TUNING_PIXELS if self.name == "forest" else TUNING_PIXELS)),
-            len(table) + np.arange(len(held)),
-        )
+        tuning_pixels = 4 * TUNING_PIXELS if self.name == "forest" else TUNING_PIXELS
+        split = np.arange(min(len(table), tuning_pixels)), len(table) + np.arange(len(held))
         learner: Learner = SvmLearner() if self.name == "svm" else replace(FOREST, seed=self.recipe.seed)
         learner = tuned(learner, np.concatenate([table, held]), np.concatenate([labels, truth]), [split])
         progress(0.4)
@@ -74,27 +76,31 @@ class PixelModel:
         return Training([point], point.step, time.perf_counter() - start)
 
     def freeze(self) -> None:
-        """Its arrays are as quick as they get."""
+        """Do nothing, since the classifier's arrays are already in their fastest form."""
 
     def context(self, window: Window) -> Window:
+        """Return the window itself, since a pixel's class does not depend on its neighbours."""
         return window
 
     def predict(self, patch: Patch) -> np.ndarray:
+        """Return probabilities: (1, H, W) for the positive of two classes, and otherwise (classes, H, W)."""
         assert self.classifier
         shares = self._shares(self.classifier.scores(self._features(patch)), self.sharpness)
-        return shares[self.classes == 2 :].reshape(-1, *patch.valid.shape)
+        if self.classes == 2:
+            shares = shares[1:]
+        return shares.reshape(-1, *patch.valid.shape)
 
     def state(self) -> dict[str, np.ndarray]:
+        """Return the trained classifier's arrays, by name."""
         assert self.classifier
         return {**arrays_of(self.classifier), "sharpness": np.array([self.sharpness])}
 
     def _features(self, patch: Patch) -> np.ndarray:
-        return self.scaling.standardise(patch).reshape(-1, len(self.scaling.bands)) @ self.scaling.mixing(
-            self.scaling.bands
-        )
+        standard = self.scaling.standardise(patch).reshape(-1, len(self.scaling.bands))
+        return standard @ self.scaling.mixing(self.scaling.bands)
 
     def _shares(self, scores: np.ndarray, sharpness: float) -> np.ndarray:
-        """(classes, pixels): probabilities that keep the classifier's own order of the classes."""
+        """Return (classes, pixels) probabilities that rank the classes as the classifier's scores do."""
         assert self.classifier
         shares = np.zeros((self.classes, len(scores)), np.float32)
         shares[self.classifier.classes] = special.softmax(
@@ -106,8 +112,9 @@ class PixelModel:
         return float(-np.log(self._shares(scores, sharpness)[labels, np.arange(len(labels))].clip(1e-7)).mean())
 
     def _draw(self, examples: Examples, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Labelled pixels with equal chances, each of the class that covers most of it."""
-        keys, table, labels, used = np.zeros(0), np.zeros((0, len(self.scaling.bands)), np.float32), np.zeros(0, int), 0
+        """Draw labelled pixels with equal chances, each with the class that covers most of it."""
+        table = np.zeros((0, len(self.scaling.bands)), np.float32)
+        keys, labels, used = np.zeros(0), np.zeros(0, int), 0
         for index in random.permutation(len(examples.areas)):
             patch, cover, _ = examples[index]
             labelled = np.flatnonzero(cover.any(0))
@@ -117,9 +124,11 @@ class PixelModel:
             order = np.argsort(keys)[:count]
             table = np.concatenate([table, self._features(patch)[labelled[lowest]]])[order]
             labels = np.concatenate([labels, cover.reshape(len(cover), -1)[:, labelled[lowest]].argmax(0)])[order]
-            keys, used = keys[order], used + bool(len(labelled))
+            keys = keys[order]
+            if len(labelled):
+                used += 1
             if used == MOST_TILES:
                 break
         if not len(labels):
-            raise InputError("No labelled ground is left at this level. Use a lower level, or label more.")
+            raise InputError("No labelled pixels are left at this level. Use a lower level, or label more.")
         return table, labels

@@ -4,24 +4,29 @@ import time
 
 import torch
 
-from bandwise.models.hardware import best_hardware
+from bandwise.models.hardware import RandomState, best_hardware
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import Recipe
-from bandwise.models.stepper import EAGER_STEPS, Stepper
+from bandwise.models.trainer import EAGER_STEPS, Stepper
 
 PROBED_PIXELS = 1 << 15
 PROBE_SECONDS = 0.2
 
 
 def step_seconds(model: str, bands: int, classes: int, recipe: Recipe) -> float:
-    """On a CPU a large batch is timed by a part of it, so that the answer comes in seconds."""
+    """Measure the seconds that one training step takes on this machine.
+
+    On a CPU a large batch is timed by a part of it, so that the answer comes in seconds.
+    """
     hardware = best_hardware()
     crops = min(recipe.batch, max((16 if hardware.is_gpu else 1) * PROBED_PIXELS // recipe.crop**2, 1))
     while True:
         try:
-            return _time(model, bands, classes, recipe, crops) * recipe.batch / crops
+            with RandomState(recipe.seed, hardware).active():
+                return _time(model, bands, classes, recipe, crops) * recipe.batch / crops
         except torch.OutOfMemoryError as error:
-            if not (crops := crops // 2):
+            crops //= 2
+            if not crops:
                 raise hardware.too_small_for(model) from error
         finally:
             torch.cuda.empty_cache()
@@ -32,10 +37,9 @@ def _time(model: str, bands: int, classes: int, recipe: Recipe, crops: int) -> f
     network = architecture(model).build(bands, classes)
     network.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     stepper = Stepper(network, recipe, hardware)
-    pixels, cover = (
-        torch.rand(crops, recipe.crop, recipe.crop, channels, device=hardware.device).permute(0, 3, 1, 2)
-        for channels in (bands, classes)
-    )
+    shape = crops, recipe.crop, recipe.crop
+    pixels = torch.rand(*shape, bands, device=hardware.device).permute(0, 3, 1, 2)
+    cover = torch.rand(*shape, classes, device=hardware.device).permute(0, 3, 1, 2)
     for _ in range(EAGER_STEPS + 1 if hardware.is_gpu else 1):
         float(stepper(pixels, cover, 0))
     times: list[float] = []

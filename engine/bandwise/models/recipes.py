@@ -1,16 +1,23 @@
 """How a model is trained: our defaults, and each paper's recipe as a preset."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from bandwise.core.protocols import CurvePoint
 from bandwise.errors import InputError
 from bandwise.models.networks.catalog import architecture
+
+# Points of validation score. Training that gains no more than this has converged.
+CONVERGED_GAIN = 0.5
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Validation is checked `checks` times, evenly; `patience` and `plateau` count those checks.
+    """The settings of one training.
+
+    Validation is checked `checks` times, evenly; `patience` and `plateau` count those checks.
 
     With a `stride`, crops lie on a fixed grid and `checks` is the number of epochs. Without, they fall anywhere.
     """
@@ -33,7 +40,11 @@ class Recipe:
     seed: int = 0
 
     def rate_share(self, step: int) -> float:
-        """A twentieth of the steps to warm up, a quarter at the full rate, then a straight line to zero."""
+        """Return the share of the learning rate to use at a step, counted from 0.
+
+        The trapezoid warms up for a twentieth of the steps, holds the full rate for a quarter, then falls in a straight
+        line to zero.
+        """
         if self.schedule == "constant":
             return 1.0
         return min((step + 1) / (0.05 * self.steps), 1.0, (self.steps - step) / (0.7 * self.steps))
@@ -41,7 +52,10 @@ class Recipe:
 
 def _published(rate: float, decay: float, batch: int, epochs: int, stride: int) -> Recipe:
     return Recipe(
-        *("adamw", rate, decay, batch),
+        "adamw",
+        rate=rate,
+        decay=decay,
+        batch=batch,
         crop=256,
         checks=epochs,
         stride=stride,
@@ -66,15 +80,20 @@ MOST_STEPS = 10_000_000
 
 
 def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None = None) -> Recipe:
-    """A preset's epochs become steps at native size, so that every level trains equally long."""
+    """Return a model's recipe under a preset, with `steps` in place of its budget if that is given.
+
+    A preset's epochs become steps at native size, so that every level trains equally long.
+    """
     if preset not in PRESET_NAMES:
         raise InputError(f"There is no preset '{preset}'. Choose from {', '.join(PRESET_NAMES)}.")
     most = MOST_PIXELS.get(model, MOST_STEPS)
     if steps is not None and not 1 <= steps <= most:
-        raise InputError(f"{steps:,} {budget_unit(model)} are out of range. Give --steps a number from 1 to {most:,}.")
+        raise InputError(f"{steps:,} {budget_unit(model)} are out of range. Give `steps` a number from 1 to {most:,}.")
     if model in PIXEL_MODELS:
         if preset != "default":
-            raise InputError(f"The preset '{preset}' is for networks. Leave it out with --model {model}.")
+            raise InputError(
+                f"The preset '{preset}' is for networks. Leave out `preset`, or choose a network with `model`."
+            )
         return Recipe("none", rate=0, decay=0, batch=1, crop=1, steps=steps or PIXEL_MODELS[model], checks=1)
     recipe = PRESETS.get(preset, _default(model))
     if recipe.stride:
@@ -85,7 +104,20 @@ def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None 
 
 
 def budget_unit(model: str) -> str:
+    """Return what a model's `steps` count: "pixels" or "steps"."""
     return "pixels" if model in PIXEL_MODELS else "steps"
+
+
+def converged(curve: Sequence[CurvePoint]) -> bool | None:
+    """Return whether the last third of the checks added at most CONVERGED_GAIN to the best validation score.
+
+    With fewer than three checks there is no telling, and the answer is None.
+    """
+    if len(curve) < 3:
+        return None
+    scores = [point.validation_score for point in curve]
+    earlier = scores[: len(scores) - len(scores) // 3]
+    return max(scores) - max(earlier) <= CONVERGED_GAIN
 
 
 def _default(model: str) -> Recipe:

@@ -1,4 +1,4 @@
-"""One scaling per dataset, measured on its training ground and stored with each run."""
+"""One scaling per dataset, measured on its training set and stored with each run."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -18,7 +18,10 @@ FARTHEST = 3
 
 @dataclass(frozen=True)
 class Scaling:
-    """A network sees `mixing @ (pixel - offset) / spread`. `low` and `high` are the 2nd and 98th percentiles."""
+    """How each band's values are centred, scaled and decorrelated for a model.
+
+    A network sees `mixing @ (pixel - offset) / spread`. `low` and `high` are the 2nd and 98th percentiles.
+    """
 
     bands: Bands
     offset: list[float]
@@ -29,9 +32,10 @@ class Scaling:
 
     @classmethod
     def measure(cls, training: Examples, kind: str) -> Self:
-        """`standard` gives each band unit variance, and `whiten` also decorrelates them.
+        """Measure a scaling of this `kind` on a sample of the labelled training pixels.
 
-        `unit` is ÷255 for 8-bit values, else a stretch from `low` to `high`.
+        `standard` gives each band unit variance, and `whiten` also decorrelates them. `unit` is ÷255 for 8-bit values,
+        and otherwise a stretch from `low` to `high`.
         """
         sample, bands = _sample(training)
         low, high = np.percentile(sample, [2, 98], axis=1)
@@ -40,24 +44,36 @@ class Scaling:
         correlation = standard @ standard.T / sample.shape[1] if kind == "whiten" else np.eye(len(bands))
         if kind == "unit":
             eight_bit = sample.min() >= 0 and sample.max() <= 255 and (sample == sample.round()).all()
-            offset, spread = (0 * low, 0 * low + 255) if eight_bit else (low, _nonzero(high - low))
+            if eight_bit:
+                offset, spread = np.zeros_like(low), np.full_like(low, 255)
+            else:
+                offset, spread = low, _nonzero(high - low)
         return cls(bands, offset.tolist(), spread.tolist(), correlation.tolist(), low.tolist(), high.tolist())
 
     @property
     def stretch(self) -> dict[str, tuple[float, float]]:
+        """Each band's `low` and `high`, for display."""
         return dict(zip(self.bands, zip(self.low, self.high, strict=True), strict=True))
 
     def optics(self, degradation: str) -> Optics | None:
+        """Return a degradation's optics with their full scale set from these bands, or None for plain resampling."""
         optics = parse_degradation(degradation)
-        return optics and optics.scaled_to(dict(zip(self.bands, self.high, strict=True)))
+        if optics is None:
+            return None
+        return optics.scaled_to(dict(zip(self.bands, self.high, strict=True)))
 
     def select(self, bands: Bands) -> "Scaling":
-        kept = [self.bands.index(name) for name in bands]
-        offset, spread, low, high = ([row[i] for i in kept] for row in (self.offset, self.spread, self.low, self.high))
-        return Scaling(bands, offset, spread, [[self.correlation[i][j] for j in kept] for i in kept], low, high)
+        """Return the scaling of these bands alone."""
+        indices = [self.bands.index(name) for name in bands]
+
+        def pick(values: list[float]) -> list[float]:
+            return [values[index] for index in indices]
+
+        correlation = [pick(self.correlation[index]) for index in indices]
+        return Scaling(bands, pick(self.offset), pick(self.spread), correlation, pick(self.low), pick(self.high))
 
     def misfit(self, sample: np.ndarray) -> str:
-        """Empty unless the (bands, pixels) sample lies far outside what was trained on."""
+        """Describe how a (bands, pixels) sample lies far outside the training values, or return "" if it does not."""
         typical, bright = np.percentile(sample, [50, 98], axis=1).mean(1)
         low, high = float(np.mean(self.low)), float(np.mean(self.high))
         fits = low - FARTHEST * (high - low) <= typical <= high + FARTHEST * (high - low)
@@ -67,7 +83,7 @@ class Scaling:
         return f"its typical value is {typical:.4g}, and theirs ran from {low:.4g} to {high:.4g}"
 
     def standardise(self, patch: Patch) -> np.ndarray:
-        """(H, W, bands), with 0 at nodata."""
+        """Return a patch's centred and scaled pixels as (H, W, bands), with 0 at nodata."""
         pixels = patch.select(self.bands).pixels
         standard = np.empty((*patch.valid.shape, len(self.bands)), np.float32)
         for band, (offset, spread) in enumerate(zip(self.offset, self.spread, strict=True)):
@@ -75,15 +91,16 @@ class Scaling:
         return standard
 
     def mixing(self, bands: Bands) -> np.ndarray:
-        """Symmetric whitening of a subset, zero for the other bands.
+        """Return the symmetric matrix that whitens a subset of the bands, and is zero for the others.
 
         What tells land covers apart is mostly the small difference between correlated bands, which a short training
         is slow to find unaided.
         """
-        kept = np.ix_(*[[self.bands.index(name) for name in bands]] * 2)
-        values, vectors = np.linalg.eigh(np.array(self.correlation)[kept])
+        indices = [self.bands.index(name) for name in bands]
+        subset = np.ix_(indices, indices)
+        values, vectors = np.linalg.eigh(np.array(self.correlation)[subset])
         matrix = np.zeros((len(self.bands), len(self.bands)), np.float32)
-        matrix[kept] = vectors * np.maximum(values, WHITENING_RIDGE) ** -0.5 @ vectors.T
+        matrix[subset] = vectors * np.maximum(values, WHITENING_RIDGE) ** -0.5 @ vectors.T
         return matrix
 
 
@@ -98,7 +115,7 @@ def _sample(training: Examples) -> tuple[np.ndarray, Bands]:
         if len(parts) == SAMPLED_TILES:
             break
     if not parts:
-        raise InputError("No labelled ground is left to train on. Hold out less, or label more.")
+        raise InputError("No labelled pixels are left to train on. Hold out less, or label more.")
     return np.concatenate(parts, axis=1).astype(np.float64), patch.bands
 
 

@@ -15,30 +15,35 @@ Forward = Callable[[Tensor], Tensor]
 
 
 class Tiling(Protocol):
+    """A way to run a network over an image that is too large for one pass."""
+
     @property
     def window_side(self) -> int:
-        """A side for a scene's windows at which little work is repeated along their edges."""
+        """The side of a scene's windows at which little work is repeated along their edges."""
 
-    def context(self, window: Window) -> Window: ...
+    def context(self, window: Window) -> Window:
+        """Return the window that must be predicted for the answer in `window` to equal the whole image's."""
 
     def apply(self, forward: Forward, image: Tensor, batch_pixels: int) -> Tensor:
-        """(bands, H, W) to (outputs, H, W)."""
+        """Predict a (bands, H, W) image as (outputs, H, W), with about `batch_pixels` in each pass."""
 
 
 @dataclass(frozen=True)
 class Margins:
-    """For a network of limited reach: pieces with a margin that is thrown away, which is exact."""
+    """Tiling in pieces whose margins are thrown away, which is exact for a network of limited reach."""
 
     reach: int
     multiple: int
     window_side: int = 768
 
     def context(self, window: Window) -> Window:
-        top, left = (edge - edge % self.multiple for edge in (window.row, window.col))
-        bottom, right = (edge + -edge % self.multiple for edge in (window.bottom, window.right))
+        """Return the window aligned to `multiple` and grown by the network's reach."""
+        top, left = window.row - window.row % self.multiple, window.col - window.col % self.multiple
+        bottom, right = window.bottom + -window.bottom % self.multiple, window.right + -window.right % self.multiple
         return Window.between(top, left, bottom, right).grow(self.reach)
 
     def apply(self, forward: Forward, image: Tensor, batch_pixels: int) -> Tensor:
+        """Predict an image piece by piece."""
         height, width = image.shape[1:]
         padding = 0, -width % self.multiple, 0, -height % self.multiple
         padded = F.pad(image[None], padding, "replicate") if any(padding) else image[None]
@@ -54,27 +59,33 @@ class Margins:
 
 @dataclass(frozen=True)
 class Blend:
-    """For a network whose answer depends on the whole tile: a fixed grid of tiles that fade into each other."""
+    """Tiling on a fixed grid of tiles that fade into each other, for a network that looks at the whole tile."""
 
     side: int
     window_side: int = 2304
 
     @property
     def overlap(self) -> int:
+        """The pixels by which neighbouring tiles overlap."""
         return self.side // 4
 
     @property
     def stride(self) -> int:
+        """The distance between the corners of neighbouring tiles."""
         return self.side - self.overlap
 
     def context(self, window: Window) -> Window:
-        top, left = ((edge - self.overlap) // self.stride * self.stride for edge in (window.row, window.col))
-        bottom, right = ((edge - 1) // self.stride * self.stride + self.side for edge in (window.bottom, window.right))
+        """Return the window that holds every tile that touches `window`."""
+        top = (window.row - self.overlap) // self.stride * self.stride
+        left = (window.col - self.overlap) // self.stride * self.stride
+        bottom = (window.bottom - 1) // self.stride * self.stride + self.side
+        right = (window.right - 1) // self.stride * self.stride + self.side
         return Window.between(top, left, bottom, right)
 
     def apply(self, forward: Forward, image: Tensor, batch_pixels: int) -> Tensor:
+        """Predict an image as the weighted mean of its tiles' answers."""
         height, width = image.shape[1:]
-        rows, cols = (self._mirrored(length, image.device) for length in (height, width))
+        rows, cols = self._mirrored(height, image.device), self._mirrored(width, image.device)
         tiles = image[:, rows][:, :, cols].unfold(1, self.side, self.stride).unfold(2, self.side, self.stride)
         tiles = tiles.permute(1, 2, 0, 3, 4).flatten(0, 1)
         answers = torch.cat([forward(batch) for batch in tiles.split(max(batch_pixels // self.side**2, 1))])
@@ -86,7 +97,7 @@ class Blend:
         return summed[:-1] / summed[-1]
 
     def _mirrored(self, length: int, device: torch.device) -> Tensor:
-        """Indices that fill whole tiles, reflected at the far edge."""
+        """Return indices that fill whole tiles, reflected at the far edge."""
         tiles = max(-(-(length - self.side) // self.stride), 0)
         index = torch.arange(self.side + tiles * self.stride, device=device) % (2 * length)
         return torch.minimum(index, 2 * length - 1 - index)

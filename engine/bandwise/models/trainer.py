@@ -1,29 +1,139 @@
-"""The training loop: steps, checks on validation ground, early stopping and the best checkpoint."""
+"""Train a network: the optimiser, one step, and the loop with its validation checks and early stopping."""
 
 import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from bandwise.core.protocols import CurvePoint, Examples, Patch, Progress
 from bandwise.errors import InputError
 from bandwise.metrics import confusion
 from bandwise.models.batches import Batch
+from bandwise.models.hardware import Hardware
+from bandwise.models.networks.base import Network
 from bandwise.models.recipes import Recipe
-from bandwise.models.stepper import Stepper
 
 CHECKED_PIXELS = 1 << 20
+EAGER_STEPS = 2
+MOMENTUM = 0.8
+# The quintic Newton-Schulz iteration of Jordan et al. (2024), "Muon".
+ITERATIONS, A, B, C = 5, 3.4445, -4.775, 2.0315
 
 Check = Callable[[], tuple[float, float]]
-"""Gives the validation loss and score of the network as it stands."""
+"""Returns the validation loss and score of the network's current weights."""
+
+
+class Stepper:
+    """Takes one training step when called, replayed from a CUDA graph on a GPU.
+
+    A batch goes through in `parts` whose gradients add, so that less memory does not change the budget.
+    """
+
+    def __init__(self, network: Network, recipe: Recipe, hardware: Hardware, parts: int = 1) -> None:
+        self.network, self.hardware, self.parts = network, hardware, parts
+        self.optimiser = Optimiser(network, recipe)
+        self.taken = 0
+        self.replay: Callable[[Tensor, Tensor], Tensor] | None = None
+
+    def __call__(self, pixels: Tensor, cover: Tensor, rate_share: float) -> Tensor:
+        self.optimiser.set_rate(rate_share)
+        self.taken += 1
+        if not self.hardware.is_gpu:
+            return self._step(pixels, cover)
+        if self.taken <= EAGER_STEPS:
+            return self._warm_up(pixels, cover)
+        self.replay = self.replay or self._capture(pixels.clone(), cover.clone())
+        return self.replay(pixels, cover)
+
+    def _step(self, pixels: Tensor, cover: Tensor) -> Tensor:
+        self.network.zero_grad()
+        total = pixels.new_zeros(())
+        for part, part_cover in zip(pixels.chunk(self.parts), cover.chunk(self.parts), strict=True):
+            with self.hardware.autocast():
+                loss = self.network.loss(part, part_cover) * (len(part) / len(pixels))
+            loss.backward()
+            total += loss.detach()
+        self.optimiser.step()
+        return total
+
+    def _warm_up(self, pixels: Tensor, cover: Tensor) -> Tensor:
+        """Take a step on a side stream, as PyTorch asks before a capture, to create Adam's state and cuDNN's plans."""
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            loss = self._step(pixels, cover)
+        torch.cuda.synchronize()
+        return loss
+
+    def _capture(self, pixels: Tensor, cover: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+        graph = torch.cuda.CUDAGraph()
+        self.network.zero_grad()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            loss = self._step(pixels, cover)
+
+        def replay(new_pixels: Tensor, new_cover: Tensor) -> Tensor:
+            pixels.copy_(new_pixels)
+            cover.copy_(new_cover)
+            graph.replay()
+            return loss
+
+        return replay
+
+
+class Optimiser:
+    """AdamW; with `muon`, the inner convolutions take orthogonalised momentum steps instead.
+
+    torch.optim.Muon takes no convolution weights and always works in bfloat16, which is slow on most CPUs.
+    """
+
+    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
+        weights = [weight for weight in network.parameters() if weight.requires_grad]
+        muon = recipe.optimiser == "muon"
+        self.inner = [weight for weight in weights if weight.ndim == 4][1:-1] if muon else []
+        self.momenta = [torch.zeros_like(weight) for weight in self.inner]
+        self.recipe = recipe
+        device = weights[0].device
+        self.rate, self.adam_rate = torch.zeros((), device=device), torch.zeros((), device=device)
+        self.adam = torch.optim.AdamW(
+            [weight for weight in weights if all(weight is not inner for inner in self.inner)],
+            self.adam_rate,
+            betas=(0.9, 0.99 if muon else 0.999),
+            weight_decay=recipe.decay,
+            fused=True,
+            capturable=device.type == "cuda",
+        )
+
+    def set_rate(self, share: float) -> None:
+        """Set the learning rate to this share of the recipe's."""
+        self.rate.fill_(self.recipe.rate * share)
+        self.adam_rate.fill_(self.recipe.rate * share * (0.5 if self.inner else 1))
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Update the weights from their gradients."""
+        self.adam.step()
+        keep = 1 - self.rate * self.recipe.decay
+        for weight, momentum in zip(self.inner, self.momenta, strict=True):
+            assert weight.grad is not None
+            direction = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
+            update = orthogonalise(direction.reshape(len(weight), -1)).view(weight.shape)
+            weight.mul_(keep).addcmul_(update, self.rate, value=-1)
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Bring every singular value of a matrix near 1."""
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(ITERATIONS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=B, alpha=C), matrix, beta=A)
+    return matrix
 
 
 def train(
     stepper: Stepper, batches: Iterable[Batch], recipe: Recipe, check: Check, progress: Progress
 ) -> tuple[list[CurvePoint], int]:
-    """Leaves the network at its best check. Gives the learning curve and that check's step."""
+    """Train the network and leave it at its best check. Return the learning curve and that check's step."""
     network = stepper.network.train()
     check_steps = {math.ceil(recipe.steps * number / recipe.checks) for number in range(1, recipe.checks + 1)}
     curve: list[CurvePoint] = []
@@ -34,7 +144,9 @@ def train(
         progress(step / recipe.steps)
         if step not in check_steps:
             continue
-        loss, total = float(total) / (step - (curve[-1].step if curve else 0)), 0.0
+        last_check = curve[-1].step if curve else 0
+        loss = float(total) / (step - last_check)
+        total = 0.0
         if not math.isfinite(loss):
             raise InputError(f"Training diverged by step {step}. Look for untagged nodata such as -9999 in the images.")
         network.eval()
@@ -55,7 +167,7 @@ def train(
 def validate(
     predict: Callable[[Patch], np.ndarray], validation: Examples, pixels: int = CHECKED_PIXELS
 ) -> tuple[float, float]:
-    """Cross-entropy and IoU against cover fractions, on a fixed sample of the validation tiles."""
+    """Return the cross-entropy and IoU against cover fractions, on a fixed sample of the validation tiles."""
     loss, matrices, seen = 0.0, [], 0
     for index in np.random.default_rng(0).permutation(len(validation.areas)):
         patch, shares, _ = validation[index]
@@ -64,7 +176,8 @@ def validate(
         matrices.append([np.bincount(decided, share, len(cover)) for share in cover])
         per_class = np.concatenate([1 - probabilities, probabilities]) if len(probabilities) == 1 else probabilities
         loss -= float((cover * np.log(per_class.reshape(cover.shape).clip(1e-7))).sum())
-        if (seen := seen + int(cover.sum())) >= pixels:
+        seen += int(cover.sum())
+        if seen >= pixels:
             break
     return loss / max(seen, 1), float(np.nan_to_num(confusion.iou(confusion.tally(np.sum(matrices, axis=0)))))
 

@@ -1,1 +1,1 @@
-"""Classifiers of single pixels: trained by scikit-learn, and kept as plain arrays that predict quickly."""
+"""Classifiers of single pixels: trained by scikit-learn, and stored as plain arrays that predict quickly."""

@@ -18,7 +18,9 @@ ROWS_PER_TASK = 8192
 
 @dataclass(frozen=True)
 class Forest:
-    """A node sends a row on to `left`, or to the node after that if its `feature` is above its `threshold`.
+    """A trained random forest, with the nodes of all its trees in flat arrays.
+
+    A node sends a row on to `left`, or to the node after that if its `feature` is above its `threshold`.
 
     A leaf is its own `left`, has an infinite threshold, and votes for `classes[vote]`.
     """
@@ -42,7 +44,9 @@ class Forest:
     def fit(
         cls, table: np.ndarray, labels: np.ndarray, trees: int, bag: float, balanced: bool, seed: int, **options: object
     ) -> Self:
-        """Each tree sees the share `bag` of each class, drawn without replacement, as in Earth Engine's forest.
+        """Grow a forest on all cores.
+
+        Each tree sees the share `bag` of each class, drawn without replacement, as in Earth Engine's forest.
 
         `options` are those of scikit-learn's trees.
         """
@@ -50,7 +54,8 @@ class Forest:
 
         classes, indices, counts = np.unique(labels, return_inverse=True, return_counts=True)
         members = [np.flatnonzero(indices == index) for index in range(len(classes))]
-        weights, columns = (counts.mean() / counts) ** balanced, np.asfortranarray(table, np.float32)
+        weights = counts.mean() / counts if balanced else np.ones(len(classes))
+        columns = np.asfortranarray(table, np.float32)
 
         def grow(number: int) -> Any:
             random, drawn = np.random.default_rng([seed, number]), np.zeros(len(labels))
@@ -63,18 +68,22 @@ class Forest:
 
     @classmethod
     def of(cls, classes: np.ndarray, trees: Sequence[Any]) -> Self:
-        """From the `tree_` of each of scikit-learn's trees."""
+        """Build a forest from the `tree_` of each of scikit-learn's trees."""
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-        return cls(classes, roots, *map(np.concatenate, zip(*map(_flatten, trees, roots), strict=True)))
+        flattened = [_flatten(tree, root) for tree, root in zip(trees, roots, strict=True)]
+        left, feature, threshold, vote = map(np.concatenate, zip(*flattened, strict=True))
+        return cls(classes, roots, left, feature, threshold, vote)
 
     def first(self, trees: int) -> Self:
+        """Return the forest of the first `trees` trees."""
         return replace(self, roots=self.roots[:trees])
 
     def scores(self, table: np.ndarray) -> np.ndarray:
-        """(rows, classes): each class's share of the votes."""
+        """Return each class's share of the votes, as (rows, classes)."""
         return self._votes(table, stop_early=False) / np.float32(len(self.roots))
 
     def predict(self, table: np.ndarray) -> np.ndarray:
+        """Return each row's class, counting votes only until the leader cannot be caught."""
         return self.classes[self._votes(table, stop_early=True).argmax(1)]
 
     def _votes(self, table: np.ndarray, stop_early: bool) -> np.ndarray:
@@ -91,7 +100,7 @@ class Forest:
 
 
 def _flatten(tree: Any, root: int) -> tuple[np.ndarray, ...]:
-    """With each node's two children side by side."""
+    """Return a tree's `left`, `feature`, `threshold` and `vote`, with each node's two children side by side."""
     splits = tree.children_left >= 0
     order = np.append(0, np.column_stack([tree.children_left, tree.children_right])[splits])
     place = root + np.argsort(order)
@@ -109,15 +118,15 @@ def _flatten(tree: Any, root: int) -> tuple[np.ndarray, ...]:
 
 @numba.njit(nogil=True, cache=True)
 def _still_open(counts: np.ndarray, rows: np.ndarray, trees_left: int) -> int:
-    """Moves to the front the rows whose leading class can still be caught, and gives their number."""
-    kept = 0
+    """Move to the front the rows whose leading class can still be caught, and return their number."""
+    remaining = 0
     for row in rows:
         first, second = np.float32(0), np.float32(0)
         for index in range(counts.shape[1]):
             first, second = max(first, counts[row, index]), max(second, min(first, counts[row, index]))
-        rows[kept] = row
-        kept += int(first - second <= trees_left)
-    return kept
+        rows[remaining] = row
+        remaining += int(first - second <= trees_left)
+    return remaining
 
 
 @numba.njit("void(f4[:, :], i8[::1], u4[::1], u4[::1], f4[::1], u1[::1], f4[:, ::1], b1)", nogil=True, cache=True)
@@ -131,7 +140,9 @@ def _count_votes(
     counts: np.ndarray,
     stop_early: bool,
 ) -> None:
-    """Many rows descend a tree together, without branches, so that their reads from memory overlap.
+    """Add each tree's vote for each row to `counts`.
+
+    Many rows descend a tree together, without branches, so that their reads from memory overlap.
 
     Indices are unsigned, which spares numba's check for negative ones.
     """
@@ -153,11 +164,11 @@ def _count_votes(
                     for place in range(moving):
                         node = nodes[place]
                         nodes[place] = left[node] + np.uint32(block[feature[node], lanes[place]] > threshold[node])
-                kept = np.uint64(0)
+                remaining = np.uint64(0)
                 for place in range(moving):
                     node, row = nodes[place], lanes[place]
-                    leaves[row], nodes[kept], lanes[kept] = node, node, row
-                    kept += np.uint64(left[node] != node)
-                moving = kept
+                    leaves[row], nodes[remaining], lanes[remaining] = node, node, row
+                    remaining += np.uint64(left[node] != node)
+                moving = remaining
             for slot in range(len(rows)):
                 found[rows[slot], vote[leaves[rows[slot]]]] += 1

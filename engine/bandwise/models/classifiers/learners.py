@@ -22,19 +22,25 @@ Split = tuple[np.ndarray, np.ndarray]
 
 
 class Classifier(Protocol):
-    """Tables have a row for each pixel. `scores` has a column for each of `classes`, and the highest wins."""
+    """A trained classifier of the rows of a table, each of which is a pixel."""
 
     @property
-    def classes(self) -> np.ndarray: ...
+    def classes(self) -> np.ndarray:
+        """The labels that it was trained on, in order."""
 
-    def scores(self, table: np.ndarray) -> np.ndarray: ...
+    def scores(self, table: np.ndarray) -> np.ndarray:
+        """Return a column of scores for each of `classes`; the highest wins."""
 
-    def predict(self, table: np.ndarray) -> np.ndarray: ...
+    def predict(self, table: np.ndarray) -> np.ndarray:
+        """Return each row's class."""
 
 
 @dataclass(frozen=True)
 class SvmLearner:
-    """Without a `gamma`, it and the cost are tuned. `standard` gives each feature unit variance."""
+    """The settings with which an SVM is trained.
+
+    Without a `gamma`, it and the cost are tuned. `standard` gives each feature unit variance.
+    """
 
     gamma: float | None = None
     cost: float = 10.0
@@ -43,26 +49,34 @@ class SvmLearner:
     kind: Literal["svm"] = "svm"
 
     def __str__(self) -> str:
-        return f"SVM, γ {self.gamma:.3g}{' on standardised features' * self.standard}, C {self.cost:g}"
+        features = " on standardised features" if self.standard else ""
+        return f"SVM, γ {self.gamma:.3g}{features}, C {self.cost:g}"
 
     def fit(self, table: np.ndarray, labels: np.ndarray) -> Svm:
+        """Train an SVM with these settings."""
         return next(self.over_costs(table, labels, [self.cost]))
 
     def over_costs(self, table: np.ndarray, labels: np.ndarray, costs: Sequence[float]) -> Iterator[Svm]:
+        """Train an SVM for each of `costs`, sharing the kernel matrix."""
         return Svm.fit(table, labels, self.gamma or 1 / table.shape[1], costs, self.standard, self.balanced)
 
     def candidates(self, features: int) -> list[Self]:
+        """List the settings that tuning chooses between."""
         grid = [replace(self, gamma=width / features, cost=cost) for width in WIDTHS for cost in COSTS]
         return [self] if self.gamma else grid
 
     def fit_candidates(self, table: np.ndarray, labels: np.ndarray) -> Iterator[Svm]:
+        """Train an SVM for each setting of the tuning grid, in the order of `candidates`."""
         for candidate in self.candidates(table.shape[1])[:: len(COSTS)]:
             yield from candidate.over_costs(table, labels, COSTS)
 
 
 @dataclass(frozen=True)
 class ForestLearner:
-    """Without a `bag`, it is tuned. Without `per_split`, a split tries the root of the number of features."""
+    """The settings with which a random forest is trained.
+
+    Without a `bag`, it is tuned. Without `per_split`, a split tries the root of the number of features.
+    """
 
     trees: int = 100
     bag: float | None = None
@@ -74,25 +88,38 @@ class ForestLearner:
     kind: Literal["forest"] = "forest"
 
     def __str__(self) -> str:
-        limits = [f", {self.per_split} features a split"] * bool(self.per_split)
-        limits += [f", {self.most_leaves} leaves at most"] * bool(self.most_leaves)
-        return f"forest of {self.trees} trees, bag {self.bag:g}{''.join(limits)}"
+        parts = [f"forest of {self.trees} trees", f"bag {self.bag:g}"]
+        if self.per_split:
+            parts.append(f"{self.per_split} features a split")
+        if self.most_leaves:
+            parts.append(f"{self.most_leaves} leaves at most")
+        return ", ".join(parts)
 
     def fit(self, table: np.ndarray, labels: np.ndarray) -> "Forest":
+        """Train a forest with these settings."""
         from bandwise.models.classifiers.forest import Forest  # Here, since it loads numba.
 
         return Forest.fit(
-            *(table, labels, self.trees, self.bag or BAGS[-1], self.balanced, self.seed),
+            table,
+            labels,
+            self.trees,
+            self.bag or BAGS[-1],
+            self.balanced,
+            self.seed,
             max_features=min(self.per_split, table.shape[1]) if self.per_split else "sqrt",
             max_leaf_nodes=self.most_leaves,
             min_samples_leaf=self.smallest_leaf,
         )
 
     def candidates(self, features: int) -> list[Self]:
+        """List the settings that tuning chooses between."""
         return [self] if self.bag else [replace(self, bag=bag) for bag in reversed(BAGS)]
 
     def fit_candidates(self, table: np.ndarray, labels: np.ndarray) -> Iterator["Forest"]:
-        """More trees never do harm, so their number is not tuned, and few serve for the comparison."""
+        """Train a small forest for each of `candidates`.
+
+        More trees never do harm, so their number is not tuned, and few serve for the comparison.
+        """
         return (replace(each, trees=TUNING_TREES).fit(table, labels) for each in self.candidates(table.shape[1]))
 
 
@@ -100,12 +127,12 @@ Learner = SvmLearner | ForestLearner
 
 
 def tuned(learner: Learner, table: np.ndarray, labels: np.ndarray, splits: Sequence[Split]) -> Learner:
-    """The candidate that gets most test rows right; with balanced classes, the most of each class."""
+    """Return the candidate that gets most test rows right; with balanced classes, the most of each class."""
     candidates = learner.candidates(table.shape[1])
     usable = [(train, test) for train, test in splits if len(test) and len(np.unique(labels[train])) > 1]
     if len(candidates) == 1 or not usable:
         return candidates[(len(candidates) - 1) // 2]
-    worth = 1 / np.maximum(np.bincount(labels), 1)[labels] ** learner.balanced
+    worth = 1 / np.bincount(labels)[labels] if learner.balanced else np.ones(len(labels))
     right = [
         [
             worth[test] @ (each.predict(table[test]) == labels[test])
@@ -117,10 +144,12 @@ def tuned(learner: Learner, table: np.ndarray, labels: np.ndarray, splits: Seque
 
 
 def arrays_of(classifier: Classifier, prefix: str = "") -> dict[str, np.ndarray]:
+    """Return a classifier's arrays for storage, with `prefix` before each name."""
     return {prefix + name: np.ascontiguousarray(array) for name, array in vars(classifier).items()}
 
 
 def from_arrays(arrays: dict[str, np.ndarray], prefix: str = "") -> Classifier:
+    """Rebuild an SVM or a forest from what `arrays_of` returned."""
     kind: type = Svm
     if f"{prefix}roots" in arrays:
         from bandwise.models.classifiers.forest import Forest as kind

@@ -21,7 +21,10 @@ LEAST_EXPONENT = -80
 
 @dataclass(frozen=True)
 class Svm:
-    """The kernel is exp(−‖u − v‖²) of u = (x − centre) × scale. `weights` is (vectors, pairs of `classes`)."""
+    """A trained support vector machine with a radial kernel.
+
+    The kernel is exp(−‖u − v‖²) of u = (x − centre) × scale. `weights` is (vectors, pairs of `classes`).
+    """
 
     classes: np.ndarray
     centre: np.ndarray
@@ -34,37 +37,44 @@ class Svm:
     def fit(
         cls, table: np.ndarray, labels: np.ndarray, gamma: float, costs: Sequence[float], standard: bool, balanced: bool
     ) -> Iterator[Self]:
-        """One for each of `costs`, which share the kernel matrix. `standard` gives each feature unit variance first."""
+        """Train one SVM for each of `costs`, sharing the kernel matrix.
+
+        `standard` gives each feature unit variance first.
+        """
         from sklearn.svm import SVC  # Here, since prediction does without scikit-learn.
 
         spread = table.std(0) if standard else np.ones(table.shape[1])
-        centre, scale = table.mean(0), (gamma**0.5 / np.where(spread > 1e-6, spread, np.inf)).astype(np.float32)
+        centre = table.mean(0)
+        scale = (gamma**0.5 / np.where(spread > 1e-6, spread, np.inf)).astype(np.float32)
         scaled = (table - centre) * scale
         precomputed = len(table) <= MOST_PRECOMPUTED and table.shape[1] >= FEWEST_FEATURES_PRECOMPUTED
         given = _gram(scaled) if precomputed else scaled
+        kernel = "precomputed" if precomputed else "rbf"
+        weight = "balanced" if balanced else None
         for cost in costs:
-            kernel, weight = "precomputed" if precomputed else "rbf", "balanced" if balanced else None
             fitted = SVC(C=cost, kernel=kernel, gamma=1, class_weight=weight, cache_size=500).fit(given, labels)
             yield cls.of(fitted, centre, scale, scaled[fitted.support_])
 
     @classmethod
     def of(cls, fitted: Any, centre: np.ndarray, scale: np.ndarray, vectors: np.ndarray) -> Self:
-        """From an SVC, whose coefficients leave out each vector's own class."""
+        """Build an SVM from scikit-learn's SVC, whose coefficients leave out each vector's own class."""
         pairs = list(combinations(range(len(fitted.classes_)), 2))
         owner = np.repeat(np.arange(len(fitted.classes_)), fitted.n_support_)
         # scikit-learn turns libsvm's sign round when there are two classes.
-        sign, dual = -1 if len(pairs) == 1 else 1, fitted.dual_coef_
+        sign = -1 if len(pairs) == 1 else 1
+        dual = fitted.dual_coef_
         weights = np.column_stack([dual[b - 1] * (owner == a) + dual[a] * (owner == b) for a, b in pairs])
         arrays = centre, scale, vectors, sign * weights, sign * fitted.intercept_
         return cls(fitted.classes_, *(np.ascontiguousarray(array, np.float32) for array in arrays))
 
     def scores(self, table: np.ndarray) -> np.ndarray:
-        """(rows, classes). Votes of each class against each, or with two classes the margin itself."""
+        """Return (rows, classes) votes of each class against each, or with two classes the margin itself."""
         others = _as_columns(self.vectors)
         step = max(KERNEL_VALUES_PER_BLOCK // len(self.vectors), min(table.shape[1], 256), 32)
 
         def margins(part: np.ndarray) -> np.ndarray:
-            rows, found = _as_rows((part - self.centre) * self.scale), np.empty((len(part), len(self.intercepts)), "f4")
+            rows = _as_rows((part - self.centre) * self.scale)
+            found = np.empty((len(part), len(self.intercepts)), np.float32)
             block = np.empty((step, len(self.vectors)), np.float32)
             for first in range(0, len(rows), step):
                 some = rows[first : first + step]
@@ -74,6 +84,7 @@ class Svm:
         return by_rows(margins, table, ROWS_PER_TASK)
 
     def predict(self, table: np.ndarray) -> np.ndarray:
+        """Return each row's class."""
         return self.classes[self.scores(table).argmax(1)]
 
     def _votes(self, margins: np.ndarray) -> np.ndarray:
@@ -84,7 +95,7 @@ class Svm:
 
 
 def _as_rows(points: np.ndarray) -> np.ndarray:
-    """With `_as_columns`, one product gives minus the squared distances."""
+    """Extend points so that their product with `_as_columns` gives minus the squared distances."""
     return np.column_stack([points, np.einsum("ij,ij->i", points, points), np.ones(len(points), np.float32)])
 
 
@@ -98,7 +109,7 @@ def _kernel(rows: np.ndarray, columns: np.ndarray, out: np.ndarray | None = None
 
 
 def _gram(points: np.ndarray) -> np.ndarray:
-    rows, columns, gram = _as_rows(points), _as_columns(points), np.empty((len(points),) * 2)
+    rows, columns, gram = _as_rows(points), _as_columns(points), np.empty((len(points), len(points)))
     for first in range(0, len(points), 512):
         block = _kernel(rows[first : first + 512], columns[:, first:])
         gram[first : first + 512, first:], gram[first:, first : first + 512] = block, block.T

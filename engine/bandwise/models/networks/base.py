@@ -6,13 +6,18 @@ from bandwise.models.networks.losses import cross_entropy
 
 
 class Network(nn.Module):
-    """Built as `Network(bands, classes)`; `forward` maps (N, bands, H, W) pixels to logits of the same size.
+    """A segmentation network, built as `Network(bands, classes)`.
+
+    `forward` maps (N, bands, H, W) pixels to logits of the same size.
 
     Two classes give one logit, the positive class's. More give one logit each.
     """
 
     def loss(self, pixels: Tensor, cover: Tensor) -> Tensor:
-        """`cover` is (N, classes, H, W): each class's share of a pixel. The shares sum to its labelled part."""
+        """Return the training loss of a batch.
+
+        `cover` is (N, classes, H, W): each class's share of a pixel. The shares sum to its labelled part.
+        """
         return cross_entropy(self(pixels), cover)
 
     def streamline(self) -> None:
@@ -26,4 +31,5 @@ class Network(nn.Module):
 
 
 def logit_count(classes: int) -> int:
+    """Return how many logits a network gives for this many classes."""
     return 1 if classes == 2 else classes

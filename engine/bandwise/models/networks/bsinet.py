@@ -8,15 +8,14 @@ from torch.nn import functional as F
 
 from bandwise.models.networks.base import Network
 from bandwise.models.networks.layers import conv, initialise, resize, scaled
-from bandwise.models.networks.losses import cross_entropy, squared_error
-from bandwise.models.networks.targets import boundary_and_distance
+from bandwise.models.networks.losses import boundary_and_distance, cross_entropy, squared_error
 
 _CHANNELS = (32, 64, 128, 256, 512)
 _POOLING = (1, 2, 2, 2, 4)
 
 
 class BsiNet(Network):
-    """Sides are multiples of 32. `width` scales the channel counts.
+    """BsiNet, for sides that are multiples of 32. `width` scales the channel counts.
 
     The last layer before the heads uses whole-tile statistics, so predictions depend on the tile's size.
     """
@@ -36,7 +35,7 @@ class BsiNet(Network):
         return _logits(self.mask_head(self._features(pixels)))
 
     def heads(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The mask's logits as from `forward`, the boundary's logit and the distance in 0-1, at the input's size."""
+        """Return the mask's logits as from `forward`, the boundary's logit and the distance in 0-1, at full size."""
         features = self._features(pixels)
         return (
             _logits(self.mask_head(features)),
@@ -45,6 +44,7 @@ class BsiNet(Network):
         )
 
     def loss(self, pixels: Tensor, cover: Tensor) -> Tensor:
+        """Return the sum of the mask's, the boundary's and the distance's losses."""
         mask, boundary, distance = self.heads(pixels)
         true_boundary, true_distance = boundary_and_distance(cover)
         labelled = cover.sum(1, keepdim=True)
@@ -65,7 +65,7 @@ class BsiNet(Network):
 
 
 class SpatialGroupEnhancement(nn.Module):
-    """SGE (Li et al. 2019) with one channel a group, as BsiNet has it. Keeps the shape (N, channels, H, W).
+    """SGE (Li et al. 2019) with one channel a group, as BsiNet has it. The shape (N, channels, H, W) is unchanged.
 
     The similarity of a channel x with its mean g is then x·g, which standardises to (x − g)·g / (|g|·σ + 1e-5).
     So everything but the gate itself is computed on one number per channel.
@@ -91,5 +91,5 @@ def _block(inputs: int, outputs: int) -> nn.Sequential:
 
 
 def _logits(scores: Tensor) -> Tensor:
-    """A softmax over two scores is the sigmoid of their difference."""
+    """Turn two scores into one logit, since their softmax is the sigmoid of their difference."""
     return scores[:, 1:] - scores[:, :1] if scores.shape[1] == 2 else scores

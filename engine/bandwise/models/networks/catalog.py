@@ -1,7 +1,7 @@
 """Every network by name. Listing them does not import torch."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -15,10 +15,14 @@ WIDTHS = (0.125, 0.25, 0.5)
 
 @dataclass(frozen=True)
 class Architecture:
-    """`crop` is the default training side. `reach` is how far it sees past a square of `multiple` pixels.
+    """How to build a network, and how it trains and predicts.
 
-    A network without a `reach` uses whole-tile statistics or sees very far, so it predicts in tiles of the size that
-    it was trained on.
+    `crop` is the default training side. `reach` is how far it sees past a square of `multiple` pixels. A network
+    without a `reach` uses whole-tile statistics or sees very far, so it predicts in tiles of the size that it was
+    trained on.
+
+    A network that `narrows` takes a `width`. `decoder` and `encoder` are segmentation-models-pytorch's names, for the
+    networks that it builds.
     """
 
     constructor: str
@@ -26,17 +30,20 @@ class Architecture:
     multiple: int
     reach: int | None = None
     narrows: bool = False
-    options: dict[str, object] = field(default_factory=dict)
-
-    @property
-    def pretrained(self) -> bool:
-        return "pretrained" in self.options
+    width: float = 1.0
+    decoder: str | None = None
+    encoder: str | None = None
+    pretrained: bool = False
 
     def build(self, bands: int, classes: int, *, download: bool = False) -> "Network":
-        """A pretrained encoder is fetched only with `download`; stored weights need no network."""
+        """Build the network. A pretrained encoder is fetched only with `download`, so stored weights load offline."""
         module, name = self.constructor.split(":")
-        options = {key: value for key, value in self.options.items() if download or key != "pretrained"}
-        return getattr(import_module(f"bandwise.models.networks.{module}"), name)(bands, classes, **options)
+        network = getattr(import_module(f"bandwise.models.networks.{module}"), name)
+        if self.encoder:
+            return network(bands, classes, self.decoder, self.encoder, pretrained=self.pretrained and download)
+        if self.narrows:
+            return network(bands, classes, self.width)
+        return network(bands, classes)
 
 
 ENCODERS = {
@@ -62,7 +69,7 @@ ARCHITECTURES = {
     "unet": Architecture("unet:UNet", crop=64, multiple=16, narrows=True),
     **{
         f"{decoder.lower()}-{encoder}": Architecture(
-            "rivals:Rival", crop=128, multiple=32, options={"architecture": decoder, "encoder": ENCODERS[encoder]}
+            "rivals:Rival", crop=128, multiple=32, decoder=decoder, encoder=ENCODERS[encoder]
         )
         for decoder, encoders in RIVALS.items()
         for encoder in encoders
@@ -71,26 +78,31 @@ ARCHITECTURES = {
 
 
 def architecture(model: str) -> Architecture:
-    """`bsinet-w0.25` is BsiNet at a quarter of its width; `unet-resnet50-pretrained` starts from ImageNet."""
+    """Look up a network by its name.
+
+    `bsinet-w0.25` is BsiNet at a quarter of its width; `unet-resnet50-pretrained` starts from ImageNet.
+    """
     if model in ARCHITECTURES:
         return ARCHITECTURES[model]
     name, _, variant = model.rpartition("-")
     if base := ARCHITECTURES.get(name):
-        if variant == "pretrained" and "encoder" in base.options:
-            return replace(base, options={**base.options, "pretrained": True})
+        if variant == "pretrained" and base.encoder:
+            return replace(base, pretrained=True)
         if base.narrows and re.fullmatch(r"w0\.\d*[1-9]", variant):
-            return replace(base, options={"width": float(variant[1:])})
+            return replace(base, width=float(variant[1:]))
     raise InputError(
         f"There is no model '{model}'. Choose from {', '.join(ARCHITECTURES)}, svm, forest. Narrow bsinet, "
-        "reaunet or unet as in "
-        "bsinet-w0.25, or add -pretrained to a model that names an encoder."
+        "reaunet or unet as in bsinet-w0.25, or add -pretrained to a model that names an encoder."
     )
 
 
 def model_names() -> list[str]:
-    """Every architecture with its usual variants."""
+    """List every architecture with its usual variants."""
     names = []
     for name, entry in ARCHITECTURES.items():
-        names += [f"{name}-w{width}" for width in WIDTHS if entry.narrows]
-        names += [name, f"{name}-pretrained"] if "encoder" in entry.options else [name]
+        if entry.narrows:
+            names += [f"{name}-w{width}" for width in WIDTHS]
+        names.append(name)
+        if entry.encoder:
+            names.append(f"{name}-pretrained")
     return names

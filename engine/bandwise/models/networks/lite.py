@@ -16,6 +16,8 @@ WIDTHS = (32, 48, 64)
 
 
 class Lite(Network):
+    """The default network, for sides that are multiples of 8."""
+
     def __init__(self, bands: int, classes: int) -> None:
         super().__init__()
         self.stem = nn.Sequential(

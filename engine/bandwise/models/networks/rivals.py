@@ -5,11 +5,13 @@ from torch import Tensor, nn
 
 from bandwise.errors import InputError
 from bandwise.models.networks.base import Network, logit_count
-from bandwise.models.networks.batch_norm import allow_batch_of_one
+from bandwise.models.networks.layers import allow_batch_of_one
 
 
 class Rival(Network):
-    """`architecture` and `encoder` are the library's names, such as `Unet` and `tu-skresnext50_32x4d`.
+    """An encoder and a decoder from segmentation-models-pytorch.
+
+    `architecture` and `encoder` are the library's names, such as `Unet` and `tu-skresnext50_32x4d`.
 
     Every pair takes sides that are multiples of 32. `pretrained` fetches the encoder's ImageNet weights from the
     Hugging Face hub; without it nothing is downloaded.
@@ -39,6 +41,7 @@ class Rival(Network):
         return self.model(pixels)
 
     def streamline(self) -> None:
+        """Replace timm's selective kernels with `Unstacked` ones."""
         from timm.layers import SelectiveKernel
 
         for name, module in list(self.named_modules()):
@@ -47,7 +50,7 @@ class Rival(Network):
 
 
 class Unstacked(nn.Module):
-    """A two-branch selective kernel that never stacks its branches, which loses the channels-last layout."""
+    """A two-branch selective kernel that avoids stacking its branches, which would lose the channels-last layout."""
 
     def __init__(self, paths: nn.ModuleList, attention: nn.Module) -> None:
         super().__init__()

@@ -7,14 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bandwise.models.networks.base import Network, logit_count
-from bandwise.models.networks.batch_norm import allow_batch_of_one
-from bandwise.models.networks.layers import conv, conv_norm_relu, initialise, scaled
+from bandwise.models.networks.layers import allow_batch_of_one, conv, conv_norm_relu, initialise, scaled
 
 _CHANNELS = (64, 128, 256, 512, 1024)
 
 
 class UNet(Network):
-    """Sides are multiples of 16. `width` scales the channel counts."""
+    """The plain U-Net, for sides that are multiples of 16. `width` scales the channel counts."""
 
     def __init__(self, bands: int, classes: int, width: float = 1.0) -> None:
         super().__init__()
