@@ -97,7 +97,7 @@ def test_faulty_places_are_counted_and_copies_never_straddle_folds(workspace, tm
     assert samples.places.notes[:4] == (
         "Left out: 1 sample with no label.",
         "Left out: 1 sample at (0, 0).",
-        "Mended: 1 sample with latitude and longitude swapped.",
+        "Fixed: 1 sample with latitude and longitude swapped.",
         "Left out: 3 samples with the same place and label as another.",
     )
     assert (samples.places.x[0], samples.places.y[0]) == (CLEAN.lon[1], CLEAN.lat[1])
@@ -113,9 +113,9 @@ def test_faulty_places_are_counted_and_copies_never_straddle_folds(workspace, tm
         (CLEAN[["lon", "lat", "label"]], {}, "Give imagery with --series"),
         (CLEAN[:19], {}, "too few"),
         (long("{:%m/02/%Y}".format), {}, "could have its day or its month first"),
-        (CLEAN.to_csv(index=False).encode("utf-16"), {}, "not UTF-8 text.*--encoding"),
+        (CLEAN.to_csv(index=False).encode("utf-16"), {}, "not UTF-8 text.*`encoding`"),
         (CLEAN.to_csv(index=False) + "1," * 40 + "\n", {}, "line 62"),
-        (CLEAN.set_axis([*CLEAN.columns[:3], *(f"B2_{step}" for step in range(28))], axis=1), {}, "--dates"),
+        (CLEAN.set_axis([*CLEAN.columns[:3], *(f"B2_{step}" for step in range(28))], axis=1), {}, "`dates`"),
         (pd.concat([long(), long()[:1].assign(label="x")]), {}, "line 422: 'x' in label differs"),
         ("", {}, "has no header"),
     ],

@@ -15,10 +15,16 @@ MAX_CLASSES = 64
 COLOUR = 1 << 24
 BACKGROUND = 0
 NO_VALUE = -(2**31)
+NON_CROPLAND = "non-cropland"
+OUTSIDE = "(outside)"
 
 
 class LabelReading(Record):
-    """Polygons take their value from `field`, or else 1. A text field's value is its place in `texts`, from 1."""
+    """How a label file's contents become whole-number values.
+
+    A polygon takes its value from `field`, or else 1. A text field's value is its place in `texts`, from 1. Where
+    polygons overlap, the smaller gives the value; without `smaller_wins`, the later in the file does.
+    """
 
     nodata_is_class: bool = False
     field: str | None = None
@@ -26,29 +32,40 @@ class LabelReading(Record):
     outside_is_unlabelled: bool = False
     encoding: str | None = None
     coloured: bool = False
+    smaller_wins: bool = True
 
     def for_values(self, values: Collection[int]) -> Self:
-        """Among colours, greys are named as colours too."""
-        return self.model_copy(
-            update={"coloured": any(value >= COLOUR for value in values) and all(map(_is_colour, values))}
-        )
+        """Return a copy that names `values` as colours, greys too, if they come from RGB labels."""
+        coloured = any(value >= COLOUR for value in values) and all(map(_is_colour, values))
+        return self.model_copy(update={"coloured": coloured})
 
     def colour(self, value: int) -> tuple[int, int, int]:
-        red, green, blue = (value - COLOUR).to_bytes(3) if value >= COLOUR else (value,) * 3
+        """Return the red, green and blue that a value of RGB labels stands for."""
+        if value < COLOUR:
+            return value, value, value
+        red, green, blue = (value - COLOUR).to_bytes(3)
         return red, green, blue
 
     def name(self, value: int) -> str:
+        """Return a value as the user knows it: a text, a colour such as #00ff00, or a number."""
         if self.texts:
-            return self.texts[value - 1] if 0 < value <= len(self.texts) else "(outside)"
+            return self.texts[value - 1] if 0 < value <= len(self.texts) else OUTSIDE
         return f"#{bytes(self.colour(value)).hex()}" if self.coloured and _is_colour(value) else str(value)
 
     def values(self, given: Iterable[int | str]) -> tuple[int, ...]:
-        """From numbers, colours such as #00ff00, or the names in a text field, which may hold commas."""
-        known = {text_key(text): value for value, text in enumerate(self.texts, 1)} | {"(outside)": BACKGROUND}
+        """Parse numbers, colours such as #00ff00 or a text field's names into sorted values.
+
+        A text may list several with commas, unless it is itself a name that holds a comma.
+        """
+        known = {text_key(text): value for value, text in enumerate(self.texts, 1)} | {OUTSIDE: BACKGROUND}
         values = set()
         for each in given:
-            parts = [] if isinstance(each, int) else [each] if text_key(each) in known else each.split(",")
-            values |= {each} if isinstance(each, int) else {self._value(part.strip(), known) for part in parts}
+            if isinstance(each, int):
+                values.add(each)
+            elif text_key(each) in known:
+                values.add(known[text_key(each)])
+            else:
+                values.update(self._value(part.strip(), known) for part in each.split(","))
         return tuple(sorted(values))
 
     def _value(self, text: str, known: dict[str, int]) -> int:
@@ -67,31 +84,47 @@ class LabelReading(Record):
 
 
 class Legend(LabelReading):
-    """`positive` against the rest, or else one class for each of `classes`."""
+    """The classes of a dataset or a map: `positive` against the rest, or else one class for each of `classes`.
+
+    `class_names`, if given, names each class in order, the rest first.
+    """
 
     positive: tuple[int, ...] = ()
     classes: tuple[int, ...] = Field(default=(), max_length=MAX_CLASSES)
     ignore: tuple[int, ...] = ()
+    class_names: tuple[str, ...] = ()
 
     @property
     def count(self) -> int:
+        """The number of classes."""
         return 2 if self.positive else len(self.classes)
 
     @property
     def codes(self) -> tuple[int, ...]:
-        """What a prediction raster holds for each class index. Colours are numbered, and go in its colour table."""
+        """The code that a prediction raster holds for each class. Colours are numbered from 0."""
         if self.positive:
             return 0, 1
         return tuple(range(self.count)) if self.coloured else self.classes
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The name of each class."""
+        if self.class_names:
+            return self.class_names
         return ("negative", "positive") if self.positive else tuple(map(self.name, self.classes))
 
+    @property
+    def has_background(self) -> bool:
+        """Whether the first class is the rest: all that is not positive, or all that is not cropland."""
+        return bool(self.positive) or self.names[0] == NON_CROPLAND
+
     def role(self, value: int) -> str:
+        """Say what a label value counts as: ignored, positive, negative or a class."""
         if value in self.ignore:
             return "ignored"
-        return self.names[value in self.positive] if self.positive else "class"
+        if not self.positive:
+            return "class"
+        return "positive" if value in self.positive else "negative"
 
     @model_validator(mode="after")
     def _has_classes(self) -> Self:
@@ -99,13 +132,15 @@ class Legend(LabelReading):
             raise ValueError("give positive values, or at least two classes")
         if list(self.classes) != sorted(set(self.classes)):
             raise ValueError("list the classes in rising order, each once")
+        if self.class_names and len(self.class_names) != self.count:
+            raise ValueError(f"give one name for each of the {self.count} classes, not {len(self.class_names)}")
         return self
+
+
+def text_key(text: str) -> str:
+    """Return a text without case or spacing differences, so that `Maize` and `maize ` are one class."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def _is_colour(value: int) -> bool:
     return 0 <= value < 256 or COLOUR <= value < 2 * COLOUR
-
-
-def text_key(text: str) -> str:
-    """`Maize` and `maize ` are one class."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()

@@ -31,14 +31,14 @@ LANDSAT_4 = {"B1": "blue", "B2": "green", "B3": "red", "B4": "nir", "B5": "swir1
 
 
 def landsat_bands(file_name: str) -> dict[str, str] | None:
-    """For a file of a Landsat product, whose numbers are not Sentinel-2's."""
+    """Return the band numbering of a Landsat product's file, which is not Sentinel-2's, or None for other files."""
     if re.match(r"L[CO]0[89]_", file_name):
         return LANDSAT_8
     return LANDSAT_4 if re.match(r"L[TE]0[457]_", file_name) else None
 
 
 def name_bands(raster: DatasetReader, given: Sequence[str] = ()) -> Bands:
-    """Names in file order: those `given`, or else what the file itself says."""
+    """Return the bands' names in the file's order: those `given`, or else what the file itself says."""
     if not given:
         return _named_by_file(raster)
     names = tuple(name.strip().lower() for name in given)
@@ -52,18 +52,19 @@ def name_bands(raster: DatasetReader, given: Sequence[str] = ()) -> Bands:
     if described and described != names and set(described) == set(names):
         raise InputError(
             f"{raster.name} describes its bands as {','.join(described)}, not {','.join(names)}. "
-            "Leave out --bands to use the file's own order."
+            "Leave out `bands` to use the file's own order."
         )
     return names
 
 
 def recognise(text: str | None) -> str | None:
+    """Return the standard name of the band that a text such as `Red` or `B04` means, or None."""
     word = re.sub(r"^b0", "b", re.sub(r"[\s_-]", "", (text or "").lower()))
     return word if word in SPECTRAL_ORDER else SYNONYMS.get(word)
 
 
 def merely_numbered(texts: Sequence[str | None]) -> bool:
-    """B1 to B4 says nothing of wavelengths."""
+    """Tell whether texts only count the bands, as B1 to B4 do, and so say nothing of wavelengths."""
     numbered = (re.fullmatch(rf"b0?{number}", (text or "").lower()) for number, text in enumerate(texts, 1))
     return len(texts) < 9 and all(numbered)
 
@@ -77,17 +78,18 @@ def _named_by_file(raster: DatasetReader) -> Bands:
         return names
     raise InputError(
         f"{raster.name} does not say what its {count} bands are, and their order is never assumed. "
-        "Name them in the file's order, as in --bands blue,green,red,nir."
+        "Name them with `bands` in the file's order, such as blue,green,red,nir."
     )
 
 
 def _recognised(texts: Sequence[str | None]) -> Bands | None:
+    """Return the texts' standard names if each means a different band, or else None."""
     names = tuple(filter(None, map(recognise, texts)))
     return names if len(set(names)) == len(texts) and not merely_numbered(texts) else None
 
 
 def _is_mask(raster: DatasetReader) -> bool:
-    """Many exports tag near-infrared as alpha. A true alpha has two values."""
+    """Tell a true alpha band, which has two values, from near-infrared, which many exports tag as alpha."""
     with named_errors(raster.name):
         sample = raster.read(raster.count, out_shape=(min(raster.height, 512), min(raster.width, 512)))
     return len(np.unique(sample)) <= 2

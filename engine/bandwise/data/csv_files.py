@@ -1,4 +1,9 @@
-"""CSV as scripts and spreadsheets save it."""
+"""Read CSV as scripts and spreadsheets save it.
+
+pandas parses the cells, but the header, delimiter and decimal mark are found here. DuckDB's sniffer takes a padded
+title for the header, loses the table to one long row, reads a grouped 2.415 as a fraction and guesses at 08/02/2021,
+all without a word; pandas' own fails on any title.
+"""
 
 import csv
 import gzip
@@ -16,6 +21,7 @@ import pandas as pd
 from bandwise.core.legend import text_key
 from bandwise.errors import InputError
 
+WORKBOOKS = (".xlsx", ".xls", ".ods")
 DELIMITERS = ",;\t|"
 TITLE_LINES = 30
 MOST_CHARACTERS = 1 << 30
@@ -28,7 +34,10 @@ SPREADSHEET_DAYS, SPREADSHEET_EPOCH = (20_000, 80_000), "1899-12-30"
 
 @dataclass(frozen=True)
 class Table:
-    """`cells` has a column for each of `header`, by position, and its rows are numbered as the file's lines."""
+    """The cells of a CSV file.
+
+    `cells` has a column for each of `header`, by position, and its rows are numbered as the file's lines.
+    """
 
     path: Path
     header: list[str]
@@ -36,36 +45,40 @@ class Table:
     decimal: str
 
     def column(self, *names: str) -> int | None:
-        """The first of `names` that it has, in any letter case."""
+        """Return the position of the first of `names` that the header has, in any letter case."""
         keys = list(map(text_key, self.header))
         return next((keys.index(key) for key in map(text_key, names) if key in keys), None)
 
     def texts(self, column: int) -> pd.Series:
+        """Return a column as texts with their spacing tidied."""
         return self.cells[column].fillna("").astype(str).str.split().str.join(" ")
 
     def numbers(self, column: int) -> np.ndarray:
+        """Parse a column as numbers, with NaN for blanks. Thousands may be grouped."""
         if (values := self.cells[column]).dtype.kind in "iuf":
             return values.to_numpy(float)
         texts = self.texts(column).str.replace("−", "-")
         plain = texts.str.replace(r"[ '’,]" if self.decimal == "." else r"[ '’.](?=\d{3}\b)", "", regex=True)
         numbers = pd.to_numeric(plain.str.replace(",", "."), errors="coerce")
-        self.refuse(column, numbers.isna() & ~texts.isin(BLANKS), "is not a number. Mend it, or leave the cell empty")
+        self.refuse(column, numbers.isna() & ~texts.isin(BLANKS), "is not a number. Fix it, or leave the cell empty")
         return numbers.to_numpy(float)
 
     def dates(self, column: int) -> list[date]:
+        """Parse a column as dates: written out, as a spreadsheet's day numbers, or as milliseconds since 1970."""
         texts = self.texts(column)
         if texts.str.fullmatch(r"\d{5}([.,]\d+)?|\d{12,13}").all():
             numbers = pd.Series(self.numbers(column), texts.index)
-            in_days = numbers.between(*SPREADSHEET_DAYS).all()
-            found = pd.to_datetime(
-                numbers, **({"unit": "D", "origin": SPREADSHEET_EPOCH} if in_days else {"unit": "ms"})
-            )
+            if numbers.between(*SPREADSHEET_DAYS).all():
+                found = pd.to_datetime(numbers, unit="D", origin=SPREADSHEET_EPOCH)
+            else:
+                found = pd.to_datetime(numbers, unit="ms")
         else:
             found = self._written_dates(column, texts)
         self.refuse(column, found.isna(), "is not a date. Write it as 2021-05-11")
         return found.dt.date.tolist()
 
     def refuse(self, column: int, wrong: pd.Series, complaint: str) -> None:
+        """Raise an error that names the line and the cell of the first `wrong` row, if there is one."""
         if wrong.any():
             line = wrong.idxmax()
             raise InputError(
@@ -83,25 +96,32 @@ class Table:
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".ods")
+    """Tell by its suffix whether a file is meant as a table. Workbooks count, so that they are refused by name."""
+    return path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS)
 
 
 def read_table(path: Path, encoding: str | None, is_numeric: Callable[[str], bool], rows: int | None = None) -> Table:
-    """The header is the first line that names a numeric column; a title may stand above it."""
+    """Read a CSV file, or its first `rows`, whatever its delimiter and decimal mark.
+
+    `is_numeric` tells by a column's name whether it holds numbers. A title may stand above the header, and rows
+    without any number are left out.
+    """
     text = _text(path, encoding)
     skipped, delimiter, header = _header(path, text, is_numeric)
+    # One more than the header has, to catch rows that are too long.
+    columns = range(len(header) + 1)
     numeric = [place for place, name in enumerate(header) if is_numeric(name)]
 
     def read(**options: object) -> pd.DataFrame:
-        layout = {"sep": delimiter, "header": None, "names": range(len(header) + 1), "skiprows": skipped + 1}
+        layout = {"sep": delimiter, "header": None, "names": columns, "skiprows": skipped + 1}
         blanks = {"skip_blank_lines": False, "keep_default_na": False, "na_values": [""], "skipinitialspace": True}
         try:
             return pd.read_csv(io.StringIO(text), index_col=False, low_memory=False, **layout, **blanks, **options)
         except ValueError as error:
-            raise InputError(f"{path} is not a regular table ({str(error).strip()}). Mend that line.") from error
+            raise InputError(f"{path} is not a regular table ({str(error).strip()}). Fix that line.") from error
 
     decimal = _decimal_mark(path, read(dtype=str, nrows=ROWS_THAT_SHOW_NUMBERS)[numeric], delimiter)
-    cells = read(decimal=decimal, dtype=dict.fromkeys(set(range(len(header) + 1)) - set(numeric), str), nrows=rows)
+    cells = read(decimal=decimal, dtype=dict.fromkeys(set(columns) - set(numeric), str), nrows=rows)
     cells.index += skipped + 2
     if (beyond := cells[len(header)].notna()).any():
         raise InputError(
@@ -111,17 +131,16 @@ def read_table(path: Path, encoding: str | None, is_numeric: Callable[[str], boo
 
 
 def _text(path: Path, encoding: str | None) -> str:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    if path.suffix.lower() in WORKBOOKS:
         raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding=encoding or "utf-8-sig"
-        ) as file:
+        with opener(path, "rt", encoding=encoding or "utf-8-sig") as file:
             text = file.read(MOST_CHARACTERS + 1)
     except (UnicodeError, LookupError) as error:
         raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text. Save it as CSV UTF-8, or pass --encoding, such as "
-            "cp1252 or utf-16."
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as CSV UTF-8, or name its encoding with `encoding`, "
+            "such as cp1252 or utf-16."
         ) from error
     except (gzip.BadGzipFile, EOFError) as error:
         raise InputError(f"{path} cannot be unpacked ({error}). Replace it.") from error
@@ -131,14 +150,14 @@ def _text(path: Path, encoding: str | None) -> str:
 
 
 def _header(path: Path, text: str, is_numeric: Callable[[str], bool]) -> tuple[int, str, list[str]]:
-    """Of the first lines, the one with the most numeric columns."""
-    readings = [
-        (number, delimiter, [name.strip() for name in next(csv.reader([line[:100_000]], delimiter=delimiter), [])])
-        for number, line in enumerate(islice(io.StringIO(text), TITLE_LINES))
-        for delimiter in DELIMITERS
-    ]
-    best = max(readings, key=lambda reading: sum(map(is_numeric, reading[2])), default=(0, ",", []))
-    if not any(map(is_numeric, best[2])):
+    """Find the header, which of the first lines has the most numeric columns: its index, delimiter and names."""
+    best, most = None, 0
+    for number, line in enumerate(islice(io.StringIO(text), TITLE_LINES)):
+        for delimiter in DELIMITERS:
+            names = [name.strip() for name in next(csv.reader([line[:100_000]], delimiter=delimiter), [])]
+            if (count := sum(map(is_numeric, names))) > most:
+                best, most = (number, delimiter, names), count
+    if best is None:
         raise InputError(f"{path} has no header with coordinates (lon, lat) or bands (such as B04_20210511). Add one.")
     return best
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable
 from pathlib import Path
+from typing import NamedTuple
 
 from bandwise.core.dataset import Grid
 from bandwise.data import geography
@@ -14,8 +15,15 @@ from bandwise.errors import InputError
 Keys = dict[Path, Hashable]
 
 
+class _Fit(NamedTuple):
+    """The share of an image that labels cover, and the share of the labels that lies on the image."""
+
+    cover: float
+    tightness: float
+
+
 def pair(images: dict[Path, Grid], labels: dict[Path, Grid]) -> dict[Path, Path]:
-    """Images that have no labels are left out."""
+    """Return the label file of each image, leaving out images that have none."""
     by_name = _by_name(list(images), list(labels))
     if all(grid.crs for grid in (*images.values(), *labels.values())):
         return _by_footprint(images, labels, by_name)
@@ -25,8 +33,9 @@ def pair(images: dict[Path, Grid], labels: dict[Path, Grid]) -> dict[Path, Path]
             f"{next(iter(images)).name}), and not all are georeferenced. Give each pair the same name or number."
         )
     for image, label in by_name.items():
-        placed = is_vector(label) or (images[image].crs and labels[label].crs)
-        if images[image].shape != labels[label].shape and not placed:
+        if is_vector(label) or (images[image].crs and labels[label].crs):
+            continue
+        if images[image].shape != labels[label].shape:
             raise InputError(
                 f"{label} is {_size(labels[label])} but {image} is {_size(images[image])}. "
                 "Without a CRS on both they must be the same size."
@@ -39,34 +48,35 @@ def _by_footprint(images: dict[Path, Grid], labels: dict[Path, Grid], by_name: d
     pairs = {}
     for (image, grid), row in zip(images.items(), touches, strict=True):
         fits = {label: _fit(grid, labels[label]) for label, near in zip(labels, row, strict=True) if near}
-        best = [label for label, fit in fits.items() if fit == max(fits.values()) and fit[0] > 0]
+        fits = {label: fit for label, fit in fits.items() if fit.cover > 0}
+        best = [label for label, fit in fits.items() if fit == max(fits.values())]
         # A vector file's footprint is only the box around its polygons, so its name is the better guide.
-        if (named := by_name.get(image)) and is_vector(named) and fits.get(named, (0,))[0] > 0:
+        if (named := by_name.get(image)) and is_vector(named) and named in fits:
             best = [named]
         if len(best) > 1 and named not in best:
             raise InputError(
                 f"{best[0].name} and {best[1].name} cover {image.name} equally. "
-                "Narrow --labels, or give each pair the same name or number."
+                "Narrow `labels`, or give each pair the same name or number."
             )
         if best:
             pairs[image] = best[0] if len(best) == 1 else by_name[image]
     if not pairs:
-        (image, image_grid), (label, label_grid) = next(iter(images.items())), next(iter(labels.items()))
+        image, label = next(iter(images)), next(iter(labels))
         raise InputError(
-            f"No labels overlap any image: {image.name} covers {_extent(image_grid)} and {label.name} covers "
-            f"{_extent(label_grid)}. Check that each file's CRS is right."
+            f"No labels overlap any image: {image.name} covers {_extent(images[image])} and {label.name} covers "
+            f"{_extent(labels[label])}. Check that each file's CRS is right."
         )
     return pairs
 
 
-def _fit(image: Grid, labels: Grid) -> tuple[float, float]:
-    """The share of the image that is covered, and then how tightly."""
+def _fit(image: Grid, labels: Grid) -> _Fit:
     footprint = geography.carry(labels.whole, labels, image)
     common = footprint.intersect(image.whole).area
-    return float(f"{common / image.whole.area:.3g}"), round(common / max(footprint.area, 1), 3)
+    return _Fit(float(f"{common / image.whole.area:.3g}"), round(common / max(footprint.area, 1), 3))
 
 
 def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
+    """Pair files by ever looser likenesses of name, each tried on the files that are still unpaired."""
     if len(labels) == 1 and (len(images) == 1 or is_vector(labels[0])):
         return dict.fromkeys(images, labels[0])
     pairs: dict[Path, Path] = {}
@@ -79,7 +89,9 @@ def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
     ):
         taken = set(pairs.values())
         label_of = {key: label for key, label in _unique(label_keys).items() if label not in taken}
-        pairs = {**{image: label_of[key] for key, image in _unique(image_keys).items() if key in label_of}, **pairs}
+        for key, image in _unique(image_keys).items():
+            if key in label_of:
+                pairs.setdefault(image, label_of[key])
     return dict(sorted(pairs.items()))
 
 
@@ -88,13 +100,19 @@ def _stems(paths: list[Path]) -> Keys:
 
 
 def _leading_stems(paths: list[Path], known: set[Hashable]) -> Keys:
-    """The longest known name that each begins with, as scene_1 in scene_1_24label."""
-    starts = {path: [path.stem[: gap.start()].lower() for gap in re.finditer(r"[\W_]", path.stem)] for path in paths}
-    return {path: next((start for start in reversed(starts[path]) if start in known), "") for path in paths}
+    """Key each file by the longest known name that it begins with, as scene_1 in scene_1_24label."""
+    keys: Keys = {}
+    for path in paths:
+        starts = [path.stem[: gap.start()].lower() for gap in re.finditer(r"[\W_]", path.stem)]
+        keys[path] = next((start for start in reversed(starts) if start in known), "")
+    return keys
 
 
 def _distinguishing_words(paths: list[Path]) -> Keys:
-    """Below the common folder, since some layouts name the folder and call every file image.tif."""
+    """Key each file by its numbers and by the words that not all share.
+
+    Folders below the common one count too, since some layouts name the folder and call every file image.tif.
+    """
     folder = os.path.commonpath([path.parent for path in paths])
     words = {path: _words(str(path.relative_to(folder).with_suffix(""))) for path in paths}
     shared = {word for word in set.intersection(*map(set, words.values())) if isinstance(word, str)}
@@ -110,6 +128,7 @@ def _words(text: str) -> list[str | int]:
 
 
 def _unique(keys: Keys) -> dict[Hashable, Path]:
+    """Return the file of each key that only one file has."""
     uses = Counter(keys.values())
     return {key: path for path, key in keys.items() if key and uses[key] == 1}
 

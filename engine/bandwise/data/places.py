@@ -1,4 +1,4 @@
-"""Labelled places, and the faults that their coordinates come with."""
+"""Labelled sample locations, and the cleaning of their coordinates."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -20,9 +20,10 @@ SWAP_GAIN = 10
 
 @dataclass(frozen=True)
 class Places:
-    """`x` and `y` are NaN in a table without coordinates, and in metres if there is no `crs`.
+    """The location and label of each sample.
 
-    Those with the same number in `fields` are never parted. `rows` says where each stood in its source.
+    `x` and `y` are NaN in a table without coordinates, and in metres if there is no `crs`. Samples with the same
+    number in `fields` are never split apart. `rows` gives each one's position in its source.
     """
 
     x: np.ndarray
@@ -38,11 +39,12 @@ class Places:
     def of(
         cls, x: np.ndarray, y: np.ndarray, crs: str | None, labels: list[str], fields: np.ndarray | None = None
     ) -> Self:
-        """Spellings of one label become the commonest."""
+        """Make places from coordinates and labels, giving each label its commonest spelling."""
         if len(labels) > MOST_SAMPLES:
             raise InputError(f"There are {len(labels):,} samples, and the limit is {MOST_SAMPLES:,}. Draw fewer.")
         spellings = {text_key(text): text for text in reversed(pd.Series(labels, dtype=str).value_counts().index)}
-        rows, names = np.arange(len(labels)), np.array([spellings[text_key(text)] for text in labels], str)
+        names = np.array([spellings[text_key(text)] for text in labels], str)
+        rows = np.arange(len(labels))
         return cls(x, y, crs, names, rows if fields is None else fields, rows)
 
     def __len__(self) -> int:
@@ -50,19 +52,21 @@ class Places:
 
     @property
     def located(self) -> bool:
+        """Whether any sample has coordinates."""
         return bool(np.isfinite(self.x).any())
 
     def without(self, dropped: np.ndarray, why: str) -> Self:
+        """Leave out the `dropped` samples, with a note that counts them and says `why`."""
         if not dropped.any():
             return self
-        note = f"Left out: {_samples(dropped)} {why}."
+        notes = (*self.notes, f"Left out: {_samples(dropped)} {why}.")
         if dropped.all():
-            raise InputError(f"No sample is left. {' '.join((*self.notes, note))} Check the samples' CRS and columns.")
+            raise InputError(f"No sample is left. {' '.join(notes)} Check the samples' CRS and columns.")
         arrays = {name: getattr(self, name)[~dropped] for name in ("x", "y", "labels", "fields", "rows")}
-        return replace(self, **arrays, notes=(*self.notes, note))
+        return replace(self, **arrays, notes=notes)
 
     def metres(self) -> np.ndarray:
-        """(places, 2), east and north of their middle."""
+        """Return (places, 2) metres east and north of the samples' middle."""
         if not self.crs:
             return np.column_stack([self.x, self.y])
         lon, lat = geography.transformer(self.crs, DEGREES).transform(self.x, self.y)
@@ -71,14 +75,14 @@ class Places:
         return np.column_stack(geography.transformer(DEGREES, local).transform(lon, lat))
 
     def pixels(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-        """Whole rows and columns, as floats, since a place on the far side of the Earth has none."""
+        """Return each sample's whole row and column, as floats, since one on the far side of the Earth has none."""
         with np.errstate(invalid="ignore"):
             rows, cols = geography.to_pixels(grid, self.x, self.y, self.crs or grid.crs)
         return np.floor(rows), np.floor(cols)
 
 
 def cleaned(places: Places, grid: Grid | None = None) -> Places:
-    """With a `grid`, they must lie on it."""
+    """Fix swapped coordinates, and leave out samples that are unlabelled, misplaced, repeated or off the `grid`."""
     places = places.without(places.labels == "", "with no label")
     if not places.located:
         return places
@@ -91,7 +95,7 @@ def cleaned(places: Places, grid: Grid | None = None) -> Places:
         swapped = _look_swapped(places)
     if swapped.any():
         x, y = np.where(swapped, [places.y, places.x], [places.x, places.y])
-        note = f"Mended: {_samples(swapped)} with latitude and longitude swapped."
+        note = f"Fixed: {_samples(swapped)} with latitude and longitude swapped."
         places = replace(places, x=x, y=y, notes=(*places.notes, note))
     if grid:
         places = places.without(~grid.whole.holds(*places.pixels(grid)), "outside the imagery")
@@ -102,9 +106,10 @@ def cleaned(places: Places, grid: Grid | None = None) -> Places:
 
 
 def _look_swapped(places: Places) -> np.ndarray:
-    """Those whose latitude is impossible, and those that swapping would bring from far away to the others."""
+    """Mark the samples whose latitude is impossible, or that swapping would bring from far away to the others."""
     if not _in_degrees(places):
         return np.zeros(len(places), bool)
+    # As complex numbers, so that a distance is an absolute value.
     given, turned = places.x + 1j * places.y, places.y + 1j * places.x
     impossible = (np.abs(places.y) > 90) & (np.abs(places.x) <= 90)
     sure = turned[impossible] if impossible.mean() > 0.25 else np.where(impossible, turned, given)
@@ -118,4 +123,5 @@ def _in_degrees(places: Places) -> bool:
 
 
 def _samples(chosen: np.ndarray) -> str:
-    return f"{chosen.sum():,} sample{'s' * int(chosen.sum() > 1)}"
+    count = chosen.sum()
+    return "1 sample" if count == 1 else f"{count:,} samples"

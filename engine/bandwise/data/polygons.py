@@ -1,68 +1,75 @@
-"""Trace a class raster into parcels. The whole file is traced at once, so that none is cut at a window's edge."""
+"""Trace class rasters into parcels, and write features as GeoPackage or GeoParquet.
 
-import json
+GeoPandas is imported only when it is used: it brings pandas and a second GDAL, which rasters do not need.
+"""
+
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow
 import rasterio
 import shapely
-from pyarrow import parquet
-from pyproj import CRS
 from rasterio.features import shapes
 
 from bandwise.core.legend import Legend
-from bandwise.data import geography
+from bandwise.data.geography import M2_PER_HECTARE
 from bandwise.data.rasters import grid_of, open_raster
 from bandwise.errors import WriteError
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 FORMATS = (".gpkg", ".parquet")
 EQUAL_AREA = "EPSG:6933"
 
 
-def write_parcels(path: Path, classes: Path, wanted: Path, legend: Legend, gsd_m: float | None) -> None:
-    """Pixels that share a side and a class, where the `wanted` raster is not 0. `gsd_m` serves if there is no CRS."""
+def trace_parcels(classes: Path, wanted: Path, legend: Legend, gsd_m: float | None) -> "GeoDataFrame":
+    """Trace the pixels that share a side and a class into polygons, where the `wanted` raster is not 0.
+
+    The columns are `code`, `class`, `hectares` and `geometry`. Without a CRS, areas come from `gsd_m`, or are missing.
+    The whole file is traced at once, so that no parcel is cut at a window's edge.
+    """
+    import geopandas
+
+    outlines, codes = [], []
     with open_raster(classes) as raster, open_raster(wanted) as mask:
-        grid = grid_of(raster)
-        traced = [
-            (shapely.geometry.shape(outline), int(code))
-            for outline, code in shapes(rasterio.band(raster, 1), rasterio.band(mask, 1), transform=raster.transform)
-        ]
-        pixel_area = abs(raster.transform.determinant)
-    parcels, codes = np.array([parcel for parcel, _ in traced], object), [code for _, code in traced]
-    if grid.crs:
-        to_equal_area = geography.transformer(grid.crs, EQUAL_AREA).transform
-        m2 = shapely.area(shapely.transform(parcels, to_equal_area, interleaved=False))
+        for outline, code in shapes(rasterio.band(raster, 1), rasterio.band(mask, 1), transform=raster.transform):
+            outlines.append(shapely.geometry.shape(outline))
+            codes.append(code)
+        crs, pixel_area = grid_of(raster).crs, abs(raster.transform.determinant)
+    parcels = geopandas.GeoDataFrame({"code": np.array(codes, np.int32), "geometry": outlines}, crs=crs)
+    m2 = parcels.to_crs(EQUAL_AREA).area if crs else parcels.area / pixel_area * (gsd_m or np.nan) ** 2
+    parcels["class"] = parcels["code"].map(dict(zip(legend.codes, legend.names, strict=True))).astype("string")
+    parcels["hectares"] = m2 / M2_PER_HECTARE
+    return parcels[["code", "class", "hectares", "geometry"]]
+
+
+def write_parcels(path: Path, classes: Path, wanted: Path, legend: Legend, gsd_m: float | None) -> None:
+    """Write what `trace_parcels` finds as a layer named parcels."""
+    write_features(path, trace_parcels(classes, wanted, legend, gsd_m), "parcels")
+
+
+def write_features(path: Path, frame: "GeoDataFrame", layer: str) -> None:
+    """Write features as a `layer` of a GeoPackage if `path` ends in .gpkg, and otherwise as GeoParquet."""
+    if path.suffix.lower() == ".gpkg":
+        _write_geopackage(path, frame, layer)
     else:
-        m2 = shapely.area(parcels) / pixel_area * (gsd_m or np.nan) ** 2
-    names = dict(zip(legend.codes, legend.names, strict=True))
-    table = pyarrow.table(
-        {
-            "code": pyarrow.array(codes, pyarrow.int32()),
-            "class": pyarrow.array([names[code] for code in codes], pyarrow.string()),
-            "hectares": pyarrow.array(m2 / geography.M2_PER_HECTARE, pyarrow.float64(), from_pandas=True),
-            "geometry": pyarrow.array(shapely.to_wkb(parcels), pyarrow.binary()),
-        }
-    )
-    (_write_geopackage if path.suffix.lower() == ".gpkg" else _write_geoparquet)(table, path, grid.crs)
+        frame.to_parquet(path, index=False, schema_version="1.1.0")
 
 
-def _write_geopackage(table: pyarrow.Table, path: Path, crs: str | None) -> None:
+def _write_geopackage(path: Path, frame: "GeoDataFrame", layer: str) -> None:
+    """Write the layer and count its features, because GDAL may say nothing when the disk fills."""
     import pyogrio
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        try:
-            pyogrio.write_arrow(table, path, "parcels", "GPKG", "geometry", "Polygon", crs)
-            written = len(pyogrio.read_bounds(path)[0])
-        except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-            raise WriteError(path) from error
-    if written != len(table):
+    # With no features to go by, the layer would have no geometry type, and a GIS could not style it.
+    kind = "Polygon" if frame.empty else None
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            frame.to_file(path, "GPKG", index=False, layer=layer, engine="pyogrio", geometry_type=kind, use_arrow=True)
+        written, _ = pyogrio.read_bounds(path, layer=layer)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise WriteError(path) from error
+    if len(written) != len(frame):
         raise WriteError(path)
-
-
-def _write_geoparquet(table: pyarrow.Table, path: Path, crs: str | None) -> None:
-    column = {"encoding": "WKB", "geometry_types": ["Polygon"], "crs": crs and CRS(crs).to_json_dict()}
-    description = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
-    parquet.write_table(table.replace_schema_metadata({"geo": json.dumps(description)}), path)

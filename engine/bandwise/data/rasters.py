@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -11,7 +12,7 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import DatasetReader
+from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window as RasterWindow
 
@@ -19,16 +20,20 @@ from bandwise.core.dataset import Grid
 from bandwise.core.windows import Window
 from bandwise.errors import InputError
 
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-
 READ_SIDE = 1024
 SMALLEST_CACHE, LARGEST_CACHE = 128 << 20, 640 << 20
+
+
+def open_dataset(path: Path, mode: str = "r", **profile: Any) -> DatasetReader | DatasetWriter:
+    """Open a raster as `rasterio.open` does, without its warning about missing georeferencing."""
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(path, mode, **profile)
 
 
 @contextmanager
 def open_raster(path: Path, overviews: bool = True) -> Iterator[DatasetReader]:
     with named_errors(path):
-        raster = rasterio.open(path) if overviews else rasterio.open(path, OVERVIEW_LEVEL="NONE")
+        raster = open_dataset(path) if overviews else open_dataset(path, OVERVIEW_LEVEL="NONE")
     with raster:
         yield raster
 

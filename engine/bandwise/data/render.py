@@ -15,19 +15,25 @@ from bandwise.core.protocols import UNLABELLED, Patch
 
 GAMMA = 0.8
 RAMP_STEPS = 100
+CHANNEL_COLOURS: tuple[Colour, ...] = ((255, 0, 0), (0, 200, 0), (0, 90, 255))
+ONE_BAND_COLOUR: Colour = (160, 160, 160)
 
 Key = list[tuple[str, Colour]]
 
 
 @dataclass(frozen=True)
 class Picture:
-    """With a `palette`, `values` counts its colours from 1; without, it packs RGBA in uint32. 0 is clear."""
+    """A map layer and its key.
+
+    With a `palette`, `values` counts its colours from 1; without, it packs RGBA in uint32. 0 is transparent.
+    """
 
     values: np.ndarray
     key: Key
     palette: Sequence[Colour] | None = None
 
     def image(self) -> Image.Image:
+        """Return the layer as a Pillow image."""
         if self.palette is None:
             return Image.fromarray(np.ascontiguousarray(self.values).view(np.uint8).reshape(*self.values.shape, 4))
         image = Image.fromarray(self.values)
@@ -36,6 +42,7 @@ class Picture:
         return image
 
     def png(self) -> bytes:
+        """Encode the layer as PNG."""
         buffer = io.BytesIO()
         # Imagery barely compresses, and trying would take longer than the inference.
         self.image().save(buffer, "PNG", compress_level=0 if self.palette is None else 1)
@@ -43,7 +50,7 @@ class Picture:
 
 
 def composite_bands(bands: Bands) -> Bands:
-    """What to show as red, green and blue: true colour if possible, else the longest wavelength as green.
+    """Choose the bands to show as red, green and blue: true colour if possible, else the longest wavelength as green.
 
     The usual false colour is all reds and cyans, in which orange and blue errors would be lost.
     """
@@ -53,6 +60,7 @@ def composite_bands(bands: Bands) -> Bands:
 
 
 def imagery(patch: Patch, stretch: dict[str, tuple[float, float]]) -> Picture:
+    """Draw a patch as a colour composite. `stretch` gives each band's dark and bright values."""
     shown = composite_bands(tuple(stretch))
     curve = (255 * np.linspace(0, 1, 256) ** GAMMA).astype(np.uint8)
     rgba = np.full((*patch.valid.shape, 4), 255, np.uint8)
@@ -61,39 +69,45 @@ def imagery(patch: Patch, stretch: dict[str, tuple[float, float]]) -> Picture:
         # A little headroom at both ends, which the percentiles would clip.
         share = (patch.pixels[patch.bands.index(band)] - low) / ((high - low) or 1) * 0.85 + 0.05
         rgba[..., channel] = curve.take((share.clip(0, 1) * 255).astype(np.uint8))
-    key: Key = list(zip(shown, ((255, 0, 0), (0, 200, 0), (0, 90, 255)), strict=True))
-    return Picture(rgba.view(np.uint32)[..., 0] * patch.valid, key if len(stretch) > 1 else [(shown[0], (160,) * 3)])
+    key = list(zip(shown, CHANNEL_COLOURS, strict=True)) if len(stretch) > 1 else [(shown[0], ONE_BAND_COLOUR)]
+    return Picture(np.where(patch.valid, rgba.view(np.uint32)[..., 0], 0), key)
 
 
 def channels(packed: np.ndarray) -> np.ndarray:
-    """(3, H, W) red, green and blue of a picture without a palette."""
+    """Unpack the values of a picture without a palette into (3, H, W) red, green and blue."""
     return np.moveaxis(packed.view(np.uint8).reshape(*packed.shape, 4), -1, 0)[:3]
 
 
 def class_key(legend: Legend) -> Key:
+    """Return the name and colour of each class."""
     return list(zip(legend.names, colours.class_colours(legend), strict=True))
 
 
 def classes(indices: np.ndarray, legend: Legend) -> Picture:
+    """Draw class indices in the legend's colours, leaving unlabelled pixels transparent."""
     return Picture((indices + 1).astype(np.uint8), class_key(legend), colours.class_colours(legend))
 
 
 def ramp(values: np.ndarray, valid: np.ndarray, name: Callable[[float], str]) -> Picture:
-    """For values from 0 to 1."""
+    """Draw values from 0 to 1 on a colour ramp. `name` words a value for the key."""
     stops = np.linspace(0, 1, len(colours.PROBABILITY_RAMP))
-    shades = [
-        np.interp(np.linspace(0, 1, RAMP_STEPS + 1), stops, part) for part in np.transpose(colours.PROBABILITY_RAMP)
-    ]
+    steps = np.linspace(0, 1, RAMP_STEPS + 1)
+    shades = np.column_stack([np.interp(steps, stops, channel) for channel in np.transpose(colours.PROBABILITY_RAMP)])
     key = [(name(stop), colour) for stop, colour in zip(stops, colours.PROBABILITY_RAMP, strict=True)]
-    return Picture((values * RAMP_STEPS + 1.5).astype(np.uint8) * valid, key, np.transpose(shades).astype(int).tolist())
+    nearest = (values * RAMP_STEPS + 1.5).astype(np.uint8)
+    return Picture(np.where(valid, nearest, 0), key, shades.astype(int).tolist())
 
 
 def error_key(binary: bool) -> Key:
+    """Return the name and colour of each kind of error."""
     if binary:
         return [("false positive", colours.FALSE_POSITIVE), ("false negative", colours.FALSE_NEGATIVE)]
     return [("wrong class", colours.WRONG_CLASS)]
 
 
 def errors(truth: np.ndarray, predicted: np.ndarray, binary: bool) -> Picture:
-    wrong, key = (truth != predicted) & (truth != UNLABELLED), error_key(binary)
-    return Picture(((truth + 1) * wrong if binary else wrong).astype(np.uint8), key, [colour for _, colour in key])
+    """Draw the labelled pixels that were predicted wrongly. The values count the kinds of `error_key` from 1."""
+    wrong = (truth != predicted) & (truth != UNLABELLED)
+    kinds = np.where(wrong, truth + 1, 0) if binary else wrong
+    key = error_key(binary)
+    return Picture(kinds.astype(np.uint8), key, [colour for _, colour in key])

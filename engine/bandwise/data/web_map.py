@@ -1,4 +1,4 @@
-"""Lay a window of a scene on a Leaflet map: in Web Mercator, or in pixel space when it has no CRS."""
+"""Lay a scene on a Leaflet map, as one picture or as tiles: in Web Mercator, or in pixel space if it has no CRS."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
-from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.transform import from_bounds
 from rasterio.warp import reproject
@@ -18,6 +17,10 @@ from bandwise.data.geography import DEGREES
 from bandwise.data.rasters import open_raster, raster_window
 
 MERCATOR = "EPSG:3857"
+HALF_WORLD_M = math.pi * 6378137
+SIDE = 256
+# A tile's pixels are placed exactly at this many points a side, and by interpolation between them.
+LATTICE = 17
 # Above √2, no pixel can fall between the samples of a rotated grid, so no lone error is lost.
 OVERSAMPLING = 1.5
 
@@ -26,14 +29,17 @@ LatLng = tuple[float, float]
 
 @dataclass(frozen=True)
 class MapFrame:
-    """In pixel space a pixel's latitude is minus its row, and its longitude is its column."""
+    """A window of a scene as it lies on a web map.
+
+    In pixel space a pixel's latitude is minus its row, and its longitude is its column.
+    """
 
     grid: Grid
     window: Window
 
     @cached_property
     def on_earth(self) -> bool:
-        """Web Mercator can show neither the poles nor one picture across the antimeridian."""
+        """Whether the map is in Web Mercator, which needs a CRS and shows neither the poles nor the antimeridian."""
         if not self.grid.crs:
             return False
         west, south, east, north = geography.bounds(self.grid, self.window, DEGREES)
@@ -41,29 +47,31 @@ class MapFrame:
 
     @cached_property
     def corners(self) -> tuple[LatLng, LatLng]:
-        """South-west and north-east."""
+        """The south-west and north-east corners of the box around the window."""
         if not self.on_earth:
             return (-self.window.bottom, self.window.col), (-self.window.row, self.window.right)
         west, south, east, north = geography.bounds(self.grid, self.window, DEGREES)
         return (south, west), (north, east)
 
     def outline(self, window: Window) -> list[LatLng]:
+        """Return the four corners of a window of the scene on the map."""
         rows = np.array([window.row, window.row, window.bottom, window.bottom], float)
         cols = np.array([window.col, window.right, window.right, window.col], float)
         return self.places(rows, cols)
 
     def places(self, rows: np.ndarray, cols: np.ndarray) -> list[LatLng]:
+        """Return where fractional pixel positions of the scene lie on the map."""
         lng, lat = geography.to_crs(self.grid, rows, cols, DEGREES) if self.on_earth else (cols, -rows)
         return list(zip(lat.tolist(), lng.tolist(), strict=True))
 
     def pixel_at(self, lat: float, lng: float) -> tuple[int, int] | None:
-        """Row and column in the scene; None outside the window."""
-        place = geography.to_pixels(self.grid, np.array(lng), np.array(lat), DEGREES) if self.on_earth else (-lat, lng)
-        rows, cols = map(np.asarray, place)
-        return (int(rows), int(cols)) if self.window.holds(rows, cols) else None
+        """Return the scene's row and column at a place on the map, or None outside the window."""
+        x, y = np.array(lng), np.array(lat)
+        row, col = geography.to_pixels(self.grid, x, y, DEGREES) if self.on_earth else (-y, x)
+        return (int(row), int(col)) if self.window.holds(np.asarray(row), np.asarray(col)) else None
 
     def project(self, values: np.ndarray) -> np.ndarray:
-        """From the window's pixels to the picture that spans `corners`, with 0 outside the window."""
+        """Resample the window's values to the picture that spans `corners`, with 0 outside the window."""
         return np.append(values.dtype.type(0), values).take(self._lookup) if self.on_earth else values
 
     @cached_property
@@ -77,7 +85,7 @@ class MapFrame:
         reproject(
             np.arange(1, self.window.area + 1, dtype=np.int32).reshape(self.window.shape),
             lookup,
-            src_transform=Affine(*self.grid.transform) @ Affine.translation(self.window.col, self.window.row),
+            src_transform=geography.window_transform(self.grid, self.window),
             src_crs=self.grid.crs,
             dst_transform=from_bounds(west, south, east, north, lookup.shape[1], lookup.shape[0]),
             dst_crs=MERCATOR,
@@ -85,13 +93,11 @@ class MapFrame:
         return lookup
 
 
-SIDE = 256
-HALF_WORLD_M = math.pi * 6378137
-LATTICE = 17
-
-
 def read_tile(path: Path, frame: MapFrame, zoom: int, x: int, y: int, fill: int) -> np.ndarray:
-    """(bands, SIDE, SIDE) by nearest neighbour, with `fill` beyond the raster."""
+    """Read an XYZ tile of a raster as (bands, SIDE, SIDE) by nearest neighbour, with `fill` beyond the raster.
+
+    rio-tiler takes two to three times as long for a tile, and refuses a raster that has no CRS.
+    """
     rows, cols = _positions(frame, zoom, x, y)
     inside = frame.window.holds(rows, cols)
     with open_raster(path) as raster:
@@ -103,30 +109,31 @@ def read_tile(path: Path, frame: MapFrame, zoom: int, x: int, y: int, fill: int)
         window = Window.between(rows.min(), cols.min(), rows.max() + 1, cols.max() + 1)
         shape = math.ceil(window.height / step), math.ceil(window.width / step)
         values = raster.read(window=raster_window(window), out_shape=shape, resampling=Resampling.nearest)
-    tile[:, inside] = values[
-        :, (rows - window.row) * shape[0] // window.height, (cols - window.col) * shape[1] // window.width
-    ]
+    read_rows = (rows - window.row) * shape[0] // window.height
+    read_cols = (cols - window.col) * shape[1] // window.width
+    tile[:, inside] = values[:, read_rows, read_cols]
     return tile
 
 
 @lru_cache(maxsize=64)
 def _positions(frame: MapFrame, zoom: int, x: int, y: int) -> tuple[np.ndarray, np.ndarray]:
-    """The scene's row and column under each of the tile's pixels, transformed on a lattice and interpolated."""
+    """Return the scene's fractional row and column under each of a tile's pixels."""
     knots = np.linspace(0, 1, LATTICE)
     across, down = np.meshgrid((x + knots) / 2**zoom, (y + knots) / 2**zoom)
-    rows, cols = down * SIDE, across * SIDE
     if frame.on_earth:
+        east, north = (2 * across - 1) * HALF_WORLD_M, (1 - 2 * down) * HALF_WORLD_M
         # The far side of the Earth has no place in the scene's projection.
         with np.errstate(invalid="ignore"):
-            rows, cols = geography.to_pixels(
-                frame.grid, (2 * across - 1) * HALF_WORLD_M, (1 - 2 * down) * HALF_WORLD_M, MERCATOR
-            )
+            rows, cols = geography.to_pixels(frame.grid, east, north, MERCATOR)
+    else:
+        rows, cols = down * SIDE, across * SIDE
+    return _interpolate(rows), _interpolate(cols)
+
+
+def _interpolate(lattice: np.ndarray) -> np.ndarray:
+    """Interpolate a lattice bilinearly to the centres of a tile's pixels. Missing points lie far outside any scene."""
     steps = (np.arange(SIDE) + 0.5) / SIDE * (LATTICE - 1)
     before, share = steps.astype(int), steps % 1
-
-    def spread(lattice: np.ndarray) -> np.ndarray:
-        lattice = np.where(np.isfinite(lattice), lattice, -1e9)
-        lines = lattice[:, before] + np.diff(lattice)[:, before] * share
-        return lines[before] + np.diff(lines, axis=0)[before] * share[:, None]
-
-    return spread(rows), spread(cols)
+    lattice = np.where(np.isfinite(lattice), lattice, -1e9)
+    lines = lattice[:, before] + np.diff(lattice)[:, before] * share
+    return lines[before] + np.diff(lines, axis=0)[before] * share[:, None]

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
-import rasterio
 import rasterio.shutil
 from affine import Affine
 from rasterio._err import CPLE_BaseError
@@ -16,6 +15,7 @@ from rasterio.io import DatasetWriter as Writer
 from bandwise.core.colours import Colour, class_colours
 from bandwise.core.dataset import Grid
 from bandwise.core.legend import Legend
+from bandwise.data.rasters import open_dataset
 from bandwise.errors import WriteError
 
 BLOCK = 256
@@ -25,30 +25,40 @@ LEGEND_TAG = "BANDWISE_LEGEND"
 
 @contextmanager
 def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None, **options: object) -> Iterator[Writer]:
-    """Blocks that are never written read as nodata."""
-    layout = {"photometric": "minisblack", "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", **options}
-    place = {"height": grid.shape[0], "width": grid.shape[1], "crs": grid.crs, "transform": Affine(*grid.transform)}
-    blocks = {"driver": "GTiff", "tiled": True, "blockxsize": BLOCK, "blockysize": BLOCK}
-    with (
-        _whole(path),
-        rasterio.open(path, "w", count=count, dtype=dtype, nodata=nodata, **place, **blocks, **layout) as raster,
-    ):
+    """Open a tiled, compressed GeoTIFF for writing. Blocks that are never written read as nodata."""
+    profile = {
+        "driver": "GTiff",
+        "height": grid.shape[0],
+        "width": grid.shape[1],
+        "crs": grid.crs,
+        "transform": Affine(*grid.transform),
+        "tiled": True,
+        "blockxsize": BLOCK,
+        "blockysize": BLOCK,
+        "photometric": "minisblack",
+        "compress": "deflate",
+        "zlevel": 1,
+        "bigtiff": "if_safer",
+        **options,
+    }
+    with _read_back(path), open_dataset(path, "w", count=count, dtype=dtype, nodata=nodata, **profile) as raster:
         yield raster
 
 
 @contextmanager
 def create_classes(path: Path, grid: Grid, legend: Legend, colours: list[Colour] | None = None) -> Iterator[Writer]:
-    """For `as_codes`, with a colour table where the type allows one."""
+    """Open a raster for what `as_codes` returns, tagged with its legend, with a colour table if its type allows one."""
     dtype, nodata = code_type(legend)
-    with create(path, grid, 1, dtype, nodata, **({} if dtype == "int32" else {"photometric": "palette"})) as raster:
-        if dtype != "int32":
+    has_palette = dtype != "int32"
+    with create(path, grid, 1, dtype, nodata, photometric="palette" if has_palette else "minisblack") as raster:
+        if has_palette:
             raster.write_colormap(1, dict(zip(legend.codes, colours or class_colours(legend), strict=True)))
         raster.update_tags(**{LEGEND_TAG: legend.model_dump_json(exclude_defaults=True)})
         yield raster
 
 
 def as_codes(classes: np.ndarray, valid: np.ndarray, legend: Legend) -> np.ndarray:
-    """(1, H, W) of the user's own class codes."""
+    """Turn (H, W) class indices into (1, H, W) of the user's own class codes, with nodata where not `valid`."""
     dtype, nodata = code_type(legend)
     codes = classes.copy() if legend.positive else np.array(legend.codes, dtype)[classes]
     codes[~valid] = nodata
@@ -57,39 +67,46 @@ def as_codes(classes: np.ndarray, valid: np.ndarray, legend: Legend) -> np.ndarr
 
 @contextmanager
 def create_percentages(path: Path, grid: Grid, legend: Legend) -> Iterator[Writer]:
+    """Open a raster for what `as_percent` returns: a band for each class, or of two classes only the second."""
     names = legend.names[1:] if legend.count == 2 else legend.names
     with create(path, grid, len(names), "uint8", NO_PERCENTAGE) as raster:
-        raster.descriptions, raster.units = names, ("percent",) * len(names)
+        raster.descriptions = names
+        raster.units = ["percent"] * len(names)
         yield raster
 
 
 def as_percent(probabilities: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Round probabilities to whole percentages, with NO_PERCENTAGE where not `valid`."""
     return np.where(valid, (probabilities * 100 + 0.5).astype(np.uint8), NO_PERCENTAGE)
 
 
 def create_picture(path: Path, grid: Grid) -> AbstractContextManager[Writer]:
+    """Open a JPEG-compressed RGB raster for writing."""
     return create(path, grid, 3, "uint8", None, photometric="ycbcr", compress="jpeg", jpeg_quality=88)
 
 
 def add_overviews(path: Path) -> None:
-    with _whole(path), rasterio.open(path, "r+") as raster:
+    """Add averaged overviews to a raster, down to the size of one block."""
+    with _read_back(path), open_dataset(path, "r+") as raster:
         factors = [2**power for power in range(1, 16) if max(raster.shape) > BLOCK * 2 ** (power - 1)]
         raster.build_overviews(factors, Resampling.average)
 
 
 def to_cog(source: Path, target: Path) -> None:
+    """Copy a class raster as a Cloud Optimized GeoTIFF."""
     options = {"compress": "deflate", "level": 1, "resampling": "nearest", "num_threads": "all_cpus"}
-    with _whole(target):
+    with _read_back(target):
         rasterio.shutil.copy(source, target, driver="COG", bigtiff="if_safer", **options)
 
 
 def remove_sidecars(path: Path) -> None:
-    """Overviews and statistics that a GIS kept for a replaced file would be shown for the new one."""
+    """Delete the overviews and statistics that a GIS stored for a replaced file, or it would show them again."""
     for ending in (".ovr", ".aux.xml"):
         path.with_name(path.name + ending).unlink(missing_ok=True)
 
 
 def code_type(legend: Legend) -> tuple[str, int]:
+    """Return the smallest data type that holds the legend's codes, and its nodata value."""
     for dtype in ("uint8", "uint16"):
         if min(legend.codes) >= 0 and max(legend.codes) < np.iinfo(dtype).max:
             return dtype, np.iinfo(dtype).max
@@ -97,11 +114,11 @@ def code_type(legend: Legend) -> tuple[str, int]:
 
 
 @contextmanager
-def _whole(path: Path) -> Iterator[None]:
-    """Reads the file back, because rasterio says nothing when the disk fills as a file is flushed."""
+def _read_back(path: Path) -> Iterator[None]:
+    """Check the file after the block, because rasterio says nothing when the disk fills as a file is flushed."""
     try:
         yield
-        with rasterio.open(path) as raster:
+        with open_dataset(path) as raster:
             for place, window in raster.block_windows(1):
                 # A block that was lost would read as nodata, but it has no size.
                 raster.block_size(1, *place)
