@@ -6,7 +6,7 @@ from starlette.middleware import Middleware
 from pages import server
 from pages.gate import Gate
 from pages.widgets.frame import frame
-from pages.widgets.journey import navigate
+from pages.widgets.navigation import navigate
 from pages.widgets.text import shown_errors
 
 

@@ -20,11 +20,12 @@ from sklearn.svm import SVC
 
 from bandwise.core.observations import MISSING
 from bandwise.core.readings import SampleReading
-from bandwise.crops import indices
+from bandwise.models import features
 from bandwise.crops.assessment import HeldOut, Judge
-from bandwise.crops.features import Features
+from bandwise.models.features import Features
 from bandwise.crops.settings import CropSettings
-from bandwise.crops.stages import XU_CROPLAND, steps_for
+from bandwise.models.stages import XU_CROPLAND
+from bandwise.models.stages import steps_for
 from bandwise.demo.landscape import season
 from bandwise.metrics import accuracy, confusion
 from bandwise.models.classifiers.forest import Forest
@@ -87,7 +88,7 @@ def compare_prediction(workspace: Workspace) -> None:
     random = np.random.default_rng(0)
     for name, features in (("arkansas", Features(names=XU_CROPLAND, median=True)), ("chile", None), ("arkansas", None)):
         samples = judge_of(workspace, name).samples
-        table = samples.stack.table(features or Features(names=indices.available(samples.observations.layers)))
+        table = samples.stack.table(features or Features(names=features.available(samples.observations.layers)))
         table, mask = np.ascontiguousarray((table - table.mean(0)) / table.std(0)), samples.classes > 0
         pixels = table[random.integers(len(table), size=PIXELS)] + 0.05 * random.standard_normal(
             (PIXELS, table.shape[1]), np.float32

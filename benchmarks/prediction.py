@@ -21,7 +21,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
-from bandwise.core.dataset import Dataset, Grid
+from bandwise.core.assets import Grid
+from bandwise.core.dataset import Dataset
 from bandwise.data import writing
 from bandwise.data.rasters import raster_window
 from bandwise.data.sources import Split
@@ -29,7 +30,7 @@ from bandwise.models.hardware import best_hardware
 from bandwise.models.networks.catalog import architecture
 from bandwise.store import database, datasets, weights
 from bandwise.store.run_files import RunFolder
-from bandwise.store.workspace import PROJECT_ROOT, Workspace
+from bandwise.store.workspace import APP_FOLDER, Workspace
 from benchmarks.plain_loop import TILE
 
 
@@ -58,7 +59,7 @@ def contend(python: str, home: Path, *arguments: object) -> tuple[float, float, 
     command = [python, "-m", "benchmarks.prediction_peers", *map(str, arguments)]
     start, peak = time.perf_counter(), 0
     environment = {**os.environ, "BANDWISE_HOME": str(home)}
-    with psutil.Popen(command, cwd=PROJECT_ROOT, env=environment, stdout=subprocess.PIPE) as process:
+    with psutil.Popen(command, cwd=APP_FOLDER, env=environment, stdout=subprocess.PIPE) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)

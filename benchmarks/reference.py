@@ -13,7 +13,7 @@ from pathlib import Path
 from bandwise.cli import main as bandwise
 from bandwise.models.hardware import best_hardware
 from bandwise.store import database, shipping
-from bandwise.store.workspace import PROJECT_ROOT, Workspace
+from bandwise.store.workspace import APP_FOLDER, Workspace
 
 S2GLC = (
     "Measured with Bandwise. Imagery: Copernicus Sentinel-2, in tiles by Preligens (ENS Challenge Data 2021). Labels: "
@@ -48,7 +48,7 @@ GPU_SWEEPS = (
 
 
 def measure(data: Path) -> Workspace:
-    os.environ["BANDWISE_HOME"] = str(PROJECT_ROOT / "build" / "reference")
+    os.environ["BANDWISE_HOME"] = str(APP_FOLDER / "build" / "reference")
     files = ["--images", str(data / "s2glc" / "images"), "--labels", str(data / "s2glc" / "labels")]
     shared = ["--bands", "blue,green,red,nir", "--gsd", "10", "--test", "test_*"]
     commands = [["add", name, *files, *shared, *options.split()] for name, options in DATASETS.items()]

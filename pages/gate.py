@@ -1,5 +1,6 @@
 """Who may reach the app: its pages, their websocket and its routes alike."""
 
+import hashlib
 import os
 import secrets
 from contextlib import suppress
@@ -12,7 +13,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from bandwise.cli.serving import HOSTS_VARIABLE, LOOPBACK_NAMES, TOKEN_VARIABLE
-from bandwise.core.files import short_hash
 
 
 class Gate:
@@ -20,7 +20,7 @@ class Gate:
         self.app, self.token = app, os.environ.get(TOKEN_VARIABLE, "")
         self.hosts = {*LOOPBACK_NAMES, *os.environ.get(HOSTS_VARIABLE, "").lower().split()}
         # Browsers share cookies between ports, so each token has a cookie of its own.
-        self.cookie = f"bandwise-{short_hash(self.token)[:6]}"
+        self.cookie = f"bandwise-{hashlib.sha256(self.token.encode()).hexdigest()[:6]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or not (answer := self._answer(HTTPConnection(scope))):

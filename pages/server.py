@@ -1,5 +1,6 @@
 """What the app serves beside its pages, so that it needs no network: scripts and map layers."""
 
+import hashlib
 import re
 import secrets
 import threading
@@ -17,9 +18,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from xstatic.pkg import leaflet
 
-from bandwise.core.files import short_hash
-from bandwise.errors import BandwiseError
-from bandwise.store.workspace import Workspace
+from bandwise import BandwiseError, Workspace
 
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 KEPT_LAYERS = 64
@@ -37,7 +36,7 @@ def layer_url(identity: object, encode: Callable[..., bytes], tiled: bool = Fals
     Only what a page has registered here is served. The same identity gives the same URL, so the browser fetches only
     layers that have changed.
     """
-    name = short_hash(_salt, repr(identity))
+    name = hashlib.sha256(f"{_salt}{identity!r}".encode()).hexdigest()[:12]
     with _layers_lock:
         _layers[name] = encode, tiled
     return f"/layers/{name}"
@@ -77,12 +76,12 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 def _prepare() -> None:
     """Starts what the first map waits for while the browser is still opening."""
     with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
-        import_module("bandwise.demo.farm").start_if_empty(Workspace.current())
-    for module in ("pages.widgets.run_scores", "bandwise.analysis.explore", "folium.plugins"):
+        Workspace().start_demo(only_if_new=True)
+    for module in ("pages.widgets.run_scores", "folium.plugins"):
         import_module(module)
     # Importing torch holds the GIL for seconds, which the first page must not wait behind.
     time.sleep(SECONDS_BEFORE_TORCH)
-    import_module("bandwise.workflows.models")
+    import_module("torch")
 
 
 ROUTES = [

@@ -6,11 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from bandwise.experiments import jobs
-from bandwise.experiments.settings import Sweep, SweepRequest
-from bandwise.experiments.sweeps import run_sweep
-from bandwise.store import datasets
-from bandwise.store.workspace import Workspace
+from bandwise import Workspace
 from tests.files import add_farm, write_farm
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -37,15 +33,15 @@ def real_data():
 def workspace(tmp_path_factory, monkeypatch):
     """Every test has its own, so that none can touch the user's."""
     monkeypatch.setenv("BANDWISE_HOME", str(tmp_path_factory.mktemp("home")))
-    current = Workspace.current()
+    current = Workspace()
     yield current
     cancel_all(current)
 
 
 def cancel_all(workspace):
-    for job in jobs.listing(workspace):
-        if job.pid != os.getpid():
-            jobs.cancel(workspace, job.id)
+    for job in workspace.jobs():
+        if job.own_process:
+            workspace.cancel(job.id)
 
 
 @pytest.fixture
@@ -57,17 +53,14 @@ def farm(tmp_path):
 def swept(tmp_path_factory):
     """A workspace with a finished sweep of the toy farm, for tests that leave it as it is."""
     own = tmp_path_factory.getbasetemp()
-    built = Workspace.at((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "built")
-    request = SweepRequest(
-        dataset="farm", protocol="scratch", steps=40, bands="green+red+nir,red+nir,green+red,red,green"
-    )
-    with built.lock("fixture"):
-        if not datasets.names(built):
-            add_farm(built, write_farm(built.root / "files"))
-            run_sweep(built, request)
+    built = Workspace((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "built")
+    with built.store.lock("fixture"):
+        if not built.dataset_names():
+            dataset = add_farm(built, write_farm(built.root / "files"))
+            dataset.sweep("green+red+nir,red+nir,green+red,red,green", steps=40)
         # It is trained once, and each process gets a copy.
-        workspace = Workspace.at(shutil.copytree(built.root, own / "swept", ignore=shutil.ignore_patterns("locks")))
-    path = datasets.path_of(workspace, "farm")
+        workspace = Workspace(shutil.copytree(built.root, own / "swept", ignore=shutil.ignore_patterns("locks")))
+    path = workspace.dataset_path("farm")
     before, after = (json.dumps(str(each.root), ensure_ascii=False)[1:-1] for each in (built, workspace))
     path.write_text(path.read_text(encoding="utf-8").replace(before, after), encoding="utf-8")
-    return workspace, Sweep.of(workspace, request)
+    return workspace, workspace.sweep("farm")

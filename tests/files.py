@@ -14,8 +14,6 @@ import rasterio
 from affine import Affine
 
 from bandwise.cli import main
-from bandwise.workflows.add import add
-from bandwise.workflows.add_inspection import AddRequest
 from tests.toys import BANDS, toy_scene
 
 UTM = "EPSG:32631"
@@ -49,13 +47,9 @@ def write_farm(folder, classes=2, shape=(200, 216), crs=UTM):
     return folder
 
 
-def farm_request(folder, name="farm", **changes):
-    files = {"images": (str(folder / "images"),), "labels": (str(folder / "labels"),)}
-    return AddRequest(**{"name": name, **files, "bands": BANDS, "positive": (20,), "test": ("test*",), **changes})
-
-
 def add_farm(workspace, folder, name="farm", **changes):
-    return add(workspace, farm_request(folder, name, **changes)).dataset
+    usual = {"images": folder / "images", "labels": folder / "labels", "bands": BANDS, "positive": 20, "test": "test*"}
+    return workspace.add(name, **usual | changes)
 
 
 def read_band(path):

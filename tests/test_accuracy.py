@@ -6,7 +6,10 @@ from scipy.spatial.distance import cdist
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from bandwise.metrics import accuracy, areas, confusion, independence
+from bandwise.metrics import accuracy
+from bandwise.metrics import accuracy
+from bandwise.metrics import confusion
+from bandwise.metrics import independence
 from bandwise.metrics.blocks import BlockTallies
 from bandwise.store import database
 
@@ -44,7 +47,7 @@ def test_the_area_biases_of_xu_et_al():
 
 def test_the_example_of_olofsson_et_al():
     by_map = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
-    found = areas.adjusted(by_map.T, np.array([200_000, 150_000, 3_200_000, 6_450_000]) * 0.09)
+    found = accuracy.adjusted(by_map.T, np.array([200_000, 150_000, 3_200_000, 6_450_000]) * 0.09)
     for name, values, margins, tolerance in (
         ("area", [21_158, 11_686, 285_770, 581_386], [6_158, 3_756, 15_510, 16_282], 1),
         ("ua", [88.00, 73.33, 92.73, 96.31], [7.40, 10.08, 3.97, 2.05], 6e-3),

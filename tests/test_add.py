@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 from scipy import ndimage
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.legend import LabelReading
 from bandwise.core.windows import Window
 from bandwise.data.pairing import pair

@@ -13,7 +13,7 @@ from bandwise.core.readings import SampleReading
 from bandwise.crops import model
 from bandwise.crops.assessment import Judge
 from bandwise.crops.settings import CropSettings
-from bandwise.crops.stages import steps_for
+from bandwise.models.stages import steps_for
 from bandwise.data import series
 from bandwise.store import database
 from bandwise.workflows.crops import loading

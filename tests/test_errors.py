@@ -13,7 +13,7 @@ from bandwise.analysis import iso_iou
 from bandwise.analysis.errors import recurrence, shapes, worst, zones
 from bandwise.analysis.errors.inspection import Inspected
 from bandwise.core.configuration import Configuration
-from bandwise.metrics import boundaries
+from bandwise.metrics import shapes
 from bandwise.store import database, results
 from bandwise.workflows.choose_sweep import choose_sweep
 from tests.files import add_farm, bandwise, read_band, write_farm
@@ -58,7 +58,7 @@ def test_windowed_results_equal_whole_array_ones(case, side, buffer):
     assert [place.area for place in worst.worst_patches(windowed, run)] == [
         place.area for place in worst.worst_patches(whole, run)
     ]
-    near = ndimage.distance_transform_edt(~boundaries.edges(np.int8(truth))) + 0.5 <= buffer / 10
+    near = ndimage.distance_transform_edt(~shapes.edges(np.int8(truth))) + 0.5 <= buffer / 10
     found = zones.by_zone(windowed, run, buffer)
     for row, possible in zip(found, (~truth, truth), strict=True):
         wrong = possible & (truth != predicted)

@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 import pytest
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.data import writing
 from bandwise.errors import WriteError
 from bandwise.experiments import jobs

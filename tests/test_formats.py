@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from bandwise.errors import FormatError
 from bandwise.store import database, datasets, sensors
 from bandwise.store.run_files import RunFolder
-from bandwise.workflows import manage
+from bandwise.store import housekeeping
 from tests.files import bandwise, read_band
 
 BEST, ITS_IOU = "de342d6146d4", 96.47139431312092
@@ -82,6 +82,6 @@ def test_a_newer_format_is_refused_and_left_untouched(stored, tmp_path, later):
         assert done.status == 2 and "has format 2" in done.err and "upgrade" in done.err
     if later is not later_weights:
         with pytest.raises(FormatError):
-            manage.delete(stored, "farm")
+            housekeeping.delete(stored, "farm")
     assert bandwise("add", "other", *add).status == 0
     assert path.read_bytes() == before and RunFolder.of(stored, BEST).path.exists()

@@ -13,7 +13,7 @@ from bandwise.core.windows import Window
 from bandwise.data.sources import Split
 from bandwise.errors import InputError
 from bandwise.store import datasets
-from bandwise.workflows import manage
+from bandwise.store import housekeeping
 from bandwise.workflows.add import draft
 from bandwise.workflows.add_inspection import AddRequest
 from tests.files import UTM, add_farm, bandwise, farm_request, north_up, write_raster
@@ -190,17 +190,17 @@ def test_five_billion_pixels_layout_24_classes_and_an_unlabelled_0(workspace, tm
 
 
 def test_renaming_keeps_the_runs_and_deleting_spares_the_users_files(workspace, farm):
-    uploaded = manage.keep_uploads(
+    uploaded = housekeeping.keep_uploads(
         workspace, {f"../{path.name}": path.read_bytes() for path in (farm / "labels").iterdir()}
     )
     add_farm(workspace, farm, labels=(str(uploaded),))
     (run,) = sweep_runs(workspace, protocol="warm", audit=False)
-    manage.rename(workspace, "farm", "O'Neil")
+    housekeeping.rename(workspace, "farm", "O'Neil")
     assert sweep_runs(workspace, dataset="O'Neil", protocol="warm", audit=False) == [{**run, "dataset": "O'Neil"}]
     assert add_farm(workspace, farm, labels=(str(uploaded),)).key != datasets.load(workspace, "O'Neil").key
-    manage.delete(workspace, "O'Neil")
+    housekeeping.delete(workspace, "O'Neil")
     assert (local_runs(workspace), list(workspace.folder("runs").iterdir()), uploaded.exists()) == ([], [], True)
-    manage.delete(workspace, "farm")
+    housekeeping.delete(workspace, "farm")
     assert (uploaded.exists(), len(list(farm.glob("*/*.tif")))) == (False, 4)
 
 

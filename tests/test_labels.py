@@ -7,7 +7,7 @@ import shapely
 from pydantic import ValidationError
 
 from bandwise.core import colours
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.legend import NON_CROPLAND, LabelReading, Legend
 from bandwise.data import labels, polygons, writing
 from bandwise.data.web_map import MapFrame, read_tile

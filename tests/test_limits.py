@@ -8,7 +8,7 @@ import pytest
 import rasterio
 
 from bandwise.errors import InputError
-from bandwise.workflows import manage
+from bandwise.store import housekeeping
 from tests.files import ROOT, UTM, add_farm, north_up, start_bandwise, write_raster
 
 SECONDS, GIGABYTES = 20, 1.5
@@ -72,7 +72,7 @@ def test_past_each_limit_comes_a_quick_refusal(workspace, farm, tmp_path):
 
 def test_too_large_an_upload_is_not_kept(workspace):
     with pytest.raises(InputError, match="the limit is 1 GB"):
-        manage.keep_uploads(workspace, dict.fromkeys(map(str, range(11)), bytes(100_000_000)))
+        housekeeping.keep_uploads(workspace, dict.fromkeys(map(str, range(11)), bytes(100_000_000)))
     assert list(workspace.folder("uploads").iterdir()) == []
 
 

@@ -13,7 +13,7 @@ from bandwise.analysis.planning import wording
 from bandwise.analysis.planning.band_worth import band_worth, without_bands
 from bandwise.analysis.planning.choices import Limits
 from bandwise.analysis.planning.plan import Plan
-from bandwise.analysis.sensors import Sensor
+from bandwise.core.sensors import Sensor
 from bandwise.analysis.surface import Point
 from bandwise.errors import InputError
 from bandwise.store import results, sensors

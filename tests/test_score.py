@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.legend import Legend
 from bandwise.data import writing
 from tests.files import add_farm, bandwise, north_up, read_band, write_farm, write_raster

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from bandwise.core.observations import MISSING, Observations
 from bandwise.core.readings import SeriesReading
-from bandwise.crops.features import Features, Season, Stack
+from bandwise.models.features import Features
+from bandwise.models.features import Season
+from bandwise.models.features import Stack
 from bandwise.data.layer_names import parse_layer
 from bandwise.data.series_finding import find_series, series_files
 from bandwise.errors import InputError

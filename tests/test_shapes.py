@@ -8,7 +8,10 @@ from scipy import ndimage
 from sklearn import metrics
 
 from bandwise.core.windows import Window
-from bandwise.metrics import boundaries, overlap, shape_sums, thresholds
+from bandwise.metrics import shapes
+from bandwise.metrics import overlap
+from bandwise.metrics import shapes
+from bandwise.metrics import confusion
 from bandwise.metrics.parcels import ParcelMatcher, Pieces
 
 seeds, sides = st.integers(0, 10_000), st.integers(1, 30)
@@ -30,7 +33,7 @@ def global_errors(parcels, **options):
 
 
 def f_score(truth, predicted, tolerance):
-    return boundaries.boundary_f(boundaries.outline_matches(truth, predicted, tolerance).sum((1, 2)))
+    return shapes.boundary_f(shapes.outline_matches(truth, predicted, tolerance).sum((1, 2)))
 
 
 @pytest.mark.parametrize(
@@ -39,21 +42,21 @@ def f_score(truth, predicted, tolerance):
 def test_boundary_f_on_the_worked_example(tolerance, sums, expected):
     truth, predicted = np.zeros((2, 8, 8), np.int8)
     truth[2:6, 2:6] = predicted[2:6, 2:4] = 1
-    assert boundaries.outline_matches(truth, predicted, tolerance).sum((1, 2)).tolist() == sums
+    assert shapes.outline_matches(truth, predicted, tolerance).sum((1, 2)).tolist() == sums
     assert f_score(truth, predicted, tolerance) == pytest.approx(expected)
 
 
 def test_empty_outlines_and_the_frame():
     empty, full, half = np.zeros((4, 4), np.int8), np.ones((4, 4), np.int8), np.int8([[1, 1, 0, 0]] * 4)
     assert [f_score(*pair, 3) for pair in ((empty, full), (empty, half), (half, empty))] == [100, 0, 0]
-    assert not boundaries.edges(np.int8([[1, -1, 0]])).any()
+    assert not shapes.edges(np.int8([[1, -1, 0]])).any()
 
 
 @given(seeds, st.floats(0, 40))
 def test_within_is_the_euclidean_distance(seed, radius):
     mask = speckle(seed, 0.01)
     mask[seed % 23, seed % 29] = True
-    np.testing.assert_array_equal(boundaries.within(mask, radius), ndimage.distance_transform_edt(~mask) <= radius)
+    np.testing.assert_array_equal(shapes.within(mask, radius), ndimage.distance_transform_edt(~mask) <= radius)
 
 
 @pytest.mark.parametrize("side", [1, 3, 10])
@@ -112,9 +115,9 @@ def test_threshold_curves_are_scikit_learns():
     random = np.random.default_rng(0)
     probability = random.random(2000, np.float32)
     truth = np.where(np.arange(2000) < 50, -1, random.random(2000) < probability).astype(np.int8)
-    curves = thresholds.curves(thresholds.histogram(truth, probability))
+    curves = confusion.curves(confusion.histogram(truth, probability))
     for place in (0, 24, 49, 90):
-        pair = truth[50:], probability[50:] > thresholds.THRESHOLDS[place]
+        pair = truth[50:], probability[50:] > confusion.THRESHOLDS[place]
         expected = [score(*pair) for score in (metrics.jaccard_score, metrics.precision_score, metrics.recall_score)]
         assert [curve[place] / 100 for curve in (curves.iou, curves.precision, curves.recall)] == pytest.approx(
             expected
@@ -123,8 +126,8 @@ def test_threshold_curves_are_scikit_learns():
 
 def test_shape_scores_follow_from_the_block_sums():
     sums = np.array([[64, 8, 6, 12, 6, 200, 20, 50, 40, 10, 9], [64, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]])
-    np.testing.assert_allclose(shape_sums.boundary_f(sums), [60, 100])
-    np.testing.assert_allclose(shape_sums.goc(sums), [10, np.nan])
-    np.testing.assert_allclose(shape_sums.guc(sums), [25, np.nan])
-    np.testing.assert_allclose(shape_sums.gtc(sums), [20, np.nan])
-    np.testing.assert_allclose(shape_sums.small_parcel_recall(sums), [90, np.nan])
+    np.testing.assert_allclose(shapes.boundary_f(sums), [60, 100])
+    np.testing.assert_allclose(shapes.goc(sums), [10, np.nan])
+    np.testing.assert_allclose(shapes.guc(sums), [25, np.nan])
+    np.testing.assert_allclose(shapes.gtc(sums), [20, np.nan])
+    np.testing.assert_allclose(shapes.small_parcel_recall(sums), [90, np.nan])

@@ -9,7 +9,13 @@ from pyarrow import parquet
 from bandwise.analysis.summaries import EXAMPLE_QUERIES
 from bandwise.core.files import staged
 from bandwise.errors import InputError, QueryError
-from bandwise.store import block_sums, database, datasets, exports, published, results, shipping
+from bandwise.store import details
+from bandwise.store import database
+from bandwise.store import datasets
+from bandwise.store import query
+from bandwise.store import published
+from bandwise.store import results
+from bandwise.store import shipping
 from bandwise.store.query import Limits, run_query
 from bandwise.store.workspace import Workspace
 from bandwise.workflows.choose_sweep import choose_sweep
@@ -149,12 +155,12 @@ def test_the_sql_command_prints_csv_or_one_error():
 
 def test_exports_keep_text_as_text_and_numbers_as_numbers():
     table = pyarrow.table({"name": ["=1+1", "O'Neil, Jr", None], "bias": [-1.5, 2.0, None]})
-    assert list(csv.reader(io.StringIO(exports.as_csv(table))))[1:] == [
+    assert list(csv.reader(io.StringIO(query.as_csv(table))))[1:] == [
         ["'=1+1", "-1.5"],
         ["O'Neil, Jr", "2.0"],
         ["", ""],
     ]
-    assert parquet.read_table(io.BytesIO(exports.as_parquet(table))) == table
+    assert parquet.read_table(io.BytesIO(query.as_parquet(table))) == table
 
 
 def test_a_large_database_gives_the_same_answers_from_the_copies_elsewhere(swept, monkeypatch):
@@ -162,7 +168,7 @@ def test_a_large_database_gives_the_same_answers_from_the_copies_elsewhere(swept
         found = []
         for sweep in (choose_sweep(swept[0], "farm"), choose_sweep(swept[0], "s2glc")):
             run_ids = [run["run_id"] for run in results.runs(swept[0], sweep["sweep_id"])][::-4]
-            for read in (block_sums.block_tallies, block_sums.shape_tallies):
+            for read in (details.block_tallies, details.shape_tallies):
                 found.append(read(swept[0], sweep, run_ids).tallies.tolist())
         return found
 

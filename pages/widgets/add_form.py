@@ -9,7 +9,7 @@ from bandwise.data.splitting import METHODS
 from bandwise.store.workspace import Workspace
 from bandwise.workflows import add
 from bandwise.workflows.add_inspection import AddRequest, Inspection, find, inspect
-from pages.widgets import file_inputs, journey
+from pages.widgets import file_inputs, navigation
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import glossary, plain, shown_errors
@@ -37,8 +37,8 @@ def add_form(workspace: Workspace) -> None:
         if st.button("Save dataset", type="primary"):
             add.save(workspace, drafted.named(name))
             st.success(plain(f"Saved {name}."))
-            journey.remember(dataset=name)
-            journey.link("explore", dataset=name)
+            navigation.remember(dataset=name)
+            navigation.link("explore", dataset=name)
 
 
 def _ask_about_files(request: AddRequest) -> AddRequest:

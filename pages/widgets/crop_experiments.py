@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.express as px
 import streamlit as st
 
-from bandwise.crops import indices
+from bandwise.models import features
 from bandwise.crops.experiments import QUICK_TREES
 from bandwise.store.database import Row
 from bandwise.store.workspace import Workspace
@@ -39,7 +39,7 @@ def experiments(workspace: Workspace, study: Study) -> None:
     (task, purpose), features = EXPERIMENTS[name], []
     if task == "drop":
         assessment(workspace, study)
-        known = indices.available(loading.load(workspace, study)[0].observations.layers)
+        known = features.available(loading.load(workspace, study)[0].observations.layers)
         features = st.multiselect(
             "Features, each in turn",
             known,

@@ -6,7 +6,7 @@ import pyarrow
 import streamlit as st
 
 from bandwise.crops.assessment import STAGES
-from bandwise.store import exports
+from bandwise.store import query
 from bandwise.store.database import Row
 from bandwise.store.workspace import Workspace
 from bandwise.workflows.crops import kept, layers, loading, wording
@@ -72,7 +72,7 @@ def samples(workspace: Workspace, study: Study) -> None:
         st.info("The samples have no coordinates, so their spacing is unknown.")
     st.download_button(
         "Each sample's held-out class, CSV",
-        lambda: exports.as_csv(pyarrow.table(columns)).encode("utf-8-sig"),
+        lambda: query.as_csv(pyarrow.table(columns)).encode("utf-8-sig"),
         "samples.csv",
         on_click="ignore",
         icon=":material/download:",

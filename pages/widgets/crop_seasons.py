@@ -7,7 +7,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from bandwise.core import colours
-from bandwise.crops import indices, profiles
+from bandwise.models import features
+from bandwise.crops import profiles
 from bandwise.store.workspace import Workspace
 from bandwise.workflows.crops import loading
 from bandwise.workflows.crops.request import Study
@@ -19,7 +20,7 @@ from pages.widgets.crop_results import assessment
 def seasons(workspace: Workspace, study: Study) -> None:
     assessment(workspace, study)
     samples, folds = loading.load(workspace, study)
-    features = indices.available(samples.observations.layers)
+    features = features.available(samples.observations.layers)
     labels = list(dict.fromkeys([*samples.crops, *sorted(set(samples.places.labels.tolist()))]))
     left, right = st.columns(2, gap="large")
     with left:

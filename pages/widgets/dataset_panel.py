@@ -4,7 +4,7 @@ import streamlit as st
 
 from bandwise.store import datasets
 from bandwise.store.workspace import Workspace
-from bandwise.workflows import manage
+from bandwise.store import housekeeping
 from bandwise.workflows.choose_sweep import all_sweeps
 from pages.widgets.choices import choose_shared, synthetic_badge
 from pages.widgets.dataset_map import dataset_map
@@ -39,7 +39,7 @@ def _rename(workspace: Workspace, name: str) -> None:
     st.caption("Its sweeps and weights follow it.")
     if st.button("Rename it", type="primary"):
         with shown_errors():
-            manage.rename(workspace, name, new)
+            housekeeping.rename(workspace, name, new)
             st.rerun()
 
 
@@ -52,5 +52,5 @@ def _delete(workspace: Workspace, name: str) -> None:
     st.caption("Images and labels that are used where they lie are not touched.")
     if st.button("Delete it", type="primary"):
         with shown_errors():
-            manage.delete(workspace, name)
+            housekeeping.delete(workspace, name)
             st.rerun()

@@ -5,7 +5,7 @@ import plotly.express as px
 import streamlit as st
 
 from bandwise.analysis.errors.inspection import Inspected
-from bandwise.metrics.thresholds import THRESHOLDS
+from bandwise.metrics.confusion import THRESHOLDS
 from pages.widgets.charts import PALETTE, show
 from pages.widgets.text import figure, plain
 

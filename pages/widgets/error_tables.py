@@ -11,7 +11,7 @@ from bandwise.analysis.errors import shapes as parcels
 from bandwise.analysis.errors import zones
 from bandwise.analysis.errors.inspection import Inspected
 from bandwise.analysis.fit_scores import SCORES
-from bandwise.metrics import shape_sums
+from bandwise.metrics import shapes
 from pages.widgets.choices import reset_with
 from pages.widgets.tables import shaded_matrix
 from pages.widgets.text import figure, glossary, plain
@@ -20,7 +20,7 @@ from pages.widgets.text import figure, glossary, plain
 def shapes(inspected: Inspected) -> None:
     ground, run = inspected.ground, inspected.run
     if run["boundary_f"] is not None:
-        names = [name for name in shape_sums.SCORES if run[name] is not None]
+        names = [name for name in shapes.SCORES if run[name] is not None]
         st.markdown(
             plain(" · ".join(f"{SCORES[name].label} {figure(run[name])}" for name in names)),
             help=glossary({SCORES[name].label: SCORES[name].meaning for name in names}),

@@ -11,7 +11,7 @@ from bandwise.data.file_patterns import find_files
 from bandwise.data.finding import band_hint
 from bandwise.errors import InputError
 from bandwise.store.workspace import Workspace
-from bandwise.workflows.manage import keep_uploads
+from bandwise.store.housekeeping import keep_uploads
 
 
 def path_or_upload(workspace: Workspace, label: str, key: str, example: str) -> str:

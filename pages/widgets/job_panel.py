@@ -5,10 +5,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from bandwise.experiments import jobs
-from bandwise.experiments.jobs import Job
-from bandwise.store import database
-from bandwise.store.workspace import Workspace
+from bandwise import Job, Priority, Request, Workspace
 from pages.widgets.text import plain, shown_errors
 
 SHOWN_JOBS = 4
@@ -23,8 +20,9 @@ COLOURS: dict = {
 
 
 @st.fragment(run_every=1)
-def job_panel(workspace: Workspace, kind: type[jobs.Request]) -> None:
-    listed = [job for job in jobs.listing(workspace) if isinstance(job.request, kind)]
+def job_panel(workspace: Workspace, kind: type[Request]) -> None:
+    """List the active jobs of one kind, and the last few that ended."""
+    listed = [job for job in workspace.jobs() if isinstance(job.request, kind)]
     active = [job for job in listed if job.is_active]
     if not listed:
         st.caption("No jobs yet. They run in the background, and go on if you close this tab.")
@@ -39,35 +37,35 @@ def job_panel(workspace: Workspace, kind: type[jobs.Request]) -> None:
 
 
 def wait_for_results(workspace: Workspace, find_job: Callable[[], Job | None]) -> None:
-    """Shows the job's progress, and reruns the page when a result arrives or the job ends."""
-    seen = database.version(workspace)
+    """Show a job's progress, and rerun the page when a result arrives or the job ends."""
+    seen = workspace.version
 
     @st.fragment(run_every=0.5)
     def watch() -> None:
-        if not (job := find_job()) or database.version(workspace) != seen:
+        if not (job := find_job()) or workspace.version != seen:
             st.rerun()
         st.progress(job.status.share, "Waiting for its turn" if job.state == "queued" else f"Training: {job.status}")
 
     watch()
 
 
-def job_for(workspace: Workspace, request: jobs.Request, button: str, at_once: bool = False) -> None:
-    """Offers to start it, or shows its progress and reruns the page when it ends. `at_once` starts it unasked, once."""
-    job = jobs.latest(workspace, request)
+def job_for(workspace: Workspace, request: Request, button: str, at_once: bool = False) -> None:
+    """Offer to start a request, or show its progress until it ends. `at_once` starts it unasked, once."""
+    job = workspace.job_for(request)
     if job and job.failure:
         st.error(plain(job.failure), icon=":material/error:")
     if not (job and job.is_active):
         if (at_once and not job) or st.button(button, type="primary"):
-            jobs.submit(workspace, request, jobs.Niceness.AWAITED)
+            workspace.submit(request, Priority.AWAITED)
             st.rerun()
         return
 
     @st.fragment(run_every=0.5)
     def watch() -> None:
-        if not ((now := jobs.latest(workspace, request)) and now.is_active):
+        if not ((now := workspace.job_for(request)) and now.is_active):
             st.rerun()
         st.progress(now.status.share, "Waiting for its turn" if now.state == "queued" else f"Working: {now.status}")
-        st.button("Cancel", key=f"cancel-{now.id}", on_click=jobs.cancel, args=(workspace, now.id))
+        st.button("Cancel", key=f"cancel-{now.id}", on_click=workspace.cancel, args=(now.id,))
 
     watch()
 
@@ -78,12 +76,12 @@ def _job(workspace: Workspace, job: Job) -> None:
         st.badge(job.state, color=COLOURS[job.state])
         st.markdown(plain(request), width="stretch")
         if job.is_active:
-            st.button("Cancel", key=f"cancel-{job.id}", on_click=jobs.cancel, args=(workspace, job.id))
-        elif job.state != "done" and st.button("Carry on", key=f"resume-{job.id}", help="Finished runs are kept."):
-            jobs.submit(workspace, request, job.niceness)
+            st.button("Cancel", key=f"cancel-{job.id}", on_click=workspace.cancel, args=(job.id,))
+        elif job.state != "done" and st.button("Carry on", key=f"resume-{job.id}", help="Finished runs are stored."):
+            workspace.submit(request, job.priority)
     if job.state == "running":
         st.progress(job.status.share, str(job.status))
     elif job.state == "died":
-        st.caption(f"Its process ended without finishing, at {job.status.share:.0%}. What it finished is kept.")
+        st.caption(f"Its process ended without finishing, at {job.status.share:.0%}. What it finished is stored.")
     elif job.state != "queued":
         st.caption(plain(job.message or replace(job.status, seconds_left=None)))

@@ -11,7 +11,7 @@ from bandwise.experiments import jobs
 from bandwise.store.database import Row
 from bandwise.store.workspace import Workspace
 from bandwise.workflows.choose_sweep import settings_of
-from pages.widgets import journey
+from pages.widgets import navigation
 from pages.widgets.choices import LEVEL_HELP, choose_shared, reset_with
 from pages.widgets.job_panel import wait_for_results
 from pages.widgets.text import plain
@@ -39,8 +39,8 @@ def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
     by_name = {settings_of(sweep): sweep for sweep in sweeps if sweep["model"] == model}
     runs = SweepRuns.of(workspace, by_name[choose_shared("Training", list(by_name), "training", help=TRAINING_HELP)])
     reset_with(dataset.name, bands=list(dataset.bands))
-    journey.resume("bands", dataset.bands)
-    journey.resume("level", runs.levels)
+    navigation.resume("bands", dataset.bands)
+    navigation.resume("level", runs.levels)
     chosen = st.pills(
         "Bands", dataset.bands, selection_mode="multi", default=dataset.bands, key="bands", bind="query-params"
     )
@@ -58,7 +58,7 @@ def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
         choose_shared("Seed", runs.seeds, "seed", help="Of the random start.") if len(runs.seeds) > 1 else runs.seeds[0]
     )
     bands = tuple(band for band in dataset.bands if band in chosen)
-    journey.remember(bands=list(bands), level=level, sweep_of=(runs.sweep["sweep_id"], dataset.name))
+    navigation.remember(bands=list(bands), level=level, sweep_of=(runs.sweep["sweep_id"], dataset.name))
     return Picked(runs, Configuration(bands, level or 0, runs.sweep["degradation"]), seed)
 
 

@@ -5,7 +5,8 @@ import streamlit as st
 from bandwise.analysis import summaries
 from bandwise.analysis.summaries import EXAMPLE_QUERIES
 from bandwise.errors import QueryError
-from bandwise.store import database, exports
+from bandwise.store import database
+from bandwise.store import query
 from bandwise.store.query import Answer, Limits, run_query
 from bandwise.store.workspace import Workspace
 from pages.widgets.text import plain
@@ -49,7 +50,7 @@ def _show(answer: Answer) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
             "CSV",
-            lambda: exports.as_csv(table).encode("utf-8-sig"),
+            lambda: query.as_csv(table).encode("utf-8-sig"),
             "results.csv",
             "text/csv",
             on_click="ignore",
@@ -57,7 +58,7 @@ def _show(answer: Answer) -> None:
         )
         st.download_button(
             "Parquet",
-            lambda: exports.as_parquet(table),
+            lambda: query.as_parquet(table),
             "results.parquet",
             on_click="ignore",
             icon=":material/download:",

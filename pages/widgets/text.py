@@ -6,25 +6,74 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from bandwise.errors import BandwiseError
+from bandwise import BandwiseError, Setting, reword
+
+# The control that each of the API's keywords has on the pages.
+CONTROLS = {
+    "bands": "Bands",
+    "block_km": "Block, km",
+    "cloud_limit": "Cloud limit",
+    "cropland": "Cropland of no known crop",
+    "crops": "Crops",
+    "crs": "CRS of a table",
+    "dates": "Dates",
+    "encoding": "Text encoding",
+    "folds": "Folds",
+    "group_field": "Field identifier",
+    "gsd": "Pixel size",
+    "ignore": "Ignored labels",
+    "images": "Images",
+    "label_field": "Label field",
+    "labels": "Labels",
+    "levels": "Levels",
+    "model": "Model",
+    "nodata_is_class": "The labels' nodata value is a class",
+    "offset": "Subtract 1,000",
+    "outside": "Outside the polygons",
+    "overwrite": "Replace files that exist",
+    "positive": "Positive labels",
+    "predicted_positive": "Positive in the prediction",
+    "preset": "Preset",
+    "probabilities": "Probabilities too",
+    "probability_sample": "The samples are a probability sample",
+    "protocol": "Protocol",
+    "reference_ha": "True cropland",
+    "replace": "Replace a dataset of this name",
+    "series": "Time series",
+    "split": "Split",
+    "steps": "Steps",
+    "test": "Test scenes",
+    "validation": "Validation points",
+    "weights": "Store weights",
+}
 
 
 def plain(text: object) -> str:
-    """Escapes every character to which Markdown gives a meaning."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
+    """Escape every character to which Markdown gives a meaning, and name any setting by its control."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", reword(text, _control))
 
 
 def glossary(meanings: dict[str, str]) -> str:
+    """Lay out words and their meanings as a list, for a tooltip."""
     return "\n".join(f"- **{plain(word)}**: {plain(meaning)}" for word, meaning in meanings.items())
 
 
 def figure(value: float | None, pattern: str = ".1f") -> str:
+    """Write a number, or a dash if it is undefined."""
     return "–" if value is None or value != value else format(value, pattern)
 
 
 @contextmanager
 def shown_errors() -> Iterator[None]:
+    """Show an error that the user can correct in place of the rest of the block."""
     try:
         yield
     except (BandwiseError, OSError) as error:
         st.error(plain(error), icon=":material/error:")
+
+
+def _control(setting: Setting) -> str:
+    label = f"“{CONTROLS.get(setting.name, setting.name.replace('_', ' ').capitalize())}”"
+    if setting.value in (None, "True"):
+        return label
+    return f"{label} switched off" if setting.value == "False" else f"{label} set to {setting.value}"

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bandwise.errors import FitError
-from bandwise.metrics import bootstrap, confusion, shape_sums
+from bandwise.metrics import bootstrap
+from bandwise.metrics import confusion
+from bandwise.metrics import shapes
 from bandwise.metrics.bootstrap import Draws
-from bandwise.store import block_sums, results
+from bandwise.store import details
+from bandwise.store import results
 from bandwise.store.database import Row
 from bandwise.store.workspace import Workspace
 
@@ -60,9 +63,9 @@ def runs_with(workspace: Workspace, sweep: Row, score: str) -> list[Row]:
 
 def draw(workspace: Workspace, sweep: Row, runs: Sequence[Row], score: str) -> Draws:
     run_ids = [run["run_id"] for run in runs]
-    if score in shape_sums.SCORES:
-        return bootstrap.draw_scores(block_sums.shape_tallies(workspace, sweep, run_ids), shape_sums.SCORES[score])
-    tallies = block_sums.block_tallies(workspace, sweep, run_ids)
+    if score in shapes.SCORES:
+        return bootstrap.draw_scores(details.shape_tallies(workspace, sweep, run_ids), shapes.SCORES[score])
+    tallies = details.block_tallies(workspace, sweep, run_ids)
     if score in ("miou", "area_bias"):
         return bootstrap.draw_scores(tallies, lambda each: confusion.scores(each)[score])
     if score.startswith(OF_CLASS):

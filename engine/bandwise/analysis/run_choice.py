@@ -13,7 +13,8 @@ from bandwise.experiments.settings import Sweep, SweepRequest
 from bandwise.experiments.tasks import SweepPlan
 from bandwise.metrics import bootstrap, confusion
 from bandwise.metrics.bootstrap import Interval
-from bandwise.store import block_sums, results
+from bandwise.store import details
+from bandwise.store import results
 from bandwise.store.database import Row
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Workspace
@@ -76,7 +77,7 @@ class SweepRuns:
         """Of IoU, or of one class's. The same blocks are drawn for both runs, and each one's seed noise is added."""
         if run["run_id"] == baseline["run_id"]:
             return 0.0, Interval(0.0, 0.0)
-        tallies = block_sums.block_tallies(self.workspace, self.sweep, [baseline["run_id"], run["run_id"]])
+        tallies = details.block_tallies(self.workspace, self.sweep, [baseline["run_id"], run["run_id"]])
         score = confusion.iou_of(focus)
         difference = float(np.nan_to_num(np.diff(score(tallies.tallies.sum(1)))[0]))
         if (scores := bootstrap.draw_scores(tallies, score).scores) is None:

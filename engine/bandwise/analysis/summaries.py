@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bandwise.core.configuration import NAMED_SUBSETS, in_spectral_order
-from bandwise.metrics import shape_sums
+from bandwise.metrics import shapes
 from bandwise.store import database, results
 from bandwise.store.database import Row, literal
 from bandwise.store.workspace import Workspace
@@ -21,7 +21,7 @@ SCORES = (
     "recall",
     "accuracy",
     "area_bias",
-    *shape_sums.SCORES,
+    *shapes.SCORES,
 )
 EXAMPLE_QUERIES = {
     "Best subset at each level, chosen on validation": """\

@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs when it runs, so that the quick ones stay quick."""
+"""The command line: each command parses its arguments, calls the public API, and prints."""
 
 import io
 import os
@@ -6,28 +6,75 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from bandwise.cli.arguments import parser
-from bandwise.errors import BandwiseError
+import typer
+
+from bandwise import BandwiseError
+from bandwise.cli.output import in_flags
 
 BAD_INPUT, INTERRUPTED = 2, 130
+# Each command's module, in which it is a function of its name. Only the one that is called is built.
+COMMANDS = {
+    "app": "serving",
+    "add": "training",
+    "demo": "training",
+    "sweep": "training",
+    "predict": "mapping",
+    "score": "mapping",
+    "compare": "compare",
+    "sql": "results",
+    "fit": "planning",
+    "plan": "planning",
+    "crops": "crops",
+    "prune": "results",
+}
+# A shell expands an unquoted pattern into many values after one flag.
+TAKE_SEVERAL = ("--images", "--labels", "--test")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows has a code page without γ or the user's own script.
         sys.stdout.reconfigure(errors="backslashreplace")
-    options = parser().parse_args(arguments)
+    given = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        import_module(f"bandwise.cli.{options.command}").run(options)
+        status = _program(given[:1])(_one_value_a_flag(given), "bandwise", standalone_mode=False)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (BandwiseError, OSError) as error:
-        print(f"bandwise: {error}", file=sys.stderr)
+        return 0
+    except typer.TyperException as error:
+        print(f"bandwise: {error.format_message()} See --help.", file=sys.stderr)
         return BAD_INPUT
-    except KeyboardInterrupt:
-        print(
-            "\nbandwise: stopped. Finished work is kept; repeat the command to carry on.", file=sys.stderr, flush=True
-        )
-        # A training thread cannot be interrupted, and an ordinary exit would wait for it.
-        os._exit(INTERRUPTED)
-    return 0
+    except (BandwiseError, OSError) as error:
+        print(f"bandwise: {in_flags(error)}", file=sys.stderr)
+        return BAD_INPUT
+    if status == INTERRUPTED:
+        print("\nbandwise: stopped. Finished work is stored; repeat the command to carry on.", file=sys.stderr)
+    return status or 0
+
+
+def _program(first: list[str]) -> typer.Typer:
+    program = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    program.callback(help="Which bands and what resolution do you need to map your land?")(lambda: None)
+    for name in first if first and first[0] in COMMANDS else COMMANDS:
+        command = getattr(import_module(f"bandwise.cli.{COMMANDS[name]}"), name)
+        if isinstance(command, typer.Typer):
+            program.add_typer(command, name=name)
+        else:
+            program.command(name)(command)
+    return program
+
+
+def _one_value_a_flag(arguments: list[str]) -> list[str]:
+    """Repeat each of TAKE_SEVERAL before every value that follows it, since Typer takes one value a flag."""
+    spread: list[str] = []
+    for argument in arguments:
+        if len(spread) > 1 and spread[-2] in TAKE_SEVERAL and not argument.startswith("-"):
+            spread.append(spread[-2])
+        spread.append(argument)
+    return spread

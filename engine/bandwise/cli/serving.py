@@ -4,20 +4,35 @@ import os
 import re
 import secrets
 import socket
+import subprocess
 import sys
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import psutil
+from typer import Option
 
-from bandwise.errors import InputError
-from bandwise.store.workspace import PROJECT_ROOT
+from bandwise import APP_FOLDER, InputError
 
 TOKEN_VARIABLE, HOSTS_VARIABLE = "BANDWISE_TOKEN", "BANDWISE_HOSTS"
 LOOPBACK_NAMES = "127.0.0.1", "localhost", "::1"
 EVERY_INTERFACE = "0.0.0.0", "::"
 USUAL_PORTS = range(8501, 8601)
+
+
+def app(
+    port: Annotated[int | None, Option(metavar="N", help="Default: 8501, or the next that is free.")] = None,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Listen beyond loopback, behind a token.")] = "127.0.0.1",
+    name: Annotated[list[str] | None, Option(metavar="HOST", help="A further name of this machine.")] = None,
+) -> None:
+    """Open the app in a browser."""
+    started = launch(host, port, name or [])
+    print(f"Bandwise is at {started.address}\nCtrl-C stops the app. Jobs that it has started go on.", flush=True)
+    if sys.platform == "win32":
+        sys.exit(subprocess.call(started.command, env=started.environment))
+    os.execve(sys.executable, started.command, started.environment)
 
 
 @dataclass(frozen=True)
@@ -36,7 +51,7 @@ def launch(host: str, port: int | None, names: Sequence[str]) -> Launch:
     own = [each.address for interface in psutil.net_if_addrs().values() for each in interface]
     known = [*names, *([] if host in EVERY_INTERFACE else [host]), *([] if is_local else [socket.gethostname(), *own])]
     # As flags, because Streamlit would let a config file in the working folder or the environment override them.
-    settings = tomllib.loads((PROJECT_ROOT / ".streamlit" / "config.toml").read_text(encoding="utf-8"))
+    settings = tomllib.loads((APP_FOLDER / ".streamlit" / "config.toml").read_text(encoding="utf-8"))
     flags = {f"{section}.{key}": value for section in ("server", "browser") for key, value in settings[section].items()}
     # Its own welcome would ask a server on the internet for this machine's address.
     flags |= {"server.address": host, "server.port": port, "logger.hideWelcomeMessage": True}
@@ -44,7 +59,7 @@ def launch(host: str, port: int | None, names: Sequence[str]) -> Launch:
     options = [f"--{key}={value}" for key, value in flags.items()]
     shown = f"[{known[0]}]" if ":" in known[0] else known[0]
     return Launch(
-        [sys.executable, "-P", "-m", "streamlit", "run", str(PROJECT_ROOT / "app.py"), *options],
+        [sys.executable, "-P", "-m", "streamlit", "run", str(APP_FOLDER / "app.py"), *options],
         {**os.environ, TOKEN_VARIABLE: token, HOSTS_VARIABLE: " ".join(known)},
         f"http://{shown}:{port}/" + f"?token={token}" * bool(token),
     )

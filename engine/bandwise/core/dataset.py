@@ -2,6 +2,7 @@
 
 from datetime import date
 from itertools import combinations
+from pathlib import Path
 from statistics import median
 from typing import Annotated, Literal, Self
 
@@ -118,7 +119,7 @@ class SampleSet(Record):
     """Labelled places, whose values come from their own table or from the dataset's one scene.
 
     Labels that are not among the legend's crops are non-cropland, apart from those in `cropland`, which are cropland of
-    no known crop, and those in `ignore`.
+    no known crop, and those in `ignore`. The last four fields say what was found when they were read.
     """
 
     file: FileStamp
@@ -127,10 +128,15 @@ class SampleSet(Record):
     values: SeriesReading = Field(default_factory=SeriesReading)
     cropland: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    count: int
-    bands: Bands
-    dates: tuple[date, ...]
+    count: int = 0
+    bands: Bands = ()
+    dates: tuple[date, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def samples_name(path: Path) -> str:
+    """Name samples after their file, without its endings."""
+    return path.name.removesuffix(".gz").rpartition(".")[0] or path.name
 
 
 class Inherited(Record):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -11,6 +11,7 @@ from bandwise.core.record import Record
 from bandwise.errors import InputError
 
 MAX_CLASSES = 64
+LISTED_LABELS = 40
 # A colour's value is this plus its RGB. A grey is its plain level, so three equal bands read as one.
 COLOUR = 1 << 24
 BACKGROUND = 0
@@ -140,6 +141,17 @@ class Legend(LabelReading):
 def text_key(text: str) -> str:
     """Return a text without case or spacing differences, so that `Maize` and `maize ` are one class."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def matching_labels(given: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Find the `known` labels that are meant. Each entry is a label, which may hold commas, or a list of labels."""
+    spellings = {text_key(name): name for name in known}
+    wanted = [part for entry in given for part in ([entry] if text_key(entry) in spellings else entry.split(","))]
+    for name in wanted:
+        if text_key(name) not in spellings:
+            listing = "; ".join([*known[:LISTED_LABELS], "..."] if len(known) > LISTED_LABELS else known)
+            raise InputError(f"No sample is labelled '{name.strip()}'. Choose from: {listing}.")
+    return list(dict.fromkeys(spellings[text_key(name)] for name in wanted))
 
 
 def _is_colour(value: int) -> bool:

@@ -141,9 +141,12 @@ class Training:
 class Model(Protocol):
     """Anything that fits and predicts: a network, a pixel classifier, or two stages of those."""
 
+    optics: Optics | None
+    """The optics that its imagery is degraded with; None for plain resampling."""
+
     @property
-    def optics(self) -> Optics | None:
-        """The optics that its imagery is degraded with; None for plain resampling."""
+    def bands(self) -> Bands:
+        """The bands that it reads."""
 
     @property
     def hardware(self) -> object:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from bandwise.core.configuration import DEFAULT_LEVELS, parse_levels
-from bandwise.core.dataset import CLOUD_LIMIT, SampleReading, SeriesReading, Split
+from bandwise.core.dataset import CLOUD_LIMIT, SampleReading, SeriesReading, Split, samples_name
 from bandwise.core.legend import LabelReading
 from bandwise.core.optics import RESAMPLE
 from bandwise.core.record import Settings
@@ -41,7 +41,7 @@ def _subsets(given: object) -> str:
 
 
 def _levels(given: object) -> list[float]:
-    return parse_levels(",".join(_texts(given)))
+    return parse_levels(text) if (text := ",".join(_texts(given))) else []
 
 
 def _absolute(path: Path) -> Path:
@@ -116,7 +116,7 @@ class SweepRequest(Settings):
     degradation: str = RESAMPLE
     steps: int | None = None
     bands: Annotated[str, BeforeValidator(_subsets)] = "all"
-    levels: Annotated[tuple[float, ...], BeforeValidator(_levels)] = DEFAULT_LEVELS
+    levels: Annotated[tuple[float, ...], BeforeValidator(_levels)] = ()
     seed: Annotated[tuple[Seed, ...], BeforeValidator(_names)] = ()
     until_converged: bool = False
     audit: bool = True
@@ -131,7 +131,7 @@ class SweepRequest(Settings):
     trees: int | None = Field(default=None, ge=1)
 
     def __str__(self) -> str:
-        levels = ",".join(f"{level:g}" for level in self.levels)
+        levels = ",".join(f"{level:g}" for level in self.levels or DEFAULT_LEVELS)
         parts = [self.dataset, self.model, self.protocol, f"bands {self.bands}", f"levels {levels}"]
         if self.steps:
             parts.append(f"budget {self.steps}")
@@ -206,7 +206,7 @@ class Study(Settings):
     @property
     def name(self) -> str:
         """The name of the samples' file, without its ending."""
-        return self.samples.name.removesuffix(".gz").rpartition(".")[0] or self.samples.name
+        return samples_name(self.samples)
 
     @property
     def sample_reading(self) -> SampleReading:

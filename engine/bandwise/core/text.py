@@ -1,9 +1,26 @@
-"""Counts, times and sizes as people read them."""
+"""Counts, times, sizes and tables as text."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun, as in "1 run" or "1,200 runs"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def as_csv(header: Iterable[str], rows: Iterable[Sequence[object]]) -> str:
+    """Write a table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def safe(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS) else value
+
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(safe, row) for row in (header, *rows))
+    return text.getvalue()
 
 
 def duration(seconds: float) -> str:

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandwise.core.protocols import UNLABELLED
-from bandwise.crops.features import Stack
+from bandwise.models.features import Stack
 from bandwise.crops.folds import Folds
 from bandwise.crops.model import fit_step
 from bandwise.crops.samples import Samples
 from bandwise.crops.settings import NON_CROPLAND
-from bandwise.crops.stages import Step, settle
+from bandwise.models.stages import Step
+from bandwise.models.stages import settle
 from bandwise.metrics import accuracy, confusion
 from bandwise.metrics.blocks import BlockTallies
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bandwise.crops.assessment import HeldOut, Judge
-from bandwise.crops.features import Stack
-from bandwise.crops.stages import Step
+from bandwise.models.features import Stack
+from bandwise.models.stages import Step
 from bandwise.errors import InputError
 from bandwise.metrics import accuracy, confusion
 from bandwise.models.classifiers.learners import ForestLearner, SvmLearner

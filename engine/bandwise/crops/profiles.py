@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bandwise.crops import indices
+from bandwise.models import features
 from bandwise.crops.folds import Folds
 from bandwise.crops.samples import Samples, matching
 from bandwise.data.layer_names import layer_named
@@ -16,7 +16,7 @@ Row = dict[str, Any]
 
 def profiles(samples: Samples, feature: str) -> list[Row]:
     """Each label's median and quartiles on each date."""
-    if (name := layer_named(feature) or feature) not in (known := indices.available(samples.observations.layers)):
+    if (name := layer_named(feature) or feature) not in (known := features.available(samples.observations.layers)):
         raise InputError(f"There is no feature '{feature}'. Choose from {', '.join(known)}.")
     values, labels = samples.stack.profile(name), samples.places.labels
     return [

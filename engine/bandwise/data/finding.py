@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from affine import Affine
-
-from bandwise.core.configuration import MAX_BANDS, Bands, check_band_names, in_spectral_order
-from bandwise.core.assets import PER_UNIT, Asset, Grid
 from rasterio.io import DatasetReader
-from bandwise.data import sentinel2
-from bandwise.data.layer_names import INDEX_NAMES
+
+from bandwise.core.assets import PER_UNIT, Asset, Grid
+from bandwise.core.configuration import MAX_BANDS, Bands, check_band_names, in_spectral_order
 from bandwise.core.windows import Shape
-from bandwise.data import geography
+from bandwise.data import geography, sentinel2
 from bandwise.data.band_names import landsat_bands, merely_numbered, name_bands, recognise
 from bandwise.data.file_patterns import image_files, in_natural_order
+from bandwise.data.layer_names import INDEX_NAMES
 from bandwise.data.rasters import grid_of, open_raster
 from bandwise.errors import InputError
 
@@ -127,7 +126,7 @@ def band_hint(pattern: str) -> tuple[int, Bands]:
 
 
 def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:
-    """Stack one-band files of one place in the order of their names, if they name no band and match `names` in number."""
+    """Stack as many one-band files of one place as there are `names`, in order, if their own names give no band."""
     if len(names) < 2 or len(names) != len(paths):
         return None
     ordered = sorted(paths, key=lambda path: in_natural_order(str(path)))

@@ -7,7 +7,7 @@ import numpy as np
 from affine import Affine
 from pyproj import Geod, Transformer
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.windows import Window
 
 DEGREES = "EPSG:4326"

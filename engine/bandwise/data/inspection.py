@@ -109,7 +109,9 @@ def _scene(image: FoundImage, label_file: Path, request: AddRequest) -> Scene:
 def _tested(patterns: tuple[str, ...], scenes: list[Scene]) -> set[str]:
     def matches(scene: Scene, pattern: str) -> bool:
         path = scene.images[0].path
-        return fnmatch(path.name, pattern) or fnmatch(scene.name, pattern) or pattern == scene.name or path.match(pattern)
+        return (
+            fnmatch(path.name, pattern) or fnmatch(scene.name, pattern) or pattern == scene.name or path.match(pattern)
+        )
 
     for pattern in patterns:
         if not pattern or not any(matches(scene, pattern) for scene in scenes):
@@ -148,7 +150,9 @@ def _in_one_unit(scenes: list[Scene], surveys: list[Survey]) -> tuple[list[Scene
     scenes, surveys = list(scenes), list(surveys)
     for index, (scene, survey) in enumerate(zip(scenes, surveys, strict=True)):
         if not declares_scale(scene.assets) and usual_scale(survey.brightness) != 1:
-            scenes[index] = scene.model_copy(update={"assets": tuple(each.times(1 / PER_UNIT) for each in scene.assets)})
+            scenes[index] = scene.model_copy(
+                update={"assets": tuple(each.times(1 / PER_UNIT) for each in scene.assets)}
+            )
             surveys[index] = replace(survey, brightness=survey.brightness / PER_UNIT)
     return scenes, surveys
 

@@ -7,7 +7,7 @@ import numpy as np
 from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.legend import COLOUR, MAX_CLASSES, NO_VALUE, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.windows import Window

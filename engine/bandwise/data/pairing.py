@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import NamedTuple
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.data import geography
 from bandwise.data.vectors import is_vector
 from bandwise.errors import InputError

@@ -24,30 +24,31 @@ FORMATS = (".gpkg", ".parquet")
 EQUAL_AREA = "EPSG:6933"
 
 
-def trace_parcels(classes: Path, wanted: Path, legend: Legend, gsd_m: float | None) -> "GeoDataFrame":
-    """Trace the pixels that share a side and a class into polygons, where the `wanted` raster is not 0.
+def trace_parcels(classes: Path, legend: Legend, gsd_m: float | None, background: bool | None = None) -> "GeoDataFrame":
+    """Trace the pixels that share a side and a class into polygons.
 
-    The columns are `code`, `class`, `hectares` and `geometry`. Without a CRS, areas come from `gsd_m`, or are missing.
-    The whole file is traced at once, so that no parcel is cut at a window's edge.
+    Code 0 is left out if it is a `background`, which by default the legend tells. The columns are `code`, `class`,
+    `hectares` and `geometry`. Without a CRS, areas come from `gsd_m`, or are missing. The whole file is traced at once,
+    so that no parcel is cut at a window's edge.
     """
     import geopandas
 
+    background = legend.has_background if background is None else background
     outlines, codes = [], []
-    with open_raster(classes) as raster, open_raster(wanted) as mask:
-        for outline, code in shapes(rasterio.band(raster, 1), rasterio.band(mask, 1), transform=raster.transform):
-            outlines.append(shapely.geometry.shape(outline))
-            codes.append(code)
+    with open_raster(classes) as raster:
+        band, unwanted = rasterio.band(raster, 1), {raster.nodata, 0} if background else {raster.nodata}
+        # A background is one polygon with very many holes, which is slow to trace. The band itself can mask it.
+        mask = band if background and raster.dtypes[0] == "uint8" else None
+        for outline, code in shapes(band, mask, transform=raster.transform):
+            if code not in unwanted:
+                outlines.append(shapely.geometry.shape(outline))
+                codes.append(code)
         crs, pixel_area = grid_of(raster).crs, abs(raster.transform.determinant)
     parcels = geopandas.GeoDataFrame({"code": np.array(codes, np.int32), "geometry": outlines}, crs=crs)
     m2 = parcels.to_crs(EQUAL_AREA).area if crs else parcels.area / pixel_area * (gsd_m or np.nan) ** 2
     parcels["class"] = parcels["code"].map(dict(zip(legend.codes, legend.names, strict=True))).astype("string")
     parcels["hectares"] = m2 / M2_PER_HECTARE
     return parcels[["code", "class", "hectares", "geometry"]]
-
-
-def write_parcels(path: Path, classes: Path, wanted: Path, legend: Legend, gsd_m: float | None) -> None:
-    """Write what `trace_parcels` finds as a layer named parcels."""
-    write_features(path, trace_parcels(classes, wanted, legend, gsd_m), "parcels")
 
 
 def write_features(path: Path, frame: "GeoDataFrame", layer: str) -> None:

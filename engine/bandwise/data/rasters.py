@@ -22,7 +22,6 @@ from bandwise.core.assets import Grid
 from bandwise.core.windows import Window
 from bandwise.errors import InputError
 
-
 READ_SIDE = 1024
 SMALLEST_CACHE, LARGEST_CACHE = 128 << 20, 640 << 20
 

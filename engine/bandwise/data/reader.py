@@ -18,7 +18,7 @@ from bandwise.core.configuration import in_spectral_order
 from bandwise.core.parallel import on_all_cores
 from bandwise.core.protocols import Patch
 from bandwise.core.windows import Shape, Window
-from bandwise.data import clouds, geography
+from bandwise.data import geography, sentinel2
 from bandwise.data.rasters import grid_of, has_alpha, named_errors, open_raster, raster_window, streaming_cache, warped
 
 USUAL_SIDE, LARGEST_SIDE = 512, 1024
@@ -105,17 +105,20 @@ class Reader:
                 if masks:
                     with self._on_grid(raster, own, window, smooth=False) as source:
                         for mask, values in zip(masks, _stored(source, masks, window), strict=True):
-                            hidden |= clouds.unusable(mask.band, values)
+                            hidden |= sentinel2.unusable(mask.band, values)
                 if not bands:
                     continue
                 with self._on_grid(raster, own, window, smooth=True) as source:
                     stored, nodata = _stored(source, bands, window), source.nodata
-                    hidden |= _declared_empty(source, stored, window, (path, raster.count) not in self._named)
+                    empty = _declared_empty(source, stored, window, (path, raster.count) not in self._named)
             is_black &= ~stored.any(0)
             # One band of an 8-bit image can reach the nodata value by saturating, and one of any image can be 0.
             gaps = (nodata,) if nodata and stored.dtype != np.uint8 else ()
             for asset, values in zip(bands, stored, strict=True):
-                to_physical(values, asset.scale, asset.offset, (*asset.fill, *gaps), pixels[self.bands.index(asset.band)])
+                plane = pixels[self.bands.index(asset.band)]
+                to_physical(values, asset.scale, asset.offset, (*asset.fill, *gaps), plane)
+                if empty.any():
+                    np.copyto(plane, np.nan, where=empty)
                 absent.discard(asset.band)
         pixels[[self.bands.index(band) for band in absent]] = np.nan
         if hidden.any():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bandwise.core.assets import UNDATED
-from bandwise.core.legend import MAX_CLASSES, NON_CROPLAND, Legend, matching_labels, text_key
+from bandwise.core.legend import LISTED_LABELS, MAX_CLASSES, NON_CROPLAND, Legend, matching_labels, text_key
 from bandwise.core.protocols import UNLABELLED, Patch
 from bandwise.core.requests import PERIOD_DAYS
 from bandwise.errors import InputError
@@ -28,11 +28,12 @@ STAGES = {
 class HeldOut:
     """Each sample's class from the model that did not see it, and its `crop` if it were known to be cropland.
 
-    Both are UNLABELLED for a sample that is in no test set.
+    Both are UNLABELLED for a sample that is in no test set. `learners` says which settings each step was tuned to.
     """
 
     classes: np.ndarray
     crop: np.ndarray
+    learners: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,9 @@ class Samples:
     classes: np.ndarray
 
     @classmethod
-    def of(cls, places: "Places", patch: Patch, legend: Legend, cropland: Sequence[str], ignore: Sequence[str]) -> "Samples":
+    def of(
+        cls, places: "Places", patch: Patch, legend: Legend, cropland: Sequence[str], ignore: Sequence[str]
+    ) -> "Samples":
         """Give places their classes, leaving out those whose label is ignored."""
         is_ignored = np.isin(places.labels, ignore)
         used = places.without(is_ignored, "with an ignored label")
@@ -81,6 +84,7 @@ class Samples:
 
     def at_stage(self, stage: str, held_out: HeldOut) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
         """Return the true classes, the predicted ones and their names, as one of STAGES scores them."""
+        names: tuple[str, ...]
         if stage == "cropland":
             truth, predicted, names = self.classes.clip(0, 1), held_out.classes.clip(0, 1), (NON_CROPLAND, "cropland")
         elif stage == "crops":
@@ -115,7 +119,7 @@ def crop_legend(
     known = np.unique(labels).tolist()
     crops, cropland, ignore = (matching_labels(each, known) for each in (crops, cropland, ignore))
     if not 0 < len(crops) < MAX_CLASSES:
-        raise InputError(f"Name 1 to {MAX_CLASSES - 1} crops with `crops`. The labels are: {'; '.join(known[:40])}.")
+        raise InputError(f"Name 1 to {MAX_CLASSES - 1} crops with `crops`, among: {'; '.join(known[:LISTED_LABELS])}.")
     if twice := [name for name in known if [*crops, *cropland, *ignore].count(name) > 1]:
         raise InputError(f"'{twice[0]}' is in more than one of `crops`, `cropland` and `ignore`. Keep it in one.")
     if all(name.isascii() and name.isdecimal() and name[0] != "0" and len(name) < 10 for name in crops):

@@ -1,29 +1,28 @@
 """Read samples: their places, from a table, points, polygons or a raster, and their values."""
 
+from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from bandwise.core.dataset import Grid
-from bandwise.core.legend import NO_VALUE, LabelReading
-from bandwise.core.files import file_stamp
-from bandwise.data.csv_files import is_table
-from bandwise.data.tables import SampleTable, label_columns
-from bandwise.data.places import cleaned
-from collections import Counter
-from functools import lru_cache
-from bandwise.core.protocols import Patch, Progress
+from bandwise.core.assets import Grid
 from bandwise.core.dataset import SampleReading, Scene, SeriesReading
+from bandwise.core.files import file_stamp
+from bandwise.core.legend import NO_VALUE, LabelReading
+from bandwise.core.protocols import Patch, Progress
 from bandwise.core.windows import Window
 from bandwise.data import geography, labels, vectors
+from bandwise.data.csv_files import is_table
+from bandwise.data.inspection import census
 from bandwise.data.pairing import pair
-from bandwise.data.places import Places
+from bandwise.data.places import Places, cleaned
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.reader import Reader
-from bandwise.data.inspection import census
+from bandwise.data.tables import SampleTable, label_columns
 from bandwise.errors import InputError
 from bandwise.metrics.parcels import Pieces
 

@@ -1,12 +1,26 @@
-"""What is particular to Sentinel-2 products."""
+"""What is particular to Sentinel-2: its products, and its masks of cloud and shadow."""
 
 from functools import lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
+
+from bandwise.core.assets import CLOUD_PROBABILITY, QA60, SCL
 from bandwise.errors import InputError
 
 OFFSET_TAGS = ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")
+MASK_NAMES = {
+    "scl": SCL,
+    "qa60": QA60,
+    **dict.fromkeys(("mskcldprb", "cloudprobability", "s2cloudless"), CLOUD_PROBABILITY),
+}
+
+# Scene classes: shadow, cloud of medium and high probability, and cirrus; then no data, saturated, and snow.
+CLOUDY_CLASSES, OTHER_UNUSABLE_CLASSES = (3, 8, 9, 10), (0, 1, 11)
+OPAQUE_AND_CIRRUS_BITS = 1 << 10 | 1 << 11
+# s2cloudless's own default.
+MOST_PERCENT = 40
 
 
 def is_product(path: Path) -> bool:
@@ -41,3 +55,21 @@ def added_offset(band_file: Path) -> float:
             f"{product} has no readable MTD_MSIL*.xml, which gives its reflectance offset. Download it again whole."
         ) from error
     return next((float(element.text or 0) for element in elements if element.tag in OFFSET_TAGS), 0.0)
+
+
+def cloudy(mask: str, values: np.ndarray) -> np.ndarray:
+    """Tell where a mask shows cloud or its shadow."""
+    if mask == SCL:
+        return _among(values, CLOUDY_CLASSES)
+    if mask == QA60:
+        return np.nan_to_num(values).astype(np.int32) & OPAQUE_AND_CIRRUS_BITS > 0
+    return values > MOST_PERCENT
+
+
+def unusable(mask: str, values: np.ndarray) -> np.ndarray:
+    """Tell where a mask shows cloud, or anything else that hides the land."""
+    return _among(values, CLOUDY_CLASSES + OTHER_UNUSABLE_CLASSES) if mask == SCL else cloudy(mask, values)
+
+
+def _among(values: np.ndarray, codes: tuple[int, ...]) -> np.ndarray:
+    return np.logical_or.reduce([values == code for code in codes])

@@ -14,12 +14,21 @@ from rasterio.io import DatasetReader
 from bandwise.core.assets import MASKS, PER_UNIT, UNDATED, Asset, Grid, bands_of
 from bandwise.core.dataset import SeriesReading
 from bandwise.core.parallel import on_all_cores
-from bandwise.data import clouds, geography, sentinel2, vectors
+from bandwise.data import geography, sentinel2, vectors
 from bandwise.data.band_names import merely_numbered
-from bandwise.data.dates import date_in, date_of, given_dates
 from bandwise.data.file_patterns import find_files, in_natural_order
 from bandwise.data.finding import RESOLUTION, declared_asset, usual_scale, word_in_name
-from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, layer_named, parse_layer, with_dates
+from bandwise.data.layer_names import (
+    ATMOSPHERIC,
+    INDEX_NAMES,
+    LayerName,
+    date_in,
+    date_of,
+    given_dates,
+    layer_named,
+    parse_layer,
+    with_dates,
+)
 from bandwise.data.rasters import grid_of, named_errors, open_raster, streaming_cache
 from bandwise.data.reader import is_missing
 from bandwise.data.writing import LEGEND_TAG
@@ -168,7 +177,9 @@ def _reflectance(raster: DatasetReader, index: int, band: str, given_offset: flo
     if asset.scale != 1:
         return asset.model_copy(update={"fill": fill})
     if kind.itemsize == 1:
-        raise InputError(f"{asset.path} is 8-bit, so it does not hold reflectance. Export it as 0 to 1, or times 10,000.")
+        raise InputError(
+            f"{asset.path} is 8-bit, so it does not hold reflectance. Export it as 0 to 1, or times 10,000."
+        )
     scale = 1 / PER_UNIT
     if kind.kind == "f":
         values = _glimpse(raster, [index])
@@ -232,8 +243,8 @@ def _cloud_share(image: _Image) -> float | None:
             glimpses = _glimpse(raster, [asset.index for asset in assets])
         for asset, values in zip(assets, glimpses, strict=True):
             if asset.is_mask:
-                cloudy |= clouds.cloudy(asset.band, values)
-                hidden |= clouds.unusable(asset.band, values)
+                cloudy |= sentinel2.cloudy(asset.band, values)
+                hidden |= sentinel2.unusable(asset.band, values)
             else:
                 covered = ~is_missing(values, asset.fill)
     return 100 * float(cloudy[covered].mean()) if (covered & ~hidden).any() else None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -62,6 +62,12 @@ class Regions:
 
     dataset: Dataset
 
+    @staticmethod
+    @lru_cache(maxsize=32)
+    def of(dataset: Dataset) -> "Regions":
+        """Return a dataset's regions, whose overlaps are worked out once."""
+        return Regions(dataset)
+
     def whole(self, index: int) -> SceneSource:
         """Return a scene with nothing hidden."""
         return SceneSource(self.dataset.scenes[index], self.dataset.legend, self.dataset.bands)
@@ -87,7 +93,9 @@ class Regions:
         regions = []
         for index, scene in enumerate(self.dataset.scenes):
             source = self.scored(index, "test")
-            windows = scene.test if fold is None or not scene.folds else scene.in_fold(fold, self.dataset.split.folds).test
+            windows = (
+                scene.test if fold is None or not scene.folds else scene.in_fold(fold, self.dataset.split.folds).test
+            )
             regions += [Region(index, source, window) for window in windows]
         return regions
 

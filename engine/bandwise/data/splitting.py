@@ -75,7 +75,9 @@ class Folds:
     def tallies(self, truth: np.ndarray, predictions: Sequence[np.ndarray], classes: int) -> BlockTallies:
         """Tally several predictions of the same samples by block."""
         counts = [self.counts(truth, each) for each in predictions]
-        return BlockTallies.from_counts(np.concatenate(counts), classes, 1, np.arange(len(counts)).repeat(len(counts[0])))
+        return BlockTallies.from_counts(
+            np.concatenate(counts), classes, 1, np.arange(len(counts)).repeat(len(counts[0]))
+        )
 
     def __str__(self) -> str:
         if self.tested == 1:
@@ -105,7 +107,9 @@ def split_scenes(
     """Give each scene its test and validation windows. `tested` names scenes that are the test set."""
     if split.folds > 1:
         if tested or split.method == "quadrant":
-            raise InputError("With `folds`, every place is tested in turn. Leave out `test`, and split by blocks or scenes.")
+            raise InputError(
+                "With `folds`, every place is tested in turn. Leave out `test`, and split by blocks or scenes."
+            )
         test = [block for block in blocks if block.labelled]
         groups = np.array([block.scene if split.method == "scenes" else place for place, block in enumerate(test)])
         folds = _deal(np.zeros(len(test), int), groups, split.folds, split.seed, split.method).tolist()
@@ -130,7 +134,8 @@ def split_scenes(
         "validation": by_scene(validation, [block.window for block in validation]),
     }
     return tuple(
-        scene.model_copy(update={name: part[index] for name, part in parts.items()}) for index, scene in enumerate(scenes)
+        scene.model_copy(update={name: part[index] for name, part in parts.items()})
+        for index, scene in enumerate(scenes)
     )
 
 
@@ -143,7 +148,9 @@ def split_samples(samples: Samples, split: Split, correlated_m: float | None) ->
         side = 1000 * split.block_km if split.block_km else _usual_side(centres, units.max() + 1, correlated_m or 0)
         blocks = np.column_stack([0 * units, _squares(centres, side)])
     elif split.method == "blocks":
-        raise InputError('The samples have no coordinates to make blocks from. Add lon and lat, or use `split="random"`.')
+        raise InputError(
+            'The samples have no coordinates to make blocks from. Add lon and lat, or use `split="random"`.'
+        )
     else:
         side, blocks = None, np.column_stack([units, 0 * units, 0 * units])
     if split.method == "random":

@@ -13,19 +13,19 @@ import pandas as pd
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from bandwise.core.configuration import Bands, in_spectral_order
-from bandwise.core.legend import text_key
 from bandwise.core.assets import MASKS, PER_UNIT, UNDATED
-from bandwise.core.protocols import Patch
+from bandwise.core.configuration import Bands, in_spectral_order
 from bandwise.core.dataset import SampleReading, SeriesReading
-from bandwise.data import clouds
+from bandwise.core.legend import text_key
+from bandwise.core.protocols import Patch
+from bandwise.data import sentinel2
 from bandwise.data.csv_files import Table, read_table
+from bandwise.data.finding import usual_scale
 from bandwise.data.geography import DEGREES
 from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, parse_layer, with_dates
 from bandwise.data.places import Places
-from bandwise.data.series import fill_of, offset_for
 from bandwise.data.reader import is_missing, to_physical
-from bandwise.data.finding import usual_scale
+from bandwise.data.series import fill_of, offset_for
 from bandwise.errors import InputError
 
 X_NAMES = "lon", "longitude", "long", "lng", "x", "point_x", "easting"
@@ -40,6 +40,7 @@ MOST_VALUES = 200_000_000
 @dataclass(frozen=True)
 class SampleTable:
     """A table of samples, with their places, labels and perhaps values."""
+
     table: Table
     reading: SampleReading
 
@@ -77,7 +78,7 @@ class SampleTable:
                 values[slots[column], place, self._sample_of_row] = row
         for column, name in columns.items():
             if name.layer in MASKS:
-                hidden = clouds.unusable(name.layer, numbers[column])
+                hidden = sentinel2.unusable(name.layer, numbers[column])
                 values[slots[column][hidden], :, self._sample_of_row[hidden]] = np.nan
         return _tidied(values, bands, days, self.table.path)
 

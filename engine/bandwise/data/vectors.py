@@ -15,7 +15,7 @@ from rasterio.crs import CRS
 from rasterio.features import rasterize
 from rasterio.transform import from_bounds
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.files import file_stamp
 from bandwise.core.legend import BACKGROUND, NO_VALUE, LabelReading, text_key
 from bandwise.core.windows import Window

@@ -10,7 +10,7 @@ from rasterio.enums import Resampling
 from rasterio.transform import from_bounds
 from rasterio.warp import reproject
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.windows import Window
 from bandwise.data import geography
 from bandwise.data.geography import DEGREES

@@ -12,8 +12,8 @@ from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetWriter as Writer
 
+from bandwise.core.assets import Grid
 from bandwise.core.colours import Colour, class_colours
-from bandwise.core.dataset import Grid
 from bandwise.core.legend import Legend
 from bandwise.data.rasters import open_dataset
 from bandwise.errors import WriteError

@@ -4,12 +4,11 @@ import shutil
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bandwise.core.progress import duration
+from bandwise.core.text import byte_size, counted, duration
 from bandwise.errors import InputError
-from bandwise.experiments.tasks import SweepPlan
+from bandwise.experiments.settings import SweepSettings, SweepTasks, Task
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import PIXEL_MODELS, Recipe
-from bandwise.workflows.tasks import Task
 
 SPARE_BYTES = 200e6
 RECORD_BYTES = 200e3
@@ -17,77 +16,86 @@ PREDICTION_BYTES_PER_PIXEL = 0.1
 WORKER_BYTES = 2 << 30
 # Weights, gradients, two moments, the first and the best checkpoint, and the copy that is saved.
 COPIES_IN_TRAINING = 8
-# Reading, degrading and counting one pixel of held-out ground.
+# Reading, degrading and counting one held-out pixel.
 SCORING_SECONDS_PER_PIXEL = 5e-8
 TRAINED_TO_PREDICTED_COST = 3
 # For the SVM and the forest, as measured on two cores: a pixel against one support vector, or through the forest.
 KERNEL_SECONDS, FOREST_SECONDS, TUNING_SECONDS = 1e-9, 3e-6, 3
 BYTES_PER_TRAINED_PIXEL = 100
+# One training of the default crop model, for each value of each sample, as measured on two cores.
+SAMPLE_SECONDS = 2.7e-6
 
 
 @dataclass(frozen=True)
-class Estimate:
+class SweepCost:
+    """The runs that a sweep has left to train, and the time and disk that they should take."""
+
     runs: int
     seconds: float
     disk_bytes: float
 
     def __str__(self) -> str:
-        runs = f"{self.runs} run{'s' * (self.runs != 1)}"
-        return f"{runs} to train: about {duration(self.seconds)} and {size(self.disk_bytes)} of disk"
+        disk = byte_size(self.disk_bytes)
+        return f"{counted(self.runs, 'run')} to train: about {duration(self.seconds)} and {disk} of disk"
 
 
-def estimate(plan: SweepPlan) -> Estimate:
-    """From a few timed steps of this network on this machine."""
-    if not (pending := plan.pending()):
-        return Estimate(0, 0, 0)
-    require_room(plan)
-    dataset = plan.sweep.dataset
-    step = _step_seconds(plan.sweep.model, len(dataset.bands), dataset.legend.count, plan.sweep.recipe)
+def estimate(sweep: SweepTasks) -> SweepCost:
+    """Estimate a sweep's cost, from a few timed steps of its network on this machine."""
+    if not (pending := sweep.pending()):
+        return SweepCost(0, 0, 0)
+    require_room(sweep)
     runs = sum(task.configuration is not None for task in pending)
-    return Estimate(runs, sum(_seconds(task, step) for task in pending), disk_bytes(plan))
+    return SweepCost(runs, sum(map(_seconds, pending)), _disk_bytes(sweep))
 
 
-def require_room(plan: SweepPlan) -> None:
-    needed, free = disk_bytes(plan), shutil.disk_usage(plan.workspace.root).free
+def require_room(sweep: SweepTasks) -> None:
+    """Refuse a sweep that would fill the disk."""
+    needed, free = _disk_bytes(sweep), shutil.disk_usage(sweep.store.root).free
     if needed + SPARE_BYTES > free:
         raise InputError(
-            f"The sweep needs {size(needed)} of disk and {size(SPARE_BYTES)} to spare, but {plan.workspace.root} has "
-            f"{size(free)} free. Use a narrower model, pass --no-weights, or free room with `bandwise prune`."
+            f"The sweep needs {byte_size(needed)} of disk and {byte_size(SPARE_BYTES)} to spare, but "
+            f"{sweep.store.root} has {byte_size(free)} free. Use a narrower model or `weights=False`, or prune the "
+            "weights of other sweeps."
         )
 
 
-def disk_bytes(plan: SweepPlan) -> float:
-    scores = RECORD_BYTES + PREDICTION_BYTES_PER_PIXEL * plan.sweep.dataset.test_pixels
-    return sum(scores + task.keep_weights * _weight_bytes(plan) for task in plan.pending())
-
-
-def memory_per_task(plan: SweepPlan) -> int:
-    recipe = plan.sweep.recipe
+def memory_per_task(sweep: SweepTasks) -> int:
+    """Estimate the bytes that a worker needs to train one of a sweep's networks."""
+    recipe, weights = sweep.settings.run_recipe, _weight_bytes(sweep.settings)
     # Activations grow with the batch, and with a network's width, which goes as the root of its size.
-    activations = recipe.batch * recipe.crop**2 * _weight_bytes(plan) ** 0.5
-    return int(WORKER_BYTES + COPIES_IN_TRAINING * _weight_bytes(plan) + activations)
+    activations = recipe.batch * recipe.crop**2 * weights**0.5
+    return int(WORKER_BYTES + COPIES_IN_TRAINING * weights + activations)
 
 
-def size(count: float) -> str:
-    return f"{count / 1e6:.0f} MB" if count < 1e9 else f"{count / 1e9:.1f} GB"
+def _disk_bytes(sweep: SweepTasks) -> float:
+    scores = RECORD_BYTES + PREDICTION_BYTES_PER_PIXEL * sweep.settings.dataset.pixels("test")
+    return sum(scores + (_weight_bytes(sweep.settings) if task.weights else 0) for task in sweep.pending())
 
 
-def _seconds(task: Task, step: float) -> float:
-    dataset, recipe = task.sweep.dataset, task.sweep.run_recipe
+def _seconds(task: Task) -> float:
+    settings, dataset = task.settings, task.settings.dataset
+    if dataset.samples:
+        return task.trainings * dataset.samples.count * len(dataset.dates) * len(dataset.bands) * SAMPLE_SECONDS
+    recipe = settings.run_recipe
+    step = _step_seconds(settings.model, len(dataset.bands), dataset.legend.count, recipe)
     if task.configuration is None:
-        return task.steps * step
-    held_out = dataset.test_pixels + dataset.validation_pixels
-    predicted = (held_out + recipe.checks * min(dataset.validation_pixels, 1e6)) / 4**task.configuration.level
-    if task.sweep.model in PIXEL_MODELS:
-        return predicted * step + held_out * SCORING_SECONDS_PER_PIXEL + TUNING_SECONDS
-    steps = task.steps + predicted / (recipe.batch * recipe.crop**2) / TRAINED_TO_PREDICTED_COST
-    return steps * step + held_out * SCORING_SECONDS_PER_PIXEL
+        return task.work * step
+    validation = dataset.pixels("validation")
+    held_out = dataset.pixels("test") + validation
+    predicted = (held_out + recipe.checks * min(validation, 1e6)) / 4**task.configuration.level
+    scoring = held_out * SCORING_SECONDS_PER_PIXEL
+    if settings.model in PIXEL_MODELS:
+        return predicted * step + scoring + task.trainings * TUNING_SECONDS
+    return (task.work + predicted / (recipe.batch * recipe.crop**2) / TRAINED_TO_PREDICTED_COST) * step + scoring
 
 
-def _weight_bytes(plan: SweepPlan) -> int:
-    if plan.sweep.model in PIXEL_MODELS:
-        return BYTES_PER_TRAINED_PIXEL * plan.sweep.recipe.steps
-    return _state_bytes(plan.sweep.model, len(plan.sweep.dataset.bands), plan.sweep.dataset.legend.count)
+def _weight_bytes(settings: SweepSettings) -> int:
+    dataset = settings.dataset
+    if dataset.samples:
+        return 4 * dataset.samples.count * len(dataset.dates) * len(dataset.bands)
+    if settings.model in PIXEL_MODELS:
+        return BYTES_PER_TRAINED_PIXEL * settings.run_recipe.steps
+    return _state_bytes(settings.model, len(dataset.bands), dataset.legend.count)
 
 
 @lru_cache
@@ -100,7 +108,7 @@ def _state_bytes(model: str, bands: int, classes: int) -> int:
 
 @lru_cache
 def _step_seconds(model: str, bands: int, classes: int, recipe: Recipe) -> float:
-    """For a pixel model, the time to predict one pixel."""
+    """Time one training step; or, for a pixel model, the prediction of one pixel."""
     if model in PIXEL_MODELS:
         return KERNEL_SECONDS * recipe.steps if model == "svm" else FOREST_SECONDS
     from bandwise.models.probe import step_seconds

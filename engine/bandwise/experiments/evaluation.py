@@ -1,58 +1,86 @@
-"""Score a model on held-out regions, on the native grid and on the degraded one."""
+"""Score trained models on what they did not see, store their predictions, and turn the counts into a run's record."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import json
+import timeit
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.core.configuration import Bands
+from bandwise.core.dataset import Dataset, Part, samples_name
 from bandwise.core.degrade import CoarseGrid, enlarge
-from bandwise.core.protocols import UNLABELLED, Model, Region
-from bandwise.metrics import blocks, confusion, thresholds
+from bandwise.core.files import short_hash
+from bandwise.core.protocols import UNLABELLED, Model, Patch, Region, Training
+from bandwise.core.runs import ClassScore, Run, SceneScore, StageScore
+from bandwise.data import writing
+from bandwise.data.rasters import raster_window
+from bandwise.data.samples import HeldOut
+from bandwise.data.sources import Regions
+from bandwise.experiments import predictions
+from bandwise.experiments.predictions import HeldOutSet
+from bandwise.experiments.settings import Task
+from bandwise.metrics import blocks, confusion, scores, shapes
+from bandwise.metrics.accuracy import Estimate
+from bandwise.metrics.blocks import BlockTallies
 from bandwise.models import degraded
 from bandwise.models.inference import predict_window
+from bandwise.models.recipes import StageRecipe, converged
+from bandwise.models.stages import StagedModel
+from bandwise.store import run_files, samples
+from bandwise.store.results import CropStudyKey, RunRecord
+from bandwise.store.run_files import RunFolder
 
 SCORED_SIDE = 2048
+TIMED_SIDE = 256
 
-Sink = Callable[[Region, np.ndarray], None]
-"""Takes each piece of ground with its predicted classes."""
+
+class Trained(NamedTuple):
+    """One fold's model, and how its training went."""
+
+    model: Model
+    training: Training
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`counts` has rows of `blocks.COLUMNS`. `coarse` is the confusion matrix on the degraded grid.
+    """What was counted on one part of the split, and the scores that follow from it.
 
-    `histogram` is that of the probabilities, and is all 0 with more than two classes.
+    `counts` has rows of `blocks.COLUMNS`. A binary run also has `shapes`, and a `histogram` of its probabilities.
     """
 
     counts: np.ndarray
-    coarse: np.ndarray
+    tallies: BlockTallies
+    scores: dict[str, float | None]
+    shapes: np.ndarray | None
     histogram: np.ndarray
 
-    def __add__(self, other: "Evaluation") -> "Evaluation":
-        counts = np.concatenate([self.counts, other.counts])
-        return Evaluation(counts, self.coarse + other.coarse, self.histogram + other.histogram)
 
-
-def evaluate(
-    model: Model, regions: Sequence[Region], level: float, classes: int, block_side: int, sink: Sink | None = None
-) -> Evaluation:
-    counts, coarse = [], np.zeros((classes, classes), np.int64)
-    histogram = np.zeros((2, thresholds.STEPS + 1), np.int64)
-    for piece in _pieces(regions):
-        scene, source, window = piece
-        prediction = predict_window(model, source, level, window)
-        decided = confusion.decide(prediction.native)
-        counts.append(blocks.count_blocks(degraded.labels(source, window), decided, classes, scene, window, block_side))
-        coarse += confusion.count(_coarse_truth(piece, level), confusion.decide(prediction.coarse), classes)
-        if classes == 2:
-            histogram += thresholds.histogram(degraded.labels(source, window), prediction.native[0])
-        if sink:
-            sink(piece, decided)
-    return Evaluation(blocks.merge_counts(counts), coarse, histogram)
+def score_run(task: Task, folds: Sequence[Trained], folder: RunFolder) -> RunRecord:
+    """Score each fold's model on its own test set, write the predictions into the folder, and pool the counts."""
+    assert task.configuration
+    first = folds[0]
+    convergence = [converged(fold.training.curve) for fold in folds]
+    run = Run(
+        id=task.id,
+        sweep=task.settings.sweep,
+        configuration=task.configuration,
+        n_bands=len(task.configuration.bands),
+        seed=task.seed,
+        best_step=first.training.best_step,
+        converged=None if None in convergence else all(convergence),
+        train_seconds=sum(fold.training.seconds for fold in folds),
+        device=str(first.model.hardware),
+    )
+    return (_score_samples if task.settings.dataset.samples else _score_scenes)(task, run, folds, folder)
 
 
 def ceiling(regions: Sequence[Region], level: float, classes: int) -> float:
-    """The IoU of a model that gets every coarse pixel's cover exactly right."""
+    """Return the IoU of a model that gets every coarse pixel's cover exactly right."""
     matrix = np.zeros((classes, classes), np.int64)
     for _, source, window in _pieces(regions):
         grid = CoarseGrid(source.shape, level)
@@ -61,13 +89,158 @@ def ceiling(regions: Sequence[Region], level: float, classes: int) -> float:
     return float(confusion.iou(confusion.tally(matrix)))
 
 
+def _score_scenes(task: Task, run: Run, folds: Sequence[Trained], folder: RunFolder) -> RunRecord:
+    dataset = task.settings.dataset
+    validation, test = (_evaluate(task, run.level, folds, part, folder) for part in ("validation", "test"))
+    measured = scores.with_values(scores.from_counts(test.tallies), test.scores)
+    measured = replace(measured, iou_val=validation.scores["iou"], iou_ceiling=_ceiling(dataset, run.level))
+    by_class = {scores.OF_CLASS + each.name: each.iou for each in _class_scores(validation.tallies, dataset)}
+    is_binary = dataset.legend.count == 2
+    return RunRecord(
+        replace(run, scores=measured, tile_seconds=_seconds_per_tile(folds[0].model, dataset, run.bands)),
+        test.counts,
+        _class_scores(test.tallies, dataset),
+        parent_seconds=run_files.read_card(task.parent.folder.weights).train_seconds if task.settings.is_warm else None,
+        validation_scores=validation.scores | by_class,
+        scene_scores=_scene_scores(test.tallies, dataset),
+        curve=folds[0].training.curve,
+        block_shapes=test.shapes,
+        probabilities={"validation": validation.histogram, "test": test.histogram} if is_binary else {},
+    )
+
+
+def _evaluate(task: Task, level: float, folds: Sequence[Trained], part: Part, folder: RunFolder) -> Evaluation:
+    dataset, side = task.settings.dataset, task.settings.block_px
+    legend, classes = dataset.legend, dataset.legend.count
+    work = [
+        (piece, fold.model)
+        for number, fold in enumerate(folds)
+        for piece in _pieces(
+            Regions.of(dataset).test(number) if part == "test" else Regions.of(dataset.fold(number)).validation(level)
+        )
+    ]
+    counts, coarse = [], np.zeros((classes, classes), np.int64)
+    histogram = np.zeros((2, confusion.STEPS + 1), np.int64)
+    for index, pieces in groupby(sorted(work, key=lambda each: each[0].scene), key=lambda each: each[0].scene):
+        scene = dataset.scenes[index]
+        with writing.create_classes(folder.prediction(scene.name, part), scene.grid, legend) as raster:
+            for piece, model in pieces:
+                _, source, window = piece
+                prediction, truth = predict_window(model, source, level, window), degraded.labels(source, window)
+                decided = confusion.decide(prediction.native)
+                counts.append(blocks.count_blocks(truth, decided, classes, index, window, side))
+                coarse += confusion.count(_coarse_truth(piece, level), confusion.decide(prediction.coarse), classes)
+                if classes == 2:
+                    histogram += confusion.histogram(truth, prediction.native[0])
+                codes = writing.as_codes(decided, degraded.validity(source, window), legend)
+                raster.write(codes, window=raster_window(window))
+    merged = blocks.merge_counts(counts)
+    tallies, shape_sums = BlockTallies.from_counts(merged, classes, side), None
+    found = scores.compute("counts", tallies.tallies[0].sum(0)) | scores.compute(
+        "coarse counts", confusion.tally(coarse)
+    )
+    if classes == 2:
+        shape_sums = predictions.shape_sums(
+            HeldOutSet(task.store, dataset, part=part), folder, side * shapes.BLOCK_FACTOR
+        )
+        found |= scores.compute("shapes", shape_sums[:, len(shapes.PLACE) :].sum(0))
+    return Evaluation(merged, tallies, found, shape_sums, histogram)
+
+
+def _score_samples(task: Task, run: Run, folds: Sequence[Trained], folder: RunFolder) -> RunRecord:
+    dataset = task.settings.dataset
+    split = samples.load(task.store, dataset)
+    patch = split.samples.patch.on(run.configuration.dates or dataset.dates)
+    classes, crop = np.full((2, patch.valid.size), UNLABELLED)
+    chosen: dict[str, Counter[str]] = defaultdict(Counter)
+    for number, (model, _) in enumerate(folds):
+        assert isinstance(model, StagedModel)
+        tested = split.folds.numbers == number
+        classes[tested], crop[tested] = model.classify_samples(patch.at(tested))
+        for step in model.stages.steps:
+            if step.answers > 1:
+                chosen[step.name][str(step.learner)] += 1
+    learners = tuple(
+        f"{name}: " + "; ".join(f"{text} ({count} of {len(folds)})" for text, count in counts.most_common())
+        for name, counts in chosen.items()
+    )
+    held_out = HeldOut(classes, crop, learners)
+    predictions.write_held_out(folder, held_out)
+    counts = blocks.merge_counts([split.folds.counts(split.samples.truth, classes)])
+    tallies = BlockTallies.from_counts(counts, dataset.legend.count, 1)
+    return RunRecord(
+        replace(run, scores=replace(scores.from_counts(tallies), bootstrap_block_px=None)),
+        counts,
+        _class_scores(tallies, dataset),
+        n_dates=len(set(patch.dates)),
+        stage_scores=list(_stage_scores(split, held_out)),
+        study=_study_key(task, str(split.folds)),
+    )
+
+
+def _stage_scores(split: samples.SplitSamples, held_out: HeldOut) -> Iterator[StageScore]:
+    for stage, found in predictions.stage_accuracies(split, held_out).items():
+        overall = {"accuracy": found.accuracy, "kappa": found.kappa, "f1": Estimate(found.macro_f1)}
+        yield from (StageScore(stage, None, found.n, score, *value) for score, value in overall.items())
+        for each in found.classes:
+            own = {"recall": each.recall, "precision": each.precision, "f1": each.f1, "kappa": Estimate(each.kappa)}
+            yield from (StageScore(stage, each.name, each.n, score, *value) for score, value in own.items())
+
+
+def _study_key(task: Task, split: str) -> CropStudyKey | None:
+    """Say which crop study a run assesses. One with a band, a feature or a date left out assesses none."""
+    dataset, recipe, configuration = task.settings.dataset, task.settings.recipe, task.configuration
+    assert dataset.samples and isinstance(recipe, StageRecipe) and configuration
+    if recipe.drop or recipe.trees or configuration.dates or configuration.bands != dataset.bands:
+        return None
+    settings = {
+        "crops": dataset.legend.names[1:],
+        **dataset.samples.model_dump(include={"cropland", "ignore"}),
+        **{name: getattr(recipe, name) for name in ("preset", "seasons", "period_days", "balanced")},
+        "split": dataset.split.method,
+        **dataset.split.model_dump(include={"folds", "block_km"}),
+        "seed": task.seed,
+    }
+    study_id, name = short_hash(dataset.fingerprint, settings), samples_name(dataset.samples.file.path)
+    return CropStudyKey(study_id, name, split, json.dumps(settings, separators=(",", ":"), ensure_ascii=False))
+
+
+def _class_scores(tallies: BlockTallies, dataset: Dataset) -> list[ClassScore]:
+    ious = confusion.listed(confusion.class_ious(tallies.tallies[0].sum(0)))
+    return [ClassScore(number, name, ious[number]) for number, name in enumerate(dataset.legend.names)]
+
+
+def _scene_scores(tallies: BlockTallies, dataset: Dataset) -> list[SceneScore]:
+    found = []
+    for index in np.unique(tallies.places[:, 0]):
+        own = tallies.tallies[0, tallies.places[:, 0] == index].sum(0)
+        found.append(SceneScore(dataset.scenes[index].name, float(confusion.iou(own)), int(own[1].sum())))
+    return found
+
+
+def _seconds_per_tile(model: Model, dataset: Dataset, bands: Bands) -> float:
+    """Time the prediction of 256 × 256 test pixels, the size for which Ramos and Sappa (2025) give their times."""
+    _, source, window = Regions.of(dataset).test()[0]
+    corner = source.read(window.tiles(TIMED_SIDE)[0]).select(bands).pixels
+    pixels = np.resize(corner.reshape(len(bands), -1).T, (TIMED_SIDE**2, len(bands))).T.reshape(
+        -1, TIMED_SIDE, TIMED_SIDE
+    )
+    tile = Patch(np.ascontiguousarray(pixels), np.ones((TIMED_SIDE, TIMED_SIDE), bool), bands)
+    return min(timeit.repeat(lambda: model.predict(tile), number=1, repeat=2))
+
+
+@lru_cache(maxsize=32)
+def _ceiling(dataset: Dataset, level: float) -> float:
+    return ceiling(Regions.of(dataset).test(), level, dataset.legend.count)
+
+
 def _pieces(regions: Sequence[Region]) -> Iterator[Region]:
     for region in regions:
         yield from (region._replace(window=window) for window in region.window.split(SCORED_SIDE))
 
 
 def _coarse_truth(piece: Region, level: float) -> np.ndarray:
-    """Each coarse pixel counts in the one window that holds its centre."""
+    """Read the labels on the degraded grid. Each coarse pixel counts in the one window that holds its centre."""
     _, source, window = piece
     grid = CoarseGrid(source.shape, level)
     rows, cols = grid.centres(grid.around(window))

@@ -1,11 +1,10 @@
 """Where tasks run: this process, all local cores or GPUs, or a Dask cluster."""
 
-import multiprocessing
 import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
 from multiprocessing.queues import SimpleQueue
 
 import psutil
@@ -16,56 +15,68 @@ CONNECT_SECONDS = 10
 
 
 @contextmanager
-def executor_for(tasks: int, bytes_per_task: int, scheduler: str | None = None) -> Iterator[Executor]:
-    """Leaving the block never waits for work that is still running."""
+def executor_for(tasks: int, bytes_per_task: int, scheduler: str | None = None) -> Iterator[Executor | None]:
+    """Start workers for tasks, or yield None if they are best done in this process.
+
+    Leaving the block ends these workers and no others, without waiting for what they are doing.
+    """
     if scheduler:
         with _cluster(scheduler) as executor:
             yield executor
-        return
-    executor = _local(tasks, bytes_per_task)
-    try:
-        yield executor
-    finally:
-        executor.shutdown(wait=False, cancel_futures=True)
-        for worker in multiprocessing.active_children():
-            worker.kill()
+    elif (workers := local_workers(tasks, bytes_per_task)) == 1:
+        yield None
+    else:
+        with _processes(workers) as executor:
+            yield executor
 
 
 def local_workers(tasks: int, bytes_per_task: int) -> int:
-    """One run to a core beats one run across cores, as long as there are runs and memory enough."""
+    """Count the workers to start. One run to a core beats one run across cores, while there are runs and memory."""
+    if tasks < 2:
+        return 1
     import torch
 
     places = torch.cuda.device_count() or torch.get_num_threads()
     return max(min(places, tasks, psutil.virtual_memory().available // bytes_per_task), 1)
 
 
-def _local(tasks: int, bytes_per_task: int) -> Executor:
+@contextmanager
+def _processes(workers: int) -> Iterator[Executor]:
+    """loky, unlike the standard library, starts workers without running the caller's script again."""
+    import loky
     import torch
 
-    if (workers := local_workers(tasks, bytes_per_task)) == 1:
-        return ThreadPoolExecutor(1)
-    context = multiprocessing.get_context("spawn")
+    context = loky.backend.get_context()
     places = context.SimpleQueue()
     for place in range(workers):
         places.put(place)
-    return ProcessPoolExecutor(workers, context, _start_worker, (places, max(torch.get_num_threads() // workers, 1)))
+    settings = os.getpid(), places, max(torch.get_num_threads() // workers, 1)
+    executor = loky.ProcessPoolExecutor(workers, context=context, initializer=_start_worker, initargs=settings)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(kill_workers=True)
 
 
-def _start_worker(places: SimpleQueue, threads: int) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def _start_worker(parent: int, places: SimpleQueue, threads: int) -> None:
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    import loky.process_executor
     import torch
     from threadpoolctl import threadpool_limits
 
+    # loky would take the cache of degraded imagery for a leak, and restart the worker.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")
     torch.set_num_threads(threads)
     threadpool_limits(threads)
     if torch.cuda.is_available():
         torch.cuda.set_device(places.get())
 
 
-def _end_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _end_with(parent: int) -> None:
+    with suppress(psutil.Error):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            threading.Event().wait(0.2)
     os._exit(1)
 
 
@@ -74,12 +85,10 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            "--scheduler needs Dask. Install it with `pip install '.[cluster]'` in the checkout."
-        ) from error
+        raise InputError("`scheduler` needs Dask. Install Bandwise with its extra named cluster.") from error
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at '{address}'. Start one with `dask scheduler`.") from error
+        raise InputError(f"No Dask scheduler answers at '{address}'. Start one, or leave out `scheduler`.") from error
     with client:
         yield client.get_executor(pure=False)

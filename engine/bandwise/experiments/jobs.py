@@ -1,33 +1,30 @@
-"""Long work as jobs: a file that any process can read, and a process that outlives its starter."""
+"""Long work as jobs: a file that any process can read, and perhaps a process that outlives its starter."""
 
 import os
 import subprocess
 import sys
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from enum import IntEnum
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import psutil
 from pydantic import ValidationError
 
 from bandwise.core.files import write_whole
-from bandwise.core.progress import Report, Status
+from bandwise.core.progress import Report, Status, silent
 from bandwise.core.record import Record
-from bandwise.errors import BandwiseError
-from bandwise.experiments.settings import SweepRequest
-from bandwise.experiments.sweeps import run_sweep
-from bandwise.experiments.tasks import SweepPlan
-from bandwise.mapping.planning import PredictRequest, mappings
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.crops.request import CropRequest
-from bandwise.workflows.predict import predict
+from bandwise.core.requests import CropRequest, PredictRequest, Request, SweepRequest
+from bandwise.errors import BandwiseError, CancelledError
+from bandwise.store.workspace import Store
 
 QUEUE_POLL_SECONDS = 0.3
-KEPT_JOBS = 50
+MOST_ENDED_JOBS = 50
+# The module that a job's own process runs. It lies above this one, since it must reach every kind of work.
+WORKER = "bandwise.api.worker"
 
 if sys.platform == "win32":
     APART: dict[str, Any] = {"creationflags": subprocess.DETACHED_PROCESS}
@@ -36,22 +33,27 @@ else:
     # too, where Linux schedules by session.
     APART: dict[str, Any] = {"process_group": 0}
 
-Request = SweepRequest | PredictRequest | CropRequest
 State = Literal["queued", "running", "done", "failed", "cancelled", "died"]
+Result = TypeVar("Result")
 
 
-class Niceness(IntEnum):
-    """A job waits for the earlier ones that are no nicer than itself."""
+class Priority(IntEnum):
+    """How urgent a job is, as its process's niceness. It waits for the earlier jobs that are at least as urgent."""
 
     AWAITED = 5
-    SWEEP = 10
-    FILLER = 19
+    NORMAL = 10
+    BACKGROUND = 19
 
 
 class Job(Record):
+    """A request that is being carried out, or has been: in a process of its own, or else in its caller's."""
+
     id: str
-    request: Request
-    niceness: Niceness
+    sweep: SweepRequest | None = None
+    prediction: PredictRequest | None = None
+    crops: CropRequest | None = None
+    priority: Priority
+    own_process: bool
     pid: int
     born: float
     submitted: float
@@ -60,18 +62,26 @@ class Job(Record):
     message: str = ""
 
     @property
+    def request(self) -> Request:
+        """What it was asked to do."""
+        request = self.sweep or self.prediction or self.crops
+        assert request
+        return request
+
+    @property
     def is_active(self) -> bool:
+        """Whether it is queued or running."""
         return self.state in ("queued", "running")
 
     @property
     def failure(self) -> str:
-        """Empty unless it failed or died."""
+        """Why it failed or died, or nothing if it did neither."""
         if self.state not in ("failed", "died"):
             return ""
         return self.message or "The last attempt's process ended without finishing."
 
     def process(self) -> psutil.Process | None:
-        """None once it has ended, even if another process has taken its number."""
+        """Return its process, or None once that has ended, even if another has taken its number."""
         with suppress(psutil.Error):
             process = psutil.Process(self.pid)
             if abs(_birth(process) - self.born) < 2 and process.status() != psutil.STATUS_ZOMBIE:
@@ -79,118 +89,132 @@ class Job(Record):
         return None
 
 
-def submit(workspace: Workspace, request: Request, niceness: Niceness = Niceness.SWEEP) -> Job:
-    """A request that is already queued or running is not submitted twice."""
-    if isinstance(request, SweepRequest):
-        SweepPlan(workspace, request)
-    elif isinstance(request, PredictRequest):
-        mappings(workspace, request)
-    with workspace.lock("jobs"):
-        if (twin := latest(workspace, request)) and twin.is_active:
+def submit(store: Store, request: Request, priority: Priority = Priority.NORMAL) -> Job:
+    """Start a request in a process of its own, unless it is already queued or running."""
+    with store.lock("jobs"):
+        if (twin := latest(store, request)) and twin.is_active:
             return twin
         job_id = uuid.uuid4().hex[:12]
-        command = [sys.executable, "-P", "-m", "bandwise.workflows.job_process", str(workspace.root), job_id]
-        # The job keeps the working folder, which a request's paths may be relative to.
-        environment = {
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.getenv("PYTHONPATH")])),
-        }
-        with log_path(workspace, job_id).open("wb") as log:
+        command = [sys.executable, "-P", "-m", WORKER, str(store.root), job_id]
+        # The job keeps the working folder, which a request's paths may be relative to, and imports this very package.
+        paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.getenv("PYTHONPATH")]))
+        with log_path(store, job_id).open("wb") as log:
             process = subprocess.Popen(
-                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **APART
+                command,
+                env=os.environ | {"PYTHONPATH": paths},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                **APART,
             )
-        return _register(workspace, job_id, request, niceness, process.pid)
+        return _register(store, job_id, request, priority, process.pid)
 
 
-def run_here(workspace: Workspace, request: Request, report: Report) -> None:
-    """Run at once in this process, and let the app see it."""
-    with workspace.lock("jobs"):
-        job = _register(workspace, uuid.uuid4().hex[:12], request, Niceness.SWEEP, psutil.Process().pid)
-    _run(workspace, job, report)
+def run_here(store: Store, request: Request, work: Callable[[Report], Result], report: Report) -> Result:
+    """Do a request's work at once in this process, as a job that the app can see and cancel."""
+    with store.lock("jobs"):
+        job = _register(store, uuid.uuid4().hex[:12], request, Priority.NORMAL, os.getpid())
+    return _run(store, job, work, report)
 
 
-def run_in_turn(workspace: Workspace, job_id: str) -> None:
-    with workspace.lock("jobs"):
-        job = _read(_path(workspace, job_id))
+def run_in_turn(store: Store, job_id: str, perform: Callable[[Request, Report], object]) -> None:
+    """Carry out a submitted job in this process, which is its own, once the jobs before it have ended."""
+    with store.lock("jobs"):
+        job = _read(_path(store, job_id))
     assert job is not None
     with suppress(psutil.AccessDenied):
-        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else job.niceness.value)
-    while any(_goes_before(other, job) for other in listing(workspace)):
+        psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else job.priority.value)
+    while any(_goes_before(other, job) for other in listing(store)):
         time.sleep(QUEUE_POLL_SECONDS)
-    _run(workspace, job, lambda status: None)
+    _run(store, job, lambda report: perform(job.request, report), silent)
 
 
-def listing(workspace: Workspace) -> list[Job]:
-    """The newest first."""
-    jobs = filter(None, map(_read, workspace.folder("jobs").glob("*.json")))
+def listing(store: Store) -> list[Job]:
+    """List the jobs, the newest first."""
+    jobs = filter(None, map(_read, store.folder("jobs").glob("*.json")))
     return sorted(jobs, key=lambda job: job.submitted, reverse=True)
 
 
-def active_sweeps(workspace: Workspace, dataset: str) -> list[tuple[Job, SweepRequest]]:
-    sweeps = [(job, job.request) for job in listing(workspace) if isinstance(job.request, SweepRequest)]
-    return [(job, request) for job, request in sweeps if job.is_active and request.dataset == dataset]
+def active_sweeps(store: Store, dataset: str) -> list[tuple[Job, SweepRequest]]:
+    """List the sweeps of a dataset that are queued or running."""
+    return [(job, job.sweep) for job in listing(store) if job.is_active and job.sweep and job.sweep.dataset == dataset]
 
 
-def latest(workspace: Workspace, request: Request) -> Job | None:
-    return next((job for job in listing(workspace) if job.request == request), None)
+def latest(store: Store, request: Request) -> Job | None:
+    """Return the newest job with this request, if there is one."""
+    return next((job for job in listing(store) if job.request == request), None)
 
 
-def cancel(workspace: Workspace, job_id: str) -> None:
-    """Finished runs stay. The job's workers end with it."""
-    if (job := _read(_path(workspace, job_id))) and job.is_active and (process := job.process()):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-        while job.process():
-            time.sleep(0.01)
-        _write(workspace, job, state="cancelled")
+def cancel(store: Store, job_id: str) -> None:
+    """Stop a job. Its finished runs stay.
+
+    A process of its own is ended, with its workers. A caller's, which may be a notebook's, is only asked to stop.
+    """
+    if not (job := _read(_path(store, job_id))) or not job.is_active or not (process := job.process()):
+        return
+    if not job.own_process:
+        _cancel_path(store, job_id).touch()
+        return
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+    while job.process():
+        time.sleep(0.01)
+    _write(store, job, state="cancelled")
 
 
-def log_path(workspace: Workspace, job_id: str) -> Path:
-    return _path(workspace, job_id).with_suffix(".log")
+def log_path(store: Store, job_id: str) -> Path:
+    """Return the file that holds what a job's own process printed."""
+    return _path(store, job_id).with_suffix(".log")
 
 
-def _run(workspace: Workspace, job: Job, report: Report) -> None:
-    job = _write(workspace, job, state="running")
+def _run(store: Store, job: Job, work: Callable[[Report], Result], report: Report) -> Result:
+    job = _write(store, job, state="running")
 
     def record(status: Status) -> None:
         nonlocal job
-        job = _write(workspace, job, status=status)
+        if _cancel_path(store, job.id).exists():
+            raise CancelledError("The work was cancelled. What it finished is stored; repeat it to carry on.")
+        job = _write(store, job, status=status)
         report(status)
 
     try:
-        if isinstance(job.request, SweepRequest):
-            run_sweep(workspace, job.request, record)
-        elif isinstance(job.request, PredictRequest):
-            predict(workspace, job.request, record)
-        else:
-            import_module("bandwise.workflows.crops.tasks").perform(workspace, job.request, record)
-    except KeyboardInterrupt:
-        _write(workspace, job, state="cancelled")
+        result = work(record)
+    except (KeyboardInterrupt, CancelledError):
+        _write(store, job, state="cancelled")
         raise
     except Exception as error:
         message = str(error) if isinstance(error, BandwiseError) else f"{type(error).__name__}: {error}"
-        _write(workspace, job, state="failed", message=message)
+        _write(store, job, state="failed", message=message)
         raise
-    _write(workspace, job, state="done")
+    _write(store, job, state="done")
+    return result
 
 
-def _register(workspace: Workspace, job_id: str, request: Request, niceness: Niceness, pid: int) -> Job:
-    for old in [job for job in listing(workspace) if not job.is_active][KEPT_JOBS:]:
-        _path(workspace, old.id).unlink()
-        log_path(workspace, old.id).unlink(missing_ok=True)
-    born = _birth(psutil.Process(pid))
-    return _write(
-        workspace, Job(id=job_id, request=request, niceness=niceness, pid=pid, born=born, submitted=time.time())
+def _register(store: Store, job_id: str, request: Request, priority: Priority, pid: int) -> Job:
+    for old in [job for job in listing(store) if not job.is_active][MOST_ENDED_JOBS:]:
+        for path in store.folder("jobs").glob(f"{old.id}.*"):
+            path.unlink()
+    job = Job(
+        id=job_id,
+        sweep=request if isinstance(request, SweepRequest) else None,
+        prediction=request if isinstance(request, PredictRequest) else None,
+        crops=request if isinstance(request, CropRequest) else None,
+        priority=priority,
+        own_process=pid != os.getpid(),
+        pid=pid,
+        born=_birth(psutil.Process(pid)),
+        submitted=time.time(),
     )
+    return _write(store, job)
 
 
 def _birth(process: psutil.Process) -> float:
-    """Since boot, which a change of the clock does not move."""
+    """Return when a process began, counted from boot, which a change of the clock does not move."""
     return process.create_time() - psutil.boot_time()
 
 
 def _goes_before(other: Job, job: Job) -> bool:
-    return other.is_active and other.submitted < job.submitted and other.niceness <= job.niceness
+    return other.is_active and other.submitted < job.submitted and other.priority <= job.priority
 
 
 def _read(path: Path) -> Job | None:
@@ -200,16 +224,20 @@ def _read(path: Path) -> Job | None:
             # Read again: it may have finished properly just now.
             job = Job.model_validate_json(path.read_bytes())
             return job.model_copy(update={"state": "died"}) if job.is_active else job
-    except (OSError, ValidationError):
+    except (OSError, ValidationError, BandwiseError):
         return None
     return job
 
 
-def _write(workspace: Workspace, job: Job, **changes: object) -> Job:
+def _write(store: Store, job: Job, **changes: object) -> Job:
     job = job.model_copy(update=changes)
-    write_whole(_path(workspace, job.id), job.model_dump_json())
+    write_whole(_path(store, job.id), job.model_dump_json())
     return job
 
 
-def _path(workspace: Workspace, job_id: str) -> Path:
-    return workspace.folder("jobs") / f"{job_id}.json"
+def _path(store: Store, job_id: str) -> Path:
+    return store.folder("jobs") / f"{job_id}.json"
+
+
+def _cancel_path(store: Store, job_id: str) -> Path:
+    return _path(store, job_id).with_suffix(".cancel")

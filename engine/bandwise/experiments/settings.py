@@ -1,123 +1,271 @@
-"""What a sweep is asked to do, and the settings that all its runs share."""
+"""What a sweep request comes to: the settings that its runs share, and the tasks that train them."""
 
 import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from datetime import date
 from functools import cached_property
+from itertools import chain, islice, product
+from statistics import fmean
 
-from bandwise.core.configuration import Configuration
+from bandwise.core.configuration import DEFAULT_LEVELS, Bands, Configuration, parse_subsets
 from bandwise.core.dataset import Dataset
 from bandwise.core.files import short_hash
 from bandwise.core.optics import RESAMPLE, parse_degradation
-from bandwise.core.record import Record
+from bandwise.core.requests import PERIOD_DAYS, SweepRequest
+from bandwise.core.runs import Sweep
 from bandwise.errors import InputError
 from bandwise.metrics.blocks import block_side
-from bandwise.models import warm
-from bandwise.models.recipes import PIXEL_MODELS, Recipe, budget_unit, recipe_for
-from bandwise.store import datasets
-from bandwise.store.database import Row
-from bandwise.store.workspace import Workspace
+from bandwise.models import recipes
+from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS, PIXEL_MODELS, Recipe, StageRecipe
+from bandwise.store import datasets, results
+from bandwise.store.run_files import RunFolder, parent_id
+from bandwise.store.workspace import Store
 
-PROTOCOLS = ("scratch", "warm")
-DEFAULT_PROTOCOL = "scratch"
 GREEDY = "greedy"
-MAX_SEED = 2**31 - 1
+GREEDY_GAIN = 0.1
+AUDITED = 3
+MAX_RUNS = 5000
 
-
-class SweepRequest(Record):
-    """`bands` and `levels` are written as on the command line. Without `seeds`, the recipe's own is used."""
-
-    dataset: str
-    model: str = "lite"
-    preset: str = "default"
-    protocol: str = DEFAULT_PROTOCOL
-    degradation: str = "resample"
-    steps: int | None = None
-    bands: str = "all"
-    levels: str = "0,1,2"
-    seeds: tuple[int, ...] = ()
-    until_level: bool = False
-    audit: bool = True
-    keep_weights: bool = True
-    restore_weights: bool = False
-    scheduler: str | None = None
-
-    def __str__(self) -> str:
-        parts = [self.dataset, self.model, self.protocol, f"bands {self.bands}", f"levels {self.levels}"]
-        parts += [f"{self.steps} {budget_unit(self.model)}"] * bool(self.steps) + [
-            f"seeds {','.join(map(str, self.seeds))}"
-        ] * any(self.seeds)
-        parts += [self.degradation] * (self.degradation != RESAMPLE) + ["until level"] * self.until_level
-        return " · ".join(parts)
+Measure = Callable[[Sequence[Configuration]], dict[Configuration, float]]
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """Runs with the same settings belong to one sweep, whenever they were made."""
+class SweepSettings:
+    """What the runs of a sweep share. Runs with the same settings belong to one sweep, whenever they were made."""
 
     dataset: Dataset
     model: str
     preset: str
     protocol: str
     degradation: str
-    recipe: Recipe
+    recipe: Recipe | StageRecipe
 
     @classmethod
-    def of(cls, workspace: Workspace, request: SweepRequest) -> "Sweep":
-        if request.protocol not in PROTOCOLS:
-            raise InputError(f"There is no protocol '{request.protocol}'. Choose from {', '.join(PROTOCOLS)}.")
-        if request.protocol == "warm" and request.model in PIXEL_MODELS:
-            raise InputError(f"The warm protocol tunes a network, which {request.model} is not. Use scratch.")
-        dataset = datasets.load(workspace, request.dataset)
+    def of(cls, dataset: Dataset, request: SweepRequest) -> "SweepSettings":
+        """Check a request against its dataset, and fill in its defaults."""
+        if dataset.samples:
+            model = request.model or next(iter(CROP_METHODS))
+            return cls(dataset, model, request.preset, request.protocol, RESAMPLE, _stage_recipe(model, request))
+        model = request.model or "lite"
+        if model in CROP_METHODS and model not in PIXEL_MODELS:
+            raise InputError(
+                f"{model} needs samples of crops with dates. Make a crop study, or choose another `model`."
+            )
+        if request.season or request.balanced or request.dates or request.period != PERIOD_DAYS:
+            raise InputError(f"'{dataset.name}' has no dates. Leave out `season`, `period` and `balanced`.")
+        if request.protocol == "warm" and (model in PIXEL_MODELS or dataset.split.folds > 1):
+            raise InputError('The warm protocol tunes a network on one split. Use `protocol="scratch"`.')
         degradation = str(parse_degradation(request.degradation, dataset.bands) or RESAMPLE)
-        recipe = recipe_for(request.model, request.preset, dataset.training_pixels, request.steps)
-        return cls(dataset, request.model, request.preset, request.protocol, degradation, recipe)
+        recipe = recipes.recipe_for(model, request.preset, dataset.training_pixels, request.steps)
+        return cls(dataset, model, request.preset, request.protocol, degradation, recipe)
 
     @cached_property
     def id(self) -> str:
-        recipes = [self.recipe, *((warm.parent_recipe(self.recipe), self.run_recipe) if self.is_warm else ())]
-        return short_hash(self.dataset.fingerprint, self.model, self.degradation, list(map(asdict, recipes)))
+        """The sweep's id: a hash of the data and of every setting."""
+        used = [self.recipe, self.parent_recipe, self.run_recipe] if self.is_warm else [self.recipe]
+        return short_hash(self.dataset.fingerprint, self.model, self.degradation, list(map(asdict, used)))
 
     @property
     def is_warm(self) -> bool:
+        """Whether its runs are tuned from one parent."""
         return self.protocol == "warm"
 
     @property
+    def steps(self) -> int | None:
+        """The training budget, of a model that has one."""
+        return self.recipe.steps if isinstance(self.recipe, Recipe) else None
+
+    @property
     def run_recipe(self) -> Recipe:
-        return warm.tuning_recipe(self.recipe) if self.is_warm else self.recipe
+        """How each run of a model of one image is trained."""
+        assert isinstance(self.recipe, Recipe)
+        return recipes.tuning_recipe(self.recipe) if self.is_warm else self.recipe
+
+    @property
+    def parent_recipe(self) -> Recipe:
+        """How a warm sweep's parent is trained."""
+        assert isinstance(self.recipe, Recipe)
+        return recipes.parent_recipe(self.recipe)
 
     @property
     def block_px(self) -> int:
-        return block_side(self.dataset.test_pixels)
+        """The side of the blocks by which test pixels are counted. Samples come with blocks of their own."""
+        return 1 if self.dataset.samples else block_side(self.dataset.pixels("test"))
+
+    @cached_property
+    def sweep(self) -> Sweep:
+        """The sweep as the database describes it, before it has any runs."""
+        dataset = self.dataset
+        scope = "positive class" if dataset.legend.count == 2 else "mean over classes"
+        where = "on held-out samples" if dataset.samples else "pooled over the test split, on the native grid"
+        return Sweep(
+            id=self.id,
+            source="local",
+            dataset=dataset.name,
+            model=self.model,
+            preset=self.preset,
+            protocol=self.protocol,
+            degradation=self.degradation,
+            steps=self.steps,
+            budget=results.budget(self.model, self.steps),
+            synthetic=dataset.synthetic,
+            native_gsd_m=dataset.gsd_m,
+            pansharpened=dataset.pansharpened,
+            classes=dataset.legend.count,
+            samples=dataset.samples.count if dataset.samples else None,
+            block_px=self.block_px,
+            fingerprint=dataset.fingerprint,
+            recipe=json.dumps(asdict(self.recipe)),
+            convention=f"{scope}, {where}",
+            note="Synthetic data." if dataset.synthetic else None,
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    """One model to train: a run, or without a configuration a warm sweep's parent.
+
+    It writes only its own files, so it can be carried out in any process or on any machine.
+    """
+
+    store: Store
+    settings: SweepSettings
+    seed: int
+    configuration: Configuration | None = None
+    weights: bool = True
+    restore_weights: bool = False
 
     @property
-    def from_scratch(self) -> "Sweep":
-        return replace(self, protocol="scratch")
+    def id(self) -> str:
+        """The run's id."""
+        if self.configuration is None:
+            return parent_id(self.settings.id, self.seed)
+        identity = self.settings.id, self.configuration.bands, self.configuration.level, self.seed
+        return short_hash(*identity, *map(str, self.configuration.dates))
 
-    def run_id(self, configuration: Configuration, seed: int) -> str:
-        return short_hash(self.id, configuration.bands, configuration.level, seed)
+    @property
+    def folder(self) -> RunFolder:
+        """Where it writes."""
+        return RunFolder.of(self.store, self.id)
 
-    def row(self) -> Row:
-        scope = "positive class" if self.dataset.legend.count == 2 else "mean over classes"
-        return {
-            "sweep_id": self.id,
-            "source": "local",
-            "dataset": self.dataset.name,
-            "model": self.model,
-            "preset": self.preset,
-            "protocol": self.protocol,
-            "degradation": self.degradation,
-            "steps": self.recipe.steps,
-            "synthetic": self.dataset.synthetic,
-            "native_gsd_m": self.dataset.gsd_m,
-            "pansharpened": self.dataset.pansharpened,
-            "classes": self.dataset.legend.count,
-            "block_px": self.block_px,
-            "fingerprint": self.dataset.fingerprint,
-            "recipe": json.dumps(asdict(self.recipe)),
-            "convention": f"{scope}, pooled over the test split, on the native grid",
-            "note": "Synthetic data." if self.dataset.synthetic else None,
-        }
+    @property
+    def parent(self) -> "Task":
+        """The task that trains the parent of a warm run."""
+        return Task(self.store, self.settings, self.seed, restore_weights=True)
+
+    @property
+    def trainings(self) -> int:
+        """How many times it trains: once for each fold, and with cross-validation once more for the stored model."""
+        dataset = self.settings.dataset
+        return dataset.split.folds + (self.weights and dataset.is_cross_validated)
+
+    @property
+    def work(self) -> int:
+        """Its share of a sweep's work, in steps."""
+        if self.settings.steps is None:
+            return self.trainings
+        return self.trainings * (self.settings.run_recipe if self.configuration else self.settings.parent_recipe).steps
+
+    @property
+    def finished(self) -> bool:
+        """Whether there is nothing left for it to do."""
+        return (self.folder.weights if self.restore_weights else self.folder.path).exists()
 
 
-def parent_id(sweep_id: str, seed: int) -> str:
-    return f"{sweep_id}-{seed}"
+class SweepTasks:
+    """The tasks that a request comes to. Making one checks the request."""
+
+    def __init__(self, store: Store, request: SweepRequest) -> None:
+        self.store, self.request = store, request
+        self.settings = SweepSettings.of(datasets.load(store, request.dataset), request)
+        self.is_greedy = request.bands.strip().lower() == GREEDY
+        self.audits = self.settings.is_warm and request.audit
+        self.seeds = list(dict.fromkeys(request.seed)) or [self.settings.recipe.seed]
+        self.levels = request.levels or ((0.0,) if self.settings.dataset.samples else DEFAULT_LEVELS)
+        if len(self.configurations) * len(self.seeds) > MAX_RUNS:
+            raise InputError(f"That is over {MAX_RUNS:,} runs, which is the limit. Ask for fewer at a time.")
+
+    @cached_property
+    def configurations(self) -> list[Configuration]:
+        """The configurations, level by level, so that consecutive runs share their degraded imagery.
+
+        A greedy sweep finds its own as it goes. Until it has, these are as many as it could need.
+        """
+        bands, levels = self.settings.dataset.bands, self.levels
+        if self.is_greedy:
+            with suppress(KeyError):
+                return self.select_greedily(self.validation_scores)
+            sizes = range(1, len(bands) + 1)
+            grid: Iterator[tuple[Bands, float]] = chain(
+                (((*bands[: size - 1], extra), levels[0]) for size in sizes for extra in bands[size - 1 :]),
+                ((bands[:size], level) for level in levels[1:] for size in sizes),
+            )
+        else:
+            grid = ((subset, level) for level, subset in product(levels, parse_subsets(self.request.bands, bands)))
+        dates = tuple(date.fromisoformat(text) for text in self.request.dates.split(",") if text)
+        degradation = self.settings.degradation
+        return [Configuration(subset, level, degradation, dates) for subset, level in islice(grid, MAX_RUNS + 1)]
+
+    def tasks(self, configurations: Sequence[Configuration]) -> list[Task]:
+        """List the tasks of these configurations, for every seed."""
+        return [
+            Task(self.store, self.settings, seed, configuration, self.request.weights, self.request.restore_weights)
+            for seed in self.seeds
+            for configuration in configurations
+        ]
+
+    def validation_scores(self, configurations: Sequence[Configuration]) -> dict[Configuration, float]:
+        """Return each configuration's validation IoU, averaged over seeds. A run that is not recorded is a KeyError."""
+        scores = {run.id: run.scores.iou_val or 0 for run in results.runs(self.store, self.settings.sweep)}
+        return {each: fmean(scores[task.id] for task in self.tasks([each])) for each in configurations}
+
+    def select_greedily(self, measure: Measure) -> list[Configuration]:
+        """Add the band that helps most on validation until none does, and return those subsets at each level."""
+        bands, degradation = self.settings.dataset.bands, self.settings.degradation
+        chosen, best = list[Bands](), float("-inf")
+        while len(chosen) < len(bands):
+            held = chosen[-1] if chosen else ()
+            grown = [tuple(name for name in bands if name in (*held, extra)) for extra in bands if extra not in held]
+            scores = measure([Configuration(subset, self.levels[0], degradation) for subset in grown])
+            winner, score = max(scores.items(), key=lambda pair: pair[1])
+            if score < best + GREEDY_GAIN:
+                break
+            chosen, best = [*chosen, winner.bands], score
+        return [Configuration(subset, level, degradation) for level in self.levels for subset in chosen]
+
+    def audit_tasks(self, configurations: Sequence[Configuration]) -> list[Task]:
+        """List the tasks that train these configurations of a warm sweep from scratch."""
+        scratch = replace(self.settings, protocol="scratch")
+        return [Task(self.store, scratch, self.seeds[0], each, self.request.weights) for each in configurations]
+
+    def expected(self) -> list[Task]:
+        """List all the work as far as it can be foreseen, with stand-ins for the runs that the audit will choose."""
+        runs = self.tasks(self.configurations)
+        parents = {task.seed: task.parent for task in runs if self.settings.is_warm and not task.finished}
+        audits = self.audit_tasks(self.configurations) if self.audits else []
+        return [*parents.values(), *runs, *sorted(audits, key=lambda task: not task.finished)[:AUDITED]]
+
+    def pending(self) -> list[Task]:
+        """List the expected work that is not finished."""
+        return [task for task in self.expected() if not task.finished]
+
+
+def _stage_recipe(model: str, request: SweepRequest) -> StageRecipe:
+    if model not in CROP_METHODS:
+        raise InputError(f"Samples take the models {', '.join(CROP_METHODS)}, and not '{model}'.")
+    if request.preset not in CROP_PRESETS:
+        raise InputError(f"Samples take the presets {', '.join(CROP_PRESETS)}, and not '{request.preset}'.")
+    for_scenes = {
+        "levels": any(request.levels),
+        "degradation": request.degradation != RESAMPLE,
+        "steps": request.steps,
+        "protocol": request.protocol != "scratch",
+        "until_converged": request.until_converged,
+    }
+    if given := [keyword for keyword, is_given in for_scenes.items() if is_given]:
+        raise InputError(f"`{given[0]}` applies to models of whole scenes, and these are samples. Leave it out.")
+    if request.bands.strip().lower() == GREEDY:
+        raise InputError("Samples have no validation set to choose bands on. List the subsets in `bands`.")
+    return StageRecipe(request.preset, request.season, request.period, request.balanced, request.drop, request.trees)

@@ -2,133 +2,179 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, wait
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from bandwise.analysis.errors.recurrence import record_overlaps
-from bandwise.analysis.errors.scored_ground import ScoredGround
 from bandwise.core.configuration import Configuration
-from bandwise.core.progress import Report, Status
+from bandwise.core.progress import Report, Status, silent
+from bandwise.core.requests import SweepRequest
 from bandwise.errors import BandwiseError
-from bandwise.experiments import estimate
+from bandwise.experiments import estimate, recurrence, training
 from bandwise.experiments.executors import executor_for
-from bandwise.experiments.settings import Sweep, SweepRequest
-from bandwise.experiments.tasks import AUDITED, SweepPlan
+from bandwise.experiments.predictions import HeldOutSet
+from bandwise.experiments.settings import AUDITED, SweepTasks, Task
+from bandwise.models.recipes import doubling_is_over
 from bandwise.store import results
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.levelling import is_finished
-from bandwise.workflows.tasks import Task
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import Store
 
 POLL_SECONDS = 0.5
 
 
-def run_sweep(workspace: Workspace, request: SweepRequest, report: Report = lambda status: None) -> Sweep:
-    """Finished runs are kept and skipped, so repeating a request carries on where it stopped.
+def run_sweep(store: Store, request: SweepRequest, report: Report = silent) -> SweepTasks:
+    """Train the runs of a request that are not finished, so that repeating it carries on where it stopped.
 
-    With `until_level` the budget doubles, each time as a sweep of its own, until that no longer pays for any run.
+    With `until_converged` the budget doubles, each time as a sweep of its own, until that no longer pays for any run.
+    The tasks of the last sweep are returned.
     """
-    plan = SweepPlan(workspace, request)
-    history = [_run_once(plan, report)]
-    while request.until_level and not all(is_finished([each.get(key, 0) for each in history]) for key in history[-1]):
-        plan = SweepPlan(workspace, request.model_copy(update={"steps": 2 * plan.sweep.recipe.steps}))
-        history.append(_run_once(plan, report))
-    return plan.sweep
+    sweep = SweepTasks(store, request)
+    history = [_run_once(sweep, report)]
+    while request.until_converged:
+        if all(doubling_is_over([scores.get(each, 0) for scores in history]) for each in history[-1]):
+            break
+        sweep = SweepTasks(store, request.model_copy(update={"steps": 2 * (sweep.settings.steps or 0)}))
+        history.append(_run_once(sweep, report))
+    return sweep
 
 
-def _run_once(plan: SweepPlan, report: Report) -> dict[Configuration, float]:
-    """Gives the validation scores."""
-    plan.sweep.dataset.check_files()
-    if pending := plan.pending():
-        estimate.require_room(plan)
-    with executor_for(
-        len(pending), estimate.memory_per_task(plan) if pending else 1, plan.request.scheduler
-    ) as executor:
-        driver = Driver(plan, executor, report, plan.expected())
-        configurations = plan.select_greedily(driver.measure) if plan.is_greedy else plan.configurations
-        driver.perform(plan.tasks(configurations))
-        if plan.audits:
-            driver.perform(plan.audit_tasks(_to_audit(plan, configurations)))
-        _record_overlaps(plan)
-        report(Status(len(driver.recorded), len(driver.recorded), 1.0, 0.0))
-    return plan.validation_scores(configurations)
+def _run_once(sweep: SweepTasks, report: Report) -> dict[Configuration, float]:
+    """Run one sweep, and return its validation scores."""
+    sweep.settings.dataset.check_files()
+    if pending := sweep.pending():
+        estimate.require_room(sweep)
+    # A model of samples uses every core by itself.
+    side_by_side = 0 if sweep.settings.dataset.samples else len(pending)
+    memory = estimate.memory_per_task(sweep) if side_by_side > 1 else 1
+    with executor_for(side_by_side, memory, sweep.request.scheduler) as executor:
+        driver = _Driver(sweep, executor, report, sweep.expected())
+        configurations = sweep.select_greedily(driver.measure) if sweep.is_greedy else sweep.configurations
+        driver.perform(sweep.tasks(configurations))
+        if sweep.audits:
+            driver.perform(sweep.audit_tasks(_to_audit(sweep, configurations)))
+    _record_overlaps(sweep)
+    report(Status(len(driver.recorded), len(driver.recorded), 1.0, 0.0))
+    return sweep.validation_scores(configurations)
 
 
 @dataclass
-class Driver:
-    """The only writer of the database. `expected` stands for the whole job in reports of progress."""
+class _Driver:
+    """The only writer of the database. Without an executor it trains here. `expected` stands for the whole job."""
 
-    plan: SweepPlan
-    executor: Executor
+    sweep: SweepTasks
+    executor: Executor | None
     report: Report
     expected: list[Task]
     recorded: set[str] = field(default_factory=set)
-    steps_done: int = 0
-    first_step: tuple[float, float] | None = None
+    work_done: int = 0
+    first_report: tuple[float, float] | None = None
+    last_report: float = 0.0
 
     def __post_init__(self) -> None:
-        self.steps = sum(task.steps for task in self.expected if not task.finished)
+        self.work = sum(task.work for task in self.expected if not task.finished)
 
     def perform(self, tasks: Sequence[Task]) -> None:
+        """Train the tasks that are not finished, and see that all of them are in the database."""
         if not tasks:
             return
-        known = {row["run_id"] for row in results.runs(self.plan.workspace, tasks[0].sweep.id)}
-        pending = [task for task in tasks if not task.finished]
+        known = {run.id for run in results.runs(self.sweep.store, tasks[0].settings.sweep)}
+        pending = []
         for task in tasks:
-            if task not in pending:
-                self._record(task, needed=task.id not in known)
-        if tasks[0].sweep.is_warm:
+            if not task.finished:
+                pending.append(task)
+            elif task.id in known:
+                self.recorded.add(task.id)
+            else:
+                self._record(task)
+        if tasks[0].settings.is_warm:
             self._run(list({task.seed: task.parent for task in pending if not task.parent.finished}.values()))
         self._run(pending)
 
     def measure(self, configurations: Sequence[Configuration]) -> dict[Configuration, float]:
-        self.perform(self.plan.tasks(configurations))
-        return self.plan.validation_scores(configurations)
+        """Train configurations, and return their validation scores."""
+        self.perform(self.sweep.tasks(configurations))
+        return self.sweep.validation_scores(configurations)
 
     def _run(self, tasks: Sequence[Task]) -> None:
+        if not self.executor:
+            for task in tasks:
+                self._report(0)
+                training.perform(task, lambda share, work=task.work: self._report(work * share))  # type: ignore[misc]
+                self._finish(task)
+            return
         for task in tasks:
-            task.forget_progress()
-        running: dict[Future, Task] = {self.executor.submit(Task.perform, task): task for task in tasks}
+            _progress_file(task).unlink(missing_ok=True)
+        running = {self.executor.submit(_perform_elsewhere, task): task for task in tasks}
         while running:
-            self._report(sum(task.steps * task.share_done() for task in running.values()))
+            self._report(sum(task.work * _share_done(task) for task in running.values()))
             finished = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
             for future in sorted(finished, key=lambda future: future.exception() is not None):
-                self._finish(running.pop(future), future)
+                _progress_file(running[future]).unlink(missing_ok=True)
+                if isinstance(future.exception(), BrokenExecutor):
+                    raise BandwiseError(
+                        "A worker process died, most likely for lack of memory. Finished runs are stored; repeat the "
+                        "sweep to carry on."
+                    ) from future.exception()
+                future.result()
+                self._finish(running.pop(future))
 
-    def _finish(self, task: Task, future: Future) -> None:
-        task.forget_progress()
-        try:
-            future.result()
-        except BrokenExecutor as error:
-            raise BandwiseError(
-                "A worker process died, most likely for lack of memory. Finished runs are kept; repeat the sweep to "
-                "carry on."
-            ) from error
-        self.steps_done += task.steps
+    def _finish(self, task: Task) -> None:
+        self.work_done += task.work
         if task.configuration:
             self._record(task)
 
-    def _record(self, task: Task, needed: bool = True) -> None:
-        if needed:
-            results.record(task.workspace, task.sweep.row(), task.folder.read_record())
+    def _record(self, task: Task) -> None:
+        results.record(task.store, task.settings.sweep, task.folder)
         self.recorded.add(task.id)
 
-    def _report(self, steps_under_way: float) -> None:
-        done, now, seconds_left = self.steps_done + steps_under_way, time.monotonic(), None
-        if done and self.first_step is None:
-            self.first_step = now, done
-        if self.first_step and done > self.first_step[1]:
-            seconds_left = max(self.steps - done, 0) * (now - self.first_step[0]) / (done - self.first_step[1])
+    def _report(self, work_under_way: float) -> None:
+        done, now, seconds_left = self.work_done + work_under_way, time.monotonic(), None
+        if now - self.last_report < POLL_SECONDS / 2:
+            return
+        self.last_report = now
+        if done and self.first_report is None:
+            self.first_report = now, done
+        if self.first_report and done > self.first_report[1]:
+            seconds_left = max(self.work - done, 0) * (now - self.first_report[0]) / (done - self.first_report[1])
         runs = sum(task.configuration is not None for task in self.expected)
-        self.report(Status(len(self.recorded), runs, min(done / max(self.steps, 1), 0.99), seconds_left))
+        self.report(Status(len(self.recorded), runs, min(done / max(self.work, 1), 0.99), seconds_left))
 
 
-def _record_overlaps(plan: SweepPlan) -> None:
-    runs, ground = results.runs(plan.workspace, plan.sweep.id), ScoredGround(plan.sweep.dataset)
-    for seed in plan.seeds:
-        record_overlaps(plan.workspace, ground, [run["run_id"] for run in runs if run["seed"] == seed])
+def _perform_elsewhere(task: Task) -> None:
+    """Carry out a task in a worker, which tells its progress through a file."""
+    path, last = _progress_file(task), 0.0
+
+    def progress(share: float) -> None:
+        nonlocal last
+        if time.monotonic() - last > POLL_SECONDS:
+            last = time.monotonic()
+            path.write_text(f"{share:.4f}")
+
+    training.perform(task, progress)
 
 
-def _to_audit(plan: SweepPlan, configurations: Sequence[Configuration]) -> list[Configuration]:
-    """The weakest, the middling and the strongest on validation ground."""
-    ranked = sorted(configurations, key=plan.validation_scores(configurations).__getitem__)
+def _progress_file(task: Task) -> Path:
+    return task.store.folder("progress") / task.id
+
+
+def _share_done(task: Task) -> float:
+    try:
+        return float(_progress_file(task).read_text())
+    except (OSError, ValueError):
+        return 0.0
+
+
+def _record_overlaps(sweep: SweepTasks) -> None:
+    """Put the overlap rates among each seed's runs into the database, for queries."""
+    store, runs = sweep.store, results.runs(sweep.store, sweep.settings.sweep)
+    for seed in sweep.seeds:
+        folders = tuple(RunFolder.of(store, run.id) for run in runs if run.seed == seed)
+        if 1 < len(folders) <= recurrence.MOST_RUNS:
+            found = recurrence.recurrence(HeldOutSet(store, sweep.settings.dataset), folders)
+            results.record_overlaps(store, found.rates())
+
+
+def _to_audit(sweep: SweepTasks, configurations: Sequence[Configuration]) -> list[Configuration]:
+    """Choose the weakest, the middling and the strongest configuration on the validation set."""
+    ranked = sorted(configurations, key=sweep.validation_scores(configurations).__getitem__)
     return list(dict.fromkeys(ranked[place * (len(ranked) - 1) // (AUDITED - 1)] for place in range(AUDITED)))

@@ -1,153 +1,157 @@
-"""Train one model, score it, and fill its folder."""
+"""Carry out a task: train its model on each fold, have it scored, and fill its folder."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bandwise.analysis.errors import shapes
-from bandwise.analysis.errors.scored_ground import ScoredGround
 from bandwise.core.configuration import Bands
 from bandwise.core.dataset import Dataset
-from bandwise.core.optics import Optics
-from bandwise.core.protocols import Progress, Region, Training
-from bandwise.data import writing
-from bandwise.data.rasters import raster_window
-from bandwise.data.sources import Split
+from bandwise.core.degrade import one_hot
+from bandwise.core.protocols import Example, Examples, Model, Progress, Training
+from bandwise.data.sources import Regions
 from bandwise.experiments import evaluation
-from bandwise.experiments.evaluation import Evaluation
-from bandwise.experiments.settings import Sweep
-from bandwise.metrics import shape_sums
-from bandwise.models import degraded, warm
-from bandwise.models.catalog import AnyModel, build_model, seconds_per_tile
-from bandwise.models.network_model import NetworkModel
+from bandwise.experiments.evaluation import Trained
+from bandwise.experiments.settings import SweepSettings, Task
+from bandwise.models import recipes
+from bandwise.models.catalog import ModelCard, image_model
+from bandwise.models.degraded import Tiles
+from bandwise.models.recipes import StageRecipe
 from bandwise.models.scaling import Scaling
-from bandwise.store import weights
+from bandwise.models.stages import StagedModel
+from bandwise.store import results, run_files, samples
 from bandwise.store.run_files import RunFolder
-from bandwise.store.weights import ModelCard
-from bandwise.workflows import run_record
 
-if TYPE_CHECKING:
-    from bandwise.workflows.tasks import Task
+# torch's random state and thread pool belong to the whole process.
+_one_at_a_time = threading.Lock()
 
 
-def fill(folder: RunFolder, task: "Task", progress: Progress) -> None:
-    task.sweep.dataset.check_files()
-    if task.configuration is None:
-        _fill_parent(folder, task, progress)
-        return
-    sweep, (bands, level) = task.sweep, (task.configuration.bands, task.configuration.level)
-    model = _starting_model(task, bands)
-    training = model.fit(*_tiles(sweep, bands, [level]), progress)
-    if task.keep_weights:
-        _write_weights(folder, sweep, model, level, training)
+def perform(task: Task, progress: Progress) -> None:
+    """Carry out a task. If another process is at the same one, wait for it and find the work done."""
+    with _one_at_a_time, task.store.lock(task.id):
+        if task.finished:
+            return
+        dataset = task.settings.dataset
+        dataset.check_files()
+        if dataset.is_cross_validated and task.folder.record.exists():
+            # Its scores come from the folds, so only the final model is missing.
+            _train(task, None, progress, store_in=task.folder)
+            return
+        with task.folder.draft() as draft:
+            if task.configuration is None:
+                _train_parent(task, draft, progress)
+                return
+            parts = _parts_of(progress, task.trainings)
+            is_final = task.weights and not dataset.is_cross_validated
+            folds = [
+                _train(task, fold, next(parts), draft if is_final else None) for fold in range(dataset.split.folds)
+            ]
+            results.write_record(draft, evaluation.score_run(task, folds, draft))
+            if task.weights and not is_final:
+                _train(task, None, next(parts), store_in=draft)
+
+
+def _train(task: Task, fold: int | None, progress: Progress, store_in: RunFolder | None) -> Trained:
+    """Train on one fold's training set; or, for None, on all that the final model of a cross-validation may see."""
+    settings, configuration = task.settings, task.configuration
+    assert configuration
+    model: Model
+    if isinstance(settings.recipe, StageRecipe):
+        recipe = replace(settings.recipe, seed=task.seed)
+        model = StagedModel(settings.model, configuration.bands, settings.dataset.legend, recipe)
+        examples = _samples(task, fold)
+        training = model.fit(examples, examples, progress)
+    else:
+        in_fold = replace(settings, dataset=settings.dataset.fold(fold))
+        model = _starting_model(task, in_fold, configuration.bands)
+        training = model.fit(*_tiles(in_fold, configuration.bands, [configuration.level]), progress)
+    if store_in:
+        _store(store_in, settings, model, configuration.level, training)
     model.freeze()
-    validation, test = (_score(folder, sweep, model, level, part) for part in ("validation", "test"))
-    measured = run_record.Measured(
-        training=training,
-        validation=validation,
-        test=test,
-        shapes={
-            part: _shapes(folder, sweep, part) for part in ("validation", "test") if sweep.dataset.legend.count == 2
-        },
-        ceiling=_ceiling(sweep.dataset, level),
-        parent_seconds=weights.read_card(task.parent.folder.weights).train_seconds if sweep.is_warm else None,
-        tile_seconds=seconds_per_tile(model),
-        device=str(model.hardware),
-    )
-    folder.write_record(run_record.build(sweep, task.configuration, task.seed, measured))
+    return Trained(model, training)
 
 
-def _fill_parent(folder: RunFolder, task: "Task", progress: Progress) -> None:
-    sweep, dataset = task.sweep, task.sweep.dataset
-    recipe = replace(warm.parent_recipe(sweep.recipe), seed=task.seed)
-    model = NetworkModel(sweep.model, _scaling(dataset, recipe.scaling), dataset.legend.count, recipe)
-    tiles = _tiles(sweep, dataset.bands, warm.PARENT_LEVELS)
-    _write_weights(folder, sweep, model, 0, model.fit(*tiles, progress, warm.parent_subsets(dataset.bands)))
+def _train_parent(task: Task, folder: RunFolder, progress: Progress) -> None:
+    from bandwise.models.network_model import NetworkModel  # Here, since samples are trained without torch.
+
+    settings, dataset = task.settings, task.settings.dataset
+    recipe = replace(settings.parent_recipe, seed=task.seed)
+    model = NetworkModel(settings.model, _scaling(dataset, recipe.scaling), dataset.legend.count, recipe)
+    tiles = _tiles(settings, dataset.bands, recipes.PARENT_LEVELS)
+    _store(folder, settings, model, 0, model.fit(*tiles, progress, recipes.parent_subsets(dataset.bands)))
 
 
-def _starting_model(task: "Task", bands: Bands) -> AnyModel:
-    sweep, classes = task.sweep, task.sweep.dataset.legend.count
-    recipe, optics = replace(sweep.run_recipe, seed=task.seed), _optics(sweep)
-    scaling = _scaling(sweep.dataset, recipe.scaling)
-    if not sweep.is_warm:
-        return build_model(sweep.model, scaling.select(bands), classes, recipe, optics=optics)
-    model = NetworkModel(
-        sweep.model, scaling, classes, recipe, weights.read_state(task.parent.folder.weights), optics=optics
-    )
+def _starting_model(task: Task, settings: SweepSettings, bands: Bands) -> Model:
+    from bandwise.models.network_model import NetworkModel
+
+    recipe, classes = replace(settings.run_recipe, seed=task.seed), settings.dataset.legend.count
+    scaling = _scaling(settings.dataset, recipe.scaling)
+    optics = scaling.optics(settings.degradation)
+    if not settings.is_warm:
+        return image_model(settings.model, scaling.select(bands), classes, recipe, optics=optics)
+    parent = run_files.read_state(task.parent.folder.weights)
+    model = NetworkModel(settings.model, scaling, classes, recipe, parent, optics=optics)
     model.narrow(bands)
     return model
 
 
-def _optics(sweep: Sweep) -> Optics | None:
-    return _scaling(sweep.dataset, sweep.recipe.scaling).optics(sweep.degradation)
+def _tiles(settings: SweepSettings, bands: Bands, levels: Sequence[float]) -> tuple[Tiles, Tiles]:
+    """Cut the training set and the validation set into tiles, at each of these levels."""
+    dataset, recipe = settings.dataset, settings.run_recipe
+    regions, optics = Regions.of(dataset), _scaling(dataset, recipe.scaling).optics(settings.degradation)
+    training = [(region, level) for level in levels for region in regions.training(level)]
+    validation = [(region, level) for level in levels for region in regions.validation(level)]
+    nearest, classes = recipe.coarse_labels == "nearest", dataset.legend.count
+    return Tiles(training, bands, classes, nearest, optics), Tiles(validation, bands, classes, nearest, optics)
 
 
-def _tiles(sweep: Sweep, bands: Bands, levels: Sequence[float]) -> tuple[degraded.Tiles, degraded.Tiles]:
-    split, nearest = _split(sweep.dataset), sweep.recipe.coarse_labels == "nearest"
-    training, validation = (
-        degraded.Tiles(
-            [(region, level) for level in levels for region in part(level)],
-            bands,
-            sweep.dataset.legend.count,
-            nearest,
-            _optics(sweep),
-        )
-        for part in (split.training, split.validation)
-    )
-    return training, validation
+@dataclass(frozen=True)
+class _OneExample:
+    example: Example
+
+    @property
+    def areas(self) -> list[int]:
+        return [self.example.patch.valid.size]
+
+    def __getitem__(self, index: int) -> Example:
+        return [self.example][index]
 
 
-def _score(folder: RunFolder, sweep: Sweep, model: AnyModel, level: float, part: str) -> Evaluation:
-    legend, split, parts = sweep.dataset.legend, _split(sweep.dataset), []
-    for index, regions in groupby(
-        split.test() if part == "test" else split.validation(level), key=lambda region: region.scene
-    ):
-        scene = sweep.dataset.scenes[index]
-        with writing.create_classes(folder.prediction(scene.name, part), scene.grid, legend) as raster:
-
-            def sink(piece: Region, classes: np.ndarray) -> None:
-                codes = writing.as_codes(classes, degraded.validity(piece.source, piece.window), legend)
-                raster.write(codes, window=raster_window(piece.window))
-
-            parts.append(evaluation.evaluate(model, list(regions), level, legend.count, sweep.block_px, sink))
-    return sum(parts[1:], parts[0])
+def _samples(task: Task, fold: int | None) -> Examples:
+    """Gather the samples outside a fold, on the configuration's dates."""
+    assert task.configuration
+    split = samples.load(task.store, task.settings.dataset)
+    rows, patch = np.flatnonzero(split.folds.numbers != fold), split.samples.patch
+    patch = patch.on(task.configuration.dates or patch.dates).at(rows)
+    cover = one_hot(split.samples.classes[None, rows], split.samples.untyped + 1)
+    return _OneExample(Example(patch, cover, 0.0, split.folds.numbers[rows]))
 
 
-def _shapes(folder: RunFolder, sweep: Sweep, part: str) -> np.ndarray:
-    return shapes.block_sums(ScoredGround(sweep.dataset, part=part), folder, sweep.block_px * shape_sums.BLOCK_FACTOR)
-
-
-def _write_weights(folder: RunFolder, sweep: Sweep, model: AnyModel, level: float, training: Training) -> None:
-    dataset = sweep.dataset
+def _store(folder: RunFolder, settings: SweepSettings, model: Model, level: float, training: Training) -> None:
+    dataset = settings.dataset
     card = ModelCard(
-        sweep.model,
-        level,
-        sweep.degradation,
-        dataset.gsd_m,
-        dataset.legend,
-        model.scaling,
-        model.recipe,
-        training.seconds,
-        dataset.synthetic,
+        model=settings.model,
+        bands=model.bands,
+        level=level,
+        degradation=settings.degradation,
+        gsd_m=dataset.gsd_m,
+        units=dataset.units,
+        legend=dataset.legend,
+        train_seconds=training.seconds,
+        synthetic=dataset.synthetic,
     )
-    weights.write(folder.weights, card, model.state())
+    run_files.write_weights(folder.weights, card.describing(model), model.state())
 
 
-@lru_cache(maxsize=4)
-def _split(dataset: Dataset) -> Split:
-    return Split(dataset)
-
-
-@lru_cache(maxsize=8)
-def _scaling(dataset: Dataset, kind: str) -> Scaling:
-    regions = [(region, 0.0) for region in _split(dataset).training(0)]
-    return Scaling.measure(degraded.Tiles(regions, dataset.bands, dataset.legend.count), kind)
+def _parts_of(progress: Progress, count: int) -> Iterator[Progress]:
+    """Divide progress among `count` equal parts of the work."""
+    for done in range(count):
+        yield lambda share, done=done: progress((done + share) / count)  # type: ignore[misc]
 
 
 @lru_cache(maxsize=32)
-def _ceiling(dataset: Dataset, level: float) -> float:
-    return evaluation.ceiling(_split(dataset).test(), level, dataset.legend.count)
+def _scaling(dataset: Dataset, kind: str) -> Scaling:
+    regions = [(region, 0.0) for region in Regions.of(dataset).training(0)]
+    return Scaling.measure(Tiles(regions, dataset.bands, dataset.legend.count), kind)

@@ -1,144 +1,188 @@
-"""Map one image, a window at a time. Its outputs appear together, and only once all are whole."""
+"""The one mapper: it runs a model over an image or a time series, a window at a time.
+
+An image's outputs appear together, and only once all of them are whole.
+"""
 
 import copy
 import shutil
-from collections.abc import Callable
+from collections.abc import Iterator
+from concurrent.futures import as_completed
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from bandwise.core.degrade import CoarseGrid, read_for
 from bandwise.core.files import scratch_beside, staged
-from bandwise.core.protocols import Progress
+from bandwise.core.legend import Legend
+from bandwise.core.progress import Meter, Report, silent
+from bandwise.core.protocols import Model, Progress
+from bandwise.core.requests import PredictRequest
 from bandwise.core.windows import Window
-from bandwise.data import polygons, render, writing
-from bandwise.data.rasters import raster_window, streaming_cache
-from bandwise.data.reader import OpenImage, open_image
-from bandwise.errors import InputError
-from bandwise.mapping.planning import Mapping
+from bandwise.data import geography, polygons, render, writing
+from bandwise.data.rasters import raster_window
+from bandwise.data.reader import Reader
+from bandwise.experiments.executors import executor_for
+from bandwise.mapping.images import Image, Mapping, mappings
 from bandwise.metrics import confusion
-from bandwise.models.catalog import AnyModel
-from bandwise.models.hardware import stream
+from bandwise.models.catalog import ModelCard
 from bandwise.models.inference import predict_window
-from bandwise.store import previews
-from bandwise.store.weights import ModelCard
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.models import load_model
+from bandwise.models.stages import StagedModel
+from bandwise.store import previews, run_files
+from bandwise.store.previews import ClassArea, Map
+from bandwise.store.workspace import Store
 
-SAMPLED_WINDOWS = 9
-SAMPLE_SIDE = 128
 MOST_VALUES_PER_WINDOW = 32 << 20
+# Of an image's work; the rest is the writing of its finished files.
+PREDICTING_SHARE = 0.95
 
-Layers = dict[str, np.ndarray]
+
+def predict(store: Store, request: PredictRequest, report: Report = silent) -> list[Map]:
+    """Map every image of a request, here or on a cluster."""
+    planned, maps = mappings(store, request), []
+    meter = Meter(report, len(planned), "image")
+    with executor_for(0, 1, request.scheduler) as cluster:
+        if cluster:
+            futures = [cluster.submit(map_image, store, mapping) for mapping in planned]
+            for future in as_completed(futures):
+                future.result()
+                meter.tick()
+            return [future.result() for future in futures]
+    for mapping in planned:
+        maps.append(map_image(store, mapping, meter.partly))
+        meter.tick()
+    return maps
 
 
-def map_image(workspace: Workspace, mapping: Mapping, preview: bool, progress: Progress = lambda share: None) -> None:
-    model, card = load_model(workspace, mapping.run_id)
-    if card.level and not mapping.level:
-        # The image comes from a coarse sensor itself, so it has that sensor's blur and noise already.
-        model = copy.copy(model)
-        model.optics = None
+def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share: None) -> Map:
+    """Write one image's outputs, and its preview if that is asked for."""
+    image, outputs = mapping.image, mapping.outputs
     with ExitStack() as stack:
-        scratch = stack.enter_context(scratch_beside(mapping.outputs["classes"]))
-        image = stack.enter_context(open_image(mapping.image.paths, mapping.bands))
-        windows = mapping.image.grid.whole.tiles(_window_side(model, card, mapping.level))
-        stack.enter_context(streaming_cache(image.rasters, windows[0].height))
-        _check_range(image, card, mapping.image.name)
-        kinds = {*mapping.outputs, *["preview"] * preview}
+        scratch = stack.enter_context(scratch_beside(outputs["classes"]))
+        predictor = _Predictor.of(mapping, stack.enter_context(Reader(image.assets, image.grid)))
+        legend, windows = predictor.card.legend, predictor.windows()
+        stack.enter_context(predictor.reader.caching(windows[0].height))
+        pixels, m2 = np.zeros(legend.count, int), np.zeros(legend.count)
         with ExitStack() as files:
-            writers = {
-                kind: files.enter_context(_create(scratch / f"{kind}.tif", kind, mapping, card)) for kind in kinds
-            }
-            work = _worker(model, card, image, mapping.level, kinds)
-            for done, (window, layers) in enumerate(zip(windows, stream(work, windows), strict=True), 1):
-                for kind, values in layers.items():
+            writers = {kind: files.enter_context(_create(scratch, kind, image, legend)) for kind in predictor.kinds}
+            for done, (window, mapped) in enumerate(zip(windows, predictor.stream(windows), strict=True), 1):
+                for kind, values in mapped.layers.items():
                     writers[kind].write(values, window=raster_window(window))
-                progress(0.95 * done / len(windows))
-        drafts = {kind: stack.enter_context(staged(path)) for kind, path in mapping.outputs.items()}
-        _finish(scratch, drafts, mapping, card)
+                pixels += mapped.pixels
+                m2 += mapped.pixels * _pixel_area_m2(image, window)
+                progress(PREDICTING_SHARE * done / len(windows))
+        drafts = {kind: stack.enter_context(staged(path)) for kind, path in outputs.items()}
+        for kind, draft in drafts.items():
+            if kind == "polygons":
+                parcels = scratch / f"parcels{outputs[kind].suffix}"
+                polygons.write_features(
+                    parcels, polygons.trace_parcels(scratch / "classes.tif", legend, image.gsd_m), "parcels"
+                )
+                shutil.move(parcels, draft)
+            else:
+                writing.to_cog(scratch / f"{kind}.tif", draft)
         mapping.check_outputs()
-        if preview:
-            previews.store(workspace, scratch / "preview.tif", drafts["classes"], _about(mapping, card))
-    for path in mapping.outputs.values():
+        areas = zip(
+            legend.codes, legend.names, pixels.tolist(), confusion.listed(m2 / geography.M2_PER_HECTARE), strict=True
+        )
+        result = Map(
+            run_id=mapping.request.run_id,
+            outputs=outputs,
+            note="\n".join(image.notes),
+            legend=legend,
+            grid=image.grid,
+            nodata=writing.code_type(legend)[1],
+            areas=tuple(ClassArea(code=code, name=name, pixels=count, hectares=ha) for code, name, count, ha in areas),
+            synthetic=predictor.card.synthetic,
+        )
+        if mapping.request.preview:
+            previews.save(store, scratch / "preview.tif", drafts["classes"], result)
+    for path in outputs.values():
         writing.remove_sidecars(path)
+    return result
 
 
-def _worker(
-    model: AnyModel, card: ModelCard, image: OpenImage, level: float, kinds: set[str]
-) -> Callable[[Window], Layers]:
-    def work(window: Window) -> Layers:
-        held = image.holding(_needed(model, image, level, window))
+@dataclass(frozen=True)
+class _MappedWindow:
+    """A window of each raster that is being written, by kind, and its pixels of each class."""
+
+    layers: dict[str, np.ndarray]
+    pixels: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    """A model at work on one image. `kinds` are the rasters that it makes."""
+
+    model: Model
+    card: ModelCard
+    reader: Reader
+    level: float
+    kinds: set[str]
+
+    @classmethod
+    def of(cls, mapping: Mapping, reader: Reader) -> "_Predictor":
+        shared, card = run_files.load_model(mapping.weights)
+        model = copy.copy(shared)
+        if isinstance(model, StagedModel):
+            model.stages = model.stages.for_series(reader.dates, reader.bands)
+        elif card.level and not mapping.level:
+            # The image comes from a coarse sensor itself, so it has that sensor's blur and noise already.
+            model.optics = None
+        kinds = set(mapping.outputs) - {"polygons"}
+        return cls(model, card, reader, mapping.level, kinds | {"preview"} if mapping.request.preview else kinds)
+
+    def windows(self) -> list[Window]:
+        """Cut the image into windows: multiples of the outputs' blocks, and smaller with many classes or bands."""
+        if self.reader.dates:
+            return self.reader.stored_windows()
+        planes = self.card.legend.count + len(self.card.bands)
+        side = min(self.model.window_side * 2**self.level, (MOST_VALUES_PER_WINDOW / planes) ** 0.5)
+        return self.reader.grid.whole.tiles(max(int(side) // writing.BLOCK, 1) * writing.BLOCK)
+
+    def stream(self, windows: list[Window]) -> Iterator[_MappedWindow]:
+        """Map windows in order. Those of a series are large, and each uses every core by itself."""
+        if self.reader.dates:
+            return map(self._map, windows)
+        from bandwise.models.hardware import stream  # Here, since a series is mapped without torch.
+
+        return stream(self._map, windows)
+
+    def _map(self, window: Window) -> _MappedWindow:
+        legend, shape, grid = self.card.legend, self.reader.shape, CoarseGrid(self.reader.shape, self.level)
+        context = self.model.context(grid.around(window)).intersect(grid.whole)
+        held = self.reader.holding(read_for(shape, self.level, context, self.model.optics))
         valid = held.read(window).valid
         if not valid.any():
-            return {}
-        prediction = predict_window(model, held, level, window, cache=False)
+            return _MappedWindow({}, np.zeros(legend.count, int))
+        prediction = predict_window(self.model, held, self.level, window, cache=False)
         decided = confusion.decide(prediction.native)
-        layers = {"classes": writing.as_codes(decided, valid, card.legend)}
-        if "probabilities" in kinds:
+        layers = {"classes": writing.as_codes(decided, valid, legend)}
+        if "probabilities" in self.kinds:
             layers["probabilities"] = writing.as_percent(prediction.native, valid)
-        if "polygons" in kinds:
-            layers["polygons"] = (valid & (decided > 0) if card.legend.positive else valid).view(np.uint8)[None]
-        if "preview" in kinds:
-            seen = prediction.on_native_grid(render.imagery(prediction.seen, card.scaling.stretch).values)
-            layers["preview"] = render.channels(seen)
-        return layers
-
-    return work
-
-
-def _needed(model: AnyModel, image: OpenImage, level: float, window: Window) -> Window:
-    grid = CoarseGrid(image.shape, level)
-    return read_for(image.shape, level, model.context(grid.around(window)).intersect(grid.whole), model.optics)
+        if "cropland" in self.kinds:
+            layers["cropland"] = writing.as_codes(decided.clip(0, 1), valid, _cropland(legend))
+        if "preview" in self.kinds:
+            stretch = self.card.stretch(self.reader.bands)
+            shown = prediction.seen.select(tuple(dict.fromkeys(render.composite_bands(tuple(stretch))))).to_show()
+            layers["preview"] = render.channels(prediction.on_native_grid(render.imagery(shown, stretch).values))
+        pixels = [np.count_nonzero(valid & (decided == index)) for index in range(legend.count)]
+        return _MappedWindow(layers, np.array(pixels))
 
 
-def _window_side(model: AnyModel, card: ModelCard, level: float) -> int:
-    """A multiple of the outputs' blocks, and less with many classes or bands, so that memory stays the same."""
-    planes = card.legend.count + len(card.scaling.bands)
-    side = min(model.window_side * 2**level, (MOST_VALUES_PER_WINDOW / planes) ** 0.5)
-    return max(int(side) // writing.BLOCK, 1) * writing.BLOCK
+def _cropland(legend: Legend) -> Legend:
+    return Legend(positive=legend.positive or legend.classes[1:], texts=legend.texts)
 
 
-def _create(path: Path, kind: str, mapping: Mapping, card: ModelCard) -> AbstractContextManager[writing.Writer]:
-    grid, legend = mapping.image.grid, card.legend
-    if kind == "classes":
-        return writing.create_classes(path, grid, legend)
+def _create(folder: Path, kind: str, image: Image, legend: Legend) -> AbstractContextManager[writing.Writer]:
+    path = folder / f"{kind}.tif"
     if kind == "probabilities":
-        return writing.create_percentages(path, grid, legend)
-    return writing.create(path, grid, 1, "uint8", None) if kind == "polygons" else writing.create_picture(path, grid)
+        return writing.create_percentages(path, image.grid, legend)
+    if kind == "preview":
+        return writing.create_picture(path, image.grid)
+    return writing.create_classes(path, image.grid, _cropland(legend) if kind == "cropland" else legend)
 
 
-def _finish(scratch: Path, drafts: dict[str, Path], mapping: Mapping, card: ModelCard) -> None:
-    for kind, draft in drafts.items():
-        if kind != "polygons":
-            writing.to_cog(scratch / f"{kind}.tif", draft)
-            continue
-        parcels = scratch / f"parcels{mapping.outputs[kind].suffix}"
-        polygons.write_parcels(parcels, scratch / "classes.tif", scratch / "polygons.tif", card.legend, mapping.gsd_m)
-        shutil.move(parcels, draft)
-
-
-def _about(mapping: Mapping, card: ModelCard) -> previews.About:
-    return previews.About(
-        run_id=mapping.run_id,
-        outputs=mapping.outputs,
-        note=mapping.note,
-        legend=card.legend,
-        grid=mapping.image.grid,
-        nodata=writing.code_type(card.legend)[1],
-    )
-
-
-def _check_range(image: OpenImage, card: ModelCard, name: str) -> None:
-    """By the first few windows with data, taken in an order that is scattered over the image."""
-    windows, samples = Window.whole(image.shape).tiles(SAMPLE_SIDE), []
-    for index in np.random.default_rng(0).permutation(len(windows)):
-        patch = image.read(windows[index]).select(card.scaling.bands)
-        if patch.valid.any():
-            samples.append(patch.pixels[:, patch.valid])
-        if len(samples) == SAMPLED_WINDOWS:
-            break
-    if not samples:
-        raise InputError(f"{name} is nodata throughout, so there is nothing to map.")
-    if complaint := card.scaling.misfit(np.concatenate(samples, axis=1)):
-        raise InputError(f"{name} is not in the units that the run was trained on: {complaint}. Export it in those.")
+def _pixel_area_m2(image: Image, window: Window) -> float:
+    return geography.pixel_area_m2(image.grid, window) if image.grid.crs else (image.gsd_m or np.nan) ** 2

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.legend import MAX_CLASSES, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.windows import Window

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.legend import LabelReading, Legend
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.windows import Window

@@ -12,6 +12,17 @@ import numpy as np
 from bandwise.core.protocols import UNLABELLED
 
 DEFAULT_THRESHOLD = 0.5
+# Probabilities are counted in this many steps.
+STEPS = 100
+THRESHOLDS = np.arange(1, STEPS) / STEPS
+
+
+class ThresholdCurves(NamedTuple):
+    """The positive class's scores at each of THRESHOLDS, in percent."""
+
+    iou: np.ndarray
+    precision: np.ndarray
+    recall: np.ndarray
 
 
 class ClassScores(NamedTuple):
@@ -134,6 +145,19 @@ def percent(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
 def listed(values: np.ndarray) -> list[float | None]:
     """Return the values as a list, with None for NaN."""
     return [None if np.isnan(value) else value for value in values.tolist()]
+
+
+def histogram(truth: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    """Count the negative and the positive pixels by probability in percent, rounded up: (2, STEPS + 1)."""
+    cells = np.ceil(probability * STEPS).astype(np.int16) + truth * np.int16(STEPS + 1)
+    return np.bincount(cells[truth != UNLABELLED], minlength=2 * (STEPS + 1)).reshape(2, -1)
+
+
+def curves(counts: np.ndarray) -> ThresholdCurves:
+    """Return the scores at each of THRESHOLDS, from a `histogram`."""
+    below = counts.cumsum(1)[:, 1:-1].T
+    tallies = tally(np.stack([below, counts.sum(1) - below], axis=-1))
+    return ThresholdCurves(iou(tallies), precision(tallies), recall(tallies))
 
 
 def _headline(per_class: np.ndarray) -> np.ndarray:

@@ -1,28 +1,86 @@
-"""Any model of a sweep, by its name."""
-
-import timeit
+"""Every model by its name, and the card that says how to use a trained one."""
 
 import numpy as np
 
-from bandwise.core.optics import Optics
-from bandwise.core.protocols import Patch
-from bandwise.models.network_model import NetworkModel, State
-from bandwise.models.pixel_model import PixelModel
-from bandwise.models.recipes import PIXEL_MODELS, Recipe
+from bandwise.core.configuration import Bands
+from bandwise.core.dataset import Units
+from bandwise.core.legend import Legend
+from bandwise.core.optics import RESAMPLE, Optics
+from bandwise.core.protocols import Model
+from bandwise.core.record import Record
+from bandwise.models.features import INDICES
+from bandwise.models.networks.catalog import model_names as network_names
+from bandwise.models.recipes import PIXEL_MODELS, Recipe, StageRecipe
 from bandwise.models.scaling import Scaling
+from bandwise.models.stages import StagedModel, Stages
 
-AnyModel = NetworkModel | PixelModel
+# The reflectance that shows as white, for a model that measures no scaling of its own.
+BRIGHTEST = {"blue": 0.18, "green": 0.18, "red": 0.18}
+BRIGHTEST_INFRARED = 0.5
+
+State = dict[str, np.ndarray]
 
 
-def build_model(
+class ModelCard(Record):
+    """All that is needed, beside its arrays, to use a trained model again.
+
+    A model of one image has a `scaling`, and one of a time series has `stages`. `gsd_m` is the dataset's
+    native pixel size, and the model works at 2**level times that. `units` are the dataset's, where they were recorded.
+    """
+
+    model: str
+    bands: Bands
+    level: float = 0.0
+    degradation: str = RESAMPLE
+    gsd_m: float | None = None
+    units: Units | None = None
+    legend: Legend
+    scaling: Scaling | None = None
+    recipe: Recipe | StageRecipe | None = None
+    stages: Stages | None = None
+    train_seconds: float = 0.0
+    synthetic: bool = False
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether the model says how sure it is."""
+        return self.stages is None
+
+    def stretch(self, present: Bands) -> dict[str, tuple[float, float]]:
+        """Return the values to show as black and as white, for each of its bands that is `present`."""
+        if self.scaling:
+            return self.scaling.stretch
+        own = [band for band in present if band in self.bands or not self.bands]
+        shown = [band for band in own if band not in INDICES] or own
+        return {band: (0.0, BRIGHTEST.get(band, BRIGHTEST_INFRARED)) for band in shown}
+
+    def describing(self, model: Model) -> "ModelCard":
+        """Return the card with what a trained model knows of itself."""
+        return self.model_copy(update={name: getattr(model, name, None) for name in ("scaling", "recipe", "stages")})
+
+    def build(self, state: State) -> Model:
+        """Make the model from its arrays, ready to predict."""
+        if self.stages:
+            return StagedModel(self.model, self.bands, self.legend, StageRecipe()).load(self.stages, state)
+        assert self.scaling and isinstance(self.recipe, Recipe)
+        optics = self.scaling.optics(self.degradation)
+        model = image_model(self.model, self.scaling, self.legend.count, self.recipe, state, optics)
+        model.freeze()
+        return model
+
+
+def model_names() -> list[str]:
+    """List the models of one image, the default first."""
+    default, *others = network_names()
+    return [default, *PIXEL_MODELS, *others]
+
+
+def image_model(
     name: str, scaling: Scaling, classes: int, recipe: Recipe, state: State | None = None, optics: Optics | None = None
-) -> AnyModel:
+) -> Model:
+    """Make a network or a pixel classifier: trained if its `state` is given, and otherwise new."""
+    # Here, since they load torch, which listing models and reading cards do without.
+    from bandwise.models.network_model import NetworkModel
+    from bandwise.models.pixel_model import PixelModel
+
     return (PixelModel if name in PIXEL_MODELS else NetworkModel)(name, scaling, classes, recipe, state, optics=optics)
-
-
-def seconds_per_tile(model: AnyModel) -> float:
-    """To predict 256 × 256 pixels, the size for which Ramos and Sappa (2025) give their times."""
-    low, high = (np.array(ends, np.float32)[:, None, None] for ends in (model.scaling.low, model.scaling.high))
-    pixels = low + (high - low) * np.random.default_rng(0).random((len(low), 256, 256), np.float32)
-    tile = Patch(pixels, np.ones((256, 256), bool), model.scaling.bands)
-    return min(timeit.repeat(lambda: model.predict(tile), number=1, repeat=2))

@@ -60,6 +60,11 @@ class NetworkModel:
         self.network.to(self.hardware.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         self.mixing = self._mixings([scaling.bands])
 
+    @property
+    def bands(self) -> Bands:
+        """The bands that it reads."""
+        return self.scaling.bands
+
     def fit(
         self, training: Examples, validation: Examples, progress: Progress, subsets: Sequence[Bands] = ()
     ) -> Training:

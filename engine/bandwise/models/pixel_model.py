@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from bandwise.core.configuration import Bands
 from bandwise.core.optics import Optics
 from bandwise.core.protocols import CurvePoint, Examples, Patch, Progress, Training
 from bandwise.core.windows import Window
@@ -53,6 +54,11 @@ class PixelModel:
         self.hardware = f"{processor().name}, float32"
         self.classifier: Classifier | None = from_arrays(state) if state else None
         self.sharpness = float(state["sharpness"][0]) if state else 1.0
+
+    @property
+    def bands(self) -> Bands:
+        """The bands that it reads."""
+        return self.scaling.bands
 
     def fit(self, training: Examples, validation: Examples, progress: Progress) -> Training:
         """Tune the settings, train on a sample of the pixels, and calibrate the probabilities."""
@@ -116,7 +122,7 @@ class PixelModel:
         table = np.zeros((0, len(self.scaling.bands)), np.float32)
         keys, labels, used = np.zeros(0), np.zeros(0, int), 0
         for index in random.permutation(len(examples.areas)):
-            patch, cover, _ = examples[index]
+            patch, cover, *_ = examples[index]
             labelled = np.flatnonzero(cover.any(0))
             drawn = random.random(len(labelled))
             lowest = np.arange(len(drawn)) if len(drawn) <= count else drawn.argpartition(count)[:count]

@@ -5,12 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
+from bandwise.core.configuration import DEFAULT_LEVELS, MAX_BANDS_FOR_ALL, Bands, all_subsets
 from bandwise.core.protocols import CurvePoint
+from bandwise.core.requests import PERIOD_DAYS
 from bandwise.errors import InputError
 from bandwise.models.networks.catalog import architecture
 
 # Points of validation score. Training that gains no more than this has converged.
 CONVERGED_GAIN = 0.5
+MOST_DOUBLINGS = 4
+# The warm protocol trains one parent on every kind of configuration, and then tunes it briefly for each. These are
+# shares of a scratch run's steps and rate, chosen on s2glc's validation set.
+PARENT_BUDGETS = 3.0
+TUNING_BUDGET = 0.16
+TUNING_RATE = 0.8
+PARENT_LEVELS = DEFAULT_LEVELS
+SAMPLED_SUBSETS = 512
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,22 @@ class Recipe:
         return min((step + 1) / (0.05 * self.steps), 1.0, (self.steps - step) / (0.7 * self.steps))
 
 
+@dataclass(frozen=True)
+class StageRecipe:
+    """The settings of a model of dated samples.
+
+    A season reads wheat,barley=03-01:07-15. `drop` is a feature to leave out, and `trees` sets every forest's size.
+    """
+
+    preset: str = "default"
+    seasons: tuple[str, ...] = ()
+    period_days: int = PERIOD_DAYS
+    balanced: bool = False
+    drop: str | None = None
+    trees: int | None = None
+    seed: int = 0
+
+
 def _published(rate: float, decay: float, batch: int, epochs: int, stride: int) -> Recipe:
     return Recipe(
         "adamw",
@@ -77,6 +105,16 @@ PRESET_NAMES = ("default", *PRESETS)
 PIXEL_MODELS = {"svm": 4000, "forest": 50_000}
 MOST_PIXELS = {"svm": 200_000, "forest": 5_000_000}
 MOST_STEPS = 10_000_000
+CROP_METHODS = {
+    "svm-forest": "an SVM for cropland, then forests for the crops inside its mask",
+    "svm-svm": "an SVM for cropland, then SVMs for the crops",
+    "forest": "one forest for everything",
+    "svm": "one SVM for everything",
+}
+CROP_PRESETS = {
+    "default": "every band and index on every date, with settings tuned on training folds",
+    "xu": "Xu et al.: their features, seasons and settings, on one median per season",
+}
 
 
 def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None = None) -> Recipe:
@@ -118,6 +156,36 @@ def converged(curve: Sequence[CurvePoint]) -> bool | None:
     scores = [point.validation_score for point in curve]
     earlier = scores[: len(scores) - len(scores) // 3]
     return max(scores) - max(earlier) <= CONVERGED_GAIN
+
+
+def doubling_has_converged(validation: Sequence[float]) -> bool:
+    """Tell whether the last doubling of a budget gained at most CONVERGED_GAIN, from the score after each budget."""
+    return len(validation) > 1 and validation[-1] - validation[-2] <= CONVERGED_GAIN
+
+
+def doubling_is_over(validation: Sequence[float]) -> bool:
+    """Tell whether to stop doubling a budget: it has converged, or has been doubled MOST_DOUBLINGS times."""
+    return doubling_has_converged(validation) or len(validation) > MOST_DOUBLINGS
+
+
+def parent_recipe(recipe: Recipe) -> Recipe:
+    """Return the recipe of the shared parent: a longer training, which is never stopped early."""
+    return replace(recipe, steps=round(PARENT_BUDGETS * recipe.steps), checks=1, patience=None, plateau=None)
+
+
+def tuning_recipe(recipe: Recipe) -> Recipe:
+    """Return the recipe of the short tuning that turns the parent into one configuration's model."""
+    steps = max(round(TUNING_BUDGET * recipe.steps), 1)
+    return replace(recipe, steps=steps, rate=TUNING_RATE * recipe.rate, checks=1, schedule="trapezoid")
+
+
+def parent_subsets(bands: Bands) -> list[Bands]:
+    """Return the band subsets that the parent trains on: all of them, or a fixed sample if there are too many."""
+    if len(bands) <= MAX_BANDS_FOR_ALL:
+        return all_subsets(bands)
+    random = np.random.default_rng(0)
+    sizes = random.integers(1, len(bands) + 1, SAMPLED_SUBSETS)
+    return [tuple(bands[index] for index in sorted(random.choice(len(bands), size, replace=False))) for size in sizes]
 
 
 def _default(model: str) -> Recipe:

@@ -108,7 +108,7 @@ def _sample(training: Examples) -> tuple[np.ndarray, Bands]:
     random = np.random.default_rng(0)
     parts = []
     for index in random.permutation(len(training.areas)):
-        patch, cover, _ = training[index]
+        patch, cover, *_ = training[index]
         if (labelled := np.flatnonzero(cover.any(0))).size:
             chosen = random.choice(labelled, min(labelled.size, SAMPLE_PER_TILE), replace=False)
             parts.append(patch.pixels.reshape(len(patch.bands), -1)[:, chosen])

@@ -170,7 +170,7 @@ def validate(
     """Return the cross-entropy and IoU against cover fractions, on a fixed sample of the validation tiles."""
     loss, matrices, seen = 0.0, [], 0
     for index in np.random.default_rng(0).permutation(len(validation.areas)):
-        patch, shares, _ = validation[index]
+        patch, shares, *_ = validation[index]
         probabilities, cover = predict(patch), torch.from_numpy(shares).float().numpy().reshape(len(shares), -1)
         decided = confusion.decide(probabilities).ravel()
         matrices.append([np.bincount(decided, share, len(cover)) for share in cover])

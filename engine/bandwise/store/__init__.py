@@ -1,1 +1,1 @@
-"""The workspace, the results database and the query sandbox."""
+"""The workspace on disk: its datasets, runs and database, and the migrations of their formats."""

@@ -2,25 +2,30 @@
 
 import re
 import shutil
+import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import duckdb
+from cachetools import LRUCache, cached
 from duckdb import DuckDBPyConnection
 
 from bandwise.core.files import file_hash, file_stamp, staged
 from bandwise.errors import FormatError, require_format
-from bandwise.store.workspace import PROJECT_ROOT, Workspace
+from bandwise.store import migrations
+from bandwise.store.migrations import FORMAT
+from bandwise.store.workspace import APP_FOLDER, Store
 
-FORMAT = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
 LOCK_SECONDS = 20
 LARGE_BYTES = 64 << 20
-SHIPPED = PROJECT_ROOT / "results.duckdb"
+SHIPPED = APP_FOLDER / "results.duckdb"
 RUN_TABLES = (
     "block_counts",
     "block_shapes",
@@ -29,95 +34,102 @@ RUN_TABLES = (
     "class_scores",
     "scene_scores",
     "validation_scores",
+    "stage_scores",
+    "crop_studies",
     "curves",
     "runs",
 )
 
-Row = dict[str, Any]
+Function = TypeVar("Function", bound=Callable[..., object])
+
+_up_to_date: dict[Path, tuple[object, ...]] = {}
 
 
 @contextmanager
-def reading(workspace: Workspace) -> Iterator[DuckDBPyConnection]:
-    with workspace.lock("database"):
-        _bring_up_to_date(workspace)
-        with open_checked(workspace.database) as connection:
+def reading(store: Store) -> Iterator[DuckDBPyConnection]:
+    """Open the database to read."""
+    with store.lock("database"):
+        _bring_up_to_date(store)
+        with connected(store.database, read_only=True) as connection:
             yield connection
 
 
 @contextmanager
-def writing(workspace: Workspace) -> Iterator[DuckDBPyConnection]:
-    """One transaction."""
-    with workspace.lock("database"):
-        _bring_up_to_date(workspace)
-        with _connected(workspace.database) as connection:
-            _mark(workspace).write_text(uuid.uuid4().hex)
+def writing(store: Store) -> Iterator[DuckDBPyConnection]:
+    """Open the database for one transaction."""
+    with store.lock("database"):
+        _bring_up_to_date(store)
+        with connected(store.database) as connection:
+            _mark(store).write_text(uuid.uuid4().hex)
             connection.begin()
             yield connection
             connection.commit()
 
 
-def rows(workspace: Workspace, query: str) -> list[Row]:
-    """Answers are kept until the database changes, and are shared: do not alter them."""
-    return _kept_rows(workspace, query, version(workspace))
+def frame(store: Store, query: str, *parameters: object) -> "pd.DataFrame":
+    """Answer one of our own queries as a DataFrame."""
+    with reading(store) as connection:
+        return connection.execute(query, parameters).df()
 
 
-def version(workspace: Workspace) -> tuple[object, ...]:
-    """Changes whenever the contents may have. A file's time alone can be too coarse for that."""
-    mark = _mark(workspace).read_text() if _mark(workspace).exists() else ""
-    return mark, *(file_stamp(path) for path in (workspace.database, _log(workspace.database), SHIPPED))
+def until_changed(function: Function) -> Function:
+    """Cache a function of a store and other hashable values until the database changes. Do not alter its answers."""
+
+    def key(store: Store, *arguments: object) -> object:
+        return store, version(store), arguments
+
+    return cached(LRUCache(128), key, threading.Lock())(function)  # type: ignore[return-value]
 
 
-def is_large(workspace: Workspace) -> bool:
-    return workspace.database.stat().st_size > LARGE_BYTES
+def version(store: Store) -> tuple[object, ...]:
+    """Return a value that changes whenever the contents may have. A file's time alone can be too coarse for that."""
+    mark = _mark(store).read_text() if _mark(store).exists() else ""
+    return mark, *(file_stamp(path) for path in (store.database, _log(store.database), SHIPPED))
 
 
-def for_query(workspace: Workspace, snapshot: Path) -> Path:
-    """A copy, so that no writer waits; but a large database takes longer to copy than most queries do."""
-    with workspace.lock("database"):
-        _bring_up_to_date(workspace)
-        if is_large(workspace):
-            return workspace.database
-        for source, target in ((workspace.database, snapshot), (_log(workspace.database), _log(snapshot))):
+def is_large(store: Store) -> bool:
+    """Tell whether the database takes longer to copy, or to scan, than most questions take to answer."""
+    return store.database.stat().st_size > LARGE_BYTES
+
+
+def for_query(store: Store, snapshot: Path) -> Path:
+    """Return a database for a user's query: a copy at `snapshot`, so that no writer waits, unless it is large."""
+    with store.lock("database"):
+        _bring_up_to_date(store)
+        if is_large(store):
+            return store.database
+        for source, target in ((store.database, snapshot), (_log(store.database), _log(snapshot))):
             if source.exists():
                 shutil.copyfile(source, target)
     return snapshot
 
 
 def create(path: Path) -> None:
+    """Make an empty database of the current format."""
     with _disk_errors(path), duckdb.connect() as connection:
         # The default block of 256 KB is mostly empty in the small tables; below 64 KB, counts are not bit-packed.
-        connection.execute(f"ATTACH {literal(path)} AS created (BLOCK_SIZE 65536); USE created")
-        connection.execute(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
-        connection.execute(f"INSERT INTO meta VALUES ({FORMAT}, NULL); CHECKPOINT")
+        attach(connection, path, "created", "BLOCK_SIZE 65536")
+        connection.execute("USE created")
+        migrations.migrate_database(connection, 0)
+        connection.execute("CHECKPOINT")
 
 
-@contextmanager
-def open_checked(path: Path) -> Iterator[DuckDBPyConnection]:
-    """Read-only, so that a file of another format is left untouched."""
-    with _connected(path, read_only=True) as connection:
-        try:
-            found = _rows(connection, "SELECT format FROM meta")[0]["format"]
-        except (duckdb.CatalogException, duckdb.BinderException, IndexError):
-            found = "unknown"
-        require_format(found, FORMAT, str(path))
-        yield connection
+def attach(connection: DuckDBPyConnection, path: Path, name: str, options: str = "READ_ONLY") -> None:
+    """Attach another database under a name. ATTACH takes no bound parameters, so DuckDB quotes the path."""
+    connection.execute(f"ATTACH {duckdb.ConstantExpression(str(path))} AS {name} ({options})")
 
 
-def delete_runs(connection: DuckDBPyConnection, condition: str) -> None:
-    """`condition` is on the columns of `results`. Sweeps that are left empty go too."""
+def delete_runs(connection: DuckDBPyConnection, condition: str, *parameters: object) -> None:
+    """Delete the runs that meet a condition on `runs` and `sweeps`, and any sweep that is left empty."""
     for table in RUN_TABLES:
         doomed = f"SELECT run_id FROM runs JOIN sweeps USING (sweep_id) WHERE {condition}"
-        connection.execute(f"DELETE FROM {table} WHERE run_id IN ({doomed})")
+        connection.execute(f"DELETE FROM {table} WHERE run_id IN ({doomed})", parameters)
     connection.execute("DELETE FROM sweeps WHERE sweep_id NOT IN (SELECT sweep_id FROM runs)")
 
 
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
-
-
 @contextmanager
-def _connected(path: Path, read_only: bool = False) -> Iterator[DuckDBPyConnection]:
-    """Waits for a user's query, which holds DuckDB's own lock but not ours."""
+def connected(path: Path, read_only: bool = False) -> Iterator[DuckDBPyConnection]:
+    """Connect to a file, waiting for a user's query, which holds DuckDB's own lock but not ours."""
     deadline = time.monotonic() + LOCK_SECONDS
     with _disk_errors(path):
         while True:
@@ -129,6 +141,7 @@ def _connected(path: Path, read_only: bool = False) -> Iterator[DuckDBPyConnecti
                     raise
                 time.sleep(0.05)
         with connection:
+            connection.execute("SET enable_progress_bar = false")
             yield connection
 
 
@@ -148,57 +161,49 @@ def _disk_errors(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _rows(connection: DuckDBPyConnection, query: str) -> list[Row]:
-    result = connection.execute(query)
-    columns = [column[0] for column in result.description]
-    return [dict(zip(columns, row, strict=True)) for row in result.fetchall()]
-
-
-_current: dict[Path, tuple[object, ...]] = {}
-
-
-def _bring_up_to_date(workspace: Workspace) -> None:
-    if _current.get(workspace.database) == version(workspace):
+def _bring_up_to_date(store: Store) -> None:
+    """Make the database, or migrate it, and give it the rows that this release ships."""
+    if _up_to_date.get(store.database) == version(store):
         return
-    if not workspace.database.exists():
+    if not store.database.exists():
         # The log of a database that was deleted would be replayed into the new one.
-        _log(workspace.database).unlink(missing_ok=True)
-        with staged(workspace.database) as draft:
+        _log(store.database).unlink(missing_ok=True)
+        with staged(store.database) as draft:
             create(draft)
-    shipped = file_hash(SHIPPED)
-    with open_checked(workspace.database) as connection:
-        stale = _rows(connection, "SELECT shipped FROM meta")[0]["shipped"] != shipped
-    if stale:
-        with _connected(workspace.database) as connection:
-            _take_shipped(connection, shipped)
-    _current[workspace.database] = version(workspace)
+    # Read-only, so that a file of a later format is left untouched.
+    with connected(store.database, read_only=True) as connection:
+        try:
+            found, shipped = connection.execute("SELECT format, shipped FROM meta").fetchall()[0]
+        except (duckdb.CatalogException, duckdb.BinderException, IndexError):
+            found, shipped = "unknown", None
+    if require_format(found, FORMAT, store.database) < FORMAT:
+        with connected(store.database) as connection:
+            connection.execute("CHECKPOINT")
+        migrations.back_up(store, store.database, found)
+        with connected(store.database) as connection:
+            migrations.migrate_database(connection, found)
+    if found < FORMAT or shipped != file_hash(SHIPPED):
+        with connected(store.database) as connection:
+            _take_shipped(connection)
+    _up_to_date[store.database] = version(store)
 
 
-def _take_shipped(connection: DuckDBPyConnection, shipped: str) -> None:
-    connection.execute(f"ATTACH {literal(SHIPPED)} AS shipped (READ_ONLY); BEGIN")
+def _take_shipped(connection: DuckDBPyConnection) -> None:
+    attach(connection, SHIPPED, "shipped")
+    connection.begin()
     delete_runs(connection, "source <> 'local'")
     for table in ("sweeps", *RUN_TABLES):
         connection.execute(f"INSERT INTO {table} BY NAME FROM shipped.{table}")
-    connection.execute("""
-        CREATE TABLE IF NOT EXISTS crop_scores AS FROM shipped.crop_scores LIMIT 0;
-        DELETE FROM crop_scores WHERE source <> 'local';
-        INSERT INTO crop_scores BY NAME FROM shipped.crop_scores
-    """)
     connection.execute("DROP SCHEMA IF EXISTS published CASCADE; CREATE SCHEMA published")
     listing = "SELECT table_name FROM duckdb_tables() WHERE database_name = 'shipped' AND schema_name = 'published'"
     for (table,) in connection.execute(listing).fetchall():
         connection.execute(f"CREATE TABLE published.{table} AS FROM shipped.published.{table}")
-    connection.execute(f"UPDATE meta SET shipped = '{shipped}'; COMMIT")
+    connection.execute("UPDATE meta SET shipped = ?", [file_hash(SHIPPED)])
+    connection.commit()
 
 
-@lru_cache(maxsize=128)
-def _kept_rows(workspace: Workspace, query: str, version: object) -> list[Row]:
-    with reading(workspace) as connection:
-        return _rows(connection, query)
-
-
-def _mark(workspace: Workspace) -> Path:
-    return workspace.folder("locks") / "last-write"
+def _mark(store: Store) -> Path:
+    return store.folder("locks") / "last-write"
 
 
 def _log(database: Path) -> Path:

@@ -1,83 +1,143 @@
-"""What the app keeps of a prediction so that a large scene pans quickly: the classes, and imagery with overviews."""
+"""Finished maps, and the copies of the latest few that let a web map pan quickly over a large scene."""
 
 import shutil
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.files import staged
 from bandwise.core.legend import Legend
-from bandwise.core.protocols import UNLABELLED
 from bandwise.core.record import Record
 from bandwise.data import render, writing
-from bandwise.data.render import Picture
+from bandwise.data.render import Key, Picture
 from bandwise.data.web_map import MapFrame, read_tile
-from bandwise.store.workspace import Workspace
+from bandwise.store.workspace import Store
 
-KEPT = 10
+if TYPE_CHECKING:
+    import pandas as pd
+    from geopandas import GeoDataFrame
+
+MOST_PREVIEWS = 10
 
 
-class About(Record):
-    run_id: str
+class ClassArea(Record):
+    """The pixels that a map gives to one class, and their hectares if the pixel size is known."""
+
+    code: int
+    name: str
+    pixels: int
+    hectares: float | None
+
+
+class Map(Record):
+    """An image that has been mapped: the files that were written, by kind, and the area of each class."""
+
+    run_id: str | None
     outputs: dict[str, Path]
     note: str
     legend: Legend
     grid: Grid
     nodata: int
+    areas: tuple[ClassArea, ...] = ()
+    synthetic: bool = False
+
+    @property
+    def path(self) -> Path:
+        """The raster of classes."""
+        return self.outputs["classes"]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of it."""
+        return self.note.splitlines()
+
+    @property
+    def nodata_pixels(self) -> int:
+        """The pixels that had no imagery to map."""
+        return self.grid.whole.area - sum(area.pixels for area in self.areas)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return each class's area as a DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame([area.model_dump() for area in self.areas]).rename(columns={"name": "class"})
+
+    def parcels(self) -> "GeoDataFrame":
+        """Trace each connected patch of a class, other than the negative one, as a polygon with its hectares."""
+        from bandwise.data import polygons
+
+        sized = next((area for area in self.areas if area.pixels and area.hectares), None)
+        gsd_m = (1e4 * sized.hectares / sized.pixels) ** 0.5 if sized and sized.hectares else None
+        return polygons.trace_parcels(self.path, self.legend, gsd_m)
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        lines = [f"Wrote {path}" for path in self.outputs.values()] + self.notes
+        return "".join(f"<p>{escape(line)}</p>" for line in lines) + self.to_frame().round(1).to_html(index=False)
 
 
 @dataclass(frozen=True)
 class Preview:
+    """A copy of a map with the imagery that its model saw, both with overviews, read as web tiles."""
+
     folder: Path
-    about: About = field(compare=False, repr=False)
+    map: Map = field(compare=False, repr=False)
 
     @cached_property
     def frame(self) -> MapFrame:
-        return MapFrame(self.about.grid, self.about.grid.whole)
+        """Where it lies on a web map."""
+        return MapFrame(self.map.grid, self.map.grid.whole)
 
     @property
-    def key(self) -> render.Key:
-        return render.class_key(self.about.legend)[bool(self.about.legend.positive) :]
+    def key(self) -> Key:
+        """The classes that are drawn. A background is left clear, so that the imagery shows through it."""
+        return render.class_key(self.map.legend)[self._first_drawn :]
 
     def imagery_tile(self, zoom: int, x: int, y: int) -> Picture:
-        files = self.folder / "imagery.tif", self.folder / "classes.tif"
-        return imagery_tile(*files, self.about.nodata, self.frame, zoom, x, y)
+        """Read a tile of the imagery, clear where the map is nodata."""
+        codes = read_tile(self.folder / "classes.tif", self.frame, zoom, x, y, self.map.nodata)[0]
+        colours = read_tile(self.folder / "imagery.tif", self.frame, zoom, x, y, 0)
+        opaque = np.where(codes == self.map.nodata, 0, 255).astype(np.uint8)
+        return Picture(np.stack([*colours, opaque], axis=-1).view(np.uint32)[..., 0], [])
 
     def prediction_tile(self, zoom: int, x: int, y: int) -> Picture:
-        """Of a binary map only the positive class is drawn, so that the imagery shows through the rest."""
-        codes, legend = (
-            read_tile(self.folder / "classes.tif", self.frame, zoom, x, y, self.about.nodata)[0],
-            self.about.legend,
-        )
-        hidden = (codes == self.about.nodata) | (codes == 0 if legend.positive else False)
-        return render.classes(np.where(hidden, UNLABELLED, np.searchsorted(legend.codes, codes)), legend)
+        """Read a tile of the predicted classes."""
+        codes = self.map.legend.codes[self._first_drawn :]
+        return self.tile_of(self.folder / "classes.tif", codes, self.key, zoom, x, y)
+
+    def tile_of(self, path: Path, codes: Sequence[int], key: Key, zoom: int, x: int, y: int) -> Picture:
+        """Read a tile of any raster on the map's grid, with these rising codes drawn in the colours of `key`."""
+        values = read_tile(path, self.frame, zoom, x, y, self.map.nodata if path.parent == self.folder else 0)[0]
+        places = np.where(np.isin(values, codes), np.searchsorted(codes, values) + 1, 0)
+        return Picture(places.astype(np.uint8), key, [colour for _, colour in key])
+
+    @property
+    def _first_drawn(self) -> int:
+        return 1 if self.map.legend.has_background else 0
 
 
-def imagery_tile(imagery: Path, classes: Path, nodata: int, frame: MapFrame, zoom: int, x: int, y: int) -> Picture:
-    """Clear where the classes are nodata."""
-    opaque = np.where(read_tile(classes, frame, zoom, x, y, nodata)[0] == nodata, 0, 255).astype(np.uint8)
-    return Picture(np.stack([*read_tile(imagery, frame, zoom, x, y, 0), opaque], axis=-1).view(np.uint32)[..., 0], [])
-
-
-def store(workspace: Workspace, imagery: Path, classes: Path, about: About) -> None:
-    """Takes `imagery` away and copies `classes`. Only the latest few previews are kept."""
+def save(store: Store, imagery: Path, classes: Path, mapped: Map) -> None:
+    """Store a preview, taking `imagery` away and copying `classes`. Only the latest few stay."""
     writing.add_overviews(imagery)
-    earlier = listing(workspace)
-    with staged(workspace.folder("previews") / str(time.time_ns())) as draft:
+    earlier = listing(store)
+    with staged(store.folder("previews") / str(time.time_ns())) as draft:
         draft.mkdir()
         shutil.move(imagery, draft / "imagery.tif")
         shutil.copyfile(classes, draft / "classes.tif")
-        (draft / "about.json").write_text(about.model_dump_json(), encoding="utf-8")
+        (draft / "about.json").write_text(mapped.model_dump_json(), encoding="utf-8")
     for place, old in enumerate(earlier, 1):
-        if place >= KEPT or old.about.outputs["classes"] == about.outputs["classes"]:
+        if place >= MOST_PREVIEWS or old.map.path == mapped.path:
             shutil.rmtree(old.folder, ignore_errors=True)
 
 
-def listing(workspace: Workspace) -> list[Preview]:
-    """The newest first."""
-    files = sorted(workspace.folder("previews").glob("[0-9]*/about.json"), reverse=True)
-    return [Preview(path.parent, About.model_validate_json(path.read_bytes())) for path in files]
+def listing(store: Store) -> list[Preview]:
+    """List the previews, the newest first."""
+    files = sorted(store.folder("previews").glob("[0-9]*/about.json"), reverse=True)
+    return [Preview(path.parent, Map.model_validate_json(path.read_bytes())) for path in files]

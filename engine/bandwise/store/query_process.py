@@ -12,6 +12,7 @@ LONGEST_MESSAGE = 2000
 
 
 def answer(sql: str, rows: int, megabytes: int, path: str) -> None:
+    """Run one SELECT on the database at `path`, and write its first rows to answer.arrow."""
     settings: dict = {
         "enable_external_access": False,
         "autoinstall_known_extensions": False,
@@ -32,7 +33,7 @@ def answer(sql: str, rows: int, megabytes: int, path: str) -> None:
 
 
 def _connect(path: str, settings: dict) -> duckdb.DuckDBPyConnection:
-    """Waits for a writer. The query's time limit ends the wait."""
+    """Connect once no writer has the file open. The query's time limit ends the wait."""
     while True:
         try:
             return duckdb.connect(path, read_only=True, config=settings)

@@ -1,80 +1,214 @@
-"""Record runs in the database, and read them back."""
+"""Record runs in the database, and read sweeps and runs back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import date
+from typing import Any, NamedTuple
 
+import numpy as np
 from duckdb import DuckDBPyConnection
 
-from bandwise.store import database
-from bandwise.store.database import Row, literal
-from bandwise.store.workspace import Workspace
+from bandwise.core.configuration import Configuration
+from bandwise.core.optics import RESAMPLE
+from bandwise.core.protocols import CurvePoint
+from bandwise.core.runs import SOURCES, ClassScore, Overlap, Run, SceneScore, Scores, StageScore, Sweep
+from bandwise.errors import InputError
+from bandwise.metrics import blocks, shapes
+from bandwise.models.recipes import budget_unit
+from bandwise.store import database, datasets, migrations
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import Store
+
+_Columns = dict[str, list]
+
+
+class CropStudyKey(NamedTuple):
+    """What the view crop_scores says of the study that a run belongs to. `settings` is JSON."""
+
+    study_id: str
+    samples: str
+    split: str
+    settings: str
 
 
 @dataclass(frozen=True)
 class RunRecord:
-    """A row of `runs`, and the run's rows in the other tables, as columns by name."""
+    """A run with all that was measured on it. `probabilities` holds a binary run's histogram for each part."""
 
-    run: Row
-    details: dict[str, dict[str, list]]
-
-
-def record(workspace: Workspace, sweep: Row, run: RunRecord) -> None:
-    """Recording a run again replaces it."""
-    run_id = run.run["run_id"]
-    with database.writing(workspace) as connection:
-        if connection.execute(f"FROM runs WHERE run_id = {literal(run_id)}").fetchall():
-            database.delete_runs(connection, f"run_id = {literal(run_id)}")
-        if not connection.execute(f"FROM sweeps WHERE sweep_id = {literal(sweep['sweep_id'])}").fetchall():
-            _insert(connection, "sweeps", _columns([sweep]))
-        _insert(connection, "runs", _columns([run.run]))
-        for table, columns in run.details.items():
-            _insert(connection, table, {"run_id": [run_id] * len(next(iter(columns.values()))), **columns})
+    run: Run
+    block_counts: np.ndarray
+    class_scores: Sequence[ClassScore]
+    n_dates: int | None = None
+    parent_seconds: float | None = None
+    validation_scores: Mapping[str, float | None] = field(default_factory=dict)
+    scene_scores: Sequence[SceneScore] = ()
+    curve: Sequence[CurvePoint] = ()
+    block_shapes: np.ndarray | None = None
+    probabilities: Mapping[str, np.ndarray] = field(default_factory=dict)
+    stage_scores: Sequence[StageScore] = ()
+    study: CropStudyKey | None = None
 
 
-def sweeps(workspace: Workspace) -> list[Row]:
-    """Each with its numbers of `runs`, `band_counts` and `levels`, the largest first."""
-    counts = """SELECT sweep_id, count(*) AS runs,
-        count(DISTINCT n_bands) AS band_counts, count(DISTINCT level) AS levels FROM runs GROUP BY ALL"""
-    return database.rows(workspace, f"FROM sweeps JOIN ({counts}) USING (sweep_id) ORDER BY runs DESC, sweep_id")
+def write_record(folder: RunFolder, record: RunRecord) -> None:
+    """Write a run's rows of the database into its folder."""
+    run, configuration = record.run, record.run.configuration
+    row = {
+        "run_id": run.id,
+        "sweep_id": run.sweep.id,
+        "bands": configuration.label,
+        "level": configuration.level,
+        "dates": ",".join(map(str, configuration.dates)) or None,
+        "n_dates": record.n_dates,
+        "levelled_off": run.converged,
+        "own_seconds": run.train_seconds,
+        "parent_seconds": record.parent_seconds,
+        **{name: getattr(run, name) for name in ("n_bands", "seed", "mean_of", "best_step", "tile_seconds", "device")},
+        **asdict(run.scores),
+    }
+    histograms = [
+        (part, percent, *counts)
+        for part, histogram in record.probabilities.items()
+        for percent, counts in enumerate(histogram.T.tolist())
+    ]
+    shape_rows = [] if record.block_shapes is None else record.block_shapes.tolist()
+    details = {
+        "block_counts": _columns(blocks.COLUMNS, record.block_counts.tolist()),
+        "block_shapes": _columns((*shapes.PLACE, *shapes.COLUMNS), shape_rows),
+        "class_scores": _columns(("number", "class", "iou"), record.class_scores),
+        "validation_scores": _columns(("score", "value"), record.validation_scores.items()),
+        "scene_scores": _columns(SceneScore._fields, record.scene_scores),
+        "curves": _columns(CurvePoint._fields, record.curve),
+        "probability_counts": _columns(("part", "percent", "negatives", "positives"), histograms),
+        "stage_scores": _columns(("stage", "class", "n", "score", "value", "low", "high"), record.stage_scores),
+        "crop_studies": _columns(CropStudyKey._fields, [record.study] if record.study else []),
+    }
+    folder.record.write_text(json.dumps({"run": row, "details": details}), encoding="utf-8")
 
 
-def runs(workspace: Workspace, sweep_id: str) -> list[Row]:
-    query = f"FROM results WHERE sweep_id = {literal(sweep_id)} ORDER BY level, n_bands, bands, seed"
-    return database.rows(workspace, query)
+def recorded_columns(folder: RunFolder, table: str, names: Sequence[str]) -> np.ndarray:
+    """Read whole-number columns of one table from a run's folder, as (rows, columns)."""
+    columns = json.loads(folder.record.read_bytes())["details"][table]
+    return np.array([columns[name] for name in names], np.int64).T
 
 
-def details(workspace: Workspace, table: str, run_ids: Sequence[str]) -> list[Row]:
-    return database.rows(workspace, f"FROM {table} WHERE {among(run_ids)}")
+def record(store: Store, sweep: Sweep, folder: RunFolder) -> None:
+    """Put the run in a folder into the database, replacing it if it is there."""
+    stored = json.loads(folder.record.read_bytes())
+    run_id = stored["run"]["run_id"]
+    with database.writing(store) as connection:
+        if connection.execute("FROM runs WHERE run_id = ?", [run_id]).fetchall():
+            database.delete_runs(connection, "run_id = ?", run_id)
+        if not connection.execute("FROM sweeps WHERE sweep_id = ?", [sweep.id]).fetchall():
+            names = [column[0] for column in connection.execute("FROM sweeps LIMIT 0").description]
+            _insert(connection, "sweeps", {name: [getattr(sweep, name.removeprefix("sweep_"))] for name in names})
+        _insert(connection, "runs", {name: [value] for name, value in stored["run"].items()})
+        for table, columns in stored["details"].items():
+            if columns:
+                _insert(connection, table, {"run_id": [run_id] * len(next(iter(columns.values()))), **columns})
+        if "iou_baseline" not in stored["run"]:
+            migrations.fill_newer_scores(connection, run_id)
+        if stored["details"].get("crop_studies"):
+            _take_over_migrated_study(connection, run_id)
 
 
-def record_overlaps(workspace: Workspace, rates: list[Row]) -> None:
-    with database.writing(workspace) as connection:
-        connection.execute(f"DELETE FROM overlap_rates WHERE {among(list({rate['run_id'] for rate in rates}))}")
-        _insert(connection, "overlap_rates", _columns(rates))
+def record_overlaps(store: Store, overlaps: Sequence[Overlap]) -> None:
+    """Replace these runs' overlap rates."""
+    with database.writing(store) as connection:
+        run_ids = list({overlap.run_id for overlap in overlaps})
+        connection.execute("DELETE FROM overlap_rates WHERE run_id IN (SELECT unnest(?))", [run_ids])
+        _insert(connection, "overlap_rates", _columns(Overlap._fields, overlaps))
 
 
-def record_crop_scores(workspace: Workspace, rows: list[Row]) -> None:
-    """Those of one study and method, which they replace."""
-    with database.writing(workspace) as connection:
-        same = " AND ".join(f"{key} = {literal(rows[0][key])}" for key in ("source", "study_id", "method"))
-        connection.execute(f"DELETE FROM crop_scores WHERE {same}")
-        _insert(connection, "crop_scores", _columns(rows))
+def sweeps(store: Store) -> list[Sweep]:
+    """List every sweep in order of preference: by source, those that are current first, and then the largest."""
+    current = {dataset.fingerprint for dataset in datasets.readable(store)}
+    marked = [
+        replace(sweep, outdated=True) if sweep.source == "local" and sweep.fingerprint not in current else sweep
+        for sweep in _sweeps(store)
+    ]
+    return sorted(marked, key=lambda sweep: (SOURCES.index(sweep.source), sweep.outdated, -sweep.n_runs))
 
 
-def among(run_ids: Sequence[str]) -> str:
-    """As a join, which scans four times as fast as a list."""
-    return f"run_id IN (SELECT unnest({listed(run_ids)}))"
+def choose_sweep(store: Store, dataset: str | None, model: str | None = None, sweep_id: str | None = None) -> Sweep:
+    """Return the preferred sweep of those that match. Sweeps are never pooled."""
+    found = sweeps(store)
+    for what, name, wanted in (("dataset", "dataset", dataset), ("model", "model", model), ("sweep", "id", sweep_id)):
+        if wanted is None:
+            continue
+        exact = [sweep for sweep in found if getattr(sweep, name) == wanted]
+        if not (matching := exact or [sweep for sweep in found if getattr(sweep, name).lower() == wanted.lower()]):
+            known = ", ".join(dict.fromkeys(getattr(sweep, name) for sweep in found))
+            raise InputError(f"There are no results for the {what} '{wanted}'. Choose from {known}, or sweep it first.")
+        found = matching
+    return found[0]
 
 
-def listed(run_ids: Sequence[str]) -> str:
-    return f"[{', '.join(map(literal, run_ids))}]::VARCHAR[]"
+@database.until_changed
+def runs(store: Store, sweep: Sweep) -> list[Run]:
+    """List a sweep's runs by level, then by number of bands. The seeds of a configuration stand together."""
+    query = "FROM results WHERE sweep_id = ? ORDER BY level, n_bands, bands, dates NULLS FIRST, seed"
+    return [_run(sweep, row) for row in _rows(store, query, sweep.id)]
 
 
-def _columns(rows: Sequence[Row]) -> dict[str, list]:
-    return {key: [row.get(key) for row in rows] for key in {key: None for row in rows for key in row}}
+def run(store: Store, run_id: str) -> Run:
+    """Return a run by its id."""
+    if not (found := _rows(store, "SELECT sweep_id FROM runs WHERE run_id = ?", run_id)):
+        raise InputError(f"There is no run '{run_id}'. Yours are the results whose source is 'local'.")
+    sweep = next(sweep for sweep in sweeps(store) if sweep.id == found[0]["sweep_id"])
+    return next(each for each in runs(store, sweep) if each.id == run_id)
 
 
-def _insert(connection: DuckDBPyConnection, table: str, columns: dict[str, list]) -> None:
+@database.until_changed
+def _sweeps(store: Store) -> list[Sweep]:
+    query = """SELECT sweep_id AS id, * EXCLUDE (sweep_id) FROM sweeps JOIN (
+            SELECT sweep_id, count(*) AS n_runs, count(DISTINCT n_bands) AS n_band_counts,
+                count(DISTINCT level) AS n_levels
+            FROM runs GROUP BY ALL
+        ) USING (sweep_id) ORDER BY sweep_id"""
+    return [Sweep(**row, budget=budget(row["model"], row["steps"])) for row in _rows(store, query)]
+
+
+def budget(model: str, steps: int | None) -> str:
+    """Write a training budget with its unit, or nothing for a model that has none."""
+    return f"{steps} {budget_unit(model)}" if steps else ""
+
+
+def _run(sweep: Sweep, row: dict[str, Any]) -> Run:
+    bands = tuple(row["bands"].split("+")) if row["bands"] else ()
+    dates = tuple(map(date.fromisoformat, row["dates"].split(","))) if row["dates"] else ()
+    plain = ("n_bands", "seed", "mean_of", "best_step", "converged", "train_seconds", "tile_seconds", "device")
+    return Run(
+        id=row["run_id"],
+        sweep=sweep,
+        configuration=Configuration(bands, row["level"], sweep.degradation or RESAMPLE, dates),
+        scores=Scores(**{each.name: row[each.name] for each in fields(Scores)}),
+        **{name: row[name] for name in plain},
+    )
+
+
+def _take_over_migrated_study(connection: DuckDBPyConnection, run_id: str) -> None:
+    """Format 1 stored only a crop study's scores. A run that repeats one exactly takes its place and its study id."""
+    query = """SELECT old.run_id, old.study_id FROM crop_scores AS old JOIN sweeps ON sweep_id = old.run_id
+        JOIN crop_scores AS new USING (method, split, stage, n, oa, f1)
+        WHERE new.run_id = ? AND old.samples = new.samples AND old.preset = new.preset AND old.source = 'local'
+            AND stage = 'overall'"""
+    for migrated, study_id in connection.execute(query, [run_id]).fetchall():
+        database.delete_runs(connection, "run_id = ?", migrated)
+        connection.execute("UPDATE crop_studies SET study_id = ? WHERE run_id = ?", [study_id, run_id])
+
+
+def _rows(store: Store, query: str, *parameters: object) -> list[dict[str, Any]]:
+    with database.reading(store) as connection:
+        names = [column[0] for column in connection.execute(query, parameters).description]
+        return [dict(zip(names, row, strict=True)) for row in connection.fetchall()]
+
+
+def _columns(names: Sequence[str], rows: Iterable[Sequence[object]]) -> _Columns:
+    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=False))
+
+
+def _insert(connection: DuckDBPyConnection, table: str, columns: _Columns) -> None:
     import pyarrow  # Here, so that commands that only read start sooner.
 
     # from_pandas turns NaN, an undefined score, into NULL.

@@ -1,58 +1,76 @@
 """A run's folder: its weights, its predictions, and its record, from which the database can be refilled."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from bandwise.core.files import file_name, staged
-from bandwise.errors import InputError
-from bandwise.store.results import RunRecord
-from bandwise.store.workspace import Workspace
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from bandwise.core.dataset import Part
+from bandwise.core.files import file_name, file_stamp, staged
+from bandwise.core.protocols import Model
+from bandwise.errors import FormatError, InputError, require_format
+from bandwise.store import migrations
+from bandwise.store.migrations import FORMAT
+from bandwise.store.workspace import Store
+
+if TYPE_CHECKING:
+    from bandwise.models.catalog import ModelCard
 
 PREDICTIONS = {"test": "predictions", "validation": "validation"}
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The files of one run."""
+
     path: Path
 
     @classmethod
-    def of(cls, workspace: Workspace, run_id: str) -> "RunFolder":
-        return cls(workspace.folder("runs") / file_name(run_id))
+    def of(cls, store: Store, run_id: str) -> Self:
+        """Return the folder of a run, whether or not it exists."""
+        return cls(store.folder("runs") / file_name(run_id))
 
     @property
     def weights(self) -> Path:
+        """The trained model, as safetensors."""
         return self.path / "weights.safetensors"
 
     @property
     def record(self) -> Path:
+        """The run's rows of the database, as JSON."""
         return self.path / "record.json"
 
+    @property
+    def sample_predictions(self) -> Path:
+        """The held-out classes of a dataset's samples."""
+        return self.path / PREDICTIONS["test"] / "samples.npz"
+
+    def prediction(self, scene: str, part: Part = "test") -> Path:
+        """Return the raster of a scene's predicted classes in one part of the split."""
+        return self.path / PREDICTIONS[part] / f"{file_name(scene)}.tif"
+
     def required_weights(self) -> Path:
+        """Return its weights, or say why it has none."""
         if not self.record.exists():
             raise InputError(
                 f"This workspace has no trained run '{self.path.name}'; published and reference runs come without "
-                "weights. List yours with: bandwise sql \"FROM results WHERE source = 'local'\""
+                "weights. Yours are the results whose source is 'local'."
             )
         if not self.weights.exists():
-            raise InputError(f"The weights of run '{self.path.name}' were pruned. Train it again on the Explore page.")
+            raise InputError(f"The weights of run '{self.path.name}' were pruned, or never stored. Train it again.")
         return self.weights
-
-    def prediction(self, scene: str, part: str = "test") -> Path:
-        return self.path / PREDICTIONS[part] / f"{file_name(scene)}.tif"
-
-    def read_record(self) -> RunRecord:
-        return RunRecord(**json.loads(self.record.read_bytes()))
-
-    def write_record(self, record: RunRecord) -> None:
-        self.record.write_text(json.dumps(asdict(record)), encoding="utf-8")
 
     @contextmanager
     def draft(self) -> Iterator["RunFolder"]:
-        """A folder that becomes this one when it is complete. The caller holds the run's lock."""
+        """Yield a folder that becomes this one when it is complete. The caller holds the run's lock."""
+        # Those of other machines too, since nobody else can be writing this run.
         for abandoned in self.path.parent.glob(f".{self.path.name}.*.draft"):
             shutil.rmtree(abandoned)
         with staged(self.path) as path:
@@ -62,6 +80,48 @@ class RunFolder:
             self.delete()
 
     def delete(self) -> None:
+        """Delete the folder, moving it aside first so that a half-deleted one is never taken for a finished run."""
         if self.path.exists():
-            # Moved aside first, so that a half-deleted folder is never taken for a finished run.
             shutil.rmtree(self.path.rename(self.path.with_name(f".{self.path.name}.old.draft")))
+
+
+def parent_id(sweep_id: str, seed: int | None) -> str:
+    """Name the folder of a warm sweep's parent."""
+    return f"{sweep_id}-{seed}"
+
+
+def write_weights(path: Path, card: "ModelCard", state: dict[str, np.ndarray]) -> None:
+    """Write a model's arrays and its card as safetensors. Nothing is pickled."""
+    metadata = {"format": str(FORMAT), "bands": ",".join(card.bands), "card": card.model_dump_json()}
+    with staged(path) as draft:
+        draft.write_bytes(save(state, metadata))
+
+
+def read_card(path: Path) -> "ModelCard":
+    """Read the card of a model's file, of this format or an earlier one."""
+    from bandwise.models.catalog import ModelCard  # Here, since reading results does without the models.
+
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+        if require_format(metadata.get("format"), FORMAT, path) == 1:
+            return migrations.card_of_format_1(metadata)
+        return ModelCard.model_validate_json(metadata["card"])
+    except (SafetensorError, OSError, KeyError, ValueError) as error:
+        raise FormatError(f"{path} cannot be read as a model ({error}). Check the path, or train it again.") from error
+
+
+def read_state(path: Path) -> dict[str, np.ndarray]:
+    """Read the arrays of a model's file."""
+    return load_file(path)
+
+
+def load_model(path: Path) -> tuple[Model, "ModelCard"]:
+    """Load a model's file, ready to predict. The last few are cached, and shared."""
+    return _load_model(path, file_stamp(path))
+
+
+@lru_cache(maxsize=3)
+def _load_model(path: Path, stamp: object) -> tuple[Model, "ModelCard"]:
+    card = read_card(path)
+    return card.build(read_state(path)), card

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from bandwise import analysis
-from bandwise.analysis.sensors import Sensor
 from bandwise.core.files import write_whole
 from bandwise.core.record import checked
+from bandwise.core.sensors import Sensor
 from bandwise.errors import InputError, require_format
 from bandwise.store import toml_files
 from bandwise.store.workspace import Workspace

@@ -1,8 +1,9 @@
-"""Where a user's datasets, runs, jobs and results live."""
+"""The folder in which a user's datasets, runs, jobs and results are stored."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock
 from platformdirs import user_data_path
@@ -11,20 +12,19 @@ from bandwise.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The folder of app.py and results.duckdb: inside an installed package, or the root of a checkout.
-PROJECT_ROOT = _PACKAGE / "app" if (_PACKAGE / "app").is_dir() else _PACKAGE.parents[1]
+APP_FOLDER = _PACKAGE / "app" if (_PACKAGE / "app").is_dir() else _PACKAGE.parents[1]
 
 
 @dataclass(frozen=True)
-class Workspace:
+class Store:
+    """A workspace's folder, with its locks."""
+
     root: Path
 
     @classmethod
-    def current(cls) -> "Workspace":
-        home = os.environ.get("BANDWISE_HOME")
-        return cls.at(Path(home).expanduser() if home else user_data_path("bandwise", appauthor=False))
-
-    @classmethod
-    def at(cls, root: Path) -> "Workspace":
+    def at(cls, path: str | os.PathLike[str] | None = None) -> Self:
+        """Open or make a folder: the one given, else BANDWISE_HOME, else the platform's folder for user data."""
+        root = Path(path or os.environ.get("BANDWISE_HOME") or user_data_path("bandwise", appauthor=False)).expanduser()
         try:
             root.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -35,13 +35,15 @@ class Workspace:
 
     @property
     def database(self) -> Path:
+        """The file of results."""
         # Not results.duckdb: a workspace placed in a checkout must not take over the shipped file.
         return self.root / "workspace.duckdb"
 
     def folder(self, name: str) -> Path:
+        """Return one of its folders, making it if need be."""
         (self.root / name).mkdir(exist_ok=True)
         return self.root / name
 
     def lock(self, name: str) -> FileLock:
-        """Held across processes and threads, and released if its holder dies."""
+        """Return a lock that holds across processes and threads, and is released if its holder dies."""
         return FileLock(self.folder("locks") / f"{name}.lock")

@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from bandwise.analysis.errors import recurrence
-from bandwise.analysis.errors.scored_ground import ScoredGround
+from bandwise.experiments.predictions import ScoredGround
 from bandwise.analysis.run_choice import SweepRuns
 from bandwise.core.configuration import Configuration
 from bandwise.errors import InputError
-from bandwise.metrics import thresholds
+from bandwise.metrics import confusion
 from bandwise.metrics.confusion import listed
-from bandwise.store import block_sums, database, datasets, results
+from bandwise.store import details
+from bandwise.store import database
+from bandwise.store import datasets
+from bandwise.store import results
 from bandwise.store.database import Row, literal
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Workspace
@@ -85,15 +88,15 @@ class Inspected:
         ]
 
     def confusion_matrix(self) -> np.ndarray:
-        return block_sums.confusion_matrix(self.workspace, self.runs.sweep, self.run["run_id"])
+        return details.confusion_matrix(self.workspace, self.runs.sweep, self.run["run_id"])
 
     def threshold_curves(self) -> dict[str, dict[str, np.ndarray]]:
         """For `validation` and `test` ground; empty for a multi-class run, which takes the likeliest class."""
         counts: dict[str, np.ndarray] = {}
         for row in results.details(self.workspace, "probability_counts", [self.run["run_id"]]):
-            part = counts.setdefault(row["part"], np.zeros((2, thresholds.STEPS + 1), np.int64))
+            part = counts.setdefault(row["part"], np.zeros((2, confusion.STEPS + 1), np.int64))
             part[:, row["percent"]] = row["negatives"], row["positives"]
-        return {part: thresholds.curves(histogram) for part, histogram in counts.items()}
+        return {part: confusion.curves(histogram) for part, histogram in counts.items()}
 
     def suggested_threshold(self) -> Row | None:
         """The one with the best IoU on validation ground, and what it then scores on test ground."""
@@ -102,7 +105,7 @@ class Inspected:
         best = int(np.nan_to_num(curves["validation"]["iou"]).argmax())
         names = "iou", "precision", "recall"
         scores = listed(np.array([curves["test"][name][best] for name in names]))
-        return {"threshold": float(thresholds.THRESHOLDS[best]), **dict(zip(names, scores, strict=True))}
+        return {"threshold": float(confusion.THRESHOLDS[best]), **dict(zip(names, scores, strict=True))}
 
 
 def compare(inspected: Inspected, baseline: Inspected) -> Row:

@@ -8,7 +8,7 @@ from PIL import Image, ImageEnhance
 
 from bandwise.analysis.errors import recurrence
 from bandwise.analysis.errors.inspection import CHANGES, Inspected
-from bandwise.analysis.errors.scored_ground import ScoredGround
+from bandwise.experiments.predictions import ScoredGround
 from bandwise.analysis.errors.worst import Place
 from bandwise.analysis.views import View
 from bandwise.core import colours

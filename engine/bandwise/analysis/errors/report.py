@@ -2,10 +2,10 @@
 
 from bandwise.analysis.errors import recurrence, shapes, worst, zones
 from bandwise.analysis.errors.inspection import Inspected, compare
-from bandwise.metrics import shape_sums
+from bandwise.metrics import shapes
 from bandwise.store.database import Row
 
-DESCRIBED = ("run_id", "dataset", "synthetic", "model", "bands", "level", "seed", "iou", *shape_sums.SCORES)
+DESCRIBED = ("run_id", "dataset", "synthetic", "model", "bands", "level", "seed", "iou", *shapes.SCORES)
 LISTED_PATCHES = 5
 
 

@@ -5,9 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from bandwise.analysis.errors.scored_ground import ScoredGround
+from bandwise.experiments.predictions import ScoredGround
 from bandwise.core.protocols import UNLABELLED
-from bandwise.metrics import blocks, boundaries, shape_sums
+from bandwise.metrics import blocks
+from bandwise.metrics import shapes
+from bandwise.metrics import shapes
 from bandwise.metrics.confusion import listed, percent
 from bandwise.metrics.parcels import Objects, ParcelMatcher, Parcels
 from bandwise.store.database import Row
@@ -18,13 +20,13 @@ SMALL_BELOW = {"ha": 1, "px": 100}
 
 
 def block_sums(ground: ScoredGround, run: RunFolder, side: int) -> np.ndarray:
-    """Rows of shape_sums.PLACE and COLUMNS. A parcel counts in the block of its centroid."""
+    """Rows of shapes.PLACE and COLUMNS. A parcel counts in the block of its centroid."""
     matcher, parts = ParcelMatcher(), []
     for scene, window in ground.pieces:
-        wide = ground.with_margin(scene, window, boundaries.TOLERANCE + 1)
+        wide = ground.with_margin(scene, window, shapes.TOLERANCE + 1)
         truth, predicted, inner = ground.truth(scene, wide), ground.predicted(run, scene, wide), window.within(wide)
         matcher.add(scene, window, truth[inner] == 1, predicted[inner] == 1)
-        masks = [truth != UNLABELLED, *boundaries.outline_matches(truth, predicted)]
+        masks = [truth != UNLABELLED, *shapes.outline_matches(truth, predicted)]
         parts.append(_in_columns(*blocks.sum_blocks([mask[inner] for mask in masks], scene, window, side), "pixels"))
     parcels = matcher.finish()
     ours, true = parcels.predicted, parcels.true
@@ -37,8 +39,8 @@ def block_sums(ground: ScoredGround, run: RunFolder, side: int) -> np.ndarray:
         ),
         _in_columns(_blocks_of(true, side), (np.stack([true.areas, parcels.overlaps.sum(0)]) * small).T, "small_area"),
     ]
-    merged = blocks.merge_counts(parts, len(shape_sums.PLACE))
-    return merged[merged[:, len(shape_sums.PLACE) :].any(1)]
+    merged = blocks.merge_counts(parts, len(shapes.PLACE))
+    return merged[merged[:, len(shapes.PLACE) :].any(1)]
 
 
 @lru_cache(maxsize=8)
@@ -84,5 +86,5 @@ def _blocks_of(objects: Objects, side: int) -> np.ndarray:
 
 
 def _in_columns(places: np.ndarray, values: np.ndarray, first: str) -> np.ndarray:
-    before = shape_sums.COLUMNS.index(first)
-    return np.hstack([places, np.pad(values, ((0, 0), (before, len(shape_sums.COLUMNS) - before - values.shape[1])))])
+    before = shapes.COLUMNS.index(first)
+    return np.hstack([places, np.pad(values, ((0, 0), (before, len(shapes.COLUMNS) - before - values.shape[1])))])

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bandwise.analysis.errors.scored_ground import ScoredGround
+from bandwise.experiments.predictions import ScoredGround
 from bandwise.core.windows import Window
 from bandwise.metrics import blocks
 from bandwise.metrics.parcels import Pieces

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from bandwise.analysis.errors.scored_ground import ScoredGround
+from bandwise.experiments.predictions import ScoredGround
 from bandwise.errors import InputError
-from bandwise.metrics import boundaries
+from bandwise.metrics import shapes
 from bandwise.metrics.confusion import listed, percent
 from bandwise.store.database import Row
 from bandwise.store.run_files import RunFolder
@@ -38,7 +38,7 @@ def by_zone(ground: ScoredGround, run: RunFolder, buffer: float) -> list[Row]:
         # An edge pixel's centre is half a pixel from the line itself.
         radius = buffer / size - 0.5
         wide = ground.with_margin(scene, window, math.ceil(radius) + 1)
-        near = boundaries.within(boundaries.edges(ground.truth(scene, wide)), radius)[window.within(wide)]
+        near = shapes.within(shapes.edges(ground.truth(scene, wide)), radius)[window.within(wide)]
         truth = ground.truth(scene, window)
         wrong = ground.predicted(run, scene, window) != truth
         for kind, possible in ground.kinds(truth).items():

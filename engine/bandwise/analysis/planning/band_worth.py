@@ -6,7 +6,8 @@ from bandwise.analysis import iso_iou
 from bandwise.analysis.shapley import shapley_weights
 from bandwise.metrics import confusion
 from bandwise.metrics.bootstrap import interval
-from bandwise.store import block_sums, results
+from bandwise.store import details
+from bandwise.store import results
 from bandwise.store.database import Row
 from bandwise.store.workspace import Workspace
 
@@ -29,5 +30,5 @@ def band_worth(workspace: Workspace, sweep: Row) -> list[Row]:
 def without_bands(workspace: Workspace, sweep: Row) -> float:
     """The IoU of the best map that is one class everywhere."""
     run = results.runs(workspace, sweep["sweep_id"])[0]
-    true = block_sums.block_tallies(workspace, sweep, [run["run_id"]]).tallies[0].sum(0)[1]
+    true = details.block_tallies(workspace, sweep, [run["run_id"]]).tallies[0].sum(0)[1]
     return float(np.nanmax(confusion.iou(confusion.tally(true[:, None] * np.eye(len(true))[:, None]))))

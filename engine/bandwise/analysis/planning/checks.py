@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bandwise.analysis import iso_iou
 from bandwise.analysis.curves import Curves, Outlook, Target
 from bandwise.analysis.iso_iou import Evidence
-from bandwise.analysis.sensors import Sensor
+from bandwise.core.sensors import Sensor
 from bandwise.experiments.settings import SweepRequest
 from bandwise.store import results
 from bandwise.store.database import Row

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bandwise.analysis.curves import Curve, Curves, Outlook, Target
 from bandwise.analysis.iso_iou import Evidence
 from bandwise.analysis.planning.checks import Check, check_request, find_check, level_of
-from bandwise.analysis.sensors import Sensor
+from bandwise.core.sensors import Sensor
 from bandwise.experiments.settings import SweepRequest
 from bandwise.store.workspace import Workspace
 

@@ -11,7 +11,8 @@ from bandwise.data import labels
 from bandwise.data.places import Places
 from bandwise.data.rasters import READ_SIDE, grid_of, open_raster
 from bandwise.errors import InputError
-from bandwise.metrics import areas, confusion
+from bandwise.metrics import accuracy
+from bandwise.metrics import confusion
 from bandwise.store.database import Row
 from bandwise.store.workspace import Workspace
 from bandwise.workflows.crops import kept, loading, mapping
@@ -45,12 +46,12 @@ def adjusted_areas(workspace: Workspace, study: Study, mapped: Row, validation: 
     hectares = np.array([row["hectares"] for row in mapped["areas"]])
     matrix = confusion.count(np.where(predicted == UNLABELLED, UNLABELLED, truth), predicted, len(hectares))
     for name, count, area in zip(samples.names, matrix.sum(0), hectares, strict=True):
-        if area and count < areas.FEWEST_PER_CLASS:
+        if area and count < accuracy.FEWEST_PER_CLASS:
             raise InputError(
-                f"Adjusted areas need {areas.FEWEST_PER_CLASS} samples in each mapped class, but {name} has "
+                f"Adjusted areas need {accuracy.FEWEST_PER_CLASS} samples in each mapped class, but {name} has "
                 f"{count}. Add more."
             )
-    found = areas.adjusted(matrix, hectares)
+    found = accuracy.adjusted(matrix, hectares)
     columns = {
         key: confusion.listed(part)
         for name, score in (("adjusted_ha", "area"), ("ua", "ua"), ("pa", "pa"))

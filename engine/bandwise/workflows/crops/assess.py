@@ -8,13 +8,15 @@ import numpy as np
 
 from bandwise.core.observations import UNDATED
 from bandwise.core.progress import Meter
-from bandwise.crops import experiments, indices
+from bandwise.crops import experiments
+from bandwise.models import features
 from bandwise.crops.assessment import STAGES, HeldOut, Judge
-from bandwise.crops.features import Stack
+from bandwise.models.features import Stack
 from bandwise.crops.samples import LISTED_LABELS, Samples
 from bandwise.crops.settings import METHODS
 from bandwise.crops.spacing import spacing_of
-from bandwise.crops.stages import Step, steps_for
+from bandwise.models.stages import Step
+from bandwise.models.stages import steps_for
 from bandwise.data.layer_names import layer_named
 from bandwise.errors import InputError
 from bandwise.store import results
@@ -33,7 +35,7 @@ def assess(judge: Judge, meter: Meter) -> Row:
     (found,) = _held_out(judge, meter, [(_steps(samples), samples.stack)])
     spacing, days = spacing_of(samples), samples.stack.dates
     span = "one undated composite" if days[0] == UNDATED else f"{len(days)} dates from {days[0]} to {days[-1]}"
-    notes = [f"{len(samples.classes):,} samples; {span}; {', '.join(indices.available(samples.observations.layers))}."]
+    notes = [f"{len(samples.classes):,} samples; {span}; {', '.join(features.available(samples.observations.layers))}."]
     notes += samples.places.notes
     if others := Counter(samples.places.labels[samples.classes == 0].tolist()).most_common(LISTED_LABELS):
         notes.append(f"Taken as non-cropland: {'; '.join(f'{label} ({count:,})' for label, count in others)}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from bandwise.core import colours
-from bandwise.core.dataset import Grid
+from bandwise.core.assets import Grid
 from bandwise.core.files import file_name, scratch_beside
 from bandwise.core.legend import LabelReading, Legend
 from bandwise.core.progress import Meter

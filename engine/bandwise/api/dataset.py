@@ -1,0 +1,173 @@
+"""A dataset in a workspace: train on it, sweep it, and plan from it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import PrivateAttr
+
+from bandwise.api import notebook
+from bandwise.api.run import Run
+from bandwise.api.sweep import Sweep
+from bandwise.core import dataset as values
+from bandwise.core.requests import PERIOD_DAYS, SweepRequest
+from bandwise.errors import InputError
+
+if TYPE_CHECKING:
+    from bandwise.analysis.fits import Fit
+    from bandwise.analysis.planning.plan import Plan
+    from bandwise.api.workspace import Workspace
+    from bandwise.data.adding import Draft, LabelShare
+    from bandwise.experiments.estimate import SweepCost
+    from bandwise.experiments.settings import SweepTasks
+
+
+class Dataset(values.Dataset):
+    """Scenes or samples with their labels and split, as `Workspace.add` and `Workspace.dataset` return them."""
+
+    _workspace: "Workspace" = PrivateAttr()
+    _draft: "Draft | None" = PrivateAttr(None)
+
+    @classmethod
+    def of(cls, workspace: "Workspace", dataset: values.Dataset, draft: "Draft | None" = None) -> "Dataset":
+        """Tie a dataset to its workspace."""
+        tied = cls.model_construct(**dict(dataset))
+        tied._workspace, tied._draft = workspace, draft
+        return tied
+
+    @property
+    def workspace(self) -> "Workspace":
+        """The workspace that it is in."""
+        return self._workspace
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of how its files were read. Of scenes, this is told only when they are added."""
+        if self.samples:
+            return list(self.samples.notes)
+        return self._draft.notes if self._draft else []
+
+    @property
+    def shares(self) -> list["LabelShare"]:
+        """Each label value's role and share, when it has just been added."""
+        return self._draft.shares if self._draft else []
+
+    def train(
+        self,
+        bands: str | Sequence[str] | None = None,
+        level: float = 0,
+        *,
+        model: str | None = None,
+        steps: int | None = None,
+        seed: int | None = None,
+        **settings: Any,
+    ) -> Run:
+        """Train and score one run, or return it if it has been trained. By default it sees every band.
+
+        The other keywords are those of `sweep`.
+        """
+        chosen = self.bands if bands is None else bands
+        request = SweepRequest(
+            dataset=self.name,
+            bands=chosen.replace(",", "+") if isinstance(chosen, str) else [chosen],
+            levels=level,
+            model=model,
+            steps=steps,
+            seed=() if seed is None else seed,
+            **{"audit": False, "restore_weights": settings.get("weights", True), **settings},
+        )
+        if len(self._tasks(request).configurations) > 1:
+            raise InputError(f"'{bands}' is several subsets of bands. Give `bands` one, or sweep them.")
+        done = self._perform(request)
+        return self.workspace.run(done.tasks(done.configurations)[0].id)
+
+    def sweep(
+        self,
+        bands: str | Sequence[str | Sequence[str]] = "all",
+        levels: str | float | Sequence[float] = (),
+        *,
+        model: str | None = None,
+        steps: int | None = None,
+        seed: int | Sequence[int] = (),
+        protocol: Literal["scratch", "warm"] = "scratch",
+        degradation: str = "resample",
+        preset: str = "default",
+        until_converged: bool = False,
+        audit: bool = True,
+        weights: bool = True,
+        scheduler: str | None = None,
+        season: str | Sequence[str] = (),
+        period: int = PERIOD_DAYS,
+        balanced: bool = False,
+    ) -> Sweep:
+        """Train and score a run for each subset of bands, level and seed, skipping those that are finished.
+
+        `bands` is "all", "named", "greedy", or a list of subsets. `levels` are 0, 1 and 2 by default, and the model is
+        lite; for samples they are 0 and svm-forest, which also takes `season`, `period` and `balanced`. With
+        `until_converged` the steps double until validation gains no more, and the last sweep is returned.
+        """
+        keywords = {name: value for name, value in locals().items() if name != "self"}
+        return self.perform(SweepRequest(dataset=self.name, **keywords))
+
+    def perform(self, request: SweepRequest) -> Sweep:
+        """Carry out a request to sweep it, here and now."""
+        return self.workspace.sweep(sweep=self._perform(request).settings.id)
+
+    def sweep_for(self, request: SweepRequest) -> Sweep:
+        """Return the sweep that a request's runs would belong to, whether or not it has any yet."""
+        coming = self._tasks(request).settings.sweep
+        return next((each for each in self.sweeps() if each.id == coming.id), Sweep.of(self.workspace, coming))
+
+    def estimate(self, request: SweepRequest | None = None, **settings: Any) -> "SweepCost":
+        """Estimate the time and disk that a sweep would take, given as a request or by the keywords of `sweep`."""
+        from bandwise.experiments.estimate import estimate
+
+        tasks = self._tasks(request or SweepRequest(dataset=self.name, **settings))
+        self.check_files()
+        return estimate(tasks)
+
+    def sweeps(self) -> list[Sweep]:
+        """List its sweeps: the current ones, the largest first, and then those from before it was changed."""
+        return [each for each in self.workspace.sweeps() if (each.source, each.dataset) == ("local", self.name)]
+
+    def fit(self, *, model: str | None = None, sweep: str | None = None, **settings: Any) -> "Fit":
+        """Fit a surface to its largest sweep, or to the one named. The other keywords are those of `Sweep.fit`."""
+        return self._own_sweep(model, sweep).fit(**settings)
+
+    def plan(self, target: float, *, model: str | None = None, sweep: str | None = None, **settings: Any) -> "Plan":
+        """Plan from its largest sweep, or from the one named. The other keywords are those of `Sweep.plan`."""
+        return self._own_sweep(model, sweep).plan(target, **settings)
+
+    def _own_sweep(self, model: str | None, sweep: str | None) -> Sweep:
+        # A shipped sweep may bear the same name, and says nothing of this imagery.
+        if (chosen := self.workspace.sweep(self.name, model=model, sweep=sweep)).source != "local" and not sweep:
+            raise InputError(f"'{self.name}' has no such sweep of your own yet. Sweep it first.")
+        return chosen
+
+    def _tasks(self, request: SweepRequest) -> "SweepTasks":
+        from bandwise.experiments.settings import SweepTasks
+
+        return SweepTasks(self.workspace.store, request)
+
+    def _perform(self, request: SweepRequest) -> "SweepTasks":
+        from bandwise.experiments.sweeps import run_sweep
+
+        self._tasks(request)
+        return self.workspace.run_as_job(request, lambda report: run_sweep(self.workspace.store, request, report))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, values.Dataset) and dict(self) == dict(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(dict(self).values()))
+
+    def __str__(self) -> str:
+        return f"{self.name}{' (synthetic)' if self.synthetic else ''}: {self.summary}"
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self}>"
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        table = pd.DataFrame(self.shares, columns=["label value", "role", "share, %"]) if self.shares else None
+        return notebook.as_html(self, table, *self.notes)

@@ -1,0 +1,105 @@
+"""A run in a workspace: map an image with it, and see where it is wrong."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bandwise.api import notebook
+from bandwise.core import runs as values
+from bandwise.core.dataset import CLOUD_LIMIT
+from bandwise.core.requests import PredictRequest
+from bandwise.errors import InputError
+from bandwise.store import details
+from bandwise.store.run_files import RunFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bandwise.api.dataset import Dataset
+    from bandwise.api.sweep import Sweep
+    from bandwise.api.workspace import Workspace
+    from bandwise.store.previews import Map
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Run(values.Run):
+    """One trained and scored model, as `Dataset.train`, `Sweep.runs` and `Workspace.run` return it."""
+
+    sweep: "Sweep"
+
+    @classmethod
+    def of(cls, sweep: "Sweep", run: values.Run) -> "Run":
+        """Tie a run to its sweep, and so to its workspace."""
+        return cls(**{**vars(run), "sweep": sweep})
+
+    @property
+    def workspace(self) -> "Workspace":
+        """The workspace that it is in."""
+        return self.sweep.workspace
+
+    @property
+    def dataset(self) -> "Dataset":
+        """The dataset that it was trained on, which must still be as it was."""
+        if self.sweep.source != "local":
+            raise InputError(f"Run {self.id} is not your own; shipped runs come without imagery or predictions.")
+        if self.sweep.outdated:
+            raise InputError(
+                f"The dataset '{self.sweep.dataset}' has changed since run {self.id} was made. Train again."
+            )
+        return self.workspace.dataset(self.sweep.dataset)
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether its model is stored, so that it can predict."""
+        return RunFolder.of(self.workspace.store, self.id).weights.exists()
+
+    def class_scores(self) -> "pd.DataFrame":
+        """Return each class's IoU on the test set."""
+        import pandas as pd
+
+        found = details.class_scores(self.workspace.store, [self])[self.id]
+        return pd.DataFrame([(each.name, each.iou) for each in found], columns=["class", "iou"])
+
+    def scene_scores(self) -> "pd.DataFrame":
+        """Return the IoU of each test scene."""
+        import pandas as pd
+
+        return pd.DataFrame(details.scene_scores(self.workspace.store, self), columns=list(values.SceneScore._fields))
+
+    def predict(
+        self,
+        image: File,
+        out: File,
+        *,
+        bands: str | Sequence[str] = (),
+        gsd: float | None = None,
+        probabilities: File | None = None,
+        polygons: File | None = None,
+        overwrite: bool = False,
+        scheduler: str | None = None,
+        dates: str | Sequence[object] = "",
+        offset: float = 0.0,
+        cloud_limit: float = CLOUD_LIMIT,
+    ) -> "list[Map] | Map":
+        """Map an image into a Cloud Optimized GeoTIFF, and perhaps `probabilities` and `polygons` beside it.
+
+        `bands` names the image's bands if it does not, and `gsd` gives its pixel size if it has no CRS. If `image` is a
+        folder or pattern of several images, each output is a folder, and a list is returned. A run on samples takes a
+        time series, read with `dates`, `offset` and `cloud_limit`.
+        """
+        keywords = {name: value for name, value in locals().items() if name != "self"}
+        maps = self.workspace.predict(PredictRequest(run_id=self.id, **keywords))
+        return maps if len(maps) > 1 else maps[0]
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        shown = ("iou", "iou_low", "iou_high", "iou_baseline", "f1", "precision", "recall", "accuracy", "area_bias")
+        table = pd.DataFrame([{name: self.scores[name] for name in shown if self.scores[name] is not None}])
+        remarks = [f"Scores in percent: {self.sweep.convention}."]
+        if self.converged is False:
+            remarks.append("Training had not converged, so more steps would raise them.")
+        return notebook.as_html(f"Run {self.id}: {self}", table, *remarks)

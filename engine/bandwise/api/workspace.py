@@ -1,0 +1,333 @@
+"""The workspace: where the API begins."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from bandwise.api import notebook
+from bandwise.api.dataset import Dataset
+from bandwise.api.run import Run
+from bandwise.api.sweep import Sweep
+from bandwise.core.dataset import CLOUD_LIMIT
+from bandwise.core.progress import Report
+from bandwise.core.requests import PERIOD_DAYS, AddRequest, PredictRequest, Request, Study, SweepRequest
+from bandwise.errors import InputError
+from bandwise.experiments import jobs
+from bandwise.experiments.jobs import Job, Priority
+from bandwise.store import database, datasets, housekeeping, results
+from bandwise.store.workspace import Store
+
+# Most of what follows is imported where it is used, so that a quick question does not wait for GDAL, pandas or torch.
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bandwise.analysis.sensors import SensorCatalogue
+    from bandwise.analysis.summaries import Results
+    from bandwise.api.crops import CropStudy
+    from bandwise.data.adding import Draft
+    from bandwise.store.previews import Map, Preview
+    from bandwise.store.query import Answer
+
+DEMO = "demo"
+DEMO_STEPS = 250
+
+File = str | os.PathLike[str]
+Result = TypeVar("Result")
+
+
+class Workspace:
+    """A folder of datasets, runs and results: the one given, else BANDWISE_HOME, else the platform's for user data.
+
+    `progress` is called with the `Status` of long work. Without it, a notebook shows a bar, and nothing is printed.
+    """
+
+    def __init__(self, path: File | None = None, *, progress: Report | None = None) -> None:
+        self.store, self.progress = Store.at(path), progress
+
+    @property
+    def root(self) -> Path:
+        """Its folder."""
+        return self.store.root
+
+    def add(
+        self,
+        name: str,
+        *,
+        images: File | Sequence[File],
+        labels: File | Sequence[File],
+        bands: str | Sequence[str] = (),
+        positive: int | str | Sequence[int | str] = (),
+        ignore: int | str | Sequence[int | str] = (),
+        label_field: str | None = None,
+        outside: Literal["background", "unlabelled"] = "background",
+        encoding: str | None = None,
+        nodata_is_class: bool = False,
+        gsd: float | None = None,
+        test: str | Sequence[str] = (),
+        split: Literal["blocks", "scenes", "quadrant"] = "blocks",
+        folds: int = 1,
+        pansharpened: bool = False,
+        replace: bool = False,
+    ) -> Dataset:
+        """Make a dataset of images and their labels, which are files, folders or patterns, and are used where they lie.
+
+        `bands` names the bands in the files' order. `positive` are the label values to map against the rest; without
+        it, each value is a class. `test` holds patterns for the test images, in place of a `split`. `folds` above 1
+        cross-validates. The manual's page on inputs explains the rest.
+        """
+        request = AddRequest(
+            name=name,
+            images=images,
+            labels=labels,
+            bands=bands,
+            positive=positive,
+            ignore=ignore,
+            label_field=label_field,
+            outside=outside,
+            encoding=encoding,
+            nodata_is_class=nodata_is_class,
+            gsd=gsd,
+            test=test,
+            split=split,
+            folds=folds,
+            pansharpened=pansharpened,
+        )
+        return self.save(self.draft(request), replace=replace)
+
+    def draft(self, request: AddRequest) -> "Draft":
+        """Read and split a request's files as `add` does, without saving anything."""
+        from bandwise.data.adding import draft
+
+        datasets.path_of(self.store, request.name)
+        return draft(request)
+
+    def save(self, draft: "Draft", name: str | None = None, *, replace: bool = False) -> Dataset:
+        """Save a draft, under another `name` if one is given. Saving the same files in the same way changes nothing."""
+        named = draft.dataset if name is None else draft.dataset.model_copy(update={"name": name, "key": name})
+        return Dataset.of(self, datasets.save(self.store, named, replace), draft)
+
+    def demo(self) -> Dataset:
+        """Add the synthetic farm landscape, under the name demo."""
+        from bandwise.demo import farm
+
+        return self.save(self.draft(farm.write_scenes(self.store, DEMO)))
+
+    def start_demo(self, *, only_if_new: bool = False) -> None:
+        """Add the demo and sweep it in the background, one run first so that there is soon a map to look at.
+
+        With `only_if_new` this happens once, in an empty workspace, so that a demo that was deleted stays so.
+        """
+        with self.store.lock("demo"):
+            offered = self.root / "demo-offered"
+            if only_if_new and (offered.exists() or self.dataset_names() != self.dataset_names(sampled=True)):
+                return
+            bands = self.demo().bands
+            self.submit(SweepRequest(dataset=DEMO, steps=DEMO_STEPS, bands=[bands], levels=0), Priority.AWAITED)
+            self.submit(SweepRequest(dataset=DEMO, steps=DEMO_STEPS), Priority.BACKGROUND)
+            offered.touch()
+
+    def dataset(self, name: str) -> Dataset:
+        """Open a dataset by its name."""
+        return Dataset.of(self, datasets.load(self.store, name))
+
+    def dataset_names(self, *, sampled: bool = False) -> list[str]:
+        """List the names of its datasets, or only of those that crop studies have made of samples."""
+        if sampled:
+            return [dataset.name for dataset in datasets.readable(self.store) if dataset.samples]
+        return datasets.names(self.store)
+
+    def dataset_path(self, name: str) -> Path:
+        """Return a dataset's TOML file, whose classes and split can be edited."""
+        return datasets.path_of(self.store, name)
+
+    def rename(self, dataset: str, name: str) -> None:
+        """Rename a dataset. Its sweeps follow it."""
+        self._require_idle(dataset)
+        housekeeping.rename(self.store, dataset, name)
+
+    def delete(self, dataset: str) -> None:
+        """Delete a dataset with its runs and uploads. Files that are used where they lie are never touched."""
+        self._require_idle(dataset)
+        housekeeping.delete(self.store, dataset)
+
+    def upload(self, files: Mapping[str, bytes]) -> Path:
+        """Store files by name, and return their folder."""
+        return housekeeping.store_uploads(self.store, files)
+
+    def sweeps(self) -> list[Sweep]:
+        """List every sweep: yours, then the reference ones, then the published ones, and of each the largest first."""
+        return [Sweep.of(self, sweep) for sweep in results.sweeps(self.store)]
+
+    def sweep(self, dataset: str | None = None, *, model: str | None = None, sweep: str | None = None) -> Sweep:
+        """Open the first of `sweeps` that has this dataset, this model and this id."""
+        return Sweep.of(self, results.choose_sweep(self.store, dataset, model, sweep))
+
+    def run(self, run_id: str) -> Run:
+        """Open a run by its id."""
+        run = results.run(self.store, run_id)
+        return Run.of(Sweep.of(self, run.sweep), run)
+
+    @cached_property
+    def results(self) -> "Results":
+        """Tables that set runs side by side, and the papers' own."""
+        from bandwise.analysis.summaries import Results
+
+        return Results(self.store)
+
+    @cached_property
+    def sensors(self) -> "SensorCatalogue":
+        """The sensors that plans choose among, with your own and your prices."""
+        from bandwise.analysis.sensors import SensorCatalogue
+
+        return SensorCatalogue(self.store)
+
+    def sql(self, query: str) -> "pd.DataFrame":
+        """Answer one SELECT on the results, as a DataFrame of all its rows."""
+        from bandwise.store.query import QueryLimits, run_query
+
+        return run_query(self.store, query, QueryLimits(rows=2**62)).to_frame()
+
+    def query(self, query: str) -> "Answer":
+        """Answer one SELECT within `QueryLimits`, in a form that can be saved as CSV or Parquet."""
+        from bandwise.store.query import run_query
+
+        return run_query(self.store, query)
+
+    @property
+    def version(self) -> object:
+        """A value that changes whenever the results may have."""
+        return database.version(self.store)
+
+    def crops(
+        self,
+        samples: File,
+        *,
+        crops: str | Sequence[str | int],
+        series: File | None = None,
+        label_field: str | None = None,
+        cropland: str | Sequence[str | int] = (),
+        ignore: str | Sequence[str | int] = (),
+        group_field: str | None = None,
+        outside: Literal["unlabelled", "background"] = "unlabelled",
+        crs: str | None = None,
+        encoding: str | None = None,
+        bands: str | Sequence[str] = (),
+        dates: str | Sequence[object] = "",
+        offset: float = 0.0,
+        cloud_limit: float | None = None,
+        method: Literal["svm-forest", "svm-svm", "forest", "svm"] = "svm-forest",
+        preset: Literal["default", "xu"] = "default",
+        season: str | Sequence[str] = (),
+        period: int = PERIOD_DAYS,
+        balanced: bool = False,
+        split: Literal["blocks", "random"] = "blocks",
+        folds: int = 5,
+        block_km: float | None = None,
+        seed: int = 0,
+    ) -> "CropStudy":
+        """Open a study of the `crops` among labelled samples: a table, or with a `series` any labels.
+
+        Its samples become a dataset, and each assessment of them a run. The manual's page on crops explains the rest.
+        """
+        keywords = {name: value for name, value in locals().items() if name != "self"}
+        from bandwise.api.crops import CropStudy
+
+        return CropStudy(self, Study(**keywords))
+
+    def apply(
+        self,
+        model: File,
+        series: File,
+        out: File,
+        *,
+        cropland: File | None = None,
+        bands: str | Sequence[str] = (),
+        dates: str | Sequence[object] = "",
+        offset: float = 0.0,
+        cloud_limit: float = CLOUD_LIMIT,
+        overwrite: bool = False,
+    ) -> "Map":
+        """Map a time series with a crop model's file, which may come from another year or another workspace.
+
+        `cropland` is a further raster to write, of cropland against the rest.
+        """
+        request = PredictRequest(
+            model=model,
+            image=series,
+            out=out,
+            cropland=cropland,
+            bands=bands,
+            dates=dates,
+            offset=offset,
+            cloud_limit=cloud_limit,
+            overwrite=overwrite,
+        )
+        return self.predict(request)[0]
+
+    def predict(self, request: PredictRequest) -> list["Map"]:
+        """Carry out a request to map images, here and now."""
+        from bandwise.mapping.mapper import predict
+
+        with self.reporting() as report:
+            return predict(self.store, request, report)
+
+    def previews(self) -> list["Preview"]:
+        """List the latest maps that were made with a preview, the newest first."""
+        from bandwise.store import previews
+
+        return previews.listing(self.store)
+
+    def submit(self, request: Request, priority: Priority = Priority.NORMAL) -> Job:
+        """Check a request and start it in the background, in a process that outlives this one."""
+        if isinstance(request, SweepRequest):
+            from bandwise.experiments.settings import SweepTasks
+
+            SweepTasks(self.store, request)
+        elif isinstance(request, PredictRequest):
+            from bandwise.mapping.images import mappings
+
+            mappings(self.store, request)
+        return jobs.submit(self.store, request, priority)
+
+    def jobs(self) -> list[Job]:
+        """List the jobs, the newest first."""
+        return jobs.listing(self.store)
+
+    def job_for(self, request: Request) -> Job | None:
+        """Return the newest job with this request, if there is one."""
+        return jobs.latest(self.store, request)
+
+    def cancel(self, job_id: str) -> None:
+        """Stop a job. What it has finished stays."""
+        jobs.cancel(self.store, job_id)
+
+    def run_as_job(self, request: Request, work: Callable[[Report], Result]) -> Result:
+        """Do a request's work here and now, showing its progress, as a job that the app can see and cancel."""
+        with self.reporting() as report:
+            return jobs.run_here(self.store, request, work, report)
+
+    def reporting(self) -> AbstractContextManager[Report]:
+        """Return a context that gives the function to which one piece of long work reports its progress."""
+        return nullcontext(self.progress) if self.progress else notebook.progress_bar()
+
+    def _require_idle(self, dataset: str) -> None:
+        if not self.dataset_path(dataset).exists():
+            datasets.load(self.store, dataset)
+        if jobs.active_sweeps(self.store, dataset):
+            raise InputError(f"A sweep of '{dataset}' is under way. Let it finish, or cancel it.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Workspace) and other.store == self.store
+
+    def __hash__(self) -> int:
+        return hash(self.store)
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.root)!r})"
+
+    def _repr_html_(self) -> str:
+        lines = [f"{dataset.name}: {dataset.summary}" for dataset in datasets.readable(self.store)]
+        return notebook.as_html(f"Workspace at {self.root}", None, *(lines or ["It has no dataset yet."]))

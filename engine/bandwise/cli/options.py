@@ -1,0 +1,25 @@
+"""The arguments and options that several commands share."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+DatasetName = Annotated[str, Argument(metavar="DATASET", show_default=False)]
+RunId = Annotated[str, Argument(metavar="RUN_ID", show_default=False)]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
+SweepModel = Annotated[str | None, Option(metavar="NAME", help="Take a sweep of this model.")]
+SweepId = Annotated[str | None, Option(metavar="ID", help="Default: your sweep with most runs, else the shipped one.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster that shares the workspace.")]
+
+Positive = Annotated[
+    list[str] | None,
+    Option(metavar="VALUES", help="Label codes, names or colours to map against the rest. Default: every class."),
+]
+Ignore = Annotated[list[str] | None, Option(metavar="VALUES", help="Label values that mean unlabelled.")]
+LabelField = Annotated[str | None, Option(metavar="NAME", help="The field or column of the labels' classes.")]
+Outside = Annotated[Literal["background", "unlabelled"], Option(help="What the land outside the polygons is.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the labels' text, such as gbk, if they do not say.")]
+NodataIsClass = Annotated[
+    bool, Option("--nodata-is-class", help="The labels' nodata value is a class, such as the background.")
+]

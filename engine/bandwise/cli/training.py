@@ -1,0 +1,94 @@
+"""The commands that make datasets and runs: add, demo and sweep."""
+
+import shlex
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import bandwise
+from bandwise.cli.options import DatasetName, Encoding, Ignore, LabelField, NodataIsClass, Outside, Positive, Scheduler
+from bandwise.cli.output import open_workspace, print_notes, print_table
+
+SCORES = ("iou", "iou_low", "iou_high", "iou_baseline", "iou_val", "iou_ceiling")
+
+
+def add(
+    name: Annotated[str, Argument(metavar="NAME")],
+    images: Annotated[list[str], Option(metavar="GLOB...", help="Image files, folders or patterns.")],
+    labels: Annotated[list[str], Option(metavar="GLOB...", help="Label files, folders or patterns.")],
+    bands: Annotated[str, Option(metavar="NAMES", help="In the files' order, as in blue,green,red,nir.")] = "",
+    positive: Positive = None,
+    ignore: Ignore = None,
+    label_field: LabelField = None,
+    outside: Outside = "background",
+    encoding: Encoding = None,
+    nodata_is_class: NodataIsClass = False,
+    gsd: Annotated[float | None, Option(metavar="METRES", help="Pixel size of images that have no CRS.")] = None,
+    test: Annotated[list[str] | None, Option(metavar="GLOB...", help="Test images, in place of --split.")] = None,
+    split: Annotated[Literal["blocks", "scenes", "quadrant"], Option(help="What the test set is made of.")] = "blocks",
+    folds: Annotated[int, Option(metavar="K", help="Cross-validate, so that every label is tested once.")] = 1,
+    pansharpened: Annotated[bool, Option("--pansharpened", help="Record that the imagery is pan-sharpened.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Replace a dataset of this name. Its results stay.")] = False,
+) -> None:
+    """Make a dataset from images and labels."""
+    given = {keyword: value for keyword, value in locals().items() if value is not None}
+    workspace = bandwise.Workspace()
+    dataset = workspace.add(**given)
+    print(f"Added {dataset}")
+    print_table(("label value", "role", "share %"), dataset.shares)
+    print_notes(*dataset.notes)
+    print(f"Its file is {workspace.dataset_path(name)}\nNext: bandwise sweep {shlex.quote(name)}")
+
+
+def demo() -> None:
+    """Add the synthetic demo dataset."""
+    name = bandwise.Workspace().demo().name
+    print(f"Added {name}, a synthetic farm landscape. Next: bandwise sweep {name} --steps {bandwise.DEMO_STEPS}")
+
+
+def sweep(
+    dataset: DatasetName,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="lite (default), svm, forest, bsinet, reaunet, unet-skresnext50, ...")
+    ] = None,
+    bands: Annotated[str, Option(metavar="SUBSETS", help="all, named, greedy, or a list like red+nir,rgb.")] = "all",
+    levels: Annotated[str, Option(metavar="LIST", help="log2 of the downsampling factors. Default: 0,1,2.")] = "",
+    protocol: Annotated[
+        Literal["scratch", "warm"], Option(help="warm trains one parent, and tunes it briefly for each run.")
+    ] = "scratch",
+    degradation: Annotated[
+        str, Option(metavar="NAME", help="resample, or optics with any settings, as in optics:gain=0.25:bits=8.")
+    ] = "resample",
+    preset: Annotated[
+        str, Option(metavar="NAME", help="A paper's recipe: cheng2026-bsinet, cheng2026-reaunet or ramos2025.")
+    ] = "default",
+    steps: Annotated[
+        int | None, Option(metavar="N", help="A run's budget: 1000 for lite by default. For svm and forest, pixels.")
+    ] = None,
+    seed: Annotated[str, Option(metavar="N", help="One seed, or several as in 0,1,2.")] = "",
+    scheduler: Scheduler = None,
+    until_converged: Annotated[
+        bool, Option("--until-converged", "--until-level", help="Double the steps until validation gains no more.")
+    ] = False,
+    audit: Annotated[bool, Option(help="Check a warm sweep against runs from scratch.")] = True,
+    weights: Annotated[bool, Option(help="Store the weights, beside the scores and predictions.")] = True,
+    dry_run: Annotated[bool, Option("--dry-run", help="Give the expected time and disk use, and stop.")] = False,
+) -> None:
+    """Train and score a model over band subsets and levels."""
+    request = bandwise.SweepRequest(**{name: value for name, value in locals().items() if name != "dry_run"})
+    with open_workspace() as workspace:
+        chosen = workspace.dataset(dataset)
+        print(chosen.sweep_for(request))
+        print(f"{chosen.estimate(request)}{', if run on this machine' if scheduler else ''}.", flush=True)
+        if dry_run:
+            return
+        done = chosen.perform(request)
+    if until_converged:
+        print(f"Each doubling is a sweep of its own. This is the last: {done}")
+    rows = (
+        (run.id, run.configuration.label, run.level, run.seed, *(run.scores[name] for name in SCORES), run.converged)
+        for run in done.runs
+    )
+    print_table(("run_id", "bands", "level", "seed", *SCORES, "converged"), rows)
+    print_notes(done.audit())
+    print(f"Next: bandwise fit {shlex.quote(dataset)} --sweep {done.id}, or bandwise app")

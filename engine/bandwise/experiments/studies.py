@@ -1,0 +1,144 @@
+"""A crop study as a dataset of samples and the runs on it."""
+
+import os
+from itertools import count
+from pathlib import Path
+
+from bandwise.core.assets import FileStamp
+from bandwise.core.dataset import Dataset, SampleSet, Scene
+from bandwise.core.files import short_hash
+from bandwise.core.legend import text_key
+from bandwise.core.parallel import on_all_cores
+from bandwise.core.progress import Meter, Report, silent
+from bandwise.core.requests import Study, SweepRequest
+from bandwise.core.runs import Run
+from bandwise.data import geography, vectors
+from bandwise.data.samples import Samples, crop_legend
+from bandwise.data.series import find_series, series_files
+from bandwise.errors import InputError
+from bandwise.experiments.settings import SweepTasks
+from bandwise.models.features import index_remarks
+from bandwise.store import datasets, results, samples
+from bandwise.store.workspace import Store
+
+# Bytes of a dataset's name that its samples' file may supply.
+NAME_BYTES = 60
+
+
+def input_files(study: Study) -> list[Path]:
+    """List the files that a study reads: its samples, and then its imagery."""
+    if not study.samples.is_file():
+        raise InputError(
+            f"There is no file {study.samples}. Give a table, points, polygons or a raster as the samples."
+        )
+    return [study.samples, *vectors.sidecars(study.samples), *_imagery(study)]
+
+
+def find_dataset(store: Store, study: Study) -> Dataset | None:
+    """Return a study's dataset, if it has been made and its files have not changed since."""
+    dataset = _by_key(store, study)
+    return dataset if dataset and all(stamp.is_current for stamp in dataset.files) else None
+
+
+def make_dataset(store: Store, study: Study, report: Report = silent) -> Dataset:
+    """Return a study's dataset, first reading, sampling and splitting its files if need be.
+
+    It is named after the samples' file. One that was made from the same files before they changed is replaced.
+    """
+    with store.lock(f"study-{_key(study)}"):
+        if dataset := find_dataset(store, study):
+            return dataset
+        scene, notes = _scene(study) if study.series else (None, [])
+        source = SampleSet(
+            file=FileStamp.of(study.samples),
+            sidecars=tuple(map(FileStamp.of, vectors.sidecars(study.samples))),
+            reading=study.sample_reading,
+            values=study.series_reading,
+        )
+        places, patch = samples.values(store, source, scene, Meter(report, 1, "series").partly)
+        legend, cropland, ignore = crop_legend(places.labels, study.crops, study.cropland, study.ignore)
+        found = Samples.of(places, patch, legend, cropland, ignore)
+        contents = {
+            "cropland": tuple(cropland),
+            "ignore": tuple(ignore),
+            "count": len(found.classes),
+            "bands": patch.bands,
+            "dates": patch.dates,
+            "notes": (*notes, *found.places.notes, *index_remarks(patch.bands)),
+        }
+        dataset = Dataset(
+            name=_name(store, study),
+            key=_key(study),
+            synthetic=study.synthetic,
+            split=study.splitting,
+            legend=legend,
+            samples=source.model_copy(update=contents),
+            scenes=(scene,) if scene else (),
+        )
+        samples.load(store, dataset)
+        return datasets.save(store, dataset, replace=True)
+
+
+def request_for(study: Study, dataset: Dataset) -> SweepRequest:
+    """Return the request for a study's own run: all its bands and dates, scored without training a final model."""
+    return SweepRequest(
+        dataset=dataset.name,
+        model=study.method,
+        preset=study.preset,
+        bands="+".join(dataset.bands),
+        seed=(study.seed,),
+        season=study.season,
+        period=study.period,
+        balanced=study.balanced,
+        weights=False,
+    )
+
+
+def find_run(store: Store, request: SweepRequest) -> Run | None:
+    """Return the first run that a request asks for, if it is finished and in the database."""
+    sweep = SweepTasks(store, request)
+    task = sweep.tasks(sweep.configurations)[0]
+    recorded = (run for run in results.runs(store, sweep.settings.sweep) if run.id == task.id)
+    return next(recorded, None) if task.finished else None
+
+
+def _imagery(study: Study) -> list[Path]:
+    return series_files(study.series, [study.samples]) if study.series else []
+
+
+def _scene(study: Study) -> tuple[Scene, list[str]]:
+    series = find_series(_imagery(study), study.series_reading)
+    used = list(dict.fromkeys(asset.path for asset in series.assets))
+    scene = Scene(
+        name=Path(os.path.commonpath(used)).stem or "series",
+        gsd_m=geography.pixel_size_m(series.grid),
+        grid=series.grid,
+        images=tuple(on_all_cores(FileStamp.of, used)),
+        assets=series.assets,
+    )
+    return scene, series.notes
+
+
+def _key(study: Study) -> str:
+    """Hash what makes a study's dataset: its files' paths, how they are read, its classes and its split."""
+    labels = [
+        [text_key(name) for entry in each for name in entry.split(",")]
+        for each in (study.crops, study.cropland, study.ignore)
+    ]
+    settings = [each.model_dump() for each in (study.sample_reading, study.series_reading, study.splitting)]
+    return short_hash(list(map(str, input_files(study))), labels, settings, study.synthetic)
+
+
+def _by_key(store: Store, study: Study) -> Dataset | None:
+    key = _key(study)
+    return next((dataset for dataset in datasets.readable(store) if dataset.key == key), None)
+
+
+def _name(store: Store, study: Study) -> str:
+    if former := _by_key(store, study):
+        return former.name
+    stem = (
+        "".join(filter(str.isprintable, study.name)).encode()[:NAME_BYTES].decode(errors="ignore").strip() or "samples"
+    )
+    taken = set(datasets.names(store))
+    return next(name for number in count(1) if (name := f"{stem} {number}" if number > 1 else stem) not in taken)

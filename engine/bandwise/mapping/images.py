@@ -1,0 +1,224 @@
+"""Check what a prediction is asked to do before any work starts: its images, their bands, units and pixel size."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.assets import PER_UNIT, Asset, Grid, bands_of, dates_of, declares_scale
+from bandwise.core.configuration import MAX_LEVEL
+from bandwise.core.dataset import Dataset, Scene, Units
+from bandwise.core.files import check_outputs, file_name
+from bandwise.core.requests import PredictRequest
+from bandwise.data import geography, polygons, sentinel2
+from bandwise.data.file_patterns import find_files
+from bandwise.data.finding import FoundImage, find_images
+from bandwise.data.reader import Reader
+from bandwise.data.series import find_series, series_files
+from bandwise.errors import InputError
+from bandwise.models.catalog import ModelCard
+from bandwise.store import datasets, results, run_files
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import Store
+
+SAME_SIZE = 1.05
+COARSEST = 1.5
+SAMPLED_WINDOWS = 9
+SAMPLE_SIDE = 128
+USUAL_NAMES = {
+    "classes": "classes.tif",
+    "probabilities": "probabilities.tif",
+    "polygons": "parcels.gpkg",
+    "cropland": "cropland.tif",
+}
+ONLY_CROPLAND = (
+    "Every sample is cropland, so the map would have crops on roofs and in lakes. Add samples of other land; or, if "
+    'the polygons hold all the cropland, use `outside="background"`.'
+)
+NOT_ASSESSED = "This map has not been assessed: the model's accuracy holds where and when it was trained."
+
+
+class Image(NamedTuple):
+    """An image or a time series to map, with its pixel size if that is known, and what the user should know of it."""
+
+    name: str
+    assets: tuple[Asset, ...]
+    grid: Grid
+    gsd_m: float | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """One image, a model's file, the level that brings the image to the model's pixel size, and outputs by kind."""
+
+    request: PredictRequest
+    weights: Path
+    image: Image
+    level: float
+    outputs: dict[str, Path]
+
+    def check_outputs(self) -> None:
+        """Refuse outputs that would replace an input, or replace anything unasked."""
+        inputs = [self.weights, *{asset.path for asset in self.image.assets}]
+        check_outputs(self.outputs.values(), inputs, self.request.overwrite)
+
+
+def mappings(store: Store, request: PredictRequest) -> list[Mapping]:
+    """Check a request, and list the images that it maps."""
+    weights = request.model or RunFolder.of(store, request.run_id or "").required_weights()
+    card = run_files.read_card(weights)
+    if request.probabilities and not card.has_probabilities:
+        raise InputError(f"{card.model} decides in steps, and gives no probabilities. Leave out `probabilities`.")
+    images = [_series(store, request, card)] if card.stages else _images(store, request, card)
+    planned = []
+    for image in images:
+        level, notes = (0.0, []) if card.stages else _level(card, image)
+        if card.synthetic:
+            notes.append("The run was trained on synthetic data.")
+        image = image._replace(gsd_m=image.gsd_m or card.gsd_m, notes=image.notes + notes)
+        planned.append(Mapping(request, weights, image, level, _outputs(request, image, len(images) > 1)))
+    paths = [path.resolve() for mapping in planned for path in mapping.outputs.values()]
+    if len(set(paths)) < len(paths):
+        raise InputError("Two outputs have the same path. Give each its own.")
+    for mapping in planned:
+        mapping.check_outputs()
+    return planned
+
+
+def output_in(folder: Path, kind: str, image_name: str) -> Path:
+    """Name an image's output in a folder; or, if `folder` is a file name, beside it with the image's name in front."""
+    if folder.suffix.lower() in (".tif", ".tiff", *polygons.FORMATS):
+        return folder.with_name(f"{file_name(image_name)}_{folder.name}")
+    return folder / f"{file_name(image_name)}_{USUAL_NAMES[kind]}"
+
+
+def _outputs(request: PredictRequest, image: Image, many: bool) -> dict[str, Path]:
+    asked = {
+        "classes": request.out,
+        "probabilities": request.probabilities,
+        "polygons": request.polygons,
+        "cropland": request.cropland,
+    }
+    outputs = {kind: output_in(path, kind, image.name) if many else path for kind, path in asked.items() if path}
+    if (parcels := outputs.get("polygons")) and parcels.suffix.lower() not in polygons.FORMATS:
+        raise InputError(
+            f"{parcels} is neither .gpkg (GeoPackage) nor .parquet (GeoParquet). Use one of those endings."
+        )
+    return outputs
+
+
+def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
+    """Find the time series to map: the one given, or else the one that the run's samples were taken from."""
+    assert card.stages
+    if not card.stages.knows_non_cropland:
+        raise InputError(ONLY_CROPLAND)
+    if request.image:
+        series = find_series(series_files(request.image), request.series_reading)
+        card.stages.for_series(dates_of(series.assets), bands_of(series.assets))
+        notes = [*series.notes, NOT_ASSESSED]
+        return Image(Path(request.image).name, series.assets, series.grid, geography.pixel_size_m(series.grid), notes)
+    if not (dataset := _dataset_of(store, request)) or not dataset.scenes:
+        raise InputError("A map needs imagery. Give the series beside the samples.")
+    dataset.check_files()
+    scene = dataset.scenes[0]
+    return Image(scene.name, scene.assets, scene.grid, scene.gsd_m, [])
+
+
+def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Image]:
+    if not request.image:
+        raise InputError("Name the `image` to map.")
+    files = find_files([request.image], "The image")
+    added = {
+        tuple(stamp.path for stamp in scene.images): scene for each in datasets.readable(store) for scene in each.scenes
+    }
+    trained_on = None if card.units else _dataset_of(store, request)
+    units = card.units or (trained_on.units if trained_on else "stored")
+    images = []
+    for found in find_images(files, card.bands, finest_grid=True, given=request.bands):
+        assets, gsd_m = _described(found, request, added.get(found.paths))
+        if missing := [band for band in card.bands if band not in bands_of(assets)]:
+            raise InputError(
+                f"The run needs the band '{missing[0]}', but {found.name} has {','.join(bands_of(assets))}. "
+                "Name its bands with `bands`, or use a run without that band."
+            )
+        images.append(Image(found.name, _in_units_of(card, units, found, assets), found.grid, gsd_m, []))
+    return images
+
+
+def _described(
+    found: FoundImage, request: PredictRequest, added: Scene | None
+) -> tuple[tuple[Asset, ...], float | None]:
+    """Describe an image by the request, or else by what the user said of these very files when adding them."""
+    if added and added.images[0].is_current:
+        return found.assets(request.bands or added.bands), found.pixel_size_m(request.gsd or added.gsd_m)
+    return found.assets(request.bands), found.pixel_size_m(request.gsd)
+
+
+def _in_units_of(card: ModelCard, units: Units, image: FoundImage, assets: tuple[Asset, ...]) -> tuple[Asset, ...]:
+    """Read an image in the units that the model was trained on, or refuse one whose values lie far from those.
+
+    Where only one of the two declares its scale, the other's reflectance may be of 0 to 1, or times PER_UNIT.
+    """
+    assert card.scaling
+    if units == "stored" and not sentinel2.product_of(assets[0].path):
+        assets = tuple(asset.model_copy(update={"scale": 1.0, "offset": 0.0}) for asset in assets)
+    factors = [1.0]
+    if declares_scale(assets) != (units == "physical"):
+        factors.append(PER_UNIT if declares_scale(assets) else 1 / PER_UNIT)
+    sample = _sample(Reader(assets, image.grid), card, image.name)
+    for factor in factors:
+        if not card.scaling.misfit(sample * factor):
+            return tuple(asset.times(factor) for asset in assets)
+    complaint = card.scaling.misfit(sample)
+    raise InputError(f"{image.name} is not in the units that the run was trained on: {complaint}. Export it in those.")
+
+
+def _sample(reader: Reader, card: ModelCard, name: str) -> np.ndarray:
+    """Read (bands, pixels) from the first few windows with data, in an order that is scattered over the image."""
+    windows, found = reader.grid.whole.tiles(SAMPLE_SIDE), []
+    with reader:
+        for index in np.random.default_rng(0).permutation(len(windows)):
+            patch = reader.read(windows[index]).select(card.bands)
+            if patch.valid.any():
+                found.append(patch.pixels[:, patch.valid])
+            if len(found) == SAMPLED_WINDOWS:
+                break
+    if not found:
+        raise InputError(f"{name} is nodata throughout, so there is nothing to map.")
+    return np.concatenate(found, axis=1)
+
+
+def _dataset_of(store: Store, request: PredictRequest) -> Dataset | None:
+    """Return the dataset that a run was trained on, if it is still as it was."""
+    try:
+        sweep = results.run(store, request.run_id or "").sweep
+    except InputError:
+        return None
+    return datasets.load(store, sweep.dataset) if sweep.has_imagery else None
+
+
+def _level(card: ModelCard, image: Image) -> tuple[float, list[str]]:
+    """Find the level that brings an image to the model's pixel size, and say what that does to it."""
+    name, gsd_m = image.name, image.gsd_m
+    if not card.gsd_m or not gsd_m:
+        return card.level, [
+            f"{name} is taken to have the pixel size of the run's dataset, since one of them is unknown."
+        ]
+    if abs(math.log(gsd_m / card.gsd_m)) < math.log(SAME_SIZE):
+        return card.level, []
+    trained = card.gsd_m * 2**card.level
+    if gsd_m > COARSEST * trained:
+        raise InputError(
+            f"{name} has {gsd_m:g} m pixels, but the run was trained at {trained:.3g} m, and the missing detail cannot "
+            f"be restored. Use a run at level {math.log2(gsd_m / card.gsd_m):.1f}."
+        )
+    if (level := math.log2(trained / gsd_m)) > MAX_LEVEL:
+        raise InputError(
+            f"{name} is over {2**MAX_LEVEL} times finer than the run's {trained:.3g} m. Resample it first."
+        )
+    if level < 0:
+        return 0.0, [f"{name} ({gsd_m:g} m) is a little coarser than the run's {trained:.3g} m, and is used as it is."]
+    return level, [f"{name} is brought from {gsd_m:g} m to the run's {trained:.3g} m."] if level else []

@@ -1,0 +1,89 @@
+"""The one table of scores: what each is called, what it means, and how it follows from per-block sums."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from bandwise.core.runs import Scores
+from bandwise.metrics import bootstrap, confusion, shapes
+from bandwise.metrics.blocks import BlockTallies
+
+# What a class's name follows in the name of its own IoU, as in iou:30.
+OF_CLASS = "iou:"
+
+Sums = Literal["counts", "coarse counts", "shapes"]
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score. Its `formula` takes tallies of the confusion counts, on either grid, or the sums of `shapes.COLUMNS`.
+
+    `sense` is 1 where more is better, -1 where less is, and 0 where neither is. Fits and plans take the `fittable`.
+    """
+
+    label: str
+    meaning: str
+    formula: Callable[[np.ndarray], np.ndarray]
+    sums: Sums = "counts"
+    sense: int = 1
+    fittable: bool = True
+
+
+SCORES = {
+    "iou": Score("IoU", "overlap of prediction and truth over their union, on the native grid", confusion.iou),
+    "iou_coarse": Score(
+        "coarse IoU", "on the degraded grid, as in Cheng et al. (2026)", confusion.iou, "coarse counts"
+    ),
+    "miou": Score("mIoU", "the mean over all classes", confusion.miou),
+    "f1": Score("F1", "the harmonic mean of precision and recall", confusion.f1, fittable=False),
+    "precision": Score(
+        "precision", "the share of the prediction that is right (user's accuracy)", confusion.precision, fittable=False
+    ),
+    "recall": Score(
+        "recall", "the share of the truth that is found (producer's accuracy)", confusion.recall, fittable=False
+    ),
+    "accuracy": Score(
+        "accuracy", "the share of all labels that are right (overall accuracy)", confusion.accuracy, fittable=False
+    ),
+    "kappa": Score("kappa", "agreement beyond chance, from 0 to 1", confusion.kappa, fittable=False),
+    "area_bias": Score("area bias", "how far the predicted area exceeds the true one", confusion.area_bias, sense=0),
+    "boundary_f": Score("boundary F", "agreement of outlines within 3 native pixels", shapes.boundary_f, "shapes"),
+    "goc": Score("GOC", "how far true parcels are split; less is better", shapes.goc, "shapes", -1),
+    "guc": Score("GUC", "how far they are merged or overrun; less is better", shapes.guc, "shapes", -1),
+    "gtc": Score("GTC", "both together; less is better", shapes.gtc, "shapes", -1),
+    "small_parcel_recall": Score(
+        "small-parcel recall", "of true parcels under a hectare", shapes.small_parcel_recall, "shapes"
+    ),
+}
+
+
+def class_iou(name: str, index: int) -> Score:
+    """Return the score that is one class's IoU."""
+    return Score(f"IoU of {name}", "that class against the rest", confusion.iou_of(index))
+
+
+def compute(kind: Sums, sums: np.ndarray) -> dict[str, float | None]:
+    """Compute every score that follows from one run's pooled sums of this kind, by name. None is undefined."""
+    names = [name for name, score in SCORES.items() if score.sums == kind]
+    return dict(zip(names, confusion.listed(np.array([SCORES[name].formula(sums) for name in names])), strict=True))
+
+
+def with_values(scores: Scores, values: dict[str, float | None]) -> Scores:
+    """Return scores with these values, by name, filled in."""
+    return replace(scores, **values)  # type: ignore[arg-type]
+
+
+def from_counts(blocks: BlockTallies) -> Scores:
+    """Score one run from its confusion counts by block, with the interval and the baseline of its IoU."""
+    pooled, draws = blocks.tallies[0].sum(0), bootstrap.draw_scores(blocks)
+    low, high = draws.interval or (None, None)
+    around_iou = Scores(
+        iou_low=low,
+        iou_high=high,
+        iou_baseline=confusion.baseline_iou(pooled),
+        bootstrap_blocks=draws.block_count,
+        bootstrap_block_px=draws.block_side,
+    )
+    return with_values(around_iou, compute("counts", pooled))

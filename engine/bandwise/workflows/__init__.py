@@ -1,1 +1,0 @@
-"""What a user asks for. Pages and the command line both call these."""
