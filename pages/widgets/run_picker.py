@@ -1,52 +1,84 @@
 """Choose a run by model, bands and level, and offer to train it if there is none."""
 
-from dataclasses import dataclass
+from datetime import date
 
 import streamlit as st
 
-from bandwise.analysis.run_choice import SweepRuns, sweeps_for
-from bandwise.core.configuration import Configuration
-from bandwise.core.dataset import Dataset
-from bandwise.experiments import jobs
-from bandwise.store.database import Row
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.choose_sweep import settings_of
+from bandwise import Configuration, Dataset, Priority, Run, Sweep
+from bandwise.api.run_choice import RunChoice
 from pages.widgets import navigation
-from pages.widgets.choices import LEVEL_HELP, choose_shared, reset_with
+from pages.widgets.choices import LEVEL_HELP, choose, choose_shared, reset_with
 from pages.widgets.job_panel import wait_for_results
 from pages.widgets.text import plain
+
+Picked = RunChoice
 
 TRAINING_HELP = (
     "The sweep: scratch trains every run from random weights, and warm tunes one parent. optics adds a real sensor's "
     "blur and noise. Then come its budget and its id."
 )
+SAMPLES_HELP = "The sweep: its preset, any other settings of its own, and its id."
 
 
-@dataclass(frozen=True)
-class Picked:
-    runs: SweepRuns
-    configuration: Configuration
-    seed: int
-
-    @property
-    def run(self) -> Row | None:
-        return self.runs.find(self.configuration, self.seed)
-
-
-def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
-    sweeps = sweeps_for(workspace, dataset)
-    model = choose_shared("Model", list(dict.fromkeys(sweep["model"] for sweep in sweeps)), "model")
-    by_name = {settings_of(sweep): sweep for sweep in sweeps if sweep["model"] == model}
-    runs = SweepRuns.of(workspace, by_name[choose_shared("Training", list(by_name), "training", help=TRAINING_HELP)])
+def pick_run(dataset: Dataset) -> RunChoice:
+    """Offer a dataset's models, sweeps, bands, levels or dates, and seeds."""
+    sweeps = RunChoice.sweeps(dataset)
+    model = choose_shared("Model", list(dict.fromkeys(sweep.model for sweep in sweeps)), "model")
+    by_settings = {sweep.settings: sweep for sweep in sweeps if sweep.model == model}
+    names = {settings: RunChoice.training(sweep) for settings, sweep in by_settings.items()}
+    meaning = SAMPLES_HELP if dataset.samples else TRAINING_HELP
+    sweep = by_settings[choose_shared("Training", list(names), "training", name=names.__getitem__, help=meaning)]
     reset_with(dataset.name, bands=list(dataset.bands))
     navigation.resume("bands", dataset.bands)
-    navigation.resume("level", runs.levels)
     chosen = st.pills(
         "Bands", dataset.bands, selection_mode="multi", default=dataset.bands, key="bands", bind="query-params"
     )
+    bands = tuple(band for band in dataset.bands if band in chosen)
+    level, dates = (0.0, _choose_dates(sweep)) if dataset.samples else (_choose_level(sweep), ())
+    seeds = sorted({run.seed or 0 for run in sweep.runs}) or [dataset.split.seed]
+    seed = choose_shared("Seed", seeds, "seed", help="Of the random start.") if len(seeds) > 1 else seeds[0]
+    navigation.remember(bands=list(bands), level=level, sweep_of=(sweep.id, dataset.name))
+    return RunChoice(sweep, Configuration(bands, level, sweep.degradation or "resample", dates), seed)
+
+
+def link_parameters(run: Run) -> dict[str, str | list[str]]:
+    """Return the query that makes `pick_run` choose this run."""
+    query: dict[str, str | list[str]] = {
+        "dataset": run.sweep.dataset,
+        "model": run.sweep.model,
+        "training": RunChoice.training(run.sweep),
+        "bands": list(run.bands),
+        "seed": str(run.seed),
+    }
+    if not run.sweep.samples:
+        query["level"] = level_name(run.level)
+    elif run.configuration.dates:
+        query["dates"] = _dates_name(run.configuration.dates)
+    return query
+
+
+def level_name(level: float) -> str:
+    """Write a level as its control and the URL show it."""
+    return f"{level:g}"
+
+
+def trained_run(picked: RunChoice, needs_weights: bool = True) -> Run:
+    """Return the chosen run. If it is missing, offer to train it, and stop the page."""
+    if not picked.configuration.bands:
+        st.info("Choose at least one band.")
+        st.stop()
+    if not (run := picked.run) or (needs_weights and not run.has_weights):
+        _offer_to_train(picked, needs_weights)
+        st.stop()
+    return run
+
+
+def _choose_level(sweep: Sweep) -> float:
+    levels = RunChoice.levels(sweep)
+    navigation.resume("level", levels)
     level = st.segmented_control(
         "Level",
-        runs.levels,
+        levels,
         default=0.0,
         required=True,
         format_func=level_name,
@@ -54,58 +86,38 @@ def pick_run(workspace: Workspace, dataset: Dataset) -> Picked:
         bind="query-params",
         help=LEVEL_HELP,
     )
-    seed = (
-        choose_shared("Seed", runs.seeds, "seed", help="Of the random start.") if len(runs.seeds) > 1 else runs.seeds[0]
-    )
-    bands = tuple(band for band in dataset.bands if band in chosen)
-    navigation.remember(bands=list(bands), level=level, sweep_of=(runs.sweep["sweep_id"], dataset.name))
-    return Picked(runs, Configuration(bands, level or 0, runs.sweep["degradation"]), seed)
+    return level or 0.0
 
 
-def link_parameters(run: Row) -> dict:
-    """The query that makes `pick_run` choose this row of `results`."""
-    return {
-        "dataset": run["dataset"],
-        "model": run["model"],
-        "training": settings_of(run),
-        "bands": run["bands"].split("+"),
-        "level": level_name(run["level"]),
-        "seed": str(int(run["seed"])),
-    }
+def _choose_dates(sweep: Sweep) -> tuple[date, ...]:
+    schedules = sorted({(), *(run.configuration.dates for run in sweep.runs)}, key=lambda dates: (len(dates), dates))
+    by_name = {_dates_name(dates): dates for dates in schedules}
+    return by_name[choose("Dates", list(by_name), "dates")] if len(by_name) > 1 else ()
 
 
-def level_name(level: float) -> str:
-    return f"{level:g}"
+def _dates_name(dates: tuple[date, ...]) -> str:
+    if len(dates) > 3:
+        return f"{len(dates)} from {dates[0]} to {dates[-1]}"
+    return ", ".join(map(str, dates)) or "All"
 
 
-def trained_run(picked: Picked, needs_weights: bool = True) -> Row:
-    """Stops the page until the run exists."""
-    if not picked.configuration.bands:
-        st.info("Choose at least one band.")
-        st.stop()
-    if not (run := picked.run) or (needs_weights and not picked.runs.has_weights(run)):
-        _offer_to_train(picked)
-        st.stop()
-    return run
-
-
-def _offer_to_train(picked: Picked) -> None:
-    runs, configuration, run = picked.runs, picked.configuration, picked.run
-    request = runs.request(configuration, picked.seed)
-    under_way = runs.jobs_for(configuration, picked.seed)
-    if under_way and under_way[0].niceness == jobs.Niceness.AWAITED:
+def _offer_to_train(picked: RunChoice, needs_weights: bool) -> None:
+    workspace, configuration, under_way = picked.sweep.workspace, picked.configuration, picked.jobs()
+    if under_way and under_way[0].priority == Priority.AWAITED:
         st.info(plain(f"Training {configuration}. The map appears when it is done."))
     else:
-        state = "has had its weights pruned" if run else "is not trained yet"
-        st.info(plain(f"{configuration} {state}.{' A running sweep will come to it.' * bool(under_way)}"))
+        state = "has no stored weights" if picked.run else "is not trained yet"
+        coming = " A running sweep will come to it." if under_way else ""
+        st.info(plain(f"{configuration} {state}.{coming}"))
         if st.button("Train it now", type="primary"):
-            jobs.submit(runs.workspace, request, jobs.Niceness.AWAITED)
+            workspace.submit(picked.request, Priority.AWAITED)
             st.rerun()
-        if best := runs.best():
-            shown = {"bands": best["bands"].split("+"), "level": best["level"], "seed": best["seed"]}
-            label = plain(f"Or show the best trained run, {best['bands']} at level {best['level']:g}")
-            st.button(label, on_click=st.session_state.update, args=(shown,))
+        if best := picked.best_trained(needs_weights):
+            shown = {"bands": list(best.bands), "level": best.level, "seed": best.seed}
+            shown["dates"] = _dates_name(best.configuration.dates)
+            which = "a trained run" if best.sweep.samples else "the best trained run"
+            st.button(plain(f"Or show {which}, {best.configuration}"), on_click=st.session_state.update, args=(shown,))
     if under_way:
-        wait_for_results(runs.workspace, lambda: next(iter(runs.jobs_for(configuration, picked.seed)), None))
-    elif (last := jobs.latest(runs.workspace, request)) and last.failure:
+        wait_for_results(workspace, lambda: next(iter(picked.jobs()), None))
+    elif (last := workspace.job_for(picked.request)) and last.failure:
         st.error(plain(last.failure))

@@ -31,6 +31,25 @@ function (map, corners) {
     L.circleMarker(place, { radius: 4, weight: 1.5, color: "#fff", fillColor: "#000", fillOpacity: 0.8, className: "mark" })
       .bindTooltip(Object.assign(document.createElement("span"), { textContent: text }))));
 
+  /* On one canvas for each pane, since ten thousand SVG elements would be slow. Dots grow as the map is zoomed in. */
+  const canvases = {};
+  L.dots = (dots, texts, palette, { pane, opacity, radius, name }) => {
+    const renderer = (canvases[pane] ??= L.canvas({ pane, tolerance: 2 }));
+    const group = L.featureGroup(dots.map(([lat, lng, value, text]) => L.circleMarker([lat, lng], {
+      renderer, value, text, color: "#000", weight: 0.6, opacity: value ? opacity : 0.3 * opacity,
+      fillColor: palette[value - 1] ?? "#fff", fillOpacity: value ? opacity : 0.55 * opacity,
+    })));
+    function resize() {
+      const zoomedIn = Math.max(map.getZoom() - map.getBoundsZoom(corners), 0);
+      const size = Math.min(radius + zoomedIn, 6);
+      group.eachLayer((dot) => dot.setRadius(dot.options.value ? size : 0.45 * size));
+    }
+    return Object.assign(group, { dotsOf: name })
+      .bindTooltip((dot) => Object.assign(document.createElement("span"), { textContent: texts[dot.options.text] }))
+      .on("add", () => { resize(); map.on("zoomend resize", resize); })
+      .on("remove", () => map.off("zoomend resize", resize));
+  };
+
   let share = 0.5;
   const bar = Object.assign(document.createElement("div"), { className: "swipe", role: "slider", tabIndex: 0, ariaLabel: "Swipe" });
   function moveBar(to = share) {

@@ -1,9 +1,11 @@
 """The folium map. Its base depends on the frame alone, so the view stays put while layers are swapped."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import folium
 import numpy as np
@@ -12,16 +14,18 @@ from branca.element import MacroElement
 from jinja2 import Template
 from streamlit_folium import st_folium
 
-from bandwise.core.colours import css
-from bandwise.core.files import short_hash
+from bandwise.analysis.views import Dots
 from bandwise.core.windows import Window
-from bandwise.data.render import Key, Picture
+from bandwise.data.render import Picture
 from bandwise.data.web_map import MapFrame
 from pages import server
 
 HEIGHT = 580
 BASEMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
-OUTLINES = {"test": {"color": "#ffffff"}, "validation": {"color": "#ffffff", "dash_array": "4 6"}}
+Key = list[tuple[str, tuple[int, int, int]]]
+Options = dict[str, Any]
+
+OUTLINES: dict[str, Options] = {"test": {"color": "#ffffff"}, "validation": {"color": "#ffffff", "dash_array": "4 6"}}
 STYLE = """<style>
 .leaflet-container { background: #8883; cursor: crosshair; font-family: sans-serif; }
 .leaflet-image-layer, .leaflet-tile { image-rendering: pixelated; }
@@ -35,7 +39,7 @@ STYLE = """<style>
 
 @dataclass(frozen=True)
 class Layer:
-    """One picture over the whole frame. `identity` must change whenever the picture does."""
+    """One picture over the whole frame, or samples as dots. `identity` must change whenever the picture does."""
 
     name: str
     picture: Picture
@@ -46,21 +50,25 @@ class Layer:
 
     @property
     def key(self) -> Key:
+        """The names of its colours."""
         return self.picture.key
 
-    def element(self, frame: MapFrame, options: dict) -> MacroElement:
+    def element(self, frame: MapFrame, options: Options) -> MacroElement:
+        """Return the Leaflet layer that shows it."""
+        if isinstance(self.picture, Dots):
+            return _dots(self.picture, frame, {**options, "name": self.name})
+
         def encode() -> bytes:
             return replace(self.picture, values=frame.project(self.picture.values)).png()
 
         url = server.layer_url((self.identity, frame), encode) + ".png"
-        return Leaflet(
-            "imageOverlay", url, frame.corners, {**options, "alt": self.name, "className": "muted" * self.muted}
-        )
+        style = "muted" if self.muted else ""
+        return Leaflet("imageOverlay", url, frame.corners, {**options, "alt": self.name, "className": style})
 
 
 @dataclass(frozen=True)
 class TileLayer:
-    """For a frame too large for one picture; `tile` takes zoom, x and y."""
+    """A layer of tiles, for a frame too large for one picture. `tile` takes zoom, x and y."""
 
     name: str
     key: Key
@@ -69,14 +77,15 @@ class TileLayer:
     opacity: float = 1.0
     pane: str = "pictures"
 
-    def element(self, frame: MapFrame, options: dict) -> MacroElement:
+    def element(self, frame: MapFrame, options: Options) -> MacroElement:
+        """Return the Leaflet layer that shows it."""
         url = server.layer_url(self.identity, lambda *place: self.tile(*place).png(), tiled=True) + "/{z}/{x}/{y}.png"
         return Leaflet("tileLayer", url, {**options, **_zooms(frame), "bounds": frame.corners, "className": self.name})
 
 
 @dataclass(frozen=True)
 class Flight:
-    """The map flies to the window once for each `ticket`."""
+    """A window that the map flies to, once for each `ticket`."""
 
     window: Window
     ticket: str
@@ -95,6 +104,8 @@ class Leaflet(MacroElement):
 
 
 class Setup(MacroElement):
+    """The script that fits the first view, and gives Leaflet the swipe, the flight, the marks and the dots."""
+
     _template = Template("""{% macro script(this, kwargs) %}
         ({{ this.source }})({{ this._parent.get_name() }}, {{ this.corners|tojson }});
     {% endmacro %}""")
@@ -112,11 +123,11 @@ def scene_map(
     flight: Flight | None = None,
     marks: Sequence[tuple[int, int, str]] = (),
 ) -> tuple[int, int] | None:
-    """Gives the row and column of the pixel last clicked. Layers in the panes `left` and `right` get a swipe.
+    """Show the map, and return the row and column of the pixel that was last clicked.
 
-    Each of `marks` is a row, a column and what to say of it.
+    Layers in the panes `left` and `right` get a swipe. Each of `marks` is a row, a column and what to say of it.
     """
-    key = f"map-{short_hash(repr(frame))}"
+    key = f"map-{hashlib.sha256(repr(frame).encode()).hexdigest()[:12]}"
     click = (st.session_state.get(key) or {}).get("last_clicked")
     pixel = frame.pixel_at(click["lat"], click["lng"]) if click else None
     group = folium.FeatureGroup()
@@ -131,14 +142,12 @@ def scene_map(
         Leaflet("swipe").add_to(group)
     if flight:
         folium.Polygon(frame.outline(flight.window), color="#ffff00", weight=2).add_to(group)
-        Leaflet("flight", frame.outline(flight.window.grow(max(flight.window.shape) // 4 + 8)), flight.ticket).add_to(
-            group
-        )
+        around = flight.window.grow(max(flight.window.shape) // 4 + 8)
+        Leaflet("flight", frame.outline(around), flight.ticket).add_to(group)
     if marks:
         rows, cols, texts = zip(*marks, strict=True)
-        Leaflet("marks", list(zip(frame.places(np.add(rows, 0.5), np.add(cols, 0.5)), texts, strict=True))).add_to(
-            group
-        )
+        places = frame.places(np.add(rows, 0.5), np.add(cols, 0.5))
+        Leaflet("marks", list(zip(places, texts, strict=True))).add_to(group)
     if pixel:
         folium.Polygon(frame.outline(Window(*pixel, 1, 1)), color="#ffffff", weight=3).add_to(group)
     _legend(layers, outlines, frame)
@@ -153,7 +162,20 @@ def scene_map(
     return pixel
 
 
-def _zooms(frame: MapFrame) -> dict:
+def _dots(dots: Dots, frame: MapFrame, options: Options) -> MacroElement:
+    """Pack each dot as its place, its value and the number of its text. The pale ones go first, so as to lie below."""
+    texts, numbers = np.unique(dots.texts, return_inverse=True)
+    places = np.round(frame.places(dots.rows, dots.cols), 6).tolist()
+    packed = [[*places[each], int(dots.values[each]), int(numbers[each])] for each in np.argsort(dots.values > 0)]
+    palette = [_css(colour) for colour in dots.palette or ()]
+    return Leaflet("dots", packed, texts.tolist(), palette, {**options, "radius": dots.radius})
+
+
+def _css(colour: Sequence[int]) -> str:
+    return f"#{bytes(colour).hex()}"
+
+
+def _zooms(frame: MapFrame) -> dict[str, Any]:
     return {"minZoom": 1, "maxZoom": server.MOST_ZOOM} if frame.on_earth else {"minZoom": -8, "maxZoom": 6}
 
 
@@ -180,15 +202,15 @@ def _legend(layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window
     entries = [
         f"<b>{escape(layer.name.capitalize())}</b>"
         + "".join(
-            swatch.format(f"background:{css(colour)};outline:1px solid #8886", escape(label))
-            for label, colour in layer.key
+            swatch.format(f"background:{_css(colour)};outline:1px solid #8886", escape(label))
+            for label, colour in dict.fromkeys(layer.key)
         )
         for layer in reversed(layers)
         if layer.key and layer.pane != "left"
     ]
     lines = {"test": "solid", "validation": "dashed"}
     if drawn := [swatch.format(f"border:1.5px {lines[part]}", part) for part, windows in outlines.items() if windows]:
-        entries.append("<b>Ground</b>" + "".join(drawn))
+        entries.append("<b>Split</b>" + "".join(drawn))
     if not frame.on_earth:
         entries.append("Shown in pixel space")
     row = "display:flex;flex-wrap:wrap;gap:.2em 1.8em;font-size:.875rem"

@@ -9,7 +9,7 @@ import streamlit as st
 
 
 def shaded_matrix(counts: Any, names: Sequence[str], **options: Any) -> None:
-    """A confusion matrix, each cell shaded by its share of its row."""
+    """Show a confusion matrix, with each cell shaded by its share of its row."""
     matrix = np.array(counts)
     shares = matrix / matrix.sum(1, keepdims=True).clip(1)
     shades = np.vectorize(lambda share: f"background-color: rgba(0, 114, 178, {0.55 * share**0.5:.2f})")(shares)

@@ -1,99 +1,211 @@
-"""The parts of a dataset that can be put on a map."""
+"""The parts of a dataset that can be put on a map, and the pictures that are drawn on them."""
 
+import base64
+import io
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from html import escape
+from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageEnhance
 
+from bandwise.core import colours
+from bandwise.core.assets import Grid
 from bandwise.core.configuration import Configuration
 from bandwise.core.dataset import Dataset, Scene
 from bandwise.core.degrade import CoarseGrid
 from bandwise.core.optics import parse_degradation
+from bandwise.core.protocols import Patch
 from bandwise.core.windows import Window
-from bandwise.data import render
+from bandwise.data import geography, render
 from bandwise.data.render import Picture
-from bandwise.data.sources import SceneSource, Split
+from bandwise.data.sources import Regions, SceneSource
 from bandwise.data.web_map import MapFrame
+from bandwise.errors import InputError
 from bandwise.models import degraded
+
+if TYPE_CHECKING:
+    from bandwise.data.places import Places
 
 WHOLE_SCENE_PIXELS = 2_000_000
 TILE_SIDE = 1024
+# One read of a time series, as float32. Showing it takes about a quarter as much again.
+SERIES_BYTES = 400 << 20
 SAMPLED_PIXELS = 50_000
+PLAIN_SIDE, PLAIN_MARGIN = 768, 32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Dots(Picture):
+    """A map layer of samples. Each has one of `values` and of `texts`, at a fractional row and column of the scene.
+
+    A sample whose value is 0 is drawn small and pale.
+    """
+
+    window: Window
+    rows: np.ndarray
+    cols: np.ndarray
+    texts: np.ndarray
+
+    @property
+    def radius(self) -> float:
+        """A dot's radius on the screen, which shrinks as the dots grow many, so that they do not hide the map."""
+        return min(max(120 / math.sqrt(np.count_nonzero(self.values) + 1), 1.5), 4)
+
+    def image(self) -> Image.Image:
+        """Draw the dots on a transparent image of the window."""
+        image = Image.new("RGBA", self.window.shape[::-1])
+        pen, palette = ImageDraw.Draw(image), [(*colours.WHITE, 140), *map(tuple, self.palette or ())]
+        for each in np.argsort(self.values > 0, kind="stable"):
+            x, y = self.cols[each] - self.window.col, self.rows[each] - self.window.row
+            radius = self.radius * max(self.window.shape) / PLAIN_SIDE if self.values[each] else 0.5
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), palette[self.values[each]])
+        return image
+
+
+@dataclass(frozen=True, repr=False)
 class View:
-    """A whole scene, or one tile of a large one."""
+    """A whole scene, or one tile of a large one. For samples without imagery, it is a `plain` grid around them."""
 
     dataset: Dataset
     index: int
     window: Window
+    plain: Grid | None = None
+
+    @staticmethod
+    def scene_names(dataset: Dataset) -> list[str]:
+        """List a dataset's scenes, those with the most test pixels first."""
+        ranked = sorted(dataset.scenes, key=lambda scene: -sum(window.area for window in scene.test))
+        return [scene.name for scene in ranked]
+
+    @classmethod
+    def of_scene(cls, dataset: Dataset, name: str) -> dict[str, "View"]:
+        """Return the views that cover a scene, by the names of their tiles."""
+        names = [scene.name for scene in dataset.scenes]
+        if name not in names:
+            raise InputError(f"There is no scene '{name}'. The scenes begin with: {', '.join(names[:10]) or 'none'}.")
+        scene = dataset.scenes[index := names.index(name)]
+        affordable = SERIES_BYTES // (4 * len(scene.assets)) if dataset.samples else WHOLE_SCENE_PIXELS
+        whole, side = scene.grid.whole, min(TILE_SIDE, math.isqrt(affordable))
+        tiles = [whole] if whole.area <= min(WHOLE_SCENE_PIXELS, affordable) else whole.split(side)
+        views = [cls(dataset, index, tile) for tile in tiles]
+        return {view.tile: view for view in views}
+
+    @classmethod
+    def around(cls, dataset: Dataset, places: "Places") -> "View":
+        """Return a plain view that holds all of these samples."""
+        if not places.located:
+            raise InputError("These samples have no coordinates, so they cannot be put on a map.")
+        west, north = float(places.x.min()), float(places.y.max())
+        width, height = float(np.ptp(places.x)), float(np.ptp(places.y))
+        size = (max(width, height) or 1e-3) / (PLAIN_SIDE - 2 * PLAIN_MARGIN)
+        shape = round(height / size) + 2 * PLAIN_MARGIN, round(width / size) + 2 * PLAIN_MARGIN
+        transform = size, 0, west - PLAIN_MARGIN * size, 0, -size, north + PLAIN_MARGIN * size
+        grid = Grid(shape=shape, crs=places.crs, transform=transform)
+        return cls(dataset, 0, grid.whole, grid)
+
+    @property
+    def has_imagery(self) -> bool:
+        """Whether it is of a scene."""
+        return self.plain is None
 
     @property
     def scene(self) -> Scene:
+        """The scene that it is of."""
         return self.dataset.scenes[self.index]
 
     @property
+    def tile(self) -> str:
+        """Its name among the views of its scene."""
+        return f"row {self.window.row}, column {self.window.col}"
+
+    @property
     def source(self) -> SceneSource:
-        return Split(self.dataset).whole(self.index)
+        """Its scene's imagery and labels, with nothing hidden."""
+        return Regions.of(self.dataset).whole(self.index)
 
     @property
     def frame(self) -> MapFrame:
-        return _frame(self.scene.grid, self.window)
+        """Where it lies on a web map."""
+        return _frame(self.plain or self.scene.grid, self.window)
 
     def held_out(self) -> dict[str, list[Window]]:
-        """The test and the validation ground in view."""
-        parts = {"test": self.scene.test, "validation": self.scene.validation}
+        """Return the windows of the test set and of the validation set that are in view."""
+        test, validation = (self.scene.test, self.scene.validation) if self.has_imagery else ((), ())
         return {
             part: [common for each in windows if (common := each.intersect(self.window)).area]
-            for part, windows in parts.items()
+            for part, windows in (("test", test), ("validation", validation))
         }
 
+    def series(self, configuration: Configuration) -> Patch:
+        """Read a dated scene's values on a configuration's dates."""
+        patch = degraded.pixels(self.source, 0, self.window)
+        return patch.on(configuration.dates) if configuration.dates else patch
+
     def imagery(self, configuration: Configuration) -> Picture:
-        """In a configuration's bands and pixels, stretched for this view alone."""
-        grid, native = (
-            CoarseGrid(self.scene.grid.shape, configuration.level),
-            degraded.pixels(self.source, 0, self.window),
-        )
-        step = 1 + int((self.window.area / SAMPLED_PIXELS) ** 0.5)
-        sample = native.crop(np.s_[::step], np.s_[::step]).select(configuration.bands)
-        limits = np.percentile(
-            sample.pixels[:, sample.valid] if sample.valid.any() else sample.pixels[:, 0], [2, 98], axis=1
-        )
-        seen = degraded.pixels(
-            self.source, configuration.level, grid.around(self.window), parse_degradation(configuration.degradation)
-        )
-        picture = render.imagery(seen, dict(zip(sample.bands, map(tuple, limits.T), strict=True)))
+        """Draw the imagery in a configuration's bands and pixels, stretched for this view alone."""
+        if not self.has_imagery:
+            return Picture(np.ones(self.window.shape, np.uint8), [], [colours.GREY])
+        if self.dataset.samples:
+            return _series_picture(self, configuration)
+        grid, native = CoarseGrid(self.source.shape, configuration.level), degraded.pixels(self.source, 0, self.window)
+        optics = parse_degradation(configuration.degradation)
+        seen = degraded.pixels(self.source, configuration.level, grid.around(self.window), optics)
+        picture = render.imagery(seen, _stretch(native, configuration))
         return replace(picture, values=grid.repeat(picture.values, self.window) * native.valid)
 
     def labels(self) -> Picture:
+        """Draw the true classes."""
         return render.classes(degraded.labels(self.source, self.window), self.dataset.legend)
 
-    def is_test(self) -> np.ndarray:
-        return self.window.covered_by(self.scene.test)
+    def holds(self, places: "Places") -> np.ndarray:
+        """Tell which samples are in view."""
+        return self.window.holds(*places.pixels(self.frame.grid))
+
+    def dots(self, places: "Places", row: Picture, texts: Sequence[str]) -> Dots:
+        """Turn a picture of one row, with a pixel for each sample, into dots for the samples that are in view."""
+        grid, inside = self.frame.grid, self.holds(places)
+        rows, cols = geography.to_pixels(grid, places.x[inside], places.y[inside], places.crs or grid.crs)
+        shown = row.values[0, inside]
+        return Dots(
+            shown, row.key, row.palette, window=self.window, rows=rows, cols=cols, texts=np.array(texts)[inside]
+        )
+
+    def __repr__(self) -> str:
+        where = f"{self.scene.name}, {self.tile}" if self.has_imagery else "its samples"
+        return f"<View of {self.dataset.name}: {where}>"
 
 
-def scene_names(dataset: Dataset) -> list[str]:
-    """Those with the most test ground first."""
-    return [scene.name for scene in sorted(dataset.scenes, key=lambda scene: -sum(each.area for each in scene.test))]
+def overlaid(imagery: Picture, layer: Picture) -> Image.Image:
+    """Lay a picture over imagery whose colours are muted."""
+    muted = ImageEnhance.Color(imagery.image().convert("RGBA")).enhance(0.4)
+    return Image.blend(muted, Image.alpha_composite(muted, layer.image().convert("RGBA")), 0.8)
 
 
-def first_test_view(dataset: Dataset) -> View:
-    views = views_of(dataset, scene_names(dataset)[0]).values()
-    return max(views, key=lambda view: sum(window.area for window in view.held_out()["test"]))
+def image_html(image: Image.Image, key: render.Key) -> str:
+    """Write an image and its key as HTML for a notebook."""
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", compress_level=3)
+    source = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    entries = (f'<span style="color:{colours.css(colour)}">■</span> {escape(name)}' for name, colour in key)
+    return f'<img src="{source}" alt="map" style="width:560px;image-rendering:pixelated"><p>{" ".join(entries)}</p>'
 
 
-def tile_at(dataset: Dataset, scene: int, window: Window) -> str:
-    """The name of the view that holds the window's middle."""
-    views = views_of(dataset, dataset.scenes[scene].name)
-    return next(name for name, view in views.items() if view.window.holds(*map(np.asarray, window.centre)))
+def _stretch(patch: Patch, configuration: Configuration) -> dict[str, tuple[float, float]]:
+    """Return each band's 2nd and 98th percentiles."""
+    step = 1 + int((patch.valid.size / SAMPLED_PIXELS) ** 0.5)
+    sample = patch.crop(np.s_[::step], np.s_[::step]).select(configuration.bands)
+    values = sample.pixels[:, sample.valid] if sample.valid.any() else sample.pixels[:, 0]
+    return dict(zip(sample.bands, map(tuple, np.percentile(values, [2, 98], axis=1).T), strict=True))
 
 
-def views_of(dataset: Dataset, scene_name: str) -> dict[str, View]:
-    index = [scene.name for scene in dataset.scenes].index(scene_name)
-    whole = dataset.scenes[index].grid.whole
-    tiles = [whole] if whole.area <= WHOLE_SCENE_PIXELS else whole.split(TILE_SIDE)
-    return {f"row {tile.row}, column {tile.col}": View(dataset, index, tile) for tile in tiles}
+@lru_cache(maxsize=8)
+def _series_picture(view: View, configuration: Configuration) -> Picture:
+    shown = view.series(configuration).to_show()
+    return render.imagery(shown, _stretch(shown, configuration))
 
 
 _frame = lru_cache(maxsize=4)(MapFrame)

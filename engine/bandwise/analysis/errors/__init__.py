@@ -1,1 +1,1 @@
-"""Where runs are wrong, from their stored predictions of the test ground. None of this needs a network."""
+"""Where runs are wrong, from their stored predictions of the test set. None of this needs a model."""

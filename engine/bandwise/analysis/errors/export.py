@@ -1,62 +1,128 @@
-"""A run's errors as files for a GIS."""
+"""A run's errors as features and files for a GIS."""
 
-from collections.abc import Collection
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Literal
 
-from bandwise.analysis.errors.inspection import Inspected
+import numpy as np
+
+from bandwise.analysis.errors.measures import Place
 from bandwise.core import colours
-from bandwise.core.files import file_name, staged
+from bandwise.core.files import staged
 from bandwise.core.legend import Legend
 from bandwise.core.protocols import UNLABELLED
-from bandwise.data import polygons, render, writing
+from bandwise.data import geography, polygons, render, writing
 from bandwise.data.rasters import raster_window
-from bandwise.errors import InputError
+from bandwise.experiments.predictions import HeldOutSet, read_held_out
+from bandwise.store.run_files import RunFolder
 
-ENDINGS = {"overlay": "errors.tif", "patches": "errors.gpkg"}
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+Kind = Literal["overlay", "patches", "samples"]
+ENDINGS: dict[Kind, str] = {"overlay": "errors.tif", "patches": "errors.gpkg", "samples": "errors.gpkg"}
 
 
-def export_all(inspected: Inspected, folder: Path) -> list[Path]:
-    """Both files for every test scene."""
-    scenes = [index for index, scene in enumerate(inspected.ground.dataset.scenes) if scene.test]
-    wanted = {folder / export_name(inspected, scene, kind): (scene, kind) for scene in scenes for kind in ENDINGS}
-    if existing := [path for path in wanted if path.exists()]:
-        raise InputError(f"{existing[0]} exists. Export to another folder.")
+def write(held: HeldOutSet, run: RunFolder, scene: int, paths: Mapping[Kind, Path]) -> None:
+    """Write these kinds of file for one scene, all of them or none."""
+    with ExitStack() as stack:
+        drafts = {kind: stack.enter_context(staged(path)) for kind, path in paths.items()}
+        if held.dataset.samples:
+            polygons.write_features(drafts["samples"], samples(held, run), "samples")
+            return
+        raster = stack.enter_context(_error_raster(held, run, scene))
+        if "overlay" in drafts:
+            writing.to_cog(raster, drafts["overlay"])
+        if "patches" in drafts:
+            polygons.write_features(drafts["patches"], _traced(held, scene, raster), "parcels")
+
+
+def patches(held: HeldOutSet, run: RunFolder, scenes: Sequence[int]) -> "GeoDataFrame":
+    """Trace the connected patches of error in these scenes, the largest first."""
+    import pandas as pd
+
+    crs, frames = _common_crs(held, scenes), []
     for scene in scenes:
-        with ExitStack() as drafts:
-            own = {kind: path for path, (index, kind) in wanted.items() if index == scene}
-            for kind, content in export(inspected, scene, own).items():
-                drafts.enter_context(staged(own[kind])).write_bytes(content)
-    return list(wanted)
+        with _error_raster(held, run, scene) as raster:
+            frame = _traced(held, scene, raster)
+        frame.insert(0, "scene", held.dataset.scenes[scene].name)
+        frames.append(frame.to_crs(crs) if crs else frame.set_crs(None, allow_override=True))
+    return pd.concat(frames).sort_values("hectares", ascending=False, kind="stable", ignore_index=True)
 
 
-def export_name(inspected: Inspected, scene: int, kind: str) -> str:
-    return f"{file_name(inspected.ground.dataset.scenes[scene].name)}_{inspected.run['run_id']}_{ENDINGS[kind]}"
+def place_columns(held: HeldOutSet) -> tuple[str, ...]:
+    """Name what `place_row` gives."""
+    return "error", held.area_unit, "scene", "row", "col", "height", "width"
 
 
-def export(inspected: Inspected, scene: int, kinds: Collection[str]) -> dict[str, bytes]:
-    """The `overlay` is a COG: 0 right, 1 false positive or wrong class, 2 false negative, 255 not scored."""
-    ground, place = inspected.ground, inspected.ground.dataset.scenes[scene]
-    key = render.error_key(ground.is_binary)
-    legend = Legend(classes=tuple(range(len(key) + 1)), texts=tuple(name for name, _ in key))
-    with TemporaryDirectory(prefix="bandwise-") as name:
-        folder = Path(name)
-        codes, wrong = folder / "codes.tif", folder / "wrong.tif"
-        with (
-            writing.create(codes, place.grid, 1, "uint8", 255, photometric="palette") as overlay,
-            writing.create(wrong, place.grid, 1, "uint8", None) as mask,
-        ):
-            overlay.write_colormap(1, dict(enumerate([colours.GREY, *(colour for _, colour in key)])))
-            for window in (window for index, window in ground.pieces if index == scene):
-                truth = ground.truth(scene, window)
-                values = render.errors(
-                    truth, ground.predicted(inspected.folder, scene, window), ground.is_binary
-                ).values
-                overlay.write(writing.as_codes(values, truth != UNLABELLED, legend), window=raster_window(window))
-                mask.write(values, 1, window=raster_window(window))
-        if "overlay" in kinds:
-            writing.to_cog(codes, folder / ENDINGS["overlay"])
-        if "patches" in kinds:
-            polygons.write_parcels(folder / ENDINGS["patches"], codes, wrong, legend, place.gsd_m)
-        return {kind: (folder / ENDINGS[kind]).read_bytes() for kind in kinds}
+def place_row(held: HeldOutSet, place: Place) -> tuple[str, float, str, int, int, int, int]:
+    """Return a place as a row of a table."""
+    return place.kind, place.area, held.dataset.scenes[place.scene].name, *place.window
+
+
+def boxes(held: HeldOutSet, places: Sequence[Place]) -> "GeoDataFrame":
+    """Return places with the boxes around them."""
+    import geopandas
+    import shapely
+
+    crs, outlines = _common_crs(held, [place.scene for place in places]), []
+    for place in places:
+        grid = held.dataset.scenes[place.scene].grid
+        outlines.append(shapely.box(*geography.bounds(grid, place.window, crs or grid.crs)))
+    rows = [place_row(held, place) for place in places]
+    return geopandas.GeoDataFrame(rows, columns=place_columns(held), geometry=outlines, crs=crs)
+
+
+def samples(held: HeldOutSet, run: RunFolder) -> "GeoDataFrame":
+    """Return every sample with its true class, its held-out class and its error, each missing where it has none."""
+    import geopandas
+
+    from bandwise.store.samples import load
+
+    split, ((scene, window),) = load(held.store, held.dataset), held.pieces
+    places = split.samples.places
+    errors = render.errors(held.truth(scene, window), held.predicted(run, scene, window), held.is_binary)
+    # UNLABELLED is -1, and so picks the None at the end.
+    names = np.array([*held.dataset.legend.names, None])
+    columns = {
+        "label": places.labels,
+        "truth": names[split.samples.truth],
+        "predicted": names[read_held_out(run).classes],
+        "error": np.array([None, *(name for name, _ in errors.key)])[errors.values[0]],
+        "fold": split.folds.numbers,
+    }
+    points = geopandas.points_from_xy(places.x, places.y) if places.located else [None] * len(places)
+    crs = places.crs or next((each.grid.crs for each in held.dataset.scenes), None)
+    return geopandas.GeoDataFrame(columns, geometry=points, crs=crs)
+
+
+@contextmanager
+def _error_raster(held: HeldOutSet, run: RunFolder, scene: int) -> Iterator[Path]:
+    """Yield a temporary raster of a scene: 0 right, 1 false positive or wrong class, 2 false negative, 255 unscored."""
+    palette = [colours.GREY, *(colour for _, colour in render.error_key(held.is_binary))]
+    with TemporaryDirectory(prefix="bandwise-") as folder:
+        path, grid = Path(folder) / "errors.tif", held.dataset.scenes[scene].grid
+        with writing.create(path, grid, 1, "uint8", 255, photometric="palette") as raster:
+            raster.write_colormap(1, dict(enumerate(palette)))
+            for window in (window for index, window in held.pieces if index == scene):
+                truth = held.truth(scene, window)
+                kinds = render.errors(truth, held.predicted(run, scene, window), held.is_binary).values
+                raster.write(writing.as_codes(kinds, truth != UNLABELLED, _legend(held)), window=raster_window(window))
+        yield path
+
+
+def _traced(held: HeldOutSet, scene: int, raster: Path) -> "GeoDataFrame":
+    return polygons.trace_parcels(raster, _legend(held), held.dataset.scenes[scene].gsd_m, background=True)
+
+
+def _legend(held: HeldOutSet) -> Legend:
+    names = tuple(name for name, _ in render.error_key(held.is_binary))
+    return Legend(classes=tuple(range(len(names) + 1)), texts=names)
+
+
+def _common_crs(held: HeldOutSet, scenes: Sequence[int]) -> str | None:
+    """Return the first scene's CRS, or None if any has none."""
+    systems = [held.dataset.scenes[scene].grid.crs for scene in scenes]
+    return systems[0] if systems and all(systems) else None

@@ -1,124 +1,373 @@
-"""One run under inspection, with what the database knows of it."""
+"""One run's errors on its test set: as tables, features, charts and map layers."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from bandwise.analysis.errors import recurrence
-from bandwise.experiments.predictions import ScoredGround
-from bandwise.analysis.run_choice import SweepRuns
+from bandwise.analysis import views
+from bandwise.analysis.errors import charts, export, measures
+from bandwise.analysis.errors.measures import Place
+from bandwise.analysis.views import View
+from bandwise.core import colours
 from bandwise.core.configuration import Configuration
+from bandwise.core.dataset import Dataset
+from bandwise.core.files import file_name
+from bandwise.core.runs import Overlap, Run
+from bandwise.core.windows import Window
+from bandwise.data import render
+from bandwise.data.render import Picture
 from bandwise.errors import InputError
+from bandwise.experiments import recurrence
+from bandwise.experiments.predictions import HeldOutSet, read_held_out
 from bandwise.metrics import confusion
-from bandwise.metrics.confusion import listed
-from bandwise.store import details
-from bandwise.store import database
-from bandwise.store import datasets
-from bandwise.store import results
-from bandwise.store.database import Row, literal
+from bandwise.store import details, results
 from bandwise.store.run_files import RunFolder
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.choose_sweep import choose_sweep
+from bandwise.store.workspace import Store
 
-CHANGES = ("fixed", "broke", "stayed wrong")
+if TYPE_CHECKING:
+    import pandas as pd
+    import plotly.graph_objects as go
+    from geopandas import GeoDataFrame
+
+    from bandwise.data.samples import Samples
+
+THUMBNAIL_SIDE = 192
+SMALLEST_CONTEXT, LARGEST_CONTEXT = 48, 1024
+OVERLAP_COLUMNS = ("bands", "n_bands", "level", *Overlap._fields)
+
+Ranking = Literal["patches", "tiles"]
+Across = Literal["bands", "levels", "all"]
 
 
-@dataclass(frozen=True)
-class Inspected:
-    runs: SweepRuns
-    run: Row
-    ground: ScoredGround
+class Threshold(NamedTuple):
+    """A threshold on the probability, and the scores that it gives on the test set."""
 
-    @classmethod
-    def of(cls, workspace: Workspace, run_id: str, class_name: str | None = None) -> "Inspected":
-        """With a `class_name`, errors are that class's false positives and negatives."""
-        query = f"FROM runs JOIN sweeps USING (sweep_id) WHERE source = 'local' AND run_id = {literal(run_id)}"
-        if not (found := database.rows(workspace, query)):
-            raise InputError(
-                f"This workspace has no run '{run_id}' of your own; shipped runs come without predictions."
-            )
-        sweep = choose_sweep(workspace, found[0]["dataset"], sweep_id=found[0]["sweep_id"])
-        if sweep["outdated"]:
-            raise InputError(
-                f"The dataset '{sweep['dataset']}' has changed since run {run_id} was made. Sweep it again."
-            )
-        dataset = datasets.load(workspace, sweep["dataset"])
-        dataset.check_files()
-        if class_name is not None and class_name not in dataset.legend.names:
-            raise InputError(f"There is no class '{class_name}'. Choose from {', '.join(dataset.legend.names)}.")
-        focus = None if class_name is None else dataset.legend.names.index(class_name)
-        runs = SweepRuns.of(workspace, sweep)
-        return cls(runs, next(run for run in runs.runs if run["run_id"] == run_id), ScoredGround(dataset, focus))
+    threshold: float
+    iou: float | None
+    precision: float | None
+    recall: float | None
 
-    @property
-    def workspace(self) -> Workspace:
-        return self.runs.workspace
+
+class Persistence(NamedTuple):
+    """The percentages of the test set that none, some and all of a sweep's configurations get wrong."""
+
+    never_wrong: float | None
+    sometimes_wrong: float | None
+    always_wrong: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Errors:
+    """Where a run is wrong on its test set, as `Run.errors` returns it.
+
+    It reads the stored predictions, so it needs no weights, and with cross-validation no prediction comes from a model
+    that saw its label. With a `class_name`, errors are that class's false positives and negatives.
+    """
+
+    store: Store
+    run: Run
+    dataset: Dataset
+    class_name: str | None = None
+
+    def __post_init__(self) -> None:
+        names = self.dataset.legend.names
+        if self.class_name is not None and self.class_name not in names:
+            raise InputError(f"There is no class '{self.class_name}'. Choose from {', '.join(names)}.")
+        self.dataset.check_files()
+
+    @cached_property
+    def test_set(self) -> HeldOutSet:
+        """The test set, with its truth and any run's predictions."""
+        focus = None if self.class_name is None else self.dataset.legend.names.index(self.class_name)
+        return HeldOutSet(self.store, self.dataset, focus)
 
     @property
     def folder(self) -> RunFolder:
-        return RunFolder.of(self.workspace, self.run["run_id"])
+        """The run's files."""
+        return RunFolder.of(self.store, self.run.id)
 
     @property
-    def configuration(self) -> Configuration:
-        return Configuration(tuple(self.run["bands"].split("+")), self.run["level"], self.run["degradation"])
+    def is_binary(self) -> bool:
+        """Whether errors are false positives and negatives, and not merely wrong classes."""
+        return self.test_set.is_binary
+
+    @property
+    def unit(self) -> str:
+        """What the test set is counted in: pixels or samples."""
+        return "samples" if self.dataset.samples else "pixels"
+
+    @property
+    def area_unit(self) -> str:
+        """The unit of areas: ha, or px without a pixel size."""
+        return self.test_set.area_unit
+
+    @property
+    def buffer_unit(self) -> str:
+        """The unit of a buffer around the boundaries: m, or px without a pixel size."""
+        return measures.buffer_unit(self.test_set)
+
+    @property
+    def usual_buffer(self) -> float:
+        """The default buffer around the boundaries, which is two pixels wide."""
+        return measures.usual_buffer(self.test_set)
 
     @cached_property
-    def siblings(self) -> list[Row]:
-        """One run for each of the sweep's configurations: those of this seed."""
-        return [run for run in self.runs.runs if run["seed"] == self.run["seed"]]
+    def siblings(self) -> list[Run]:
+        """One run for each configuration of its sweep: those of its own seed."""
+        return [run for run in results.runs(self.store, self.run.sweep) if run.seed == self.run.seed]
 
     @property
-    def sibling_folders(self) -> tuple[RunFolder, ...]:
-        return tuple(RunFolder.of(self.workspace, run["run_id"]) for run in self.siblings)
+    def usual_baseline(self) -> Run:
+        """The sibling with the most bands and dates at the finest level; for that one, the fewest at the coarsest."""
 
-    @property
-    def usual_baseline(self) -> Row:
-        """The most bands at the finest level; for that run itself, the fewest at the coarsest."""
-        ranked = sorted(self.siblings, key=lambda run: (run["level"], -run["n_bands"]))
-        return ranked[0] if ranked[0]["run_id"] != self.run["run_id"] else ranked[-1]
+        def rank(run: Run) -> tuple[float, int, int]:
+            return run.level, -len(run.bands), -len(run.configuration.dates or self.dataset.dates)
 
-    def overlaps_with_siblings(self) -> list[Row]:
-        """With this run as the baseline."""
-        by_id = {run["run_id"]: run for run in self.siblings}
-        return [
-            {**{key: by_id[rate["run_id"]][key] for key in ("bands", "n_bands", "level")}, **rate}
-            for rate in recurrence.recurrence(self.ground, self.sibling_folders).rates()
-            if rate["baseline_id"] == self.run["run_id"] != rate["run_id"]
+        ranked = sorted(self.siblings, key=rank)
+        return ranked[-1] if ranked[0].id == self.run.id else ranked[0]
+
+    def confusion_matrix(self) -> "pd.DataFrame":
+        """Return the counts of the test set, with the truth in rows and the prediction in columns."""
+        import pandas as pd
+
+        names = self.dataset.legend.names
+        counts = details.confusion_matrix(self.store, self.run)
+        return pd.DataFrame(counts, pd.Index(names, name="truth"), pd.Index(names, name="prediction"))
+
+    def zones(self, buffer: float | None = None) -> "pd.DataFrame":
+        """Return each kind of error's share within `buffer` of a true boundary, and its rates there and inside."""
+        import pandas as pd
+
+        buffer = self.usual_buffer if buffer is None else buffer
+        return pd.DataFrame(measures.by_zone(self._scenes, self.folder, buffer), columns=measures.ZONE_COLUMNS)
+
+    def parcel_sizes(self) -> "pd.DataFrame":
+        """Return false negatives by the size of the true parcel, and false positives by that of the predicted one."""
+        import pandas as pd
+
+        held = self._scenes
+        if not self.is_binary:
+            raise InputError("Parcels are pieces of one class, and this run has many. Name one with `class_name`.")
+        return pd.DataFrame(measures.by_parcel_size(held, self.folder), columns=measures.SIZE_COLUMNS)
+
+    def worst_places(self, by: Ranking = "patches") -> list[Place]:
+        """List the 24 largest connected `patches` of error, or the 24 `tiles` with the most."""
+        rankings = {"patches": measures.worst_patches, "tiles": measures.worst_tiles}
+        if by not in rankings:
+            raise InputError(f'Places cannot be ranked by \'{by}\'. Use `by="patches"` or `by="tiles"`.')
+        return rankings[by](self._scenes, self.folder)
+
+    def worst(self, by: Ranking = "patches") -> "GeoDataFrame":
+        """Return `worst_places` with the box around each."""
+        return export.boxes(self.test_set, self.worst_places(by))
+
+    def patches(self) -> "GeoDataFrame":
+        """Return every connected patch of error as a polygon, the largest first."""
+        return export.patches(self._scenes, self.folder, self._test_scenes)
+
+    def samples(self) -> "GeoDataFrame":
+        """Return each sample with its true class, and its class from the model that did not see it."""
+        if not self.dataset.samples:
+            raise InputError(f"'{self.dataset.name}' is of whole scenes, and has no samples. Ask for the patches.")
+        return export.samples(self.test_set, self.folder)
+
+    def thresholds(self) -> "pd.DataFrame":
+        """Return IoU, precision and recall at each threshold, on each set. Only binary runs on scenes have any."""
+        import pandas as pd
+
+        rows = [
+            (part, *values)
+            for part, curves in sorted(self._curves().items())
+            for values in zip(confusion.THRESHOLDS, *curves, strict=True)
         ]
+        return pd.DataFrame(rows, columns=["set", *Threshold._fields])
 
-    def confusion_matrix(self) -> np.ndarray:
-        return details.confusion_matrix(self.workspace, self.runs.sweep, self.run["run_id"])
-
-    def threshold_curves(self) -> dict[str, dict[str, np.ndarray]]:
-        """For `validation` and `test` ground; empty for a multi-class run, which takes the likeliest class."""
-        counts: dict[str, np.ndarray] = {}
-        for row in results.details(self.workspace, "probability_counts", [self.run["run_id"]]):
-            part = counts.setdefault(row["part"], np.zeros((2, confusion.STEPS + 1), np.int64))
-            part[:, row["percent"]] = row["negatives"], row["positives"]
-        return {part: confusion.curves(histogram) for part, histogram in counts.items()}
-
-    def suggested_threshold(self) -> Row | None:
-        """The one with the best IoU on validation ground, and what it then scores on test ground."""
-        if not (curves := self.threshold_curves()):
+    def suggested_threshold(self) -> Threshold | None:
+        """Return the threshold with the best IoU on the validation set, if the run has a threshold."""
+        if not (curves := self._curves()):
             return None
-        best = int(np.nan_to_num(curves["validation"]["iou"]).argmax())
-        names = "iou", "precision", "recall"
-        scores = listed(np.array([curves["test"][name][best] for name in names]))
-        return {"threshold": float(confusion.THRESHOLDS[best]), **dict(zip(names, scores, strict=True))}
+        best = int(np.nan_to_num(curves["validation"].iou).argmax())
+        return Threshold(float(confusion.THRESHOLDS[best]), *confusion.listed(np.array(curves["test"])[:, best]))
+
+    def threshold_figure(self) -> "go.Figure":
+        """Chart the scores against the threshold."""
+        if not (best := self.suggested_threshold()):
+            raise InputError("This run takes the likeliest class, so it has no threshold.")
+        return charts.thresholds(self.thresholds(), best.threshold)
+
+    def overlap_rates(self) -> list[tuple[Run, Overlap]]:
+        """List the other `siblings`, each with the share of this run's errors of one kind that it repeats."""
+        others = {run.id: run for run in self.siblings if run.id != self.run.id}
+        rates = recurrence.recurrence(self.test_set, self._sibling_folders).rates()
+        return [(others[rate.run_id], rate) for rate in rates if rate.baseline_id == self.run.id != rate.run_id]
+
+    def overlap(self) -> "pd.DataFrame":
+        """Return the percentage of its errors that each other configuration repeats (`ror`), and that of chance."""
+        import pandas as pd
+
+        rows = [(run.configuration.label, run.n_bands, run.level, *rate) for run, rate in self.overlap_rates()]
+        return pd.DataFrame(rows, columns=OVERLAP_COLUMNS)
+
+    def overlap_figure(self, across: Across = "all") -> "go.Figure | None":
+        """Chart `overlap` across the other `bands` at its level, its bands' other `levels`, or `all` runs, if any."""
+        if across not in ("bands", "levels", "all"):
+            raise InputError(f"'{across}' cannot be used for `across`. Give bands, levels or all.")
+        rates = self.overlap_rates()
+        if across == "bands":
+            rates = [(run, rate) for run, rate in rates if run.level == self.run.level]
+        elif across == "levels":
+            rates = [(run, rate) for run, rate in rates if run.bands == self.run.bands]
+        return charts.overlap(rates) if rates else None
+
+    def persistence(self) -> Persistence:
+        """Return how much of the test set is wrong in none, some and all of its sweep's configurations."""
+        counts = recurrence.recurrence(self.test_set, self._sibling_folders).times_wrong
+        parts = np.array([counts[0], counts[1:-1].sum(), counts[-1]])
+        return Persistence(*confusion.listed(confusion.percent(parts, counts.sum())))
+
+    @property
+    def has_map(self) -> bool:
+        """Whether it can be put on a map, which samples without coordinates cannot."""
+        return bool(self.dataset.scenes) or self._samples.places.located
+
+    def first_view(self, scene: str | None = None) -> View:
+        """Return the view with the most of the test set: of the scene named, or of the one that has the most."""
+        if not self.dataset.scenes and scene is None:
+            return View.around(self.dataset, self._samples.places)
+        found = View.of_scene(self.dataset, scene or View.scene_names(self.dataset)[0]).values()
+        if self.dataset.samples:
+            return max(found, key=lambda view: int(view.holds(self._samples.places).sum()))
+        return max(found, key=lambda view: sum(window.area for window in view.held_out()["test"]))
+
+    def view_of(self, place: Place) -> View:
+        """Return the view that holds the middle of a place."""
+        found = View.of_scene(self.dataset, self.dataset.scenes[place.scene].name).values()
+        return next(view for view in found if view.window.holds(*map(np.asarray, place.window.centre)))
+
+    def classes(self, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """Read the true and the held-out classes of a view's pixels, or of all the samples as one row."""
+        piece = self._piece(view)
+        return self.test_set.truth(*piece), self.test_set.predicted(self.folder, *piece)
+
+    def layer(self, view: View, picture: Picture) -> Picture:
+        """Return a picture that is shaped like `classes` as a layer of the view: as it is, or for samples as dots."""
+        if not self.dataset.samples:
+            return picture
+        names, samples = (*self.dataset.legend.names, "not tested"), self._samples
+        pairs = zip(samples.places.labels.tolist(), read_held_out(self.folder).classes.tolist(), strict=True)
+        return view.dots(samples.places, picture, [f"{label}; held out: {names[number]}" for label, number in pairs])
+
+    def picture(self, view: View) -> Picture:
+        """Draw the errors in a view."""
+        return self.layer(view, render.errors(*self.classes(view), self.is_binary))
+
+    def persistence_picture(self, view: View) -> Picture:
+        """Draw how many of the sweep's configurations get each place wrong."""
+        count = len(self.siblings)
+        times = recurrence.times_wrong(self.test_set, self._sibling_folders, *self._piece(view))
+        ramp = render.ramp(times / count, times > 0, lambda share: f"{max(share * count, 1):.0f} of {count}")
+        return self.layer(view, ramp)
+
+    def cell_picture(self, view: View, true_class: int, predicted_class: int) -> Picture:
+        """Draw one cell of the confusion matrix, given by its row and its column."""
+        truth, predicted = replace(self, class_name=None).classes(view)
+        names, lit = self.dataset.legend.names, (truth == true_class) & (predicted == predicted_class)
+        key = [(f"{names[true_class]} mapped as {names[predicted_class]}", colours.YELLOW)]
+        return self.layer(view, Picture(lit.view(np.uint8), key, [colours.YELLOW]))
+
+    def overlaid(self, view: View | None = None) -> Image.Image:
+        """Draw the errors over the imagery that the run saw, by default in `first_view`."""
+        view = view or self.first_view()
+        return views.overlaid(view.imagery(self.run.configuration), self.picture(view))
+
+    def thumbnail(self, place: Place) -> Image.Image:
+        """Draw the errors in and around a place, as a small square."""
+        return _thumbnail(self.test_set, self.folder, self.run.configuration, place)
+
+    def export(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write the errors into a folder, and list the files.
+
+        Each test scene gets a Cloud Optimized GeoTIFF (0 right, 1 false positive or wrong class, 2 false negative,
+        255 not scored) and a GeoPackage of its patches. Samples get one GeoPackage.
+        """
+        kinds: list[export.Kind] = ["samples"] if self.dataset.samples else ["overlay", "patches"]
+        by_scene = {
+            scene: {kind: Path(folder).expanduser() / self.export_name(kind, scene) for kind in kinds}
+            for scene in self._test_scenes
+        }
+        files = [path for paths in by_scene.values() for path in paths.values()]
+        if existing := [path for path in files if path.exists()]:
+            raise InputError(f"{existing[0]} exists. Export to another folder.")
+        for scene, paths in by_scene.items():
+            export.write(self.test_set, self.folder, scene, paths)
+        return files
+
+    def export_name(self, kind: "export.Kind", scene: int = 0) -> str:
+        """Name one file of `export`: a scene's `overlay` or `patches`, or the `samples`."""
+        of = self.dataset if self.dataset.samples else self.dataset.scenes[scene]
+        return f"{file_name(of.name)}_{self.run.id}_{export.ENDINGS[kind]}"
+
+    def export_bytes(self, kind: "export.Kind", scene: int = 0) -> bytes:
+        """Return the contents of the file that `export_name` names."""
+        with TemporaryDirectory(prefix="bandwise-") as folder:
+            path = Path(folder) / export.ENDINGS[kind]
+            export.write(self.test_set, self.folder, scene, {kind: path})
+            return path.read_bytes()
+
+    @property
+    def _scenes(self) -> HeldOutSet:
+        """The test set, for a measure that needs neighbouring pixels."""
+        if self.dataset.samples:
+            raise InputError(f"'{self.dataset.name}' is of samples, which have no boundaries, parcels or patches.")
+        return self.test_set
+
+    @property
+    def _test_scenes(self) -> list[int]:
+        return sorted({scene for scene, _ in self.test_set.pieces})
+
+    @property
+    def _samples(self) -> "Samples":
+        from bandwise.store import samples  # Here, since it loads pandas, which scenes do without.
+
+        return samples.load(self.store, self.dataset).samples
+
+    @property
+    def _sibling_folders(self) -> tuple[RunFolder, ...]:
+        return tuple(RunFolder.of(self.store, run.id) for run in self.siblings)
+
+    def _piece(self, view: View) -> tuple[int, Window]:
+        return self.test_set.pieces[0] if self.dataset.samples else (view.index, view.window)
+
+    def _curves(self) -> dict[str, confusion.ThresholdCurves]:
+        histograms = details.probability_histograms(self.store, self.run)
+        return {part: confusion.curves(histogram) for part, histogram in histograms.items()}
+
+    def __str__(self) -> str:
+        return f"Errors of {self.run}" + (f", for the class {self.class_name}" if self.class_name else "")
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+    def _repr_html_(self) -> str:
+        shown = views.image_html(self.overlaid(), render.error_key(self.is_binary)) if self.has_map else ""
+        return f"<p><b>{escape(str(self))}</b></p>{shown}<p>Test {self.unit}:</p>{self.confusion_matrix().to_html()}"
 
 
-def compare(inspected: Inspected, baseline: Inspected) -> Row:
-    """The run's IoU less the baseline's, what became of the errors, and how far they overlap."""
-    if inspected.ground != baseline.ground:
-        raise InputError("The two runs were scored on different datasets, so their errors cannot be compared.")
-    found = recurrence.recurrence(inspected.ground, (inspected.folder, baseline.folder))
-    (ours, both), (_, theirs) = sum(found.shared.values(), np.zeros((2, 2), int)).tolist()
-    difference, spread = inspected.runs.difference(inspected.run, baseline.run, inspected.ground.focus)
-    return {
-        "difference": difference,
-        "difference_low": spread and spread.low,
-        "difference_high": spread and spread.high,
-        **dict(zip(CHANGES, (theirs - both, ours - both, both), strict=True)),
-        "overlap": [{key: rate[key] for key in ("error", "ror", "chance")} for rate in found.rates()[1::4]],
-    }
+@lru_cache(maxsize=128)
+def _thumbnail(held: HeldOutSet, run: RunFolder, configuration: Configuration, place: Place) -> Image.Image:
+    side = min(max(max(place.window.shape) * 5 // 4, SMALLEST_CONTEXT), LARGEST_CONTEXT)
+    row, col = place.window.centre
+    square = Window(row - side // 2, col - side // 2, side, side)
+    window = held.with_margin(place.scene, square, 0)
+    imagery = View(held.dataset, place.scene, window).imagery(configuration)
+    errors = render.errors(held.truth(place.scene, window), held.predicted(run, place.scene, window), held.is_binary)
+    canvas = Image.new("RGBA", (side, side))
+    canvas.paste(views.overlaid(imagery, errors), (window.col - square.col, window.row - square.row))
+    return canvas.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.NEAREST)
