@@ -143,6 +143,16 @@ class Run:
         """The pixel size that it sees, in metres."""
         return self.sweep.native_gsd_m * 2**self.level if self.sweep.native_gsd_m else None
 
+    @property
+    def short_name(self) -> str:
+        """Its name among the runs of its sweep: its bands, with its level or its dates."""
+        bands, dates = self.configuration.label, self.configuration.dates
+        if not self.sweep.samples:
+            return f"{bands} @ {self.level:g}"
+        if len(self.bands) > 4:
+            bands = f"{len(self.bands)} bands ({self.id[:4]})"
+        return f"{bands}, {len(dates)} of the dates, {dates[0]} to {dates[-1]}" if dates else bands
+
     def __str__(self) -> str:
         return f"{self.sweep.model} on {self.sweep.dataset_label}, {self.configuration}"
 
