@@ -1,21 +1,26 @@
+"""The Explore page: one run on the map."""
+
 import streamlit as st
 
-from bandwise.analysis.explore import LAYERS, infer
-from bandwise.store.workspace import Workspace
-from pages.widgets.choices import choose_dataset, choose_view
-from pages.widgets.run_picker import pick_run, trained_run
-from pages.widgets.run_scores import run_scores
+from bandwise import Workspace
+from bandwise.analysis.explore import Exploration
+from bandwise.metrics.scores import SCORES
+from pages.widgets.choices import choose_dataset
+from pages.widgets.dataset_map import choose_view
+from pages.widgets.job_panel import job_for
+from pages.widgets.run_picker import pick_run, run_heading, trained_run
+from pages.widgets.run_scores import capitalised, run_scores
 from pages.widgets.text import figure, plain
 
-workspace = Workspace.current()
+workspace = Workspace()
 
 with st.sidebar:
-    dataset = choose_dataset(workspace)
-    picked = pick_run(workspace, dataset)
+    dataset = choose_dataset(workspace, with_samples=True)
+    picked = pick_run(dataset)
     view = choose_view(dataset)
     shown = st.pills(
         "Layers",
-        LAYERS,
+        Exploration.LAYERS,
         selection_mode="multi",
         default=("imagery", "errors"),
         key="layers",
@@ -31,50 +36,72 @@ with st.sidebar:
         0.01,
         key="threshold",
         bind="query-params",
-        disabled=dataset.legend.count > 2,
-        help="Changes the map and the scores in view; stored scores use 0.5. One tuned on test ground flatters itself.",
+        disabled=dataset.legend.count > 2 or bool(dataset.samples),
+        help="Changes the map and the scores in view; stored scores use 0.5. One tuned on the test set flatters itself.",
     )
     basemap = st.toggle(
         "Online basemap",
         key="basemap",
         bind="query-params",
-        disabled=not view.frame.on_earth,
+        disabled=view is not None and not view.frame.on_earth,
         help="Fetches OpenStreetMap tiles, which tells its servers where you are looking.",
     )
 
-size = f" · {view.scene.gsd_m * 2**picked.configuration.level:.3g} m" if view.scene.gsd_m else ""
-st.subheader(plain(f"{dataset.name}{' (synthetic)' * dataset.synthetic} · {picked.configuration}{size}"), anchor=False)
-run = trained_run(picked)
+name, configuration = run_heading(dataset, picked)
+gsd_m = view.scene.gsd_m if view else None
+size = f" · {gsd_m * 2**picked.configuration.level:.3g} m" if gsd_m else ""
+st.subheader(plain(f"{name} · {configuration}{size}"), anchor=False)
+run = trained_run(picked, needs_weights=not dataset.is_cross_validated)
 run_scores(dataset, picked, run)
+if view is None and not run.errors().has_map:
+    st.info("These samples have no coordinates, so there is no map. The Errors page has their confusion matrix.")
+    st.stop()
 
 with st.spinner("Running the model"):
     # Here, so that the app's first page paints before folium and pandas have loaded.
     from pages.widgets.scene_map import Layer, scene_map
 
-    inference = infer(workspace, run["run_id"], view)
+    explored = run.explore(view)
+    view, inference = explored.view, explored.inference
 layers = [
     Layer(
-        name,
-        inference.picture(name, threshold),
-        (run["run_id"], view.scene.name, name, threshold if name in ("prediction", "errors") else None),
-        1.0 if name == "imagery" else opacity,
-        muted=name == "imagery" and "errors" in shown,
+        layer,
+        explored.picture(layer, threshold),
+        (run.id, view.index, bool(inference), layer, threshold if layer in ("prediction", "errors") else None),
+        1.0 if layer == "imagery" else opacity,
+        muted=layer == "imagery" and "errors" in shown,
     )
-    for name in LAYERS
-    if name in shown
+    for layer in explored.layers
+    if layer in shown
 ]
 map_column, side = st.columns([3, 1])
 with map_column:
-    clicked = scene_map(view.frame, layers, view.held_out(), basemap)
+    clicked = scene_map(view.frame, layers, {} if explored.is_held_out else view.held_out(), basemap)
+    if explored.is_held_out:
+        remarks = [
+            "The errors and the scores are of held-out predictions, each from a model that did not see its label."
+        ]
+        if inference:
+            remarks.append("The prediction layer is the stored model's, which has seen every label.")
+        if absent := [layer for layer in shown if layer not in explored.layers]:
+            remarks.append(f"This run has no {' or '.join(absent)} to show.")
+        st.caption(" ".join(remarks))
 with side:
-    ground, scores = inference.scores(threshold)
-    st.markdown(f"**In view** ({ground})")
-    in_view = {"IoU": scores["iou"], "Precision": scores["precision"], "Recall": scores["recall"]}
-    st.table({name: figure(value) for name, value in in_view.items()}, border="horizontal")
-    st.markdown("**Pixel**")
-    if clicked:
-        facts = inference.pixel(*clicked, threshold)
-        st.table({plain(name): plain(value) for name, value in facts.items()}, border="horizontal")
-    else:
-        st.caption("Click the map for a pixel's values.")
-    st.caption(plain(f"Inference took {1000 * inference.seconds:.0f} ms on {inference.device}. Run {run['run_id']}."))
+    scored, scores = explored.scores(threshold)
+    st.markdown(f"**In view** ({scored})")
+    in_view = {capitalised(SCORES[score].label): figure(scores[score]) for score in ("iou", "precision", "recall")}
+    st.table(in_view, border="horizontal")
+    if dataset.samples:
+        st.caption("Point at a dot for its label and its held-out class.")
+    if view.has_imagery:
+        st.markdown("**Pixel**")
+        if clicked:
+            facts = explored.pixel(*clicked, threshold)
+            st.table({plain(heading): plain(text) for heading, text in facts.items()}, border="horizontal")
+        else:
+            st.caption("Click the map for a pixel's values.")
+    took = f"Inference took {1000 * inference.seconds:.0f} ms on {inference.device}. " if inference else ""
+    st.caption(plain(f"{took}Run {run.id}."))
+    if view.has_imagery and not inference:
+        st.caption("This run has no stored model, which the prediction layer needs.")
+        job_for(workspace, picked.request, "Train the model")

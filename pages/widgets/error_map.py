@@ -2,98 +2,74 @@
 
 import streamlit as st
 
-from bandwise.analysis.errors import pictures, recurrence
-from bandwise.analysis.errors.inspection import CHANGES, Inspected, compare
-from bandwise.analysis.run_choice import SweepRuns, sweeps_for
+from bandwise import Dataset, Run
+from bandwise.analysis.errors.comparison import Comparison
+from bandwise.analysis.errors.inspection import Errors
 from bandwise.analysis.views import View
 from bandwise.data.render import Picture
-from bandwise.workflows.choose_sweep import settings_of
 from pages.widgets.choices import choose
-from pages.widgets.error_places import flight_in
-from pages.widgets.error_tables import chosen_cell
+from pages.widgets.error_panels import chosen_cell, flight_in, run_name, segments
 from pages.widgets.scene_map import Layer, scene_map
 from pages.widgets.text import figure, plain
 
 MODES = ("Errors", "Swipe", "Changes", "Persistence", "Cell")
 
 
-def choose_baseline(inspected: Inspected) -> str:
-    """Any run of the same dataset."""
-    names = {}
-    for sweep in sweeps_for(inspected.workspace, inspected.ground.dataset):
-        own = sweep["sweep_id"] == inspected.run["sweep_id"]
-        for run in inspected.runs.runs if own else SweepRuns.of(inspected.workspace, sweep).runs:
-            parts = [
-                f"{run['bands']} @ {run['level']:g}",
-                *[f"seed {run['seed']}"] * (run["seed"] != inspected.run["seed"]),
-            ]
-            names[run["run_id"]] = " · ".join(parts if own else [*parts, run["model"], settings_of(run)])
-    usual = inspected.usual_baseline["run_id"]
-    return choose("Baseline", list(names), "baseline", names.__getitem__, index=None, placeholder=names[usual]) or usual
+def choose_baseline(dataset: Dataset, run: Run) -> Run:
+    """Choose any run of the same dataset, those of the run's own sweep first."""
+    sweeps = [sweep for sweep in dataset.sweeps() if sweep.fingerprint == dataset.fingerprint]
+    sweeps.sort(key=lambda sweep: sweep.id != run.sweep.id)
+    runs = {each.id: each for sweep in sweeps for each in sweep.runs}
+    names = {run_id: run_name(each, run) for run_id, each in runs.items()}
+    usual = run.errors().usual_baseline.id
+    chosen = choose("Baseline", list(names), "baseline", names.__getitem__, index=None, placeholder=names[usual])
+    return runs[chosen or usual]
 
 
-def comparison(inspected: Inspected, baseline: Inspected) -> None:
-    if inspected.folder == baseline.folder:
-        st.caption("Train another configuration, or choose another baseline, to see what changes.")
-        return
-    found = compare(inspected, baseline)
-    low, high = found["difference_low"], found["difference_high"]
-    spread = (
-        "too few blocks for an interval" if low is None else f"95 %: {low:+.1f} to {high:+.1f}, paired, with seed noise"
-    )
-    pixels = ", ".join(f"{found[change]:,} {change}" for change in CHANGES)
-    st.markdown(
-        plain(
-            f"Against {baseline.configuration}, IoU changes by {found['difference']:+.1f} ({spread}). "
-            f"Test pixels: {pixels}."
-        )
-    )
+def error_map(comparison: Comparison, view: View, opacity: float) -> None:
+    """Show the errors, or how they differ between runs, with a control to choose which."""
+    layers, remark = _layers(segments("Map", MODES, "mode"), comparison, view, opacity)
+    dataset, test = comparison.errors.dataset, view.held_out()["test"]
+    scene_map(view.frame, layers, {} if dataset.is_cross_validated else {"test": test}, flight=flight_in(view))
+    if dataset.samples:
+        remark += " Small pale dots are the other samples."
+    elif not test:
+        remark = "None of the test set is here. Choose another scene or tile."
+    st.caption(plain(remark))
 
 
-def error_map(inspected: Inspected, baseline: Inspected, view: View, opacity: float) -> None:
-    mode = st.segmented_control(
-        "Map", MODES, default=MODES[0], required=True, key="mode", bind="query-params", label_visibility="collapsed"
-    )
-    layers, remark = _layers(mode, inspected, baseline, view, opacity)
-    scene_map(view.frame, layers, {"test": view.held_out()["test"]}, flight=flight_in(view))
-    st.caption(
-        plain(remark if view.held_out()["test"] else "There is no test ground here. Choose another scene or tile.")
-    )
+def _layers(mode: str, comparison: Comparison, view: View, opacity: float) -> tuple[list[Layer], str]:
+    errors, baseline = comparison.errors, comparison.baseline
+    ours, theirs = run_name(errors.run, errors.run), run_name(baseline.run, errors.run)
 
-
-def _layers(
-    mode: str, inspected: Inspected, baseline: Inspected, view: View, opacity: float
-) -> tuple[list[Layer], str]:
-    def imagery(of: Inspected, pane: str = "pictures") -> Layer:
-        identity = "stretched", view.scene.files, view.scene.bands, of.configuration
-        return Layer("imagery", view.imagery(of.configuration), identity, muted=True, pane=pane)
-
-    def overlay(name: str, picture: Picture, *identity: object, pane: str = "pictures") -> Layer:
-        return Layer(name, picture, (name, view.index, inspected.ground.focus, identity), opacity, pane=pane)
-
-    def errors(of: Inspected, pane: str = "pictures") -> list[Layer]:
-        return [imagery(of, pane), overlay("errors", pictures.errors(of, view), of.folder, pane=pane)]
+    def over_imagery(of: Errors, name: str, picture: Picture, identity: object, pane: str = "pictures") -> list[Layer]:
+        top = Layer(name, picture, (name, of.run.id, view.index, of.class_name, identity), opacity, pane=pane)
+        if not view.has_imagery:
+            return [top]
+        seen = "stretched", view.scene.files, view.scene.bands, of.run.configuration
+        return [Layer("imagery", view.imagery(of.run.configuration), seen, muted=True, pane=pane), top]
 
     match mode:
         case "Swipe":
-            remark = f"Left: the baseline, {baseline.configuration}. Right: {inspected.configuration}."
-            return errors(baseline, "left") + errors(inspected, "right"), remark
+            layers = over_imagery(baseline, "errors", baseline.picture(view), None, "left")
+            layers += over_imagery(errors, "errors", errors.picture(view), None, "right")
+            remark = f"Left: the baseline, {theirs}. Right: {ours}."
         case "Changes":
-            top = overlay("changes", pictures.changes(inspected, baseline, view), inspected.folder, baseline.folder)
-            remark = f"From {baseline.configuration} to {inspected.configuration}."
+            layers = over_imagery(errors, "changes", comparison.picture(view), baseline.run.id)
+            remark = f"From {theirs} to {ours}."
         case "Persistence":
-            top = overlay("persistence", pictures.persistence(inspected, view), inspected.sibling_folders)
-            shares = recurrence.recurrence(inspected.ground, inspected.sibling_folders).persistence()
+            siblings, shares = [run.id for run in errors.siblings], errors.persistence()
+            layers = over_imagery(errors, "persistence", errors.persistence_picture(view), siblings)
             remark = (
-                "In how many of the sweep's configurations each pixel is wrong. "
-                f"{figure(shares['always wrong %'])} % of the "
-                f"test ground is wrong in all, which points at the labels or the model and not the sensor; "
-                f"{figure(shares['never wrong %'])} % is wrong in none."
+                f"How many of the sweep's configurations get these {errors.unit} wrong. "
+                f"{figure(shares.always_wrong)} % of the test set is wrong in all, which points at the labels or the "
+                f"model and not the sensor; {figure(shares.never_wrong)} % is wrong in none."
             )
         case "Cell":
-            cell = chosen_cell(inspected)
-            top = overlay("cell", pictures.confusion_cell(inspected, view, *cell), inspected.folder, cell)
-            remark = "Click a cell under Confusion to light its pixels."
+            cell = chosen_cell(errors)
+            layers = over_imagery(errors, "cell", errors.cell_picture(view, *cell), cell)
+            remark = f"Click a cell under Confusion to light its {errors.unit}."
         case _:
-            return errors(inspected), "Errors are shown on test ground only."
-    return [imagery(inspected), top], remark
+            layers = over_imagery(errors, "errors", errors.picture(view), None)
+            remark = "Errors are shown on the test set only."
+    return layers, remark

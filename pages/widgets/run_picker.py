@@ -41,6 +41,16 @@ def pick_run(dataset: Dataset) -> RunChoice:
     return RunChoice(sweep, Configuration(bands, level, sweep.degradation or "resample", dates), seed)
 
 
+def run_heading(dataset: Dataset, picked: RunChoice) -> tuple[str, str]:
+    """Word a choice's dataset and its configuration for a page's heading."""
+    name, configuration = f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name, picked.configuration
+    if not dataset.samples:
+        return name, str(configuration)
+    bands = "all bands" if configuration.bands == dataset.bands else configuration.label
+    dates = f"{len(configuration.dates)} of the dates" if configuration.dates else "all dates"
+    return name, f"{picked.sweep.model} with {bands} and {dates}"
+
+
 def link_parameters(run: Run) -> dict[str, str | list[str]]:
     """Return the query that makes `pick_run` choose this run."""
     query: dict[str, str | list[str]] = {

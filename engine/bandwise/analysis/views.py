@@ -174,9 +174,11 @@ class View:
             shown, row.key, row.palette, window=self.window, rows=rows, cols=cols, texts=np.array(texts)[inside]
         )
 
+    def __str__(self) -> str:
+        return f"{self.scene.name}, {self.tile}" if self.has_imagery else "all samples"
+
     def __repr__(self) -> str:
-        where = f"{self.scene.name}, {self.tile}" if self.has_imagery else "its samples"
-        return f"<View of {self.dataset.name}: {where}>"
+        return f"<View of {self.dataset.name}: {self}>"
 
 
 def overlaid(imagery: Picture, layer: Picture) -> Image.Image:

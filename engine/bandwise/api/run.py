@@ -16,6 +16,10 @@ from bandwise.store.run_files import RunFolder
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bandwise.analysis.errors.comparison import Comparison
+    from bandwise.analysis.errors.inspection import Errors
+    from bandwise.analysis.explore import Exploration
+    from bandwise.analysis.views import View
     from bandwise.api.dataset import Dataset
     from bandwise.api.sweep import Sweep
     from bandwise.api.workspace import Workspace
@@ -68,6 +72,47 @@ class Run(values.Run):
         import pandas as pd
 
         return pd.DataFrame(details.scene_scores(self.workspace.store, self), columns=list(values.SceneScore._fields))
+
+    @property
+    def worst_scene(self) -> values.SceneScore | None:
+        """The test scene with the lowest IoU, if there are several."""
+        scored = [each for each in details.scene_scores(self.workspace.store, self) if each.iou is not None]
+        return min(scored, key=lambda each: each.iou or 0) if len(scored) > 1 else None
+
+    def errors(self, class_name: str | int | None = None) -> "Errors":
+        """Return where it is wrong on the test set; with a `class_name`, that class's false positives and negatives."""
+        from bandwise.analysis.errors.inspection import Errors
+
+        return Errors(self.workspace.store, self, self.dataset, None if class_name is None else str(class_name))
+
+    def compare(
+        self,
+        baseline: "Run | str | None" = None,
+        *,
+        class_name: str | int | None = None,
+        buffer: float | None = None,
+        all: bool = False,
+    ) -> "Comparison":
+        """Set it against a run of the same dataset: by default its sweep's with most bands at the finest level.
+
+        `buffer` is how far a boundary reaches, in metres. With `all`, the comparison's `to_dict` also has the overlap
+        rates and the persistence over the baseline's whole sweep.
+        """
+        from bandwise.analysis.errors.comparison import Comparison
+
+        errors = self.errors(class_name)
+        if baseline is None:
+            baseline = Run.of(self.sweep, errors.usual_baseline)
+        elif isinstance(baseline, str):
+            baseline = self.workspace.run(baseline)
+        return Comparison(errors, baseline.errors(class_name), buffer, all)
+
+    def explore(self, view: "View | str | None" = None) -> "Exploration":
+        """Run it on a view, or on a scene that is given by name. By default that is where most of the test set is."""
+        from bandwise.analysis.explore import Exploration
+
+        errors = self.errors()
+        return Exploration(errors, errors.first_view(view) if isinstance(view, str | None) else view)
 
     def predict(
         self,

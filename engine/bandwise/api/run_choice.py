@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bandwise.api.dataset import Dataset
 from bandwise.api.run import Run
 from bandwise.api.sweep import Sweep
+from bandwise.core import runs as values
 from bandwise.core.configuration import DEFAULT_LEVELS, Configuration
 from bandwise.core.optics import OPTICS, RESAMPLE
 from bandwise.core.requests import PERIOD_DAYS, SweepRequest
@@ -52,7 +53,7 @@ class RunChoice:
         return list({sweep.id: sweep for sweep in (*recorded, *map(dataset.sweep_for, requests))}.values())
 
     @staticmethod
-    def training(sweep: Sweep) -> str:
+    def training(sweep: values.Sweep) -> str:
         """Say how a sweep's runs are trained, with any unusual settings of a model of samples."""
         if not sweep.samples or not sweep.recipe:
             return sweep.settings
@@ -116,7 +117,7 @@ class RunChoice:
         return next((run for run in ranked if run.has_weights or not needs_weights), None)
 
 
-def _stage_recipe(sweep: Sweep) -> StageRecipe:
+def _stage_recipe(sweep: values.Sweep) -> StageRecipe:
     fields = json.loads(sweep.recipe or "{}")
     return StageRecipe(**{**fields, "seasons": tuple(fields.get("seasons", ()))})
 

@@ -15,21 +15,12 @@ if TYPE_CHECKING:
 CHANCE_MARK = {"symbol": "line-ns", "line": {"width": 3, "color": "#e6c200"}}
 
 
-def short_name(run: Run) -> str:
-    """Name a run among those of its sweep: by its bands, and its level or its dates."""
-    if not run.sweep.samples:
-        return f"{run.configuration.label} @ {run.level:g}"
-    bands = run.configuration.label if len(run.bands) <= 4 else f"{len(run.bands)} bands ({run.id[:4]})"
-    dates = run.configuration.dates
-    return f"{bands}, {len(dates)} dates from {dates[0]} to {dates[-1]}" if dates else bands
-
-
 def overlap(rates: Sequence[tuple[Run, Overlap]]) -> "go.Figure":
     """Chart each run's overlap rates as bars, with a mark at what chance would give."""
     import pandas as pd
     import plotly.express as px
 
-    table = pd.DataFrame([rate for _, rate in rates]).assign(run=[escape(short_name(run)) for run, _ in rates])
+    table = pd.DataFrame([rate for _, rate in rates]).assign(run=[escape(run.short_name) for run, _ in rates])
     panels = {"y": "run", "facet_col": "error", "facet_col_spacing": 0.08}
     chart = px.bar(table, x="ror", color="error", color_discrete_sequence=[CHART[1], CHART[0]], **panels)
     chart.add_traces(px.scatter(table, x="chance", **panels).update_traces(marker=CHANCE_MARK).data)

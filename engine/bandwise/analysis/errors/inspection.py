@@ -202,24 +202,21 @@ class Errors:
             raise InputError("This run takes the likeliest class, so it has no threshold.")
         return charts.thresholds(self.thresholds(), best.threshold)
 
-    def overlap_rates(self) -> list[tuple[Run, Overlap]]:
-        """List the other `siblings`, each with the share of this run's errors of one kind that it repeats."""
-        others = {run.id: run for run in self.siblings if run.id != self.run.id}
-        rates = recurrence.recurrence(self.test_set, self._sibling_folders).rates()
-        return [(others[rate.run_id], rate) for rate in rates if rate.baseline_id == self.run.id != rate.run_id]
+    def overlap_rows(self) -> list[tuple[object, ...]]:
+        """List the rows of `overlap`, without loading pandas."""
+        return [(run.configuration.label, run.n_bands, run.level, *rate) for run, rate in self._overlap_rates()]
 
     def overlap(self) -> "pd.DataFrame":
         """Return the percentage of its errors that each other configuration repeats (`ror`), and that of chance."""
         import pandas as pd
 
-        rows = [(run.configuration.label, run.n_bands, run.level, *rate) for run, rate in self.overlap_rates()]
-        return pd.DataFrame(rows, columns=OVERLAP_COLUMNS)
+        return pd.DataFrame(self.overlap_rows(), columns=OVERLAP_COLUMNS)
 
     def overlap_figure(self, across: Across = "all") -> "go.Figure | None":
         """Chart `overlap` across the other `bands` at its level, its bands' other `levels`, or `all` runs, if any."""
         if across not in ("bands", "levels", "all"):
             raise InputError(f"'{across}' cannot be used for `across`. Give bands, levels or all.")
-        rates = self.overlap_rates()
+        rates = self._overlap_rates()
         if across == "bands":
             rates = [(run, rate) for run, rate in rates if run.level == self.run.level]
         elif across == "levels":
@@ -235,21 +232,25 @@ class Errors:
     @property
     def has_map(self) -> bool:
         """Whether it can be put on a map, which samples without coordinates cannot."""
-        return bool(self.dataset.scenes) or self._samples.places.located
+        return bool(self.dataset.scenes) or self.labelled_samples.places.located
 
     def first_view(self, scene: str | None = None) -> View:
         """Return the view with the most of the test set: of the scene named, or of the one that has the most."""
         if not self.dataset.scenes and scene is None:
-            return View.around(self.dataset, self._samples.places)
+            return View.around(self.dataset, self.labelled_samples.places)
         found = View.of_scene(self.dataset, scene or View.scene_names(self.dataset)[0]).values()
         if self.dataset.samples:
-            return max(found, key=lambda view: int(view.holds(self._samples.places).sum()))
+            return max(found, key=lambda view: int(self.samples_in(view).sum()))
         return max(found, key=lambda view: sum(window.area for window in view.held_out()["test"]))
 
     def view_of(self, place: Place) -> View:
         """Return the view that holds the middle of a place."""
         found = View.of_scene(self.dataset, self.dataset.scenes[place.scene].name).values()
         return next(view for view in found if view.window.holds(*map(np.asarray, place.window.centre)))
+
+    def samples_in(self, view: View) -> np.ndarray:
+        """Tell which samples are in a view."""
+        return view.holds(self.labelled_samples.places)
 
     def classes(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """Read the true and the held-out classes of a view's pixels, or of all the samples as one row."""
@@ -260,7 +261,7 @@ class Errors:
         """Return a picture that is shaped like `classes` as a layer of the view: as it is, or for samples as dots."""
         if not self.dataset.samples:
             return picture
-        names, samples = (*self.dataset.legend.names, "not tested"), self._samples
+        names, samples = (*self.dataset.legend.names, "not tested"), self.labelled_samples
         pairs = zip(samples.places.labels.tolist(), read_held_out(self.folder).classes.tolist(), strict=True)
         return view.dots(samples.places, picture, [f"{label}; held out: {names[number]}" for label, number in pairs])
 
@@ -333,7 +334,8 @@ class Errors:
         return sorted({scene for scene, _ in self.test_set.pieces})
 
     @property
-    def _samples(self) -> "Samples":
+    def labelled_samples(self) -> "Samples":
+        """The places and the true classes of a dataset's samples."""
         from bandwise.store import samples  # Here, since it loads pandas, which scenes do without.
 
         return samples.load(self.store, self.dataset).samples
@@ -341,6 +343,12 @@ class Errors:
     @property
     def _sibling_folders(self) -> tuple[RunFolder, ...]:
         return tuple(RunFolder.of(self.store, run.id) for run in self.siblings)
+
+    def _overlap_rates(self) -> list[tuple[Run, Overlap]]:
+        """List the other `siblings`, each with the share of this run's errors of one kind that it repeats."""
+        others = {run.id: run for run in self.siblings if run.id != self.run.id}
+        rates = recurrence.recurrence(self.test_set, self._sibling_folders).rates()
+        return [(others[rate.run_id], rate) for rate in rates if rate.baseline_id == self.run.id != rate.run_id]
 
     def _piece(self, view: View) -> tuple[int, Window]:
         return self.test_set.pieces[0] if self.dataset.samples else (view.index, view.window)

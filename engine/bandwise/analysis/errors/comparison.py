@@ -1,0 +1,189 @@
+"""Set a run against a baseline: the difference in IoU, and what became of the errors."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from bandwise.analysis import views
+from bandwise.analysis.errors import export, measures
+from bandwise.analysis.errors.inspection import OVERLAP_COLUMNS, Errors
+from bandwise.analysis.fits import by_configuration, seed_spread
+from bandwise.analysis.views import View
+from bandwise.core import colours
+from bandwise.core.runs import Overlap, Run
+from bandwise.data.render import Picture
+from bandwise.errors import InputError
+from bandwise.experiments import recurrence
+from bandwise.metrics import bootstrap, confusion
+from bandwise.metrics.bootstrap import Interval
+from bandwise.metrics.scores import SCORES
+from bandwise.store import details, results
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+CHANGES = {"fixed": colours.SKY, "broke": colours.FALSE_POSITIVE, "stayed wrong": colours.WHITE}
+PERSISTENCE_COLUMNS = ("never wrong %", "sometimes wrong %", "always wrong %")
+LISTED_PATCHES = 5
+
+
+class Changes(NamedTuple):
+    """The numbers of test pixels or samples that only the baseline gets wrong, that only the run does, and both."""
+
+    fixed: int
+    broke: int
+    stayed_wrong: int
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in zip(CHANGES, self, strict=True))
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """A run's `errors` against those of a `baseline`, as `Run.compare` returns it.
+
+    `buffer` and `whole_sweep` say what `to_dict` reports: how far a boundary reaches, and whether to add the overlap
+    rates and the persistence over the baseline's sweep.
+    """
+
+    errors: Errors
+    baseline: Errors
+    buffer: float | None = None
+    whole_sweep: bool = False
+
+    def __post_init__(self) -> None:
+        if self.errors.dataset != self.baseline.dataset:
+            raise InputError("The two runs were scored on different datasets, so their errors cannot be compared.")
+        if self.errors.dataset.samples and self.buffer is not None:
+            raise InputError("Samples have no boundaries. Leave out `buffer`.")
+
+    @property
+    def difference(self) -> float:
+        """The run's IoU less the baseline's; with a `class_name`, that class's."""
+        return self._difference[0]
+
+    @property
+    def interval(self) -> Interval | None:
+        """The 95 % interval of `difference`, if there are enough blocks.
+
+        The same blocks are drawn for both runs, and each one's seed noise is added.
+        """
+        return self._difference[1]
+
+    @property
+    def changes(self) -> Changes:
+        """What became of the baseline's errors, and how many are new."""
+        (ours, both), (_, theirs) = sum(self._recurrence.shared.values(), np.zeros((2, 2), int)).tolist()
+        return Changes(theirs - both, ours - both, both)
+
+    def overlap(self) -> "pd.DataFrame":
+        """Return the percentage of the baseline's errors that the run repeats (`ror`), and that of chance."""
+        import pandas as pd
+
+        return pd.DataFrame(self._overlaps, columns=Overlap._fields)[["error", "ror", "chance"]]
+
+    def picture(self, view: View) -> Picture:
+        """Draw what was fixed, what broke and what stayed wrong in a view."""
+        now, before = (np.not_equal(*each.classes(view)).view(np.uint8) for each in (self.errors, self.baseline))
+        return self.errors.layer(view, Picture(before + 2 * now, list(CHANGES.items()), list(CHANGES.values())))
+
+    def overlaid(self, view: View | None = None) -> Image.Image:
+        """Draw the changes over the imagery that the run saw, by default where there is most of the test set."""
+        view = view or self.errors.first_view()
+        return views.overlaid(view.imagery(self.errors.run.configuration), self.picture(view))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the comparison and the measures of the run's own errors, as plain values for JSON."""
+        errors, threshold = self.errors, self.errors.suggested_threshold()
+        low, high = self.interval or (None, None)
+        found = {
+            "runs": [_described(errors.run), _described(self.baseline.run)],
+            "difference": self.difference,
+            "difference_low": low,
+            "difference_high": high,
+            **dict(zip(CHANGES, self.changes, strict=True)),
+            "overlap": [{"error": each.error, "ror": each.ror, "chance": each.chance} for each in self._overlaps],
+            **self._shape_measures(),
+            "suggested_threshold": threshold._asdict() if threshold else None,
+        }
+        if self.whole_sweep:
+            found["sweep_overlap"] = _records(OVERLAP_COLUMNS, self.baseline.overlap_rows())
+            found["persistence"] = dict(zip(PERSISTENCE_COLUMNS, self.baseline.persistence(), strict=True))
+        return found
+
+    def _shape_measures(self) -> dict[str, Any]:
+        errors, held, run = self.errors, self.errors.test_set, self.errors.folder
+        found: dict[str, Any] = {"buffer": None, "zones": [], "parcel_sizes": [], "by_centroid": None}
+        if errors.dataset.samples:
+            return found | {"worst_patches": []}
+        buffer = errors.usual_buffer if self.buffer is None else self.buffer
+        found["buffer"] = f"{buffer:g} {errors.buffer_unit}"
+        found["zones"] = _records(measures.ZONE_COLUMNS, measures.by_zone(held, run, buffer))
+        if errors.is_binary:
+            found["parcel_sizes"] = _records(measures.SIZE_COLUMNS, measures.by_parcel_size(held, run))
+            found["by_centroid"] = measures.by_centroid(held, run)._asdict()
+        worst = [export.place_row(held, place) for place in errors.worst_places()[:LISTED_PATCHES]]
+        return found | {"worst_patches": _records(export.place_columns(held), worst)}
+
+    @property
+    def _recurrence(self) -> recurrence.Recurrence:
+        return recurrence.recurrence(self.errors.test_set, (self.errors.folder, self.baseline.folder))
+
+    @property
+    def _overlaps(self) -> list[Overlap]:
+        # Each kind of error has a rate for each of the four pairs, and the second is the run's against the baseline.
+        return self._recurrence.rates()[1::4]
+
+    @cached_property
+    def _difference(self) -> tuple[float, Interval | None]:
+        store, run, baseline = self.errors.store, self.errors.run, self.baseline.run
+        if run.id == baseline.id:
+            return 0.0, Interval(0.0, 0.0)
+        tallies, score = details.block_tallies(store, [baseline, run]), confusion.iou_of(self.errors.test_set.focus)
+        difference = float(np.nan_to_num(np.diff(score(tallies.tallies.sum(1)))[0]))
+        if (scores := bootstrap.draw_scores(tallies, score).scores) is None:
+            return difference, None
+        spread, _ = seed_spread(by_configuration(results.runs(store, run.sweep)), "iou")
+        noise = np.random.default_rng(1).normal(0, spread * 2**0.5, len(scores))
+        return difference, bootstrap.interval(np.diff(scores)[:, 0] + noise)
+
+    def __str__(self) -> str:
+        spread = "too few blocks for an interval"
+        if self.interval:
+            spread = f"95 %: {self.interval.low:+.2f} to {self.interval.high:+.2f}, paired, with seed noise"
+        difference = f"IoU differs from the baseline's by {self.difference:+.2f} ({spread})."
+        return f"{difference} Test {self.errors.unit}: {self.changes}."
+
+    def __repr__(self) -> str:
+        return f"<Comparison of run {self.errors.run.id} with {self.baseline.run.id}: IoU {self.difference:+.2f}>"
+
+    def _repr_html_(self) -> str:
+        title = escape(f"{self.errors.run}, against {self.baseline.run}")
+        shown = views.image_html(self.overlaid(), list(CHANGES.items())) if self.errors.has_map else ""
+        table = self.overlap().to_html(index=False, float_format="{:.1f}".format)
+        return (
+            f"<p><b>{title}</b></p><p>{escape(str(self))}</p>{shown}<p>The baseline's errors that recur, %:</p>{table}"
+        )
+
+
+def _described(run: Run) -> dict[str, object]:
+    shown = ["iou", *(name for name, score in SCORES.items() if score.sums == "shapes")]
+    return {
+        "run_id": run.id,
+        "dataset": run.sweep.dataset,
+        "synthetic": run.sweep.synthetic,
+        "model": run.sweep.model,
+        "bands": run.configuration.label,
+        "level": run.level,
+        "seed": run.seed,
+        **{name: run.scores[name] for name in shown},
+    }
+
+
+def _records(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> list[dict[str, object]]:
+    return [dict(zip(columns, row, strict=True)) for row in rows]
