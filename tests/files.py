@@ -13,6 +13,7 @@ import numpy as np
 import rasterio
 from affine import Affine
 
+from bandwise import AddRequest, Workspace
 from bandwise.cli import main
 from tests.toys import BANDS, toy_scene
 
@@ -47,9 +48,21 @@ def write_farm(folder, classes=2, shape=(200, 216), crs=UTM):
     return folder
 
 
-def add_farm(workspace, folder, name="farm", **changes):
+def farm_keywords(folder, **changes):
     usual = {"images": folder / "images", "labels": folder / "labels", "bands": BANDS, "positive": 20, "test": "test*"}
-    return workspace.add(name, **usual | changes)
+    return usual | changes
+
+
+def add_farm(workspace, folder, name="farm", **changes):
+    return workspace.add(name, **farm_keywords(folder, **changes))
+
+
+def draft_farm(folder, **changes):
+    return Workspace().draft(AddRequest(name="farm", **farm_keywords(folder, **changes)))
+
+
+def rows(workspace, query):
+    return workspace.query(query).table.to_pylist()
 
 
 def read_band(path):

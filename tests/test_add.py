@@ -7,15 +7,12 @@ from pyproj import Transformer
 from scipy import ndimage
 
 from bandwise.core.assets import Grid
-from bandwise.core.legend import LabelReading
 from bandwise.core.windows import Window
 from bandwise.data.pairing import pair
-from bandwise.data.sources import Split
+from bandwise.data.sources import Regions
 from bandwise.data.web_map import MapFrame
 from bandwise.errors import InputError
-from bandwise.store import datasets
-from bandwise.workflows.add import draft
-from tests.files import UTM, add_farm, bandwise, farm_request, north_up, write_raster
+from tests.files import UTM, add_farm, bandwise, draft_farm, north_up, write_raster
 from tests.toys import BANDS, toy_scene
 
 PIXELS, LABELS = toy_scene((160, 176))
@@ -25,10 +22,10 @@ WHOLE = Window.whole(LABELS.shape)
 def one_scene(folder, pixels=PIXELS, labels=LABELS, image=None, label=None, **changes):
     write_raster(folder / "images/a.tif", pixels, **image or {})
     write_raster(folder / "labels/a.tif", labels, **label or {})
-    return draft(farm_request(folder, **{"positive": (1,), "test": (), **changes})).dataset
+    return draft_farm(folder, **{"positive": (1,), "test": (), **changes}).dataset
 
 
-def ground_of(regions, shape, shifts=None):
+def uses_of(regions, shape, shifts=None):
     """How many times each pixel of a common grid is labelled in these regions."""
     uses = np.zeros(shape, int)
     for scene, source, window in regions:
@@ -44,31 +41,31 @@ def test_the_command_lists_the_classes_and_adding_again_changes_nothing(workspac
     assert "2 scenes at 10 m, bands green, red, nir" in first.out
     assert bandwise(*command, "--positive", "20").status == 0
     assert "--replace" in bandwise(*command).err
-    assert datasets.load(workspace, "farm").legend.positive == (20,)
+    assert workspace.dataset("farm").legend.positive == (20,)
     assert bandwise(*command, "--replace").status == 0
-    assert datasets.load(workspace, "farm").legend.classes == (10, 20)
+    assert workspace.dataset("farm").legend.classes == (10, 20)
 
 
 @pytest.mark.parametrize(("level", "gap"), [(0, 8), (3, 16)])
 def test_the_parts_of_a_split_lie_a_gap_apart(tmp_path, level, gap):
-    split = Split(one_scene(tmp_path, *toy_scene((500, 520))))
+    split = Regions(one_scene(tmp_path, *toy_scene((500, 520))))
     training, validation, test = (
-        ground_of(part, (500, 520)) > 0 for part in (split.training(level), split.validation(level), split.test())
+        uses_of(part, (500, 520)) > 0 for part in (split.training(level), split.validation(level), split.test())
     )
     assert test.mean() == pytest.approx(0.2, abs=0.03)
     for first, second in ((training, test), (training, validation), (validation, test)):
         assert ndimage.distance_transform_cdt(~second)[first].min() > gap
 
 
-def test_ground_that_scenes_share_is_in_one_part_and_counts_once(tmp_path):
+def test_land_that_scenes_share_is_in_one_part_and_counts_once(tmp_path):
     pixels, labels = toy_scene((300, 500))
     for name, shift in (("a", 0), ("b", 128), ("c", 200)):
         write_raster(
             tmp_path / f"images/{name}.tif", pixels[..., shift : shift + 300], transform=north_up(400_000 + 10 * shift)
         )
     write_raster(tmp_path / "labels/all.tif", labels)
-    split = Split(draft(farm_request(tmp_path, positive=(1,), test=())).dataset)
-    training, test = (ground_of(part, labels.shape, [0, 128, 200]) for part in (split.training(0), split.test()))
+    split = Regions(draft_farm(tmp_path, positive=(1,), test=()).dataset)
+    training, test = (uses_of(part, labels.shape, [0, 128, 200]) for part in (split.training(0), split.test()))
     assert test.max() == 1
     assert training.any()
     assert not (training * test).any()
@@ -81,7 +78,7 @@ def test_labels_in_another_crs_land_on_the_right_pixels(tmp_path):
     x, y = to_degrees.transform(lng, lat, direction="INVERSE")
     fine = LABELS[((5_300_000 - y) // 10).astype(int).clip(0, 159), ((x - 400_000) // 10).astype(int).clip(0, 175)]
     dataset = one_scene(tmp_path, labels=fine, label={"crs": "EPSG:4326", "transform": north_up(west, north, 2e-5)})
-    np.testing.assert_array_equal(Split(dataset).whole(0).read_labels(WHOLE), LABELS)
+    np.testing.assert_array_equal(Regions(dataset).whole(0).read_labels(WHOLE), LABELS)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +93,7 @@ def test_labels_in_another_crs_land_on_the_right_pixels(tmp_path):
 def test_every_kind_of_nodata_is_left_out(tmp_path, dtype, fill, profile):
     pixels = PIXELS.astype(dtype)
     pixels[:, :10] = fill
-    source = Split(one_scene(tmp_path, pixels, image=profile)).whole(0)
+    source = Regions(one_scene(tmp_path, pixels, image=profile)).whole(0)
     assert source.read(WHOLE).valid.all(1).tolist() == [False] * 10 + [True] * 150
     assert (source.read_labels(WHOLE)[:10] == -1).all()
 
@@ -107,16 +104,16 @@ def test_a_band_tagged_alpha_is_a_mask_unless_it_is_named(tmp_path):
     with pytest.raises(InputError, match="does not say what its 4 bands are"):
         one_scene(tmp_path, np.stack([*colour, fourth]), image=rgba, bands=())
     named = one_scene(tmp_path, np.stack([*colour, fourth]), image=rgba, bands=("red", "green", "blue", "nir"))
-    assert Split(named).whole(0).read(WHOLE).valid.all()
+    assert Regions(named).whole(0).read(WHOLE).valid.all()
     masked = one_scene(tmp_path, np.stack([*colour, np.where(fourth, 255, 0).astype(np.uint8)]), image=rgba, bands=())
     assert masked.scenes[0].bands == ("red", "green", "blue")
-    assert Split(masked).whole(0).read(WHOLE).valid.sum() == 150 * 176
+    assert Regions(masked).whole(0).read(WHOLE).valid.sum() == 150 * 176
 
 
 def test_descriptions_name_the_bands_which_come_out_in_spectral_order(tmp_path):
     dataset = one_scene(tmp_path, PIXELS[::-1], image={"descriptions": ("B08", "Red", "b3")}, bands=())
     assert dataset.bands == BANDS
-    np.testing.assert_array_equal(Split(dataset).whole(0).read(WHOLE).pixels, PIXELS)
+    np.testing.assert_array_equal(Regions(dataset).whole(0).read(WHOLE).pixels, PIXELS)
 
 
 @pytest.mark.parametrize(
@@ -139,16 +136,16 @@ def test_chips_without_a_crs_pair_by_number_and_leftovers_are_listed(tmp_path):
         chip = {"crs": None, "driver": "PNG"}
         write_raster(tmp_path / f"images/2023 é_patchN_{number}.PNG", (pixels // 8).astype(np.uint8), **chip)
         write_raster(tmp_path / f"labels/2023_mask_{number % 10}.png", labels * 255, **chip)
-    drafted = draft(farm_request(tmp_path, positive=(255,), test=("*_2",), gsd_m=0.5))
+    drafted = draft_farm(tmp_path, positive=(255,), test=("*_2",), gsd=0.5)
     assert [scene.labels.path.name for scene in drafted.dataset.scenes] == ["2023_mask_1.png", "2023_mask_2.png"]
     assert ["patchN_10" in drafted.notes[0], "mask_0" in drafted.notes[1], drafted.dataset.gsd_m] == [True, True, 0.5]
 
 
 def test_background_tagged_as_nodata_is_refused_with_a_remedy_that_works(tmp_path):
-    with pytest.raises(InputError, match=r"single class.*--nodata-is-class"):
+    with pytest.raises(InputError, match=r"single class.*`nodata_is_class=True`"):
         one_scene(tmp_path, label={"nodata": 0})
-    dataset = one_scene(tmp_path, label={"nodata": 0}, reading=LabelReading(nodata_is_class=True))
-    np.testing.assert_array_equal(Split(dataset).whole(0).read_labels(WHOLE), LABELS)
+    dataset = one_scene(tmp_path, label={"nodata": 0}, nodata_is_class=True)
+    np.testing.assert_array_equal(Regions(dataset).whole(0).read_labels(WHOLE), LABELS)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +164,7 @@ def test_background_tagged_as_nodata_is_refused_with_a_remedy_that_works(tmp_pat
         ({"labels": LABELS[1:], "label": {"crs": None}}, "must be the same size"),
         ({"test": ("x*",)}, "matches no image"),
         ({"test": ("*",)}, "matches every image"),
-        ({"gsd_m": 0.5}, "CRS gives 10 m"),
+        ({"gsd": 0.5}, "CRS gives 10 m"),
         ({"images": ("/no/such/*.tif",)}, "matches no file"),
     ],
 )
@@ -189,7 +186,7 @@ def test_a_bad_file_is_named_and_nothing_is_half_added(workspace, farm, spoil, m
     spoil(farm / "images/train.tif")
     with pytest.raises(InputError, match=message):
         add_farm(workspace, farm)
-    assert not list(workspace.folder("datasets").iterdir())
+    assert not list(workspace.store.folder("datasets").iterdir())
 
 
 @given(st.floats(0, 360), st.sampled_from([-1, 1]), st.integers(0, 39), st.integers(0, 29))
@@ -212,8 +209,8 @@ def test_scenes_placed_by_a_world_file_alone_do_not_leak_either(tmp_path):
         for kind, values in (("images", pixels), ("labels", labels)):
             place = {"crs": None, "transform": north_up(5000 + 10 * shift)}
             write_raster(tmp_path / f"{kind}/{name}.tif", values[..., shift : shift + 200], **place)
-    split = Split(draft(farm_request(tmp_path, positive=(1,), test=("b*",))).dataset)
-    assert ground_of(split.training(0), labels.shape).any(0).nonzero()[0].max() < 100 - 8
+    split = Regions(draft_farm(tmp_path, positive=(1,), test=("b*",)).dataset)
+    assert uses_of(split.training(0), labels.shape).any(0).nonzero()[0].max() < 100 - 8
 
 
 def test_names_of_two_styles_all_pair(tmp_path):

@@ -1,6 +1,7 @@
 """Kills, full disks and processes that share a workspace."""
 
 import errno
+import json
 import multiprocessing
 import os
 import shutil
@@ -16,8 +17,7 @@ import pytest
 from bandwise.core.assets import Grid
 from bandwise.data import writing
 from bandwise.errors import WriteError
-from bandwise.experiments import jobs
-from bandwise.store import database, datasets, query, weights
+from bandwise.store import database, run_files
 from bandwise.store.run_files import RunFolder
 from tests.files import add_farm, bandwise, read_band, start_bandwise, wait_until, write_raster
 from tests.toys import toy_scene
@@ -32,7 +32,7 @@ def adding(farm):
 
 
 def local_runs(workspace):
-    return {row["run_id"]: row["iou"] for row in database.rows(workspace, "FROM results WHERE source = 'local'")}
+    return {run.id: run.scores.iou for sweep in workspace.sweeps() if sweep.source == "local" for run in sweep.runs}
 
 
 def in_process(home, threads, arguments):
@@ -47,7 +47,13 @@ def kill_after(started, seconds, workspace, *arguments, threads=1):
     """Counted from when `started` holds, so that the moment falls in the work and not in Python's imports."""
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     context.set_forkserver_preload(
-        [__name__, "bandwise.experiments.training", "bandwise.mapping.mapper", "torch._dynamo"]
+        [
+            __name__,
+            "bandwise.experiments.training",
+            "bandwise.mapping.mapper",
+            "bandwise.models.network_model",
+            "torch._dynamo",
+        ]
     )
     process = context.Process(target=in_process, args=(str(workspace.root), threads, arguments))
     process.start()
@@ -63,14 +69,15 @@ def kill_after(started, seconds, workspace, *arguments, threads=1):
 
 
 def assert_sound(workspace, finished):
-    """Gives the runs that are recorded now."""
-    assert not [job for job in jobs.listing(workspace) if job.is_active]
+    """Check that no run is lost or half written, and return the runs that are recorded now."""
+    assert not [job for job in workspace.jobs() if job.is_active]
     recorded = local_runs(workspace)
     assert finished.items() <= recorded.items()
-    folders = [RunFolder(path) for path in workspace.folder("runs").glob("[!.]*")]
+    folders = [RunFolder(path) for path in workspace.store.folder("runs").glob("[!.]*")]
     assert set(recorded) <= {folder.path.name for folder in folders}
     for folder in folders:
-        assert folder.read_record().run["run_id"] == folder.path.name and weights.read_state(folder.weights)
+        assert json.loads(folder.record.read_text())["run"]["run_id"] == folder.path.name
+        assert run_files.read_state(folder.weights)
         assert set(np.unique(read_band(folder.prediction("test")))) <= {0, 1}
     return recorded
 
@@ -88,18 +95,18 @@ def test_twenty_kills_across_add_sweep_and_predict_lose_nothing(workspace, farm,
     random, finished, killed = np.random.default_rng(0), {}, 0
     while killed < 6:
         killed += kill_after(lambda: True, random.uniform(0, 0.15), workspace, *adding(farm))
-        assert not datasets.names(workspace) or len(datasets.load(workspace, "farm").scenes) == 2
+        assert not workspace.dataset_names() or len(workspace.dataset("farm").scenes) == 2
     assert bandwise(*adding(farm)).status == 0
 
     while killed < 14:
-        drafting = new_draft_in(workspace.folder("runs"))
+        drafting = new_draft_in(workspace.store.folder("runs"))
         killed += kill_after(drafting, random.uniform(0, 1), workspace, *SWEEP, threads=2 if killed == 9 else 1)
         finished = assert_sound(workspace, finished)
         if len(finished) == 8:
-            shutil.rmtree(workspace.folder("runs"))
-            workspace.database.unlink()
+            shutil.rmtree(workspace.store.folder("runs"))
+            workspace.store.database.unlink()
             finished = {}
-    assert "died" in {job.state for job in jobs.listing(workspace)}
+    assert "died" in {job.state for job in workspace.jobs()}
     assert bandwise(*SWEEP).status == 0
     finished = assert_sound(workspace, finished)
     assert len(finished) == 8
@@ -154,7 +161,7 @@ def test_a_full_disk_gets_a_message_and_repeating_finishes(workspace, farm, disk
         assert done.status == 2 and any(word in done.err for word in ("disk", f"[Errno {errno.EFBIG}]")), done.err
 
     refused(100, *adding(farm))
-    assert datasets.names(workspace) == [] and bandwise(*adding(farm)).status == 0
+    assert workspace.dataset_names() == [] and bandwise(*adding(farm)).status == 0
     refused(100_000, "sql", "FROM results")
     one = "sweep", "farm", "--steps=8", "--levels=0"
     assert bandwise(*one, "--bands=nir").status == 0
@@ -180,7 +187,7 @@ def test_two_sweeps_and_queries_share_a_workspace(workspace, farm, monkeypatch):
     sweeps = [start_bandwise(workspace, *SWEEP, *more, **QUIET) for more in ([], ["--levels=1,2"])]
     counts = []
     while any(each.poll() is None for each in sweeps):
-        counts.append(query.run_query(workspace, "FROM results WHERE source = 'local'").table.num_rows)
+        counts.append(workspace.query("FROM results WHERE source = 'local'").table.num_rows)
         assert len(local_runs(workspace)) >= counts[-1]
     assert [each.returncode for each in sweeps] == [0, 0], [each.stderr.read() for each in sweeps]
     assert counts == sorted(counts) and len(set(counts)) > 2 and len(assert_sound(workspace, {})) == 12
@@ -191,7 +198,7 @@ def test_a_writer_waits_for_another_program_that_has_the_database_open(workspace
     script = (
         "import duckdb, sys, time; held = duckdb.connect(sys.argv[1], read_only=True); print(flush=True); time.sleep(1)"
     )
-    with subprocess.Popen([sys.executable, "-c", script, workspace.database], stdout=subprocess.PIPE) as reader:
+    with subprocess.Popen([sys.executable, "-c", script, workspace.store.database], stdout=subprocess.PIPE) as reader:
         reader.stdout.readline()
-        with database.writing(workspace) as connection:
-            assert connection.execute("SELECT format FROM meta").fetchall() == [(1,)]
+        with database.writing(workspace.store) as connection:
+            assert connection.execute("SELECT format FROM meta").fetchall() == [(2,)]

@@ -8,15 +8,10 @@ import pytest
 import shapely
 from pyproj import Transformer
 
-from bandwise.core.legend import LabelReading
 from bandwise.core.windows import Window
-from bandwise.data.sources import Split
+from bandwise.data.sources import Regions
 from bandwise.errors import InputError
-from bandwise.store import datasets
-from bandwise.store import housekeeping
-from bandwise.workflows.add import draft
-from bandwise.workflows.add_inspection import AddRequest
-from tests.files import UTM, add_farm, bandwise, farm_request, north_up, write_raster
+from tests.files import UTM, add_farm, bandwise, draft_farm, north_up, write_raster
 from tests.test_add import LABELS, PIXELS, WHOLE, one_scene
 from tests.test_sweep import local_runs, sweep_runs
 from tests.toys import toy_scene
@@ -49,8 +44,8 @@ def stripes():
 
 def labels_of(folder, path, **changes):
     write_raster(folder / "images/a.tif", PIXELS)
-    drafted = draft(farm_request(folder, **{"labels": (str(path),), "positive": (), "test": (), **changes}))
-    return Split(drafted.dataset).whole(0).read_labels(WHOLE), drafted
+    drafted = draft_farm(folder, **{"labels": (str(path),), "positive": (), "test": (), **changes})
+    return Regions(drafted.dataset).whole(0).read_labels(WHOLE), drafted
 
 
 @pytest.mark.parametrize("suffix", [".shp", ".zip", ".gpkg", ".geojson"])
@@ -68,24 +63,24 @@ def test_polygons_in_any_format_and_crs_with_z_holes_and_parts(tmp_path, suffix)
         promote_to_multi=True,
     )
     path = shutil.make_archive(tmp_path / "parcels", "zip", path.parent) if suffix == ".zip" else path.parent
-    found, drafted = labels_of(tmp_path, path, reading=LabelReading(field="crop"))
+    found, drafted = labels_of(tmp_path, path, label_field="crop")
     np.testing.assert_array_equal(found, expected)
     assert drafted.dataset.legend.names == ("(outside)", "Maize", "wheat")
     assert "outside the polygons is background" in drafted.notes[0]
     np.testing.assert_array_equal(labels_of(tmp_path, path)[0], expected > 0)
 
 
-def test_names_are_matched_loosely_and_ground_outside_can_be_unlabelled(tmp_path):
+def test_names_are_matched_loosely_and_land_outside_can_be_unlabelled(tmp_path):
     names = ["Maize, grain", "maize,  grain ", "Wheat", None] * 40
     path = write_vectors(tmp_path / "a.gpkg", [box(row, 0, 1, 170) for row in range(160)], fields={"crop": names})
-    reading = LabelReading(field="crop", outside_is_unlabelled=True)
-    found, _ = labels_of(tmp_path, path, reading=reading, positive=("MAIZE, grain",))
+    reading = {"label_field": "crop", "outside": "unlabelled"}
+    found, _ = labels_of(tmp_path, path, **reading, positive=("MAIZE, grain",))
     assert found[:4, 0].tolist() == [1, 1, 0, -1]
     assert (found[:, 170:] == -1).all()
     with pytest.raises(InputError, match=r"no value 'rye'\. It holds: Maize, grain; Wheat"):
-        labels_of(tmp_path, path, reading=reading, positive=("rye",))
+        labels_of(tmp_path, path, **reading, positive=("rye",))
     with pytest.raises(InputError, match=r"no field 'kind'\. Its fields are: crop"):
-        labels_of(tmp_path, path, reading=LabelReading(field="kind"))
+        labels_of(tmp_path, path, label_field="kind")
 
 
 @pytest.mark.parametrize("has_cpg", [True, False])
@@ -95,8 +90,8 @@ def test_gbk_attributes(tmp_path, has_cpg):
     )
     if not has_cpg:
         path.with_suffix(".cpg").unlink()
-    reading = LabelReading(field="地类", encoding=None if has_cpg else "gbk")
-    np.testing.assert_array_equal(labels_of(tmp_path, path, reading=reading, positive=("耕地",))[0], stripes()[1] == 1)
+    reading = {"label_field": "地类", "encoding": None if has_cpg else "gbk"}
+    np.testing.assert_array_equal(labels_of(tmp_path, path, **reading, positive=("耕地",))[0], stripes()[1] == 1)
 
 
 def test_bad_geometries_are_repaired_or_skipped_and_counted(tmp_path):
@@ -111,7 +106,7 @@ def test_bad_geometries_are_repaired_or_skipped_and_counted(tmp_path):
 def test_a_changed_attribute_table_is_noticed(tmp_path):
     options = {"geometry_type": "Polygon"}
     path = write_vectors(tmp_path / "v/a.shp", stripes()[0], fields={"code": [1, 2]}, **options)
-    dataset = labels_of(tmp_path, path, reading=LabelReading(field="code"))[1].dataset
+    dataset = labels_of(tmp_path, path, label_field="code")[1].dataset
     write_vectors(path, stripes()[0], fields={"code": [2, 1]}, **options)
     with pytest.raises(InputError, match=r"a\.dbf has changed"):
         dataset.check_files()
@@ -128,7 +123,7 @@ def test_colours_and_three_equal_bands_are_classes(tmp_path, colours, positive, 
     painted = np.uint8(colours)[LABELS].transpose(2, 0, 1)
     assert list(one_scene(tmp_path, labels=painted, positive=()).legend.names) == names
     np.testing.assert_array_equal(
-        Split(one_scene(tmp_path, labels=painted, positive=(positive,))).whole(0).read_labels(WHOLE), LABELS
+        Regions(one_scene(tmp_path, labels=painted, positive=(positive,))).whole(0).read_labels(WHOLE), LABELS
     )
 
 
@@ -139,8 +134,8 @@ def test_a_file_per_band_makes_one_scene_on_the_finest_grid(tmp_path):
     ramp = np.tile(np.uint16(110 + 20 * np.arange(88)), (80, 1))
     write_raster(tmp_path / "images/T31_B11_20m.tif", ramp, transform=north_up(size=20))
     write_raster(tmp_path / "labels/a.tif", LABELS)
-    dataset = draft(farm_request(tmp_path, bands=(), positive=(1,), test=())).dataset
-    patch = Split(dataset).whole(0).read(WHOLE)
+    dataset = draft_farm(tmp_path, bands=(), positive=(1,), test=()).dataset
+    patch = Regions(dataset).whole(0).read(WHOLE)
     assert (dataset.scenes[0].name, dataset.bands, dataset.gsd_m) == ("T31", ("green", "red", "swir1"), 10)
     np.testing.assert_array_equal(patch.pixels[:2, :, 1:], PIXELS[:2, :, 1:])
     np.testing.assert_allclose(patch.pixels[2, 5, 1:-1], 105 + 10 * np.arange(1, 175), atol=0.5)
@@ -171,7 +166,7 @@ def test_iflyteks_layout_scenes_with_a_shapefile_each(workspace, tmp_path):
         bandwise("add", "mine", *files, "--bands", "blue,green,red,nir", "--positive", "1", "--split", "scenes").status
         == 0
     )
-    scenes = datasets.load(workspace, "mine").scenes
+    scenes = workspace.dataset("mine").scenes
     assert [scene.labels.path.stem for scene in scenes] == [scene.name for scene in scenes]
     assert [scene.test for scene in scenes if scene.test] == [(WHOLE,)]
     assert sweep_runs(workspace, dataset="mine")[0]["iou"] is not None
@@ -185,22 +180,20 @@ def test_five_billion_pixels_layout_24_classes_and_an_unlabelled_0(workspace, tm
         write_raster(tmp_path / f"Annotation__index/{name}_24label.png", labels, crs=None, driver="PNG")
     files = "--images", tmp_path / "Image_16bit_BGRNir", "--labels", tmp_path / "Annotation__index"
     assert bandwise("add", "mine", *files, "--bands", "blue,green,red,nir", "--ignore", "0", "--gsd", "4").status == 0
-    assert datasets.load(workspace, "mine").legend.classes == tuple(range(1, 25))
+    assert workspace.dataset("mine").legend.classes == tuple(range(1, 25))
     assert [run["classes"] for run in sweep_runs(workspace, dataset="mine", bands="named")] == [24] * 3
 
 
 def test_renaming_keeps_the_runs_and_deleting_spares_the_users_files(workspace, farm):
-    uploaded = housekeeping.keep_uploads(
-        workspace, {f"../{path.name}": path.read_bytes() for path in (farm / "labels").iterdir()}
-    )
+    uploaded = workspace.upload({f"../{path.name}": path.read_bytes() for path in (farm / "labels").iterdir()})
     add_farm(workspace, farm, labels=(str(uploaded),))
     (run,) = sweep_runs(workspace, protocol="warm", audit=False)
-    housekeeping.rename(workspace, "farm", "O'Neil")
+    workspace.rename("farm", "O'Neil")
     assert sweep_runs(workspace, dataset="O'Neil", protocol="warm", audit=False) == [{**run, "dataset": "O'Neil"}]
-    assert add_farm(workspace, farm, labels=(str(uploaded),)).key != datasets.load(workspace, "O'Neil").key
-    housekeeping.delete(workspace, "O'Neil")
-    assert (local_runs(workspace), list(workspace.folder("runs").iterdir()), uploaded.exists()) == ([], [], True)
-    housekeeping.delete(workspace, "farm")
+    assert add_farm(workspace, farm, labels=(str(uploaded),)).key != workspace.dataset("O'Neil").key
+    workspace.delete("O'Neil")
+    assert (local_runs(workspace), list(workspace.store.folder("runs").iterdir()), uploaded.exists()) == ([], [], True)
+    workspace.delete("farm")
     assert (uploaded.exists(), len(list(farm.glob("*/*.tif")))) == (False, 4)
 
 
@@ -219,10 +212,8 @@ def test_band_files_are_named_by_their_product_or_in_their_order(tmp_path, files
     for name, band in zip(files, pixels, strict=True):
         write_raster(tmp_path / "images" / f"{name}.tif", band)
     write_raster(tmp_path / "labels.tif", labels)
-    scene = draft(AddRequest("x", (str(tmp_path / "images"),), (str(tmp_path / "labels.tif"),), given)).dataset.scenes[
-        0
-    ]
-    found = {band: path.stem for band, path in zip(scene.bands, scene.image_paths, strict=True)}
+    (scene,) = draft_farm(tmp_path, labels=tmp_path / "labels.tif", bands=given, positive=(), test=()).dataset.scenes
+    found = {asset.band: asset.path.stem for asset in scene.assets}
     assert found == dict(zip(("green", "red", "nir"), files, strict=True))
 
 
@@ -230,6 +221,6 @@ def test_a_mistyped_band_does_not_rename_files_that_say_what_they_are(tmp_path):
     pixels, labels = toy_scene((64, 64))
     for name, band in zip(("green", "red", "nir"), pixels, strict=True):
         write_raster(tmp_path / "images" / f"s_{name}.tif", band)
-    files = (str(tmp_path / "images"),), (str(write_raster(tmp_path / "labels.tif", labels)),)
+    path = write_raster(tmp_path / "labels.tif", labels)
     with pytest.raises(InputError, match="no file for the band 'nri'"):
-        draft(AddRequest("x", *files, ("green", "red", "nri")))
+        draft_farm(tmp_path, labels=path, bands=("green", "red", "nri"))

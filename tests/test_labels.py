@@ -78,7 +78,7 @@ def test_a_map_with_no_crs_is_written_traced_and_read_without_a_warning(tmp_path
         raster.write(values, 1)
     writing.add_overviews(draft)
     writing.to_cog(draft, classes)
-    polygons.write_parcels(parcels, classes, classes, legend, gsd_m=10)
+    polygons.write_features(parcels, polygons.trace_parcels(classes, legend, gsd_m=10), "parcels")
 
     found = geopandas.read_file(parcels) if suffix == ".gpkg" else geopandas.read_parquet(parcels)
     assert found[["code", "class", "hectares"]].to_numpy().tolist() == [[1, "positive", 10.0]]

@@ -6,15 +6,12 @@ import numpy as np
 import pytest
 import rasterio
 
-from bandwise.analysis.explore import infer
-from bandwise.analysis.views import scene_names, views_of
 from bandwise.core.windows import Window
 from bandwise.data.file_patterns import find_files
 from bandwise.data.finding import find_images
-from bandwise.data.reader import open_image
-from bandwise.data.sources import Split
+from bandwise.data.reader import Reader
+from bandwise.data.sources import Regions
 from bandwise.experiments import evaluation
-from bandwise.store import datasets
 from tests.files import bandwise, read_band
 from tests.test_sweep import sweep_runs
 
@@ -32,11 +29,11 @@ def add_real(workspace, real_data, name):
     images, labels, options = DATASETS[name]
     result = bandwise("add", name, "--images", real_data / images, "--labels", real_data / labels, *options.split())
     assert result.status == 0, result.err
-    return datasets.load(workspace, name)
+    return workspace.dataset(name)
 
 
 def test_s2glc_has_its_known_ceilings_and_a_short_run_beats_a_per_pixel_forest(workspace, real_data):
-    test = Split(add_real(workspace, real_data, "s2glc")).test()
+    test = Regions(add_real(workspace, real_data, "s2glc")).test()
     assert [evaluation.ceiling(test, level, 2) for level in (0, 1, 2)] == pytest.approx([100, 93.6, 87.9], abs=0.05)
     (run,) = sweep_runs(workspace, dataset="s2glc", bands="rgb-nir", steps=100)
     assert run["iou_low"] > FOREST_IOU
@@ -58,11 +55,11 @@ def test_from_files_to_an_error_map(workspace, real_data, name, bands, accuracy)
 
 def test_a_baseline_4_product_loses_its_offset_and_its_zero_collar(real_data):
     (found,) = find_images(find_files([str(real_data / "ireland")], ""))
-    with open_image(found.paths, found.bands()) as image, rasterio.open(found.paths[0]) as raster:
-        patch, stored = image.read(Window.whole(image.shape)), raster.read(1)
+    patch, stored = Reader(found.assets(), found.grid).read(found.grid.whole), read_band(found.paths[0])
+
     assert patch.bands == ("red", "nir08")
     assert not patch.valid[stored == 0].any()
-    np.testing.assert_array_equal(patch.pixels[0][patch.valid], stored[patch.valid] - 1000.0)
+    np.testing.assert_allclose(patch.pixels[0][patch.valid], (stored[patch.valid] - 1000.0) / 10_000, atol=1e-7)
 
 
 def crops(*arguments):

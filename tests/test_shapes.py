@@ -8,10 +8,7 @@ from scipy import ndimage
 from sklearn import metrics
 
 from bandwise.core.windows import Window
-from bandwise.metrics import shapes
-from bandwise.metrics import overlap
-from bandwise.metrics import shapes
-from bandwise.metrics import confusion
+from bandwise.metrics import confusion, overlap, shapes
 from bandwise.metrics.parcels import ParcelMatcher, Pieces
 
 seeds, sides = st.integers(0, 10_000), st.integers(1, 30)
@@ -33,7 +30,8 @@ def global_errors(parcels, **options):
 
 
 def f_score(truth, predicted, tolerance):
-    return shapes.boundary_f(shapes.outline_matches(truth, predicted, tolerance).sum((1, 2)))
+    sums = dict(zip(shapes.OUTLINES, shapes.outline_matches(truth, predicted, tolerance).sum((1, 2)), strict=True))
+    return shapes.boundary_f(np.array([sums.get(name, 0) for name in shapes.COLUMNS]))
 
 
 @pytest.mark.parametrize(

@@ -6,20 +6,12 @@ import pyarrow
 import pytest
 from pyarrow import parquet
 
-from bandwise.analysis.summaries import EXAMPLE_QUERIES
+from bandwise import Workspace
 from bandwise.core.files import staged
 from bandwise.errors import InputError, QueryError
-from bandwise.store import details
-from bandwise.store import database
-from bandwise.store import datasets
-from bandwise.store import query
-from bandwise.store import published
-from bandwise.store import results
-from bandwise.store import shipping
-from bandwise.store.query import Limits, run_query
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.choose_sweep import choose_sweep
-from tests.files import add_farm, bandwise
+from bandwise.store import database, details, shipping
+from bandwise.store.query import Answer, QueryLimits, run_query
+from tests.files import add_farm, bandwise, rows
 
 PUBLIC_COLUMNS = """run_id, sweep_id, source, dataset, model, protocol, degradation, bands, n_bands, level, gsd_m,
 steps, seed, iou, iou_low, iou_high, iou_val, iou_coarse, miou, f1, precision, recall, accuracy, area_bias, best_step,
@@ -27,12 +19,12 @@ train_seconds"""
 
 
 def test_every_published_table_ships_whole_with_its_citation(workspace):
-    catalogue = {row["name"]: row for row in database.rows(workspace, "FROM published.catalogue")}
-    files = sorted(published.FOLDER.glob("*.csv"))
+    catalogue = {row["name"]: row for row in rows(workspace, "FROM published.catalogue")}
+    files = sorted(shipping.PUBLISHED.glob("*.csv"))
     assert sorted(catalogue) == sorted(path.stem for path in files)
     for path in files:
         printed = list(csv.DictReader(path.read_text().splitlines()))
-        shipped = database.rows(workspace, f"FROM published.{path.stem}")
+        shipped = rows(workspace, f"FROM published.{path.stem}")
         column = "recomputed" if path.stem == "recomputed" else "value"
         assert [row[column] for row in shipped] == [float(row[column]) for row in printed]
         assert "doi:" in catalogue[path.stem]["citation"] or path.stem == "recomputed"
@@ -42,27 +34,27 @@ def test_the_shipped_file_is_what_its_sources_build(tmp_path):
     shipping.build(tmp_path / "fresh.duckdb", [], {})
     for query in ("FROM results WHERE source = 'published' ORDER BY run_id", "FROM published.catalogue"):
         with (
-            database.open_checked(tmp_path / "fresh.duckdb") as fresh,
-            database.open_checked(database.SHIPPED) as shipped,
+            database.connected(tmp_path / "fresh.duckdb", read_only=True) as fresh,
+            database.connected(database.SHIPPED, read_only=True) as shipped,
         ):
             assert fresh.execute(query).fetchall() == shipped.execute(query).fetchall()
 
 
 def test_results_has_the_public_columns_and_every_published_dataset(workspace):
-    rows = database.rows(workspace, f"SELECT {PUBLIC_COLUMNS} FROM results")
-    assert len({row["run_id"] for row in rows}) == len(rows)
-    assert {row["dataset"] for row in rows if row["source"] == "published"} == {
+    found = rows(workspace, f"SELECT {PUBLIC_COLUMNS} FROM results")
+    assert len({row["run_id"] for row in found}) == len(found)
+    assert {row["dataset"] for row in found if row["source"] == "published"} == {
         *("iflytek", "shanglin", "five-billion-pixels", "qingtongxia")
     }
-    assert sum((row["source"], row["dataset"], row["model"]) == ("reference", "s2glc", "lite") for row in rows) >= 45
+    assert sum((row["source"], row["dataset"], row["model"]) == ("reference", "s2glc", "lite") for row in found) >= 45
 
 
 def test_a_new_shipped_file_replaces_shipped_rows_and_keeps_local_ones(swept, tmp_path, monkeypatch):
-    workspace = Workspace.at(tmp_path / "home")
-    shutil.copyfile(swept[0].database, workspace.database)
-    shipping.build(tmp_path / "next.duckdb", [workspace.database], {"farm": "a citation"})
+    workspace = Workspace(tmp_path / "home")
+    shutil.copyfile(swept[0].store.database, workspace.store.database)
+    shipping.build(tmp_path / "next.duckdb", [workspace.store.database], {"farm": "a citation"})
     monkeypatch.setattr(database, "SHIPPED", tmp_path / "next.duckdb")
-    found = database.rows(
+    found = rows(
         workspace,
         "SELECT source, dataset, count(*) AS runs FROM results WHERE source <> 'published' GROUP BY ALL ORDER BY ALL",
     )
@@ -74,43 +66,40 @@ def test_a_new_shipped_file_replaces_shipped_rows_and_keeps_local_ones(swept, tm
     [
         ("gap = 8", "gap = ", "not valid UTF-8 TOML"),
         ("gap = 8", "gapp = 8", "gap"),
+        ("gap = 8", "gap = -1", r"farm\.toml: -1 cannot be used for `gap`"),
+        ('band = "red"', 'band = "green"', "has bands"),
         ("test = [[0, 0, 200, 216]]", "test = [[0, 0, 300, 216]]", "is not inside test"),
         ("test = [[0, 0, 200, 216]]", "test = [[0, 0, 9, 9], [5, 5, 9, 9]]", "overlap in test"),
-        ("test = [[0, 0, 200, 216]]", "test = []", "no scene has test ground"),
+        ("test = [[0, 0, 200, 216]]", "test = []", "no scene has a test window"),
     ],
 )
 def test_a_mistake_in_a_dataset_file_is_named(workspace, farm, old, new, message):
     add_farm(workspace, farm)
-    path = datasets.path_of(workspace, "farm")
+    path = workspace.dataset_path("farm")
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
-        datasets.load(workspace, "farm")
+        workspace.dataset("farm")
 
 
 def test_a_dataset_file_saved_on_windows_reads_the_same(workspace, farm):
     added = add_farm(workspace, farm)
-    path = datasets.path_of(workspace, "farm")
+    path = workspace.dataset_path("farm")
     path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert datasets.load(workspace, "farm") == added
+    assert workspace.dataset("farm") == added
 
 
 @pytest.mark.parametrize("name", ["<b>x</b>", "O'Neil", "../x", "=1+1", "农田 é", "..", 'a"b\\c', "100%41"])
 def test_a_datasets_name_stays_text(workspace, farm, name):
     add_farm(workspace, farm, name)
-    assert datasets.names(workspace) == [name]
-    assert datasets.path_of(workspace, name).parent == workspace.folder("datasets")
-    assert datasets.load(workspace, name).key == name
+    assert workspace.dataset_names() == [name]
+    assert workspace.dataset_path(name).parent == workspace.store.folder("datasets")
+    assert workspace.dataset(name).key == name
 
 
 def test_a_file_that_was_not_finished_does_not_appear(tmp_path):
     with pytest.raises(ZeroDivisionError), staged(tmp_path / "out") as draft:
         draft.write_text(str(draft.write_text("half") / 0))
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("sql", EXAMPLE_QUERIES.values(), ids=EXAMPLE_QUERIES)
-def test_the_example_queries_find_rows(workspace, sql):
-    assert run_query(workspace, sql).table.num_rows
 
 
 @pytest.mark.parametrize(
@@ -130,16 +119,16 @@ def test_the_example_queries_find_rows(workspace, sql):
 def test_sql_cannot_write_or_reach_files(workspace, tmp_path, sql):
     (tmp_path / "private.csv").write_text("a\n1\n")
     with pytest.raises(QueryError):
-        run_query(workspace, sql.format(folder=tmp_path))
+        run_query(workspace.store, sql.format(folder=tmp_path))
     assert [path.name for path in tmp_path.iterdir()] == ["private.csv"]
 
 
 def test_sql_is_bounded_in_time_memory_and_rows(workspace):
     with pytest.raises(QueryError, match=r"limit of 1\.5 s"):
-        run_query(workspace, "SELECT sum(hash(range)) FROM range(1e13::BIGINT)", Limits(seconds=1.5))
+        run_query(workspace.store, "SELECT sum(hash(range)) FROM range(1e13::BIGINT)", QueryLimits(seconds=1.5))
     with pytest.raises(QueryError, match=r"more than 300 MB|Out of Memory"):
-        run_query(workspace, "SELECT repeat('x', 2000000000)", Limits(megabytes=300))
-    answer = run_query(workspace, "FROM range(1e12::BIGINT)", Limits(rows=7))
+        run_query(workspace.store, "SELECT repeat('x', 2000000000)", QueryLimits(megabytes=300))
+    answer = run_query(workspace.store, "FROM range(1e12::BIGINT)", QueryLimits(rows=7))
     assert (answer.table.num_rows, answer.truncated) == (7, True)
 
 
@@ -155,22 +144,20 @@ def test_the_sql_command_prints_csv_or_one_error():
 
 def test_exports_keep_text_as_text_and_numbers_as_numbers():
     table = pyarrow.table({"name": ["=1+1", "O'Neil, Jr", None], "bias": [-1.5, 2.0, None]})
-    assert list(csv.reader(io.StringIO(query.as_csv(table))))[1:] == [
+    assert list(csv.reader(io.StringIO(Answer(table, False).to_csv())))[1:] == [
         ["'=1+1", "-1.5"],
         ["O'Neil, Jr", "2.0"],
         ["", ""],
     ]
-    assert parquet.read_table(io.BytesIO(query.as_parquet(table))) == table
+    assert parquet.read_table(io.BytesIO(Answer(table, False).to_parquet())) == table
 
 
 def test_a_large_database_gives_the_same_answers_from_the_copies_elsewhere(swept, monkeypatch):
+    samples = [swept[0].sweep(name).runs[::-4] for name in ("farm", "s2glc")]
+
     def answers():
-        found = []
-        for sweep in (choose_sweep(swept[0], "farm"), choose_sweep(swept[0], "s2glc")):
-            run_ids = [run["run_id"] for run in results.runs(swept[0], sweep["sweep_id"])][::-4]
-            for read in (details.block_tallies, details.shape_tallies):
-                found.append(read(swept[0], sweep, run_ids).tallies.tolist())
-        return found
+        readers = details.block_tallies, details.shape_tallies
+        return [read(swept[0].store, runs).tallies.tolist() for runs in samples for read in readers]
 
     small = answers()
     monkeypatch.setattr(database, "LARGE_BYTES", 0)

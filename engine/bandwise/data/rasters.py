@@ -13,6 +13,7 @@ import rasterio
 from affine import Affine
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, Resampling
+from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
@@ -63,14 +64,21 @@ def warped(raster: DatasetReader, grid: Grid, smooth: bool) -> WarpedVRT:
     return WarpedVRT(raster, src_nodata=nodata, nodata=nodata, resampling=resampling, **place)
 
 
-def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> rasterio.Env:
+@contextmanager
+def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> Iterator[None]:
     """Limit GDAL's cache to what one pass over these rasters needs.
 
     It would take 5 % of all memory. A striped file needs one row of windows in it, or is decoded over and over.
     """
     striped = [raster for raster in rasters if raster.block_shapes[0][1] == raster.width]
     row_bytes = sum(raster.width * raster.count * np.dtype(raster.dtypes[0]).itemsize for raster in striped)
-    return rasterio.Env(GDAL_CACHEMAX=min(SMALLEST_CACHE + int(1.3 * rows * row_bytes), LARGEST_CACHE))
+    # Not through rasterio.Env, which does not put the limit back when it is nested in another.
+    usual = get_gdal_config("GDAL_CACHEMAX")
+    set_gdal_config("GDAL_CACHEMAX", min(SMALLEST_CACHE + int(1.3 * rows * row_bytes), LARGEST_CACHE))
+    try:
+        yield
+    finally:
+        set_gdal_config("GDAL_CACHEMAX", usual)
 
 
 def grid_of(raster: DatasetReader) -> Grid:

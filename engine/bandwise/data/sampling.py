@@ -90,8 +90,11 @@ def _label_places(path: Path, reading: SampleReading, grid: Grid) -> Places:
     x, y = geography.to_crs(grid, drawn["row"].to_numpy() + 0.5, drawn["col"].to_numpy() + 0.5, grid.crs)
     fields = _patches(drawn, sizes, grid)
     if vectors.is_vector(path):
-        point, polygon = vectors.read_features(path, read_as).index(grid.crs).query(shapely.points(x, y), "intersects")
-        fields[point] = fields.max() + 1 + _groups(path, read_as, reading.group_field)[polygon]
+        index = vectors.read_features(path, read_as).index(grid.crs)
+        point, polygon = index.query(shapely.points(x, y), "intersects")
+        # The smallest polygon over a pixel is written last, since that is the one that labels it.
+        order = np.argsort(-shapely.area(index.geometries[polygon]), kind="stable")
+        fields[point[order]] = fields.max() + 1 + _groups(path, read_as, reading.group_field)[polygon[order]]
     places = Places.of(x, y, grid.crs, list(map(read_as.name, drawn["value"])), fields)
     note = f"{len(places):,} of {sizes.sum():,} labelled pixels are sampled, in {len(set(places.fields)):,} fields."
     return replace(places, are_points=False, notes=(*labels.remarks([path], read_as), note))
