@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
-from typing import Any
 
 from bandwise.core.progress import Report, Status, silent
+from bandwise.core.text import as_html as as_html
 
 
 @contextmanager
@@ -31,9 +31,3 @@ def progress_bar() -> Iterator[Report]:
     finally:
         if handle is not None:
             handle.update(display.HTML(""))
-
-
-def as_html(title: object, table: Any = None, *remarks: object) -> str:
-    """Lay out a heading, a DataFrame if there is one, and remarks. Users' text stays text."""
-    shown = "" if table is None else table.to_html(index=False, na_rep="", float_format="{:.2f}".format, max_rows=60)
-    return f"<p><b>{escape(str(title))}</b></p>{shown}" + "".join(f"<p>{escape(str(each))}</p>" for each in remarks)

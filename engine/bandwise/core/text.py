@@ -3,6 +3,8 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -33,3 +35,9 @@ def duration(seconds: float) -> str:
 def byte_size(count: float) -> str:
     """Write a number of bytes in MB or GB."""
     return f"{count / 1e6:.0f} MB" if count < 1e9 else f"{count / 1e9:.1f} GB"
+
+
+def as_html(title: object, table: Any = None, *remarks: object) -> str:
+    """Lay out a heading, a DataFrame if there is one, and remarks. Users' text stays text."""
+    shown = "" if table is None else table.to_html(index=False, na_rep="", float_format="{:.2f}".format, max_rows=60)
+    return f"<p><b>{escape(str(title))}</b></p>{shown}" + "".join(f"<p>{escape(str(each))}</p>" for each in remarks)
