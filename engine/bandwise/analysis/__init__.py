@@ -1,1 +1,1 @@
-"""Iso-IoU surfaces: what bands and resolution are worth."""
+"""Fits, plans, comparisons and reports, made from runs."""

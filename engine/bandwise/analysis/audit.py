@@ -5,51 +5,53 @@ from statistics import fmean
 
 import numpy as np
 
-from bandwise.analysis.iso_iou import by_configuration
+from bandwise.analysis.fits import by_configuration
+from bandwise.core.configuration import Configuration
+from bandwise.core.runs import Sweep
+from bandwise.core.text import counted
 from bandwise.store import results
-from bandwise.store.database import Row
-from bandwise.store.workspace import Workspace
+from bandwise.store.workspace import Store
 
 SHARED_SETTINGS = ("source", "fingerprint", "model", "degradation", "recipe")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Audit:
-    """Warm and scratch IoU for each configuration that has both."""
+    """The warm and the scratch IoU of each configuration that has both. `scratch` is the sweep of the latter."""
 
-    pairs: dict[tuple[str, float], tuple[float, float]]
+    scratch: Sweep | None
+    pairs: dict[Configuration, tuple[float, float]]
 
     @property
     def differences(self) -> np.ndarray:
+        """Warm less scratch, for each of `pairs`."""
         return np.array([warm - scratch for warm, scratch in self.pairs.values()])
 
     def __str__(self) -> str:
         if not self.pairs:
             return "This warm sweep has not been audited: no configuration was also trained from scratch."
         worst = int(np.abs(self.differences).argmax())
-        bands, level = list(self.pairs)[worst]
         return (
-            f"Audit against scratch on {len(self.pairs)} configuration{'s' * (len(self.pairs) > 1)}: warm differs by "
+            f"Audit against scratch on {counted(len(self.pairs), 'configuration')}: warm differs by "
             f"{np.abs(self.differences).mean():.2f} points on average ({self.differences.mean():+.2f} signed), and "
-            f"most for {bands} at level {level:g} ({self.differences[worst]:+.2f})."
+            f"most for {list(self.pairs)[worst]} ({self.differences[worst]:+.2f})."
         )
 
+    def __repr__(self) -> str:
+        return f"<{self}>"
 
-def audit(workspace: Workspace, sweep: Row) -> Audit | None:
-    """None for a sweep that is not warm."""
-    if sweep["protocol"] != "warm":
+
+def audit(store: Store, sweep: Sweep) -> Audit | None:
+    """Compare a warm sweep with the one that differs only in being trained from scratch. Others have no audit."""
+    if sweep.protocol != "warm":
         return None
-    twin = scratch_twin(workspace, sweep)
-    warm = _means(results.runs(workspace, sweep["sweep_id"]))
-    scratch = _means(results.runs(workspace, twin["sweep_id"])) if twin else {}
-    return Audit({key: (warm[key], scratch[key]) for key in warm if key in scratch})
+    for other in results.sweeps(store):
+        if other.protocol == "scratch" and all(getattr(other, key) == getattr(sweep, key) for key in SHARED_SETTINGS):
+            warm, scratch = _mean_ious(store, sweep), _mean_ious(store, other)
+            return Audit(other, {each: (warm[each], scratch[each]) for each in warm if each in scratch})
+    return Audit(None, {})
 
 
-def scratch_twin(workspace: Workspace, sweep: Row) -> Row | None:
-    alike = (other for other in results.sweeps(workspace) if all(other[key] == sweep[key] for key in SHARED_SETTINGS))
-    return next((other for other in alike if other["protocol"] == "scratch"), None)
-
-
-def _means(runs: list[Row]) -> dict[tuple[str, float], float]:
-    groups = by_configuration(runs)
-    return {(group[0]["bands"], group[0]["level"]): fmean(run["iou"] for run in group) for group in groups}
+def _mean_ious(store: Store, sweep: Sweep) -> dict[Configuration, float]:
+    groups = by_configuration(results.runs(store, sweep))
+    return {group[0].configuration: fmean(run.scores.iou or 0 for run in group) for group in groups}
