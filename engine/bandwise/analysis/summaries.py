@@ -1,44 +1,40 @@
-"""The tables of the Results page. None of them mixes sweeps in one figure."""
+"""Tables that set runs side by side, and the papers' own. None of them mixes sweeps in one figure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pandas as pd
 
+from bandwise.analysis.fits import measure
 from bandwise.core.configuration import NAMED_SUBSETS, in_spectral_order
-from bandwise.metrics import shapes
+from bandwise.core.runs import Sweep
+from bandwise.errors import FitError, InputError
 from bandwise.store import database, results
-from bandwise.store.database import Row, literal
-from bandwise.store.workspace import Workspace
+from bandwise.store.workspace import Store
 
-LISTED_RUNS = 5000
-SCORES = (
-    "iou",
-    "iou_val",
-    "iou_coarse",
-    "miou",
-    "f1",
-    "precision",
-    "recall",
-    "accuracy",
-    "area_bias",
-    *shapes.SCORES,
-)
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from bandwise.store.query import QueryLimits
+
 EXAMPLE_QUERIES = {
     "Best subset at each level, chosen on validation": """\
 SELECT sweep_id, level, arg_max(bands, validation) AS bands, round(arg_max(test, validation), 2) AS test_iou
 FROM (
     SELECT sweep_id, level, bands, avg(iou_val) AS validation, avg(iou) AS test
-    FROM results WHERE source <> 'published' AND model = 'lite' GROUP BY ALL
+    FROM results WHERE source <> 'published' AND model = 'lite' AND dates IS NULL GROUP BY ALL
 )
 GROUP BY ALL ORDER BY ALL""",
     "What near-infrared adds to each subset": """\
 SELECT sweep_id, level, without.bands, round(avg(with_nir.iou - without.iou), 2) AS gain
 FROM results AS without JOIN results AS with_nir USING (sweep_id, level, seed)
-WHERE with_nir.bands = without.bands || '+nir'
+WHERE with_nir.bands = without.bands || '+nir' AND with_nir.dates IS NULL AND without.dates IS NULL
 GROUP BY ALL ORDER BY gain DESC""",
     "Cheng et al. beside our runs, on the degraded grid": """\
 SELECT source, dataset, model, protocol, steps, level, round(avg(iou_coarse), 2) AS iou_coarse, convention
-FROM results WHERE n_bands = 4 AND classes = 2 AND iou_coarse IS NOT NULL
+FROM results WHERE n_bands = 4 AND classes = 2 AND iou_coarse IS NOT NULL AND dates IS NULL
 GROUP BY sweep_id, source, dataset, model, protocol, steps, level, convention ORDER BY ALL""",
     "How many errors of the all-band native run recur": """\
 SELECT run.sweep_id, run.seed, run.bands, run.level, error, round(ror, 1) AS ror, round(chance, 1) AS chance
@@ -51,92 +47,107 @@ FROM results JOIN scene_scores AS scenes USING (run_id) GROUP BY ALL ORDER BY io
 }
 
 
-def listing(
-    workspace: Workspace, sweep_ids: Sequence[str], bands: Sequence[str], levels: Sequence[float]
-) -> pd.DataFrame:
-    """Runs that use all of `bands`, at any of `levels`."""
-    conditions = [f"sweep_id IN {results.listed(sweep_ids)}"]
-    conditions += [f"list_contains(string_split(bands, '+'), {literal(band)})" for band in bands]
-    conditions += [f"level IN ({', '.join(repr(float(level)) for level in levels)})"] * bool(levels)
-    order = "list_position(['local', 'reference'], source), dataset, model, sweep_id, level, n_bands DESC, bands, seed"
-    return _frame(workspace, f"FROM results WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT {LISTED_RUNS}")
+class PublishedTable(NamedTuple):
+    """A paper's table: what it holds, where it is from, and any printed figure that does not reproduce."""
+
+    name: str
+    holds: str
+    citation: str
+    note: str | None
 
 
-def bands_and_levels(workspace: Workspace) -> tuple[list[str], list[float]]:
-    query = "SELECT DISTINCT unnest(string_split(bands, '+')) AS band, level FROM runs WHERE bands IS NOT NULL"
-    rows = database.rows(workspace, query)
-    return list(in_spectral_order(sorted({row["band"] for row in rows}))), sorted({row["level"] for row in rows})
+@dataclass(frozen=True)
+class Results:
+    """The tables of a workspace's results. Those that take `sweeps` cover every sweep by default."""
 
+    EXAMPLE_QUERIES: ClassVar[Mapping[str, str]] = EXAMPLE_QUERIES
 
-def configurations(workspace: Workspace, sweep: Row) -> pd.DataFrame:
-    """One row for each subset and level, averaged over seeds."""
-    means = ", ".join(f"avg({name}) AS {name}" for name in (*SCORES, "iou_low", "iou_high", "iou_ceiling"))
-    return _frame(
-        workspace,
-        f"""SELECT coalesce(bands, 'mean of ' || n_bands || '-band subsets') AS subset, n_bands, level, gsd_m,
-            count(*) AS seeds, {means}
-        FROM results WHERE sweep_id = {literal(sweep["sweep_id"])} AND n_bands IS NOT NULL
-        GROUP BY ALL ORDER BY n_bands, subset, level""",
-    )
+    store: Store
 
+    def runs(
+        self,
+        sweeps: Sequence[Sweep] | None = None,
+        bands: Sequence[str] = (),
+        levels: Sequence[float] = (),
+        limit: int | None = None,
+    ) -> pd.DataFrame:
+        """Return the runs that use all of `bands`, at any of `levels`."""
+        query = """FROM results WHERE sweep_id IN (SELECT unnest($1::VARCHAR[]))
+                AND list_has_all(string_split(coalesce(bands, ''), '+'), $2::VARCHAR[])
+                AND (len($3::DOUBLE[]) = 0 OR list_contains($3::DOUBLE[], level))
+            ORDER BY list_position(['local', 'reference'], source), dataset, model, sweep_id, level, n_bands DESC,
+                bands, dates NULLS FIRST, seed
+            LIMIT $4"""
+        wanted = bands.split("+") if isinstance(bands, str) else list(bands)
+        return database.frame(self.store, query, self._ids(sweeps), wanted, list(levels), limit)
 
-def by_band_count(workspace: Workspace, sweep: Row, score: str, level: float) -> pd.DataFrame:
-    """Mean, least, greatest and range over the subsets of each size, as in Cheng et al. (2026), Tables 2 and 3."""
-    if sweep["source"] == "published" and score in ("iou", "iou_coarse") and level == 0:
-        return _frame(
-            workspace,
-            f"""PIVOT (
-                SELECT n_bands, metric.replace('iou_', '') AS metric, value
-                FROM (FROM published.cheng2026_table2_band_count UNION ALL FROM published.cheng2026_table3_band_count)
-                WHERE lower(model) = {literal(sweep["model"])} AND lower(dataset) = {literal(sweep["dataset"])}
-            ) ON metric IN ('mean', 'min', 'max', 'range') USING first(value) ORDER BY n_bands""",
-        )
-    table = configurations(workspace, sweep).query("level == @level").dropna(subset=score)
-    summary = table.groupby("n_bands")[score].agg(["count", "mean", "min", "max"]).rename(columns={"count": "subsets"})
-    return summary.assign(range=summary["max"] - summary["min"]).reset_index()
+    def bands_and_levels(self) -> tuple[list[str], list[float]]:
+        """List the bands and the levels that any run uses."""
+        query = "SELECT DISTINCT unnest(string_split(bands, '+')) AS band, level FROM runs WHERE bands IS NOT NULL"
+        found = database.frame(self.store, query)
+        return list(in_spectral_order(sorted(set(found["band"])))), sorted(set(found["level"]))
 
+    def leaderboard(self, sweeps: Sequence[Sweep] | None = None) -> pd.DataFrame:
+        """Rank models at the native pixel size and with every date, averaged over seeds.
 
-def leaderboard(workspace: Workspace, sweep_ids: Sequence[str]) -> pd.DataFrame:
-    """Models by the three band sets of Ramos and Sappa (2025), at native size, averaged over seeds."""
-    sets = ", ".join(f"('{'+'.join(bands)}', '{name.upper()}')" for name, bands in NAMED_SUBSETS.items())
-    return _frame(
-        workspace,
-        f"""SELECT model, band_set, avg(miou) AS miou, avg(accuracy) AS accuracy, avg(train_seconds) AS train_seconds,
-            1000 * avg(tile_seconds) AS tile_ms, source, avg(iou) AS iou, avg(iou_low) AS iou_low,
-            avg(iou_high) AS iou_high, protocol, degradation, steps, any_value(device) AS device, sweep_id
-        FROM results JOIN (VALUES {sets}) AS sets(bands, band_set) USING (bands)
-        WHERE level = 0 AND sweep_id IN {results.listed(sweep_ids)}
-        GROUP BY ALL ORDER BY miou DESC""",
-    )
+        Runs on images are listed for the three band sets of Ramos and Sappa (2025), and runs on samples for any.
+        """
+        query = """WITH sets AS (SELECT unnest($2::VARCHAR[]) AS bands, upper(unnest($3::VARCHAR[])) AS named)
+            SELECT model, coalesce(named, bands) AS band_set, avg(miou) AS miou, avg(accuracy) AS accuracy,
+                avg(train_seconds) AS train_seconds, 1000 * avg(tile_seconds) AS tile_ms, source, avg(iou) AS iou,
+                avg(iou_low) AS iou_low, avg(iou_high) AS iou_high, protocol, degradation, steps,
+                any_value(device) AS device, sweep_id
+            FROM results LEFT JOIN sets USING (bands)
+            WHERE level = 0 AND dates IS NULL AND sweep_id IN (SELECT unnest($1::VARCHAR[]))
+                AND (named IS NOT NULL OR sweep_id IN (SELECT sweep_id FROM sweeps WHERE samples IS NOT NULL))
+            GROUP BY ALL ORDER BY miou DESC"""
+        labels = ["+".join(bands) for bands in NAMED_SUBSETS.values()]
+        return database.frame(self.store, query, self._ids(sweeps), labels, list(NAMED_SUBSETS))
 
+    def slopes_figure(self, sweeps: Sequence[Sweep], method: str = "joint", score: str = "iou") -> "Figure | None":
+        """Draw c1 and c2 of each sweep that the method can fit, or return None if it can fit none."""
+        from bandwise.analysis.charts import slopes
 
-def crop_scores(workspace: Workspace) -> pd.DataFrame:
-    return _frame(
-        workspace,
-        f"""SELECT source, samples, synthetic, preset, method, stage, oa, oa_low, oa_high, kappa, n, split, citation
-        FROM crop_scores WHERE class IS NULL ORDER BY source, samples, preset, study_id, stage DESC, method
-        LIMIT {LISTED_RUNS}""",
-    )
+        fits = []
+        for sweep in sweeps:
+            with suppress(FitError):
+                fits.append(measure(self.store, sweep, score).fit(method))
+        return slopes(fits) if fits else None
 
+    def crop_scores(self, limit: int | None = None) -> pd.DataFrame:
+        """Return the accuracy of each stage of each crop study."""
+        query = """SELECT source, samples, synthetic, preset, method, stage, oa, oa_low, oa_high, kappa, n, split,
+                citation
+            FROM crop_scores WHERE class IS NULL ORDER BY source, samples, preset, study_id, stage DESC, method
+            LIMIT ?"""
+        return database.frame(self.store, query, limit)
 
-def published_tables(workspace: Workspace) -> dict[str, Row]:
-    return {row["name"]: row for row in database.rows(workspace, "FROM published.catalogue")}
+    def published_tables(self) -> dict[str, PublishedTable]:
+        """Describe the papers' tables, by name."""
+        with database.reading(self.store) as connection:
+            rows = connection.execute("SELECT name, holds, citation, note FROM published.catalogue").fetchall()
+        return {row[0]: PublishedTable(*row) for row in rows}
 
+    def published_table(self, name: str) -> pd.DataFrame:
+        """Return one of the papers' tables, as printed."""
+        if name not in (known := self.published_tables()):
+            raise InputError(f"There is no published table '{name}'. Choose from {', '.join(known)}.")
+        return database.frame(self.store, "FROM query_table(?)", f"published.{name}")
 
-def published_table(workspace: Workspace, name: str) -> pd.DataFrame:
-    return _frame(workspace, f"FROM query_table({literal(f'published.{name}')})")
+    def schema(self) -> pd.DataFrame:
+        """Return the tables and views that a query can use, with their columns."""
+        query = """SELECT if(table_schema = 'main', '', table_schema || '.') || table_name AS "table",
+                string_agg(column_name, ', ' ORDER BY ordinal_position) AS columns
+            FROM information_schema.columns WHERE table_catalog = current_database() AND table_name <> 'meta'
+            GROUP BY table_schema, table_name ORDER BY table_name <> 'results', table_schema, table_name"""
+        return database.frame(self.store, query)
 
+    @property
+    def query_limits(self) -> "QueryLimits":
+        """What `Workspace.query` allows one query."""
+        from bandwise.store.query import QueryLimits
 
-def schema(workspace: Workspace) -> pd.DataFrame:
-    return _frame(
-        workspace,
-        """SELECT if(table_schema = 'main', '', table_schema || '.') || table_name AS "table",
-            string_agg(column_name, ', ' ORDER BY ordinal_position) AS columns
-        FROM information_schema.columns WHERE table_catalog = current_database() AND table_name <> 'meta'
-        GROUP BY table_schema, table_name ORDER BY table_name <> 'results', table_schema, table_name""",
-    )
+        return QueryLimits()
 
-
-def _frame(workspace: Workspace, query: str) -> pd.DataFrame:
-    with database.reading(workspace) as connection:
-        return connection.execute(query).df()
+    def _ids(self, sweeps: Sequence[Sweep] | None) -> list[str]:
+        return [sweep.id for sweep in (results.sweeps(self.store) if sweeps is None else sweeps)]

@@ -1,5 +1,6 @@
 """A sweep in a workspace: its runs as a table, a fit or a plan."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,10 +10,17 @@ from bandwise.api.run import Run
 from bandwise.core import runs as values
 from bandwise.store import database, housekeeping, results
 
+# The analyses are imported where they are used, so that each command waits only for its own.
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
+    from bandwise.analysis.audit import Audit
+    from bandwise.analysis.fits import Fit, Measurements
+    from bandwise.analysis.overview import Overview
+    from bandwise.analysis.planning.plan import Plan
     from bandwise.api.workspace import Workspace
+    from bandwise.metrics.scores import Score
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -33,8 +41,84 @@ class Sweep(values.Sweep):
 
     def to_frame(self) -> "pd.DataFrame":
         """Return its rows of the view `results`."""
-        query = "FROM results WHERE sweep_id = ? ORDER BY level, n_bands, bands, seed"
+        query = "FROM results WHERE sweep_id = ? ORDER BY level, n_bands, bands, dates NULLS FIRST, seed"
         return database.frame(self.workspace.store, query, self.id)
+
+    def overview(self) -> "Overview":
+        """Return its scores by configuration, with their heat map and their summary by number of bands."""
+        from bandwise.analysis.overview import Overview
+
+        return Overview(self.workspace.store, self)
+
+    def learning_curves(self, curve: str = "validation_score") -> "Figure":
+        """Draw each run's validation_score, validation_loss or loss against the step. Only networks have these."""
+        from bandwise.analysis.overview import learning_curves
+
+        return learning_curves(self.workspace.store, self, curve)
+
+    def audit(self) -> "Audit | None":
+        """Compare its scores with those of runs trained from scratch, or return None if it is not a warm sweep."""
+        from bandwise.analysis.audit import audit
+
+        return audit(self.workspace.store, self)
+
+    @property
+    def can_fit(self) -> bool:
+        """Whether it is of images, and has two numbers of bands and two levels."""
+        return self.samples is None and self.n_band_counts > 1 and self.n_levels > 1
+
+    @property
+    def can_plan(self) -> bool:
+        """Whether it is of images, and leaves a plan something to choose between."""
+        has_subsets = self.n_band_counts > 1 and self.source != "published"
+        return self.samples is None and (self.n_levels > 1 or has_subsets)
+
+    def fittable_scores(self) -> dict[str, "Score"]:
+        """Return the scores that `fit` and `plan` can take, by name, with their labels and meanings."""
+        from bandwise.analysis.fits import fittable_scores
+
+        return fittable_scores(self.workspace.store, self)
+
+    def measurements(self, score: str = "iou") -> "Measurements":
+        """Return a score at each configuration, averaged over seeds, with the draws behind its intervals."""
+        from bandwise.analysis.fits import measure
+
+        return measure(self.workspace.store, self, score)
+
+    def fit(self, method: str = "joint", score: str = "iou", exclude: str | Collection[str] = ()) -> "Fit":
+        """Fit an Iso-IoU surface by the method paper, joint or curved. `exclude` names points, as in "red @ 1"."""
+        return self.measurements(score).fit(method, exclude)
+
+    def plan(
+        self,
+        target: float,
+        *,
+        score: str = "iou",
+        area: float = 100.0,
+        budget: float | None = None,
+        revisit: float | None = None,
+        free: bool = False,
+        gsd: float | None = None,
+    ) -> "Plan":
+        """Find the bands, pixel sizes and sensors that reach a target score, in percent.
+
+        `area` is in km². A sensor may cost at most `budget` for a season, must return within `revisit` days, and with
+        `free` must cost nothing. `gsd` is the dataset's pixel size in metres, if the sweep has none.
+        """
+        from bandwise.analysis.planning.choices import PlanSettings
+        from bandwise.analysis.planning.curves import Target
+        from bandwise.analysis.planning.plan import Plan
+        from bandwise.analysis.surface import check_target
+
+        check_target(target)
+        settings = PlanSettings(area=area, budget=budget, revisit=revisit, free=free, gsd=gsd)
+        measured = self.measurements(score)
+        return Plan(
+            measured,
+            Target(float(target), measured.kind.sense),
+            settings,
+            train=lambda request: self.workspace.dataset(self.dataset).perform(request),
+        )
 
     def prunable(self, keep_best: int = 1) -> list[Path]:
         """List the files that `prune` would delete."""
@@ -52,6 +136,3 @@ class Sweep(values.Sweep):
         shown = ["run_id", "bands", "level", "gsd_m", "seed", "iou", "iou_low", "iou_high", "iou_baseline", "iou_val"]
         table = self.to_frame()[shown].dropna(axis="columns", how="all")
         return notebook.as_html(self, table, f"Scores: {self.convention}.")
-
-    def audit(self) -> None:
-        """Placeholder for the analysis of a warm sweep's audit."""

@@ -1,34 +1,50 @@
-"""Each band's exact Shapley value, in IoU, at each level where every subset was measured."""
+"""What each band is worth: its Shapley value, or mean gain over all the orders in which bands could be added."""
+
+from collections.abc import Sequence
+from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.shapley import shapley_weights
-from bandwise.metrics import confusion
+from bandwise.analysis.estimators import Point
+from bandwise.analysis.fits import Measurements
+from bandwise.core.configuration import Bands, all_subsets
 from bandwise.metrics.bootstrap import interval
-from bandwise.store import details
-from bandwise.store import results
-from bandwise.store.database import Row
-from bandwise.store.workspace import Workspace
 
 
-def band_worth(workspace: Workspace, sweep: Row) -> list[Row]:
-    """At each level the values sum to the gain of all bands over `without_bands`."""
-    if sweep["source"] == "published":
-        return []
-    evidence, floor, rows = iso_iou.gather(workspace, sweep), without_bands(workspace, sweep), []
-    gains = np.array([point.score for point in evidence.points]) - floor
-    for level in sorted({point.level for point in evidence.points}):
-        if (weights := shapley_weights(evidence.points, evidence.bands, level)) is None:
+class BandWorth(NamedTuple):
+    """A band's Shapley value at a level, in points of IoU, with its 95 % interval."""
+
+    band: str
+    level: float
+    points: float
+    low: float | None
+    high: float | None
+
+
+def band_worth(measured: Measurements, baseline: float) -> list[BandWorth]:
+    """Share out the gain of all bands over a baseline, at each level where every subset was measured."""
+    gains, rows = np.array([point.score for point in measured.points]) - baseline, []
+    for level in sorted({point.level for point in measured.points}):
+        if (weights := _weights(measured.points, measured.bands, level)) is None:
             continue
-        for band, row in zip(evidence.bands, weights, strict=True):
-            low, high = (None, None) if evidence.draws is None else interval((evidence.draws - floor) @ row)
-            rows.append({"band": band, "level": level, "points": float(row @ gains), "low": low, "high": high})
+        for band, row in zip(measured.bands, weights, strict=True):
+            low, high = (None, None) if measured.draws is None else interval((measured.draws - baseline) @ row)
+            rows.append(BandWorth(band, level, float(row @ gains), low, high))
     return rows
 
 
-def without_bands(workspace: Workspace, sweep: Row) -> float:
-    """The IoU of the best map that is one class everywhere."""
-    run = results.runs(workspace, sweep["sweep_id"])[0]
-    true = details.block_tallies(workspace, sweep, [run["run_id"]]).tallies[0].sum(0)[1]
-    return float(np.nanmax(confusion.iou(confusion.tally(true[:, None] * np.eye(len(true))[:, None]))))
+def _weights(points: Sequence[Point], bands: Bands, level: float) -> np.ndarray | None:
+    """Return the (bands, points) matrix from gains to Shapley values, or None unless every subset is measured."""
+    places = {point.bands: place for place, point in enumerate(points) if point.level == level}
+    count = len(bands)
+    if len(places) < 2**count - 1:
+        return None
+    weights = np.zeros((count, len(points)))
+    for subset in all_subsets(bands):
+        if (place := places.get("+".join(subset))) is None:
+            return None
+        for row, band in enumerate(bands):
+            sign, others = (1, len(subset) - 1) if band in subset else (-1, len(subset))
+            weights[row, place] = sign / (count * comb(count - 1, others))
+    return weights

@@ -1,98 +1,76 @@
-"""A plan's charts, for the page and the report."""
+"""A plan's charts."""
 
+from collections.abc import Sequence
 from html import escape
+from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from bandwise.analysis.curves import Outlook
-from bandwise.analysis.planning.plan import Plan
+from bandwise.analysis.planning.band_worth import BandWorth
+from bandwise.analysis.planning.curves import Estimate, Target, pareto_front
 from bandwise.core import colours
-from bandwise.store.database import Row
+from bandwise.metrics.scores import Score
 
-FRONT, REST, TARGET = colours.css(colours.BLUE), "#8a8f98", colours.css(colours.VERMILION)
+FRONT, REST, TARGET = map(colours.css, (colours.BLUE, colours.SLATE, colours.VERMILION))
 
 
-def volume_chart(plan: Plan) -> go.Figure:
-    def volume(outlook: Outlook) -> float:
-        return plan.megabytes(outlook) or outlook.relative_volume
+class Option(NamedTuple):
+    """A configuration or a sensor, with its cost in data or in money."""
 
-    everything, front = (
-        [(f"{each.name} @ {each.level:g}", volume(each), each) for each in part]
-        for part in (plan.measured, plan.volume_front)
+    name: str
+    cost: float
+    estimate: Estimate
+
+
+def front(options: Sequence[Option], target: Target, score: Score) -> go.Figure:
+    """Draw test scores against cost, with the target and the Pareto front of the validation scores."""
+    merits = [float(target.margin(option.estimate.validation)) for option in options]
+    best = [options[index] for index in pareto_front([option.cost for option in options], merits)]
+    bars = _error_bars([(each.estimate.low, each.estimate.score, each.estimate.high) for each in best])
+    everything = _scatter(options, mode="markers", marker_color=REST, name="All")
+    line = _scatter(
+        best, mode="lines+markers", line_color=FRONT, error_y=bars, name="Pareto front, chosen on validation"
     )
-    title = "Data for one acquisition, MB" if plan.native_m else "Data, in native bands"
-    return _front(plan, everything, front).update_xaxes(title=title, type="log", dtick="D2")
-
-
-def cost_chart(plan: Plan) -> go.Figure:
-    everything, front = (
-        [(each.sensor.name, cost, outlook) for each, cost, outlook in part] for part in (plan.priced, plan.cost_front)
+    figure = go.Figure([everything, line]).add_shape(
+        type="line",
+        xref="paper",
+        x0=0,
+        x1=1,
+        y0=target.value,
+        y1=target.value,
+        line={"color": TARGET, "dash": "dash", "width": 2},
+        opacity=1,
+        label={"text": "target", "textposition": "start"},
     )
-    return _front(plan, everything, front).update_xaxes(title="Cost for a season", rangemode="tozero")
+    legend = {"orientation": "h", "y": 1, "yanchor": "bottom"}
+    return figure.update_layout(yaxis_title=escape(f"Test {score.label}, %"), legend=legend)
 
 
-def worth_chart(rows: list[Row]) -> go.Figure:
-    chart = go.Figure(layout={"yaxis": {"title": {"text": "Shapley value, points of IoU"}}, "colorway": colours.CHART})
-    for level in dict.fromkeys(row["level"] for row in rows):
-        here = [row for row in rows if row["level"] == level]
-        bars = _error_bars([(row["low"], row["points"], row["high"]) for row in here])
-        chart.add_bar(
-            x=[row["band"] for row in here], y=[row["points"] for row in here], error_y=bars, name=f"level {level:g}"
+def worth(rows: Sequence[BandWorth]) -> go.Figure:
+    """Draw each band's Shapley value, with a bar for each level."""
+    figure = go.Figure(layout={"yaxis_title": "Shapley value, points of IoU", "colorway": colours.CHART})
+    for level in dict.fromkeys(row.level for row in rows):
+        here = [row for row in rows if row.level == level]
+        figure.add_bar(
+            x=[row.band for row in here],
+            y=[row.points for row in here],
+            error_y=_error_bars([(row.low, row.points, row.high) for row in here]),
+            name=f"level {level:g}",
         )
-    return chart
+    return figure
 
 
-def _front(
-    plan: Plan, everything: list[tuple[str, float, Outlook]], front: list[tuple[str, float, Outlook]]
-) -> go.Figure:
-    def trace(points: list[tuple[str, float, Outlook]], **style: object) -> dict:
-        names, costs, scores = (
-            [escape(name) for name, _, _ in points],
-            [cost for _, cost, _ in points],
-            [each.score for *_, each in points],
-        )
-        return {
-            "type": "scatter",
-            "x": costs,
-            "y": scores,
-            "text": names,
-            "hovertemplate": "%{text}: %{y:.1f}<extra></extra>",
-            **style,
-        }
-
-    bars = _error_bars([(each.low, each.score, each.high) for *_, each in front])
-    level = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": plan.target.value, "y1": plan.target.value}
-    return go.Figure(
-        [
-            trace(everything, mode="markers", marker={"color": REST}, name="All"),
-            trace(
-                front,
-                mode="lines+markers",
-                line={"color": FRONT},
-                error_y=bars,
-                name="Pareto front, chosen on validation",
-            ),
-        ],
-        {
-            "shapes": [
-                {
-                    **level,
-                    "line": {"color": TARGET, "dash": "dash", "width": 2},
-                    "opacity": 1,
-                    "label": {"text": "target", "textposition": "start"},
-                }
-            ],
-            "yaxis": {"title": {"text": escape(f"Test {plan.evidence.kind.label}, %")}},
-            "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
-        },
+def _scatter(options: Sequence[Option], **style: object) -> go.Scatter:
+    return go.Scatter(
+        x=[option.cost for option in options],
+        y=[option.estimate.score for option in options],
+        text=[escape(option.name) for option in options],
+        hovertemplate="%{text}: %{y:.1f}<extra></extra>",
+        **style,
     )
 
 
-def _error_bars(spans: list[tuple[float | None, float, float | None]]) -> dict:
-    above = [high and high - value for _, value, high in spans]
-    return {
-        "array": above,
-        "arrayminus": [low and value - low for low, value, _ in spans],
-        "thickness": 1,
-        "color": REST,
-    }
+def _error_bars(spans: Sequence[tuple[float | None, float, float | None]]) -> dict[str, object]:
+    above = [None if high is None else high - value for _, value, high in spans]
+    below = [None if low is None else value - low for low, value, _ in spans]
+    return {"array": above, "arrayminus": below, "thickness": 1, "color": REST}

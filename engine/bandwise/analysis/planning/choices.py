@@ -1,110 +1,193 @@
-"""Where each sensor stands against a target and the buyer's limits."""
+"""Assess each sensor against a target and the buyer's limits, and find the runs that have checked it."""
 
+import math
 from dataclasses import dataclass
+from enum import StrEnum
 
-from bandwise.analysis.curves import Curve, Curves, Outlook, Target
-from bandwise.analysis.iso_iou import Evidence
-from bandwise.analysis.planning.checks import Check, check_request, find_check, level_of
-from bandwise.core.sensors import Sensor
-from bandwise.experiments.settings import SweepRequest
-from bandwise.store.workspace import Workspace
+from bandwise.analysis.fits import Measurements, measure
+from bandwise.analysis.planning.curves import Curve, Curves, Estimate, Target
+from bandwise.analysis.sensors import Amount, Positive, Sensor
+from bandwise.core.record import Settings
+from bandwise.core.requests import SweepRequest
+from bandwise.core.runs import Run
+from bandwise.models.recipes import doubling_has_converged, doubling_is_over
+from bandwise.store import results
 
-PASSED, CANDIDATE, FAILED, SHORT = "passed its check", "candidate", "failed its check", "falls short"
-OVER_LIMITS, EXTRAPOLATED = "outside your limits", "extrapolated"
-FINER, UNMATCHED = "finer than the data can tell", "no measured bands"
-STANDINGS = (PASSED, CANDIDATE, FAILED, SHORT, OVER_LIMITS, EXTRAPOLATED, FINER, UNMATCHED)
+# Within 5 % of the dataset's own pixel size is level 0.
+SAME_LEVEL = 0.07
 
 
-@dataclass(frozen=True)
-class Limits:
-    area_km2: float = 100.0
-    budget: float | None = None
-    revisit_days: float | None = None
-    free_only: bool = False
+class Verdict(StrEnum):
+    """What a plan says of a sensor, from the best to the worst."""
+
+    PASSED = "passed its check"
+    CANDIDATE = "candidate"
+    FAILED = "failed its check"
+    SHORT = "falls short"
+    OVER_LIMITS = "outside your limits"
+    EXTRAPOLATED = "extrapolated"
+    FINER = "finer than the data can tell"
+    UNMATCHED = "no measured bands"
+
+
+class PlanSettings(Settings):
+    """The buyer's area and limits, and the dataset's pixel size if its sweep has none. See `Sweep.plan`."""
+
+    area: Positive
+    budget: Amount | None = None
+    revisit: Positive | None = None
+    free: bool = False
+    gsd: Positive | None = None
 
     def broken_by(self, sensor: Sensor) -> str:
-        """What is not known to be within a limit is outside it."""
-        cost, revisit = sensor.cost(self.area_km2), sensor.revisit_days
-        if self.free_only and cost != 0:
+        """Name the limit that a sensor breaks, if any. What is not known to be within a limit is outside it."""
+        cost, revisit = sensor.cost(self.area), sensor.revisit_days
+        if self.free and cost != 0:
             return "not free"
         if self.budget is not None and (cost is None or cost > self.budget):
             return "no price entered" if cost is None else "over budget"
-        if self.revisit_days is not None and (revisit is None or revisit > self.revisit_days):
+        if self.revisit is not None and (revisit is None or revisit > self.revisit):
             return "revisit unknown" if revisit is None else "revisits too seldom"
         return ""
 
 
 @dataclass(frozen=True)
+class Check:
+    """A sensor's simulation: its run with the largest budget so far. One that is not `finished` decides nothing."""
+
+    run: Run
+    estimate: Estimate
+    finished: bool
+    converged: bool
+
+
+@dataclass(frozen=True, repr=False)
 class Choice:
     """A sensor with the best of its subsets. `request` would check it, where that is possible."""
 
     sensor: Sensor
-    standing: str
+    verdict: Verdict
     cost: float | None
     broken_limit: str
     pixel_m: float | None = None
-    outlook: Outlook | None = None
+    estimate: Estimate | None = None
     request: SweepRequest | None = None
     check: Check | None = None
 
     @property
-    def best_known(self) -> Outlook | None:
-        return self.check.outlook if self.check and self.check.finished else self.outlook
+    def name(self) -> str:
+        """The sensor's name."""
+        return self.sensor.name
+
+    @property
+    def checked(self) -> Estimate | None:
+        """The score of its check, once that is finished."""
+        return self.check.estimate if self.check and self.check.finished else None
+
+    @property
+    def best_known(self) -> Estimate | None:
+        """The score of its check, or else the one that the sweep predicts."""
+        return self.checked or self.estimate
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """The cheapest of the best standing comes first."""
+        """A key that sorts the cheapest of those with the best verdict first."""
         margin = self.best_known.margin if self.best_known else 0
-        cost = float("inf") if self.cost is None or self.standing not in (PASSED, CANDIDATE) else self.cost
-        return STANDINGS.index(self.standing), cost, -margin
+        cost = math.inf if self.cost is None or self.verdict not in (Verdict.PASSED, Verdict.CANDIDATE) else self.cost
+        return list(Verdict).index(self.verdict), cost, -margin
+
+    def __repr__(self) -> str:
+        return f"<Choice {self.name}: {self.verdict}>"
 
 
 @dataclass(frozen=True)
-class Judge:
-    workspace: Workspace
-    evidence: Evidence
+class Assessor:
+    """Places sensors on a sweep's curves. `native_m` is the dataset's pixel size."""
+
+    measurements: Measurements
     curves: Curves
     target: Target
-    limits: Limits
+    settings: PlanSettings
     native_m: float
 
-    def judge(self, sensor: Sensor) -> Choice:
-        sweep, cost, broken = self.evidence.sweep, sensor.cost(self.limits.area_km2), self.limits.broken_by(sensor)
-        sizes = sensor.pixel_sizes(self.evidence.bands, bool(sweep["pansharpened"]))
-        options = [(curve, used) for curve in self.curves.curves if (used := _used(curve, sizes))]
+    def assess(self, sensor: Sensor) -> Choice:
+        """Find a sensor's best subset, and give the verdict on it."""
+        sweep, cost, broken = self.measurements.sweep, sensor.cost(self.settings.area), self.settings.broken_by(sensor)
+        sizes = sensor.pixel_sizes(self.measurements.bands, bool(sweep.pansharpened))
+        subsets = [(curve, used) for curve in self.curves.curves if (used := _sizes_used(curve, sizes))]
+        if not subsets:
+            return Choice(sensor, Verdict.UNMATCHED, cost, broken)
+        options = []
+        for curve, used in subsets:
+            # A subset is only as sharp as its coarsest band.
+            if (level := self._level_of(max(used.values()))) >= 0:
+                options.append((self.curves.estimates(curve, [level], self.target)[0], used))
         if not options:
-            return Choice(sensor, UNMATCHED, cost, broken)
-        # A subset is only as sharp as its coarsest band.
-        placed = [(curve, used, level_of(max(used.values()), self.native_m)) for curve, used in options]
-        judged = [
-            (self.curves.outlooks(curve, [level], self.target)[0], used) for curve, used, level in placed if level >= 0
-        ]
-        if not judged:
-            return Choice(sensor, FINER, cost, broken, max(sizes.values()))
-        outlook, used = max(judged, key=lambda pair: (pair[0].basis != "extrapolated", pair[0].reaches, pair[0].margin))
-        if outlook.basis == "extrapolated":
-            return Choice(sensor, EXTRAPOLATED, cost, broken, max(used.values()), outlook)
-        request = (
-            check_request(sweep, sensor, used, self.native_m)
-            if sweep["source"] == "local" and not sweep["outdated"]
-            else None
-        )
-        check = find_check(self.workspace, self.evidence, request, self.target) if request else None
-        return Choice(
-            sensor, _standing(outlook, check, broken), cost, broken, max(used.values()), outlook, request, check
+            return Choice(sensor, Verdict.FINER, cost, broken, max(sizes.values()))
+        best, used = max(options, key=lambda pair: (pair[0].basis != "extrapolated", pair[0].reaches, pair[0].margin))
+        if best.basis == "extrapolated":
+            return Choice(sensor, Verdict.EXTRAPOLATED, cost, broken, max(used.values()), best)
+        request = self._check_request(sensor, used) if sweep.has_imagery else None
+        check = self._find_check(request) if request else None
+        verdict = Verdict.OVER_LIMITS if broken else _verdict(best, check)
+        return Choice(sensor, verdict, cost, broken, max(used.values()), best, request, check)
+
+    def _level_of(self, pixel_m: float) -> float:
+        level = math.log2(pixel_m / self.native_m)
+        return round(level, 3) if abs(level) > SAME_LEVEL else 0.0
+
+    def _check_request(self, sensor: Sensor, sizes: dict[str, float]) -> SweepRequest:
+        """Ask to simulate these bands of a sensor with its optics, and to train from scratch until converged."""
+        sweep = self.measurements.sweep
+        return SweepRequest(
+            dataset=sweep.dataset,
+            model=sweep.model,
+            preset=sweep.preset,
+            degradation=str(sensor.optics({band: max(size, self.native_m) for band, size in sizes.items()})),
+            bands="+".join(sizes),
+            levels=max(self._level_of(min(sizes.values())), 0.0),
+            steps=sweep.steps,
+            until_converged=True,
         )
 
+    def _find_check(self, request: SweepRequest) -> Check | None:
+        """Follow a request's runs from one doubling of the budget to the next, as far as they have been trained."""
+        store, wanted = self.measurements.store, (request.bands, request.levels[0])
+        shared = ("model", "preset", "protocol", "degradation")
+        by_steps = {
+            sweep.steps: sweep
+            for sweep in results.sweeps(store)
+            if (sweep.source, sweep.fingerprint) == ("local", self.measurements.sweep.fingerprint)
+            and all(getattr(sweep, name) == getattr(request, name) for name in shared)
+        }
+        last, steps, validation = None, request.steps or 0, list[float]()
+        while steps in by_steps and not doubling_is_over(validation):
+            runs = [
+                run for run in results.runs(store, by_steps[steps]) if (run.configuration.label, run.level) == wanted
+            ]
+            if not runs:
+                break
+            last, steps = runs[0], 2 * steps
+            validation.append(last.scores.iou_val or 0)
+        if not last:
+            return None
+        measured = measure(store, last.sweep, self.measurements.score)
+        for estimate in Curves.of(measured.points, measured.draws, borrow=False).measured(self.target):
+            if (estimate.bands, estimate.level) == wanted:
+                return Check(last, estimate, doubling_is_over(validation), doubling_has_converged(validation))
+        return None
 
-def _used(curve: Curve, sizes: dict[str, float]) -> dict[str, float]:
-    """A published mean stands for any bands of that number."""
+
+def _sizes_used(curve: Curve, sizes: dict[str, float]) -> dict[str, float]:
+    """Return the pixel sizes of a subset's bands, if the sensor has them all. A published mean takes the finest."""
     bands = curve.bands.split("+") if curve.bands else sorted(sizes, key=sizes.__getitem__)[: curve.n_bands]
     return {band: sizes[band] for band in bands} if len(bands) == curve.n_bands and set(bands) <= set(sizes) else {}
 
 
-def _standing(outlook: Outlook, check: Check | None, broken_limit: str) -> str:
-    if broken_limit:
-        return OVER_LIMITS
-    if check and check.finished:
-        # Without an interval, nothing shows that the target is safely reached.
-        return FAILED if not check.outlook.reaches else PASSED if check.outlook.low is not None else CANDIDATE
-    return CANDIDATE if outlook.reaches else SHORT
+def _verdict(predicted: Estimate, check: Check | None) -> Verdict:
+    if not check or not check.finished:
+        return Verdict.CANDIDATE if predicted.reaches else Verdict.SHORT
+    if not check.estimate.reaches:
+        return Verdict.FAILED
+    # Without an interval, nothing shows that the target is safely reached.
+    return Verdict.CANDIDATE if check.estimate.low is None else Verdict.PASSED

@@ -1,119 +1,283 @@
 """A plan: the configurations that reach a target, and the sensors that offer them."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.curves import Curves, Outlook, Target, pareto_front
-from bandwise.analysis.iso_iou import Evidence
-from bandwise.analysis.planning.choices import EXTRAPOLATED, PASSED, Choice, Judge, Limits
+from bandwise.analysis.fits import Measurements, measure
+from bandwise.analysis.planning import wording
+from bandwise.analysis.planning.band_worth import BandWorth, band_worth
+from bandwise.analysis.planning.choices import Assessor, Choice, PlanSettings, Verdict
+from bandwise.analysis.planning.curves import Curves, Estimate, Target, pareto_front
+from bandwise.analysis.sensors import SensorCatalogue
+from bandwise.core.files import check_outputs, write_whole
+from bandwise.core.requests import SweepRequest
+from bandwise.core.runs import Sweep
+from bandwise.core.text import as_html
 from bandwise.errors import InputError
-from bandwise.experiments.settings import SweepRequest
-from bandwise.store import sensors
-from bandwise.store.database import Row
-from bandwise.store.workspace import Workspace
+from bandwise.store import results
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from plotly.graph_objects import Figure
 
 BYTES_PER_VALUE = 2
+CLOSEST = 3
+
+File = str | os.PathLike[str]
+_Row = dict[str, object]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """`native_m` is the dataset's pixel size. Without one, no sensor can be placed."""
+    """The bands, pixel sizes and sensors that reach a target, as `Sweep.plan` returns them.
 
-    workspace: Workspace
-    evidence: Evidence
+    It holds the sensors and checks as they were when it was first asked about them. `train` carries out a check.
+    """
+
+    measurements: Measurements
     target: Target
-    limits: Limits
-    native_m: float | None
-
-    @classmethod
-    def of(
-        cls, workspace: Workspace, sweep: Row, target: float, score: str, limits: Limits, gsd_m: float | None = None
-    ) -> "Plan":
-        evidence = iso_iou.gather(workspace, sweep, score)
-        return cls(workspace, evidence, Target(target, evidence.kind.sense), limits, sweep["native_gsd_m"] or gsd_m)
-
-    @cached_property
-    def curves(self) -> Curves:
-        return Curves.of(self.evidence.points, self.evidence.draws, borrow=self.evidence.sweep["source"] == "published")
-
-    @cached_property
-    def options(self) -> list[Outlook]:
-        """One for each subset: those that reach the target, the least data first; then the rest, the closest first."""
-        best = self.curves.best_for_each(self.target)
-        return sorted(best, key=lambda each: (not each.reaches, each.reaches * each.relative_volume, -each.margin))
+    settings: PlanSettings
+    train: Callable[[SweepRequest], object]
 
     @property
-    def configurations(self) -> list[Outlook]:
-        return [each for each in self.options if each.reaches]
-
-    @cached_property
-    def measured(self) -> list[Outlook]:
-        return self.curves.measured(self.target)
+    def sweep(self) -> Sweep:
+        """The sweep that it rests on."""
+        return self.measurements.sweep
 
     @property
-    def volume_front(self) -> list[Outlook]:
-        merits = [float(self.target.margin(each.validation)) for each in self.measured]
-        return [
-            self.measured[index] for index in pareto_front([each.relative_volume for each in self.measured], merits)
-        ]
+    def native_m(self) -> float | None:
+        """The dataset's pixel size, without which no sensor can be placed."""
+        return self.sweep.native_gsd_m or self.settings.gsd
+
+    @cached_property
+    def options(self) -> list[Estimate]:
+        """Each subset at its best level: those that reach the target, the least data first, and then the closest."""
+        best = self._curves.best_for_each(self.target)
+        return sorted(best, key=lambda each: (each.relative_volume if each.reaches else float("inf"), -each.margin))
+
+    @property
+    def is_reached(self) -> bool:
+        """Whether any configuration reaches the target."""
+        return any(each.reaches for each in self.options)
 
     @cached_property
     def choices(self) -> list[Choice]:
+        """Every sensor with its verdict, the best first. There are none if the dataset's pixel size is unknown."""
         if not self.native_m:
             return []
-        judge = Judge(self.workspace, self.evidence, self.curves, self.target, self.limits, self.native_m)
-        return sorted(map(judge.judge, sensors.load(self.workspace)), key=lambda choice: choice.rank)
-
-    @property
-    def priced(self) -> list[tuple[Choice, float, Outlook]]:
-        """The sensors within the measured range whose cost is known."""
-        placed = [choice for choice in self.choices if choice.standing != EXTRAPOLATED]
-        return [(each, each.cost, each.best_known) for each in placed if each.cost is not None and each.best_known]
-
-    @property
-    def has_prices(self) -> bool:
-        return any(cost for _, cost, _ in self.priced)
-
-    @property
-    def cost_front(self) -> list[tuple[Choice, float, Outlook]]:
-        merits = [float(self.target.margin(outlook.validation)) for _, _, outlook in self.priced]
-        return [self.priced[index] for index in pareto_front([cost for _, cost, _ in self.priced], merits)]
+        assessor = Assessor(self.measurements, self._curves, self.target, self.settings, self.native_m)
+        return sorted(map(assessor.assess, SensorCatalogue(self.measurements.store)), key=lambda choice: choice.rank)
 
     @property
     def recommendation(self) -> Choice | None:
-        return next((choice for choice in self.choices if choice.standing == PASSED), None)
+        """The cheapest sensor that has passed its check, if any has."""
+        return next((choice for choice in self.choices if choice.verdict == Verdict.PASSED), None)
 
-    def choice(self, name: str) -> Choice:
-        if found := [choice for choice in self.choices if choice.sensor.name.casefold() == name.casefold()]:
+    def choice(self, sensor: str) -> Choice:
+        """Return the choice of a sensor by its name."""
+        if not self.native_m:
+            raise InputError("The dataset's pixel size is unknown, so no sensor can be placed. Give it with `gsd`.")
+        if found := [choice for choice in self.choices if choice.name.casefold() == sensor.casefold()]:
             return found[0]
-        raise InputError(
-            f"There is no sensor '{name}'. Choose from: {'; '.join(each.sensor.name for each in self.choices)}."
-        )
+        names = "; ".join(choice.name for choice in self.choices)
+        raise InputError(f"There is no sensor '{sensor}'. Choose from: {names}.")
 
-    def check_of(self, name: str) -> SweepRequest:
-        if request := (choice := self.choice(name)).request:
-            return request
-        if self.evidence.sweep["source"] != "local" or self.evidence.sweep["outdated"]:
+    def check(self, sensor: str, *, report: File | None = None, overwrite: bool = False) -> "Plan":
+        """Simulate a sensor with its optics, train until converged, and return the plan that knows the outcome.
+
+        That plan's `report` is written if one is named. A file that is in its way is refused before any training.
+        """
+        if report:
+            check_outputs([Path(report).expanduser()], (), overwrite)
+        if not self.sweep.has_imagery:
             raise InputError("A check needs the imagery of a current sweep of your own. Add the dataset and sweep it.")
-        raise InputError(
-            f"{choice.sensor.name} cannot be checked ({choice.standing}). Sweep its level first, if the data allow."
-        )
+        if not (choice := self.choice(sensor)).request:
+            raise InputError(
+                f"{choice.name} cannot be checked ({choice.verdict}). Sweep its level first, if the data allow."
+            )
+        self.train(choice.request)
+        checked = replace(self)
+        if report:
+            checked.report(report, overwrite)
+        return checked
 
-    def pixel_m(self, outlook: Outlook) -> float | None:
-        return self.native_m and self.native_m * 2**outlook.level
+    @property
+    def verdict(self) -> list[str]:
+        """Its conclusion on the sensor and its conclusion on the configuration, in words."""
+        return wording.verdict(self)
 
-    def megabytes(self, outlook: Outlook) -> float | None:
-        """Of one uncompressed 16-bit acquisition of the area."""
-        size = self.pixel_m(outlook)
-        return size and self.limits.area_km2 / size**2 * outlook.n_bands * BYTES_PER_VALUE
+    @property
+    def assumptions(self) -> list[str]:
+        """What it rests on, in words."""
+        return wording.assumptions(self)
+
+    @property
+    def commands(self) -> list[str]:
+        """The commands that reproduce it in a workspace that has the dataset."""
+        return wording.commands(self)
+
+    def check_remark(self, sensor: str) -> str:
+        """Say how a sensor's check compares with what was predicted."""
+        return wording.check_remark(self, self.choice(sensor))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row for each of `choices`."""
+        return _frame(self._sensor_rows())
+
+    def configurations(self) -> "pd.DataFrame":
+        """Return each subset at the coarsest level that reaches the target; or, if none does, where it is closest."""
+        return _frame(self._rows([each for each in self.options if each.reaches] or self.options))
+
+    def pareto_front(self) -> "pd.DataFrame":
+        """Return the measured configurations that none with as little data surpasses on the validation set."""
+        return _frame(self._rows(self._volume_front))
+
+    @property
+    def baseline(self) -> float | None:
+        """The IoU of the best map that is one class everywhere. Published sweeps have none."""
+        return results.runs(self.measurements.store, self.sweep)[0].scores.iou_baseline
+
+    def band_worth(self) -> "pd.DataFrame":
+        """Return each band's Shapley value at each level with every subset. They sum to the gain over `baseline`."""
+        return _frame([each._asdict() for each in self._band_worth])
+
+    def volume_figure(self) -> "Figure":
+        """Draw the measured scores against the volume of data."""
+        from bandwise.analysis.planning.charts import Option, front
+
+        options = [
+            Option(f"{each.name} @ {each.level:g}", self._megabytes(each) or each.relative_volume, each)
+            for each in self._curves.measured(self.target)
+        ]
+        title = "Data for one acquisition, MB" if self.native_m else "Data, in native bands"
+        return front(options, self.target, self.measurements.kind).update_xaxes(title=title, type="log", dtick="D2")
+
+    def cost_figure(self) -> "Figure | None":
+        """Draw the sensors' scores against their cost, or return None if none in the measured range has a price."""
+        from bandwise.analysis.planning.charts import Option, front
+
+        options = [
+            Option(each.name, each.cost, each.best_known)
+            for each in self.choices
+            if each.verdict != Verdict.EXTRAPOLATED and each.cost is not None and each.best_known
+        ]
+        if not any(option.cost for option in options):
+            return None
+        figure = front(options, self.target, self.measurements.kind)
+        return figure.update_xaxes(title="Cost for a season", rangemode="tozero")
+
+    def band_worth_figure(self) -> "Figure | None":
+        """Draw `band_worth`, or return None if no level has every subset."""
+        from bandwise.analysis.planning.charts import worth
+
+        return worth(self._band_worth) if self._band_worth else None
+
+    def to_html(self) -> str:
+        """Return its report: one page, with charts and a map, that opens offline."""
+        from bandwise.analysis.planning.report import render
+
+        return render(self)
+
+    def report(self, path: File, overwrite: bool = False) -> Path:
+        """Write `to_html` to a file, and return its path."""
+        check_outputs([file := Path(path).expanduser()], (), overwrite)
+        write_whole(file, self.to_html())
+        return file
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as plain values for JSON."""
+        recommended = self.recommendation.name if self.recommendation else None
+        return {
+            "sweep_id": self.sweep.id,
+            "verdict": self.verdict,
+            "recommendation": recommended,
+            "recommended": recommended,
+            "configurations": self._rows([each for each in self.options if each.reaches]),
+            "closest": [] if self.is_reached else self._rows(self.options[:CLOSEST]),
+            "pareto_front": self._rows(self._volume_front),
+            "sensors": self._sensor_rows(),
+            "checks": [wording.check_remark(self, choice) for choice in self.choices if choice.check],
+            "band_worth": [each._asdict() for each in self._band_worth],
+            "assumptions": self.assumptions,
+        }
+
+    def pixel_m(self, estimate: Estimate) -> float | None:
+        """Return a configuration's pixel size, if the dataset's is known."""
+        return self.native_m * 2**estimate.level if self.native_m else None
+
+    def _megabytes(self, estimate: Estimate) -> float | None:
+        """Return the size of one uncompressed 16-bit acquisition of the area."""
+        size = self.pixel_m(estimate)
+        return self.settings.area / size**2 * estimate.n_bands * BYTES_PER_VALUE if size else None
+
+    @cached_property
+    def _curves(self) -> Curves:
+        return Curves.of(self.measurements.points, self.measurements.draws, borrow=self.sweep.source == "published")
+
+    @property
+    def _volume_front(self) -> list[Estimate]:
+        measured = self._curves.measured(self.target)
+        merits = [float(self.target.margin(each.validation)) for each in measured]
+        return [measured[index] for index in pareto_front([each.relative_volume for each in measured], merits)]
+
+    @cached_property
+    def _band_worth(self) -> list[BandWorth]:
+        if (baseline := self.baseline) is None:
+            return []
+        return band_worth(measure(self.measurements.store, self.sweep), baseline)
+
+    def _rows(self, estimates: Sequence[Estimate]) -> list[_Row]:
+        return [
+            {
+                "bands": each.name,
+                "level": each.level,
+                "gsd_m": self.pixel_m(each),
+                **self._scores(each),
+                "megabytes": self._megabytes(each),
+                "basis": each.basis,
+            }
+            for each in estimates
+        ]
+
+    def _sensor_rows(self) -> list[_Row]:
+        return [
+            {
+                "name": each.name,
+                "standing": f"{each.verdict} ({each.broken_limit})" if each.broken_limit else str(each.verdict),
+                "bands": each.estimate.name if each.estimate else None,
+                "gsd_m": each.pixel_m,
+                **self._scores(each.estimate),
+                "checked": each.checked.score if each.checked else None,
+                "cost": each.cost,
+                "revisit_days": each.sensor.revisit_days,
+                "extrapolated": each.verdict in (Verdict.EXTRAPOLATED, Verdict.FINER),
+            }
+            for each in self.choices
+        ]
+
+    def _scores(self, estimate: Estimate | None) -> _Row:
+        """Return an estimate's columns. An extrapolated score stands alone, since no interval could be trusted."""
+        row: _Row = {self.measurements.score: estimate.score if estimate else None}
+        is_sure = estimate is not None and estimate.basis != "extrapolated"
+        for name in ("low", "high", "probability", "validation"):
+            row[name] = getattr(estimate, name) if is_sure else None
+        return row
+
+    def __str__(self) -> str:
+        return f"Plan for {wording.goal(self)} on {self.sweep.dataset_label}"
+
+    def __repr__(self) -> str:
+        return f"<{self}: {self.recommendation.name if self.recommendation else 'no sensor recommended'}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self, self.configurations(), *self.verdict)
 
 
-def plannable(sweeps: list[Row]) -> list[Row]:
-    """Those with something to choose between, real ones before the demo."""
-    varied = [
-        sweep
-        for sweep in sweeps
-        if sweep["levels"] > 1 or (sweep["band_counts"] > 1 and sweep["source"] != "published")
-    ]
-    return sorted(varied, key=lambda sweep: sweep["synthetic"])
+def _frame(rows: list[_Row]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows).rename(columns={"standing": "verdict"})

@@ -4,66 +4,67 @@ import base64
 import io
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment
 from plotly.offline import get_plotlyjs
 
 from bandwise.analysis.audit import audit
-from bandwise.analysis.errors import pictures
-from bandwise.analysis.errors.inspection import Inspected
-from bandwise.analysis.planning import charts, wording
-from bandwise.analysis.planning.band_worth import band_worth
+from bandwise.analysis.errors.inspection import Errors
+from bandwise.analysis.planning import wording
 from bandwise.analysis.planning.plan import Plan
-from bandwise.analysis.views import first_test_view
 from bandwise.core.colours import css
-from bandwise.store import results
-from bandwise.store.database import Row
-from bandwise.workflows.choose_sweep import describe
+from bandwise.store import datasets, results
 
 
-def report(plan: Plan) -> str:
-    sweep, worth = plan.evidence.sweep, band_worth(plan.workspace, plan.evidence.sweep)
-    figures = {"Score against data volume": charts.volume_chart(plan)}
-    figures |= {"Score against cost": charts.cost_chart(plan)} if plan.has_prices else {}
-    figures |= {"What each band is worth": charts.worth_chart(worth)} if worth else {}
+class _Map(NamedTuple):
+    jpeg: str
+    caption: str
+    key: list[tuple[str, str]]
+
+
+def render(plan: Plan) -> str:
+    """Fill report.html in."""
+    figures = {
+        "Score against data volume": plan.volume_figure(),
+        "Score against cost": plan.cost_figure(),
+        "What each band is worth": plan.band_worth_figure(),
+    }
+    audited = audit(plan.measurements.store, plan.sweep)
     template = Environment(autoescape=True).from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.render(
-        title=f"Sensor plan for {wording.goal(plan)} on {sweep['dataset']}{' (synthetic)' * sweep['synthetic']}",
-        origin=f"Made by Bandwise on {date.today()} from the sweep {describe(sweep)}.",
-        verdict=wording.verdict(plan),
+        title=f"Sensor plan for {wording.goal(plan)} on {plan.sweep.dataset_label}",
+        origin=f"Made by Bandwise on {date.today()} from the sweep {plan.sweep}.",
+        verdict=plan.verdict,
         checks=[wording.check_remark(plan, choice) for choice in plan.choices if choice.check],
         tables={
-            "Sensors": wording.sensor_rows(plan),
-            "Band subsets": wording.configuration_rows(plan, plan.configurations or plan.options),
+            "Sensors": plan.to_frame().drop(columns="extrapolated", errors="ignore"),
+            "Band subsets": plan.configurations(),
         },
         figures={
             name: figure.update_layout(template="simple_white").to_html(include_plotlyjs=False, full_html=False)
             for name, figure in figures.items()
+            if figure is not None
         },
         plotly=get_plotlyjs(),
-        map=_map(plan),
-        assumptions=[*wording.assumptions(plan), *filter(None, [audit(plan.workspace, sweep)])],
-        sources={choice.sensor.name: choice.sensor.source for choice in plan.choices},
-        commands=wording.commands(plan),
+        map=_map(plan) if plan.sweep.has_imagery else None,
+        assumptions=[*plan.assumptions, audited] if audited else plan.assumptions,
+        sources={choice.name: choice.sensor.source for choice in plan.choices},
+        commands=plan.commands,
     )
 
 
-def _map(plan: Plan) -> Row | None:
-    """Of the best checked sensor, or else of the run nearest the best configuration. Shipped sweeps have no maps."""
-    sweep, best = plan.evidence.sweep, plan.options[0]
-    if sweep["source"] != "local" or sweep["outdated"]:
-        return None
-    runs = [run for run in results.runs(plan.workspace, sweep["sweep_id"]) if run["bands"] == best.bands]
-    nearest = min(runs, key=lambda run: abs(run["level"] - best.level))
-    inspected = Inspected.of(
-        plan.workspace, next((each.check.run for each in plan.choices if each.check), nearest)["run_id"]
+def _map(plan: Plan) -> _Map:
+    """Map the errors of the best checked sensor, or else of the run that is nearest the best configuration."""
+    store, best = plan.measurements.store, plan.options[0]
+    runs = [run for run in results.runs(store, plan.sweep) if run.configuration.label == best.bands]
+    nearest = min(runs, key=lambda run: abs(run.level - best.level))
+    run = next((choice.check.run for choice in plan.choices if choice.check), nearest)
+    errors = Errors(store, run, datasets.load(store, plan.sweep.dataset))
+    view, buffer = errors.first_view(), io.BytesIO()
+    errors.overlaid(view).convert("RGB").save(buffer, "JPEG", quality=90, subsampling=0)
+    return _Map(
+        base64.b64encode(buffer.getvalue()).decode(),
+        f"Test errors of {run.configuration} ({run.configuration.degradation}) in {view.scene.name}.",
+        [(name, css(colour)) for name, colour in errors.picture(view).key],
     )
-    view, buffer = first_test_view(inspected.ground.dataset), io.BytesIO()
-    errors = pictures.errors(inspected, view)
-    image = pictures.overlaid(view.imagery(inspected.configuration), errors)
-    image.convert("RGB").save(buffer, "JPEG", quality=90, subsampling=0)
-    return {
-        "jpeg": base64.b64encode(buffer.getvalue()).decode(),
-        "caption": f"Test errors of {inspected.configuration} ({inspected.run['degradation']}) in {view.scene.name}.",
-        "key": [(name, css(colour)) for name, colour in errors.key],
-    }

@@ -1,0 +1,154 @@
+"""One sweep at a glance: its heat map, its scores by number of bands, and its learning curves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+import plotly.express as px
+import plotly.graph_objects as go
+
+from bandwise.core import colours
+from bandwise.core.protocols import CurvePoint
+from bandwise.core.runs import Sweep
+from bandwise.core.text import as_html
+from bandwise.errors import InputError
+from bandwise.metrics.scores import SCORES
+from bandwise.store import database, details, results
+from bandwise.store.workspace import Store
+
+CURVES = {"validation_score": "Validation IoU, %", "validation_loss": "Validation loss", "loss": "Training loss"}
+STATES = {True: "converged", False: "still rising", None: "too few checks to tell"}
+_SHOWN = tuple(dict.fromkeys(["iou", "iou_val", *SCORES]))
+
+
+@dataclass(frozen=True, repr=False)
+class Overview:
+    """A sweep's scores by configuration, averaged over seeds and never over dates, as `Sweep.overview` returns them."""
+
+    store: Store
+    sweep: Sweep
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each subset, level and set of dates."""
+        return self._table.copy()
+
+    @property
+    def scores(self) -> list[str]:
+        """The names of the scores that its runs have."""
+        return [name for name in _SHOWN if self._table[name].notna().any()]
+
+    def by_band_count(self, score: str = "iou", level: float = 0) -> pd.DataFrame:
+        """Return the mean, least, greatest and range over the subsets of each size, for the runs with every date.
+
+        These are Tables 2 and 3 of Cheng et al. (2026), whose own sweeps give the printed figures.
+        """
+        self._require(score)
+        if self.sweep.source == "published" and score in ("iou", "iou_coarse") and level == 0:
+            query = """PIVOT (
+                SELECT n_bands, metric.replace('iou_', '') AS metric, value
+                FROM (FROM published.cheng2026_table2_band_count UNION ALL FROM published.cheng2026_table3_band_count)
+                WHERE lower(model) = ? AND lower(dataset) = ?
+            ) ON metric IN ('mean', 'min', 'max', 'range') USING first(value) ORDER BY n_bands"""
+            return database.frame(self.store, query, self.sweep.model, self.sweep.dataset)
+        table = self._table[(self._table["level"] == level) & self._table["dates"].isna()].dropna(subset=score)
+        summary = table.groupby("n_bands")[score].agg(subsets="count", mean="mean", min="min", max="max")
+        return summary.assign(range=summary["max"] - summary["min"]).reset_index()
+
+    def band_count_figure(self, score: str = "iou", level: float = 0) -> go.Figure:
+        """Draw `by_band_count`."""
+        summary = self.by_band_count(score, level)
+        reach = {"array": summary["max"] - summary["mean"], "arrayminus": summary["mean"] - summary["min"]}
+        line = go.Scatter(x=summary["n_bands"], y=summary["mean"], error_y=reach, line_color=colours.CHART[0])
+        chart = go.Figure(line).update_xaxes(title="Bands (bars span the worst and best subset)", dtick=1)
+        return chart.update_yaxes(title=_with_unit(score))
+
+    def heat_map(self, score: str = "iou") -> go.Figure:
+        """Draw a score for each subset and level. An IoU has half its 95 % interval beside it."""
+        self._require(score)
+        cells = self.to_frame()
+        cells["text"] = _written(cells[score], "{:.2f}" if score == "kappa" else "{:.1f}", "–")
+        if score == "iou":
+            cells["text"] += _written((cells["iou_high"] - cells["iou_low"]) / 2, " ±{:.1f}")
+        cells["column"] = _written(cells["level"], "level {:g}") + _written(cells["gsd_m"], " ({:.3g} m)")
+        rows = cells.sort_values(["n_bands", score])["subset"].unique()
+        columns = cells.sort_values("level")["column"].unique()
+        grid = cells.pivot(index="subset", columns="column")
+        heat = go.Heatmap(
+            z=grid[score].loc[rows, columns],
+            x=columns,
+            y=rows,
+            text=grid["text"].loc[rows, columns].fillna(""),
+            texttemplate="%{text}",
+            hovertemplate="%{y}, %{x}: %{text}<extra></extra>",
+            hoverongaps=False,
+            colorscale="Viridis",
+            colorbar={"title": _with_unit(score), "thickness": 12},
+            xgap=2,
+            ygap=2,
+        )
+        chart = go.Figure(heat, {"height": max(30 * len(rows) + 90, 240)})
+        return chart.update_xaxes(side="top").update_yaxes(showgrid=False, type="category")
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        means = ", ".join(f"avg({name}) AS {name}" for name in (*_SHOWN, "iou_low", "iou_high", "iou_ceiling"))
+        query = f"""SELECT coalesce(bands, 'mean of ' || n_bands || '-band subsets', 'all bands') AS subset, n_bands,
+                level, gsd_m, dates, count(*) AS seeds, {means}
+            FROM results WHERE sweep_id = ? AND (n_bands IS NOT NULL OR ?)
+            GROUP BY ALL ORDER BY n_bands, subset, level, dates NULLS FIRST"""
+        table = database.frame(self.store, query, self.sweep.id, self.sweep.samples is not None)
+        for number, dates in enumerate(table["dates"].dropna().unique(), 1):
+            days = dates.split(",")
+            label = days[0] if len(days) == 1 else f"{len(days)} dates to {days[-1]} (set {number})"
+            table.loc[table["dates"] == dates, "subset"] += f" on {label}"
+        return table
+
+    def _require(self, score: str) -> None:
+        if score not in self.scores:
+            known = ", ".join(self.scores) or "none"
+            raise InputError(f"The sweep {self.sweep.id} has no score '{score}' by subset. It has: {known}.")
+
+    def __repr__(self) -> str:
+        return f"<Overview of {self.sweep}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self.sweep, self._table.dropna(axis="columns", how="all"), f"Scores: {self.sweep.convention}.")
+
+
+def learning_curves(store: Store, sweep: Sweep, curve: str) -> go.Figure:
+    """Draw one of CURVES for each run, with a panel for each level. It is empty for models that have no curves."""
+    if curve not in CURVES:
+        raise InputError(f"There is no curve '{curve}'. Choose from {', '.join(CURVES)}.")
+    runs = results.runs(store, sweep)
+    curves = details.curves(store, runs)
+    rows = [
+        (run.id, run.configuration.label, str(run.n_bands), run.level, STATES[run.converged], *point)
+        for run in runs
+        for point in curves[run.id]
+    ]
+    if not rows:
+        return go.Figure()
+    chart = px.line(
+        pd.DataFrame(rows, columns=["run_id", "bands", "n_bands", "level", "state", *CurvePoint._fields]),
+        x="step",
+        y=curve,
+        color="n_bands",
+        line_dash="state",
+        line_dash_map=dict(zip(STATES.values(), ("solid", "dash", "dot"), strict=True)),
+        line_group="run_id",
+        facet_col="level",
+        facet_col_wrap=3,
+        hover_name="bands",
+        markers=True,
+        labels={**CURVES, "n_bands": "Bands", "state": "training", "step": "Step"},
+        color_discrete_sequence=colours.CHART,
+    )
+    return chart.update_traces(marker_size=4, line_width=1.5)
+
+
+def _written(values: pd.Series, pattern: str, missing: str = "") -> pd.Series:
+    return values.map(lambda value: missing if pd.isna(value) else pattern.format(value))
+
+
+def _with_unit(score: str) -> str:
+    return score if score == "kappa" else f"{score}, %"

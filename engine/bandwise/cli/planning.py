@@ -1,0 +1,98 @@
+"""The commands that draw conclusions from a sweep: fit and plan."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+import bandwise
+from bandwise.cli.options import DatasetName, Json, Overwrite, SweepId, SweepModel
+from bandwise.cli.output import open_workspace, print_json, print_notes, print_table
+
+ScoreName = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="iou, iou_coarse, miou, area_bias, boundary_f, goc, guc, gtc, small_parcel_recall or iou:CLASS.",
+    ),
+]
+PLAN_TABLES = {
+    "configurations": "Subsets that reach the target, each at its coarsest",
+    "closest": "Closest",
+    "pareto_front": "Pareto front of score against data volume",
+    "sensors": "Sensors",
+    "band_worth": "What each band is worth, in points of IoU",
+}
+
+
+def fit(
+    dataset: DatasetName,
+    model: SweepModel = None,
+    sweep: SweepId = None,
+    method: Annotated[Literal["paper", "joint", "curved"], Option(help="How the surface is fitted.")] = "joint",
+    score: ScoreName = "iou",
+    transfer: Annotated[
+        str | None, Option(metavar="DATASET", help="Carry the fit to another dataset's sweep of the same model.")
+    ] = None,
+    target: Annotated[
+        float | None, Option(metavar="IOU", help="Also give the bands needed for this score at each level.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Fit an Iso-IoU surface to a sweep."""
+    chosen = bandwise.Workspace().sweep(dataset, model=model, sweep=sweep)
+    fitted, audit = chosen.fit(method, score), chosen.audit()
+    carried = fitted.transfer(transfer) if transfer else None
+    if json:
+        transferred = [row._asdict() for row in carried.rows] if carried else None
+        print_json({**fitted.to_dict(target), "audit": str(audit) if audit else None, "transfer": transferred})
+        return
+    answers = {"Bands that one halving is worth": fitted.bands_per_halving()}
+    if target is not None:
+        for level in fitted.levels:
+            answers[f"Bands needed for {target:g} at level {level:g}"] = fitted.bands_needed(target, level)
+    print(f"Sweep: {chosen}\nScore: {fitted.measurements.convention}\nMethod: {method}, {len(fitted.points)} points\n")
+    print_table(("term", "value", "95 % low", "95 % high", "meaning"), fitted.rows(), decimals=3)
+    print(f"\n{fitted.quality}\nIntervals: {fitted.measurements.basis}")
+    for question, answer in answers.items():
+        print(f"{question}: {answer}")
+    if carried:
+        title = f"Carried to {carried.other.sweep}\n{carried}"
+        print_table(("point", "predicted", "measured", "error"), carried.rows, title)
+    print_notes(audit, chosen.note, chosen.citation)
+
+
+def plan(
+    dataset: DatasetName,
+    target: Annotated[float, Option(metavar="IOU", help="The score to reach, in percent.")],
+    model: SweepModel = None,
+    sweep: SweepId = None,
+    score: ScoreName = "iou",
+    area: Annotated[float, Option(metavar="KM2", help="For data volume and cost.")] = 100.0,
+    budget: Annotated[float | None, Option(metavar="COST", help="For a season, in your prices' currency.")] = None,
+    revisit: Annotated[float | None, Option(metavar="DAYS", help="The longest acceptable.")] = None,
+    free: Annotated[bool, Option("--free", help="Only free sensors.")] = False,
+    gsd: Annotated[float | None, Option(metavar="METRES", help="The pixel size, if the sweep has none.")] = None,
+    check: Annotated[str | None, Option(metavar="SENSOR", help="Simulate it, and train until converged.")] = None,
+    report: Annotated[str | None, Option(metavar="OUT.html", help="Write a report that opens offline.")] = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Find the bands, pixel size and sensor that reach a target."""
+    with open_workspace() as workspace:
+        chosen = workspace.sweep(dataset, model=model, sweep=sweep)
+        planned = chosen.plan(target, score=score, area=area, budget=budget, revisit=revisit, free=free, gsd=gsd)
+        if check:
+            planned = planned.check(check, report=report, overwrite=overwrite)
+        elif report:
+            planned.report(report, overwrite)
+    found = planned.to_dict()
+    if json:
+        print_json(found)
+        return
+    print(f"Sweep: {chosen}\n")
+    print_notes(*found["verdict"], *found["checks"])
+    for key, title in PLAN_TABLES.items():
+        if rows := found[key]:
+            print_table(list(rows[0]), (list(row.values()) for row in rows), title)
+    print()
+    print_notes(*found["assumptions"])
