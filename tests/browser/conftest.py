@@ -3,7 +3,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from bandwise.store.workspace import Workspace
+from bandwise import Workspace
 from tests.browser.driving import chromium, find_chromium, running_app
 from tests.conftest import cancel_all, skip_or_fail
 
@@ -23,7 +23,7 @@ def browser():
 def home(swept, tmp_path_factory):
     """The app's own copy of the swept workspace, without what other tests have left there."""
     folder, others = tmp_path_factory.mktemp("app") / "home", shutil.ignore_patterns("previews", "jobs")
-    workspace = Workspace.at(shutil.copytree(swept[0].root, folder, ignore=others))
+    workspace = Workspace(shutil.copytree(swept[0].root, folder, ignore=others))
     yield workspace
     cancel_all(workspace)
 

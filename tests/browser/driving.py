@@ -38,14 +38,14 @@ def is_listening(port):
 
 @contextmanager
 def running_app(workspace, *more, installed=None):
-    """Gives the address, with the token if there is one."""
+    """Run the app, and give its address, with the token if there is one."""
     port = free_port()
     options = {"cwd": workspace.root, "stdout": subprocess.PIPE, "env": {"STREAMLIT_SERVER_HEADLESS": "true"}}
     process = start_bandwise(workspace, "app", "--port", port, *more, installed=installed, text=True, **options)
     try:
         token = process.stdout.readline().strip().partition("?")[2]
         wait_until(lambda: is_listening(port))
-        yield f"http://127.0.0.1:{port}" + f"/?{token}" * bool(token)
+        yield f"http://127.0.0.1:{port}/?{token}" if token else f"http://127.0.0.1:{port}"
     finally:
         process.kill()
         process.wait()
@@ -69,7 +69,7 @@ def any_map_frame(page):
 
 
 def map_frame(page, layer="errors", other_than=None):
-    """The map's frame, once the layer's picture has loaded, and is no longer the one at `other_than`."""
+    """Return the map's frame, once the layer's picture has loaded, and is no longer the one at `other_than`."""
     frame = any_map_frame(page)
     frame.wait_for_function(
         """([layer, old]) => {
@@ -87,7 +87,7 @@ def layer_url(frame, layer="errors"):
 
 
 def centre_on(frame, place, zoom):
-    """Gives where on the page the place then is."""
+    """Centre the map on a place, and return where on the page it then is."""
     frame.evaluate("([place, zoom]) => { sceneMap.setView(place, zoom, {animate: false}) }", [place, zoom])
     box = frame.locator("#map_div").bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
