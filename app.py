@@ -11,6 +11,7 @@ from pages.widgets.text import shown_errors
 
 
 def main() -> None:
+    """Draw the chosen page in its frame."""
     frame()
     with shown_errors():
         navigate()

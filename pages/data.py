@@ -1,6 +1,8 @@
-from bandwise.store.workspace import Workspace
+"""The Data page: add a dataset, and look at, rename and delete those that there are."""
+
+from bandwise import Workspace
 from pages.widgets.add_form import add_form
 from pages.widgets.dataset_panel import dataset_panel
 from pages.widgets.frame import open_tab
 
-open_tab({"Add a dataset": add_form, "Your datasets": dataset_panel}, "data_tab", Workspace.current())
+open_tab({"Add a dataset": add_form, "Your datasets": dataset_panel}, "data_tab", Workspace())

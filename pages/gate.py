@@ -1,7 +1,6 @@
 """Who may reach the app: its pages, their websocket and its routes alike."""
 
 import hashlib
-import os
 import secrets
 from contextlib import suppress
 from ipaddress import ip_address
@@ -12,27 +11,33 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from bandwise.cli.serving import HOSTS_VARIABLE, LOOPBACK_NAMES, TOKEN_VARIABLE
+from bandwise.core.access import Access
+
+POLICY_VIOLATION = 1008
 
 
 class Gate:
+    """Middleware that refuses other host names, other sites, and requests without the token if there is one."""
+
     def __init__(self, app: ASGIApp) -> None:
-        self.app, self.token = app, os.environ.get(TOKEN_VARIABLE, "")
-        self.hosts = {*LOOPBACK_NAMES, *os.environ.get(HOSTS_VARIABLE, "").lower().split()}
+        self.app, self.access = app, Access.from_environment()
+        self.token = self.access.token
         # Browsers share cookies between ports, so each token has a cookie of its own.
         self.cookie = f"bandwise-{hashlib.sha256(self.token.encode()).hexdigest()[:6]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or not (answer := self._answer(HTTPConnection(scope))):
             await self.app(scope, receive, send)
+        elif scope["type"] == "http":
+            await answer(scope, receive, send)
         else:
-            await (answer if scope["type"] == "http" else WebSocketClose(1008))(scope, receive, send)
+            await WebSocketClose(POLICY_VIOLATION)(scope, receive, send)
 
     def _answer(self, request: HTTPConnection) -> Response | None:
-        """None lets the request through."""
+        """Return the refusal or redirection that a request gets, or None to let it through."""
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         # Listening on loopback alone would still let a web page read the app by pointing its own name at 127.0.0.1.
-        if _name_in(host) not in self.hosts:
+        if not self.access.answers_to(_name_in(host)):
             return PlainTextResponse("This host name is not the app's. Name it with `bandwise app --name`.", 400)
         if origin and origin.partition("://")[2] != host:
             return PlainTextResponse("Requests from other sites are refused.", 403)

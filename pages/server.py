@@ -21,18 +21,19 @@ from xstatic.pkg import leaflet
 from bandwise import BandwiseError, Workspace
 
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
-KEPT_LAYERS = 64
+MOST_LAYERS = 64
 MOST_ZOOM = 24
 SECONDS_BEFORE_TORCH = 3
 
-_layers: LRUCache[str, tuple[Callable[..., bytes], bool]] = LRUCache(KEPT_LAYERS)
+_layers: LRUCache[str, tuple[Callable[..., bytes], bool]] = LRUCache(MOST_LAYERS)
 _layers_lock = threading.Lock()
 _salt = secrets.token_hex(8)
 
 
 def layer_url(identity: object, encode: Callable[..., bytes], tiled: bool = False) -> str:
-    """Without its ending: .png for one picture, or /ZOOM/X/Y.png for tiles, whose numbers go to `encode`.
+    """Register a map layer, and return its URL without the ending.
 
+    That is .png for one picture, or /ZOOM/X/Y.png for tiles, whose numbers go to `encode`.
     Only what a page has registered here is served. The same identity gives the same URL, so the browser fetches only
     layers that have changed.
     """
@@ -50,7 +51,7 @@ def _layer(request: Request) -> Response:
         encode is None
         or tiled != bool(place)
         or not all(re.fullmatch(r"-?\d{1,10}", number) for number in place)
-        or abs(int([*place, 0][0])) > MOST_ZOOM
+        or (tiled and abs(int(place[0])) > MOST_ZOOM)
     ):
         return Response(status_code=404)
     try:
@@ -69,12 +70,13 @@ def _plotly(request: Request) -> Response:
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
+    """Prepare the first map in the background as the server starts."""
     threading.Thread(target=_prepare, daemon=True).start()
     yield
 
 
 def _prepare() -> None:
-    """Starts what the first map waits for while the browser is still opening."""
+    """Start what the first map waits for while the browser is still opening."""
     with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
         Workspace().start_demo(only_if_new=True)
     for module in ("pages.widgets.run_scores", "folium.plugins"):

@@ -1,82 +1,89 @@
-"""From files to a saved dataset, showing at each step what was found."""
+"""The form that makes a dataset of files, showing at each step what was found."""
 
-from dataclasses import replace
-
-import pandas as pd
 import streamlit as st
 
-from bandwise.data.splitting import METHODS
-from bandwise.store.workspace import Workspace
-from bandwise.workflows import add
-from bandwise.workflows.add_inspection import AddRequest, Inspection, find, inspect
+from bandwise import AddRequest, Dataset, Workspace
+from bandwise.data.probing import Files
 from pages.widgets import file_inputs, navigation
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map
-from pages.widgets.text import glossary, plain, shown_errors
+from pages.widgets.text import CONTROLS, glossary, plain, shown_errors
 
 LISTED_NOTES = 8
+SPLITS = {
+    "blocks": "a fifth of the land, in blocks that are spread over every scene",
+    "scenes": "whole scenes",
+    "quadrant": "a quarter of each scene",
+}
+FOLDS_HELP = "Above 1, each run is cross-validated: every label is tested once, and a run trains once more than this."
 
 
 def add_form(workspace: Workspace) -> None:
+    """Ask for files and how to read them, show the dataset that they would make, and offer to save it."""
     form, preview = st.columns([2, 3], gap="large")
     with form, shown_errors():
-        images = file_inputs.path_or_upload(workspace, "Images", "images", "/data/scenes/*.tif")
-        labels = file_inputs.path_or_upload(workspace, "Labels", "labels", "/data/parcels.shp")
+        images = file_inputs.path_or_upload(workspace, CONTROLS["images"], "images", "/data/scenes/*.tif")
+        labels = file_inputs.path_or_upload(workspace, CONTROLS["labels"], "labels", "/data/parcels.shp")
         if not (images and labels):
             preview.info("Point at your images and their labels: rasters, or polygons such as a shapefile.")
             return
-        request = _ask_about_files(AddRequest("preview", (images,), (labels,)))
-        with st.spinner("Reading every pixel"):
-            found = inspect(request)
-        request = _ask_about_classes(request, found)
-        with st.spinner("Splitting the ground"):
-            drafted = add.draft(request)
+        request = _ask_about_classes(workspace, _ask_about_files(images, labels))
+        with st.spinner("Choosing the test set"):
+            draft = workspace.draft(request)
         with preview, shown_errors():
-            _show(drafted)
+            _show(draft)
         name = st.text_input("Dataset name", key="new_name", bind="query-params").strip()
+        replace = st.toggle(CONTROLS["replace"], help="Its results stay, marked as from before the change.")
         if st.button("Save dataset", type="primary"):
-            add.save(workspace, drafted.named(name))
+            workspace.save(draft, name, replace=replace)
             st.success(plain(f"Saved {name}."))
             navigation.remember(dataset=name)
             navigation.link("explore", dataset=name)
 
 
-def _ask_about_files(request: AddRequest) -> AddRequest:
-    bands, suggested = file_inputs.band_names(request.images[0], "names")
-    images, labels = find(replace(request, bands=bands))
-    gsd_m = None if all(image.grid.crs for image in images) else file_inputs.pixel_size("gsd")
-    reading = file_inputs.label_reading(labels[0], "add")
+def _ask_about_files(images: str, labels: str) -> AddRequest:
+    bands, suggested = file_inputs.band_names(images, "names")
+    label_file = Files(labels, "The labels").paths[0]
+    found = Files(images, "The images").images(bands)
+    gsd = None if all(image.grid.crs for image in found) else file_inputs.pixel_size("gsd")
+    reading = file_inputs.label_reading(label_file, "add")
     if not (bands or suggested):
-        st.info(f"Found {len(images)} image{'s' * (len(images) > 1)}. Name the bands: their order is never assumed.")
+        counted = "1 image" if len(found) == 1 else f"{len(found)} images"
+        st.info(f"Found {counted}. Name the bands: their order is never assumed.")
         st.stop()
-    return replace(request, bands=bands, gsd_m=gsd_m, reading=reading)
+    return AddRequest(name="preview", images=images, labels=labels, bands=bands, gsd=gsd, **dict(reading))
 
 
-def _ask_about_classes(request: AddRequest, found: Inspection) -> AddRequest:
-    values = sorted(found.values)
-    name = found.reading.for_values(values).name
-    left, right = st.columns(2)
-    positive, ignore = (
-        tuple(column.multiselect(label, values, format_func=name, key=key, bind="query-params", placeholder=empty))
-        for column, label, key, empty in (
-            (left, "Positive classes", "positive", "None: map every class"),
-            (right, "Ignored classes", "ignore", "None"),
+def _ask_about_classes(workspace: Workspace, request: AddRequest) -> AddRequest:
+    with st.spinner("Reading every pixel"):
+        found = workspace.inspect(request)
+    names = found.label_names
+
+    def label_values(key: str, if_none: str) -> list[int]:
+        return st.multiselect(
+            CONTROLS[key], names, format_func=names.__getitem__, key=key, bind="query-params", placeholder=if_none
         )
-    )
-    names = [scene.name for scene in found.scenes]
-    test = right.multiselect("Or test on these scenes", names, key="test", bind="query-params", placeholder="None")
+
+    left, right = st.columns(2)
+    with right:
+        ignore = label_values("ignore", "None")
+        scenes = [scene.name for scene in found.scenes]
+        test = st.multiselect(CONTROLS["test"], scenes, key="test", bind="query-params", placeholder="As Split chooses")
     with left:
-        split = choose("Test ground", list(METHODS), "split", help=glossary(METHODS), disabled=bool(test))
+        positive = label_values("positive", "None: map every class")
+        split = choose(CONTROLS["split"], list(SPLITS), "split", help=glossary(SPLITS), disabled=bool(test))
+        folds = st.number_input(CONTROLS["folds"], 1, 20, 1, key="folds", bind="query-params", help=FOLDS_HELP)
     sharpened = st.toggle("The imagery is pan-sharpened", key="pansharpened", bind="query-params")
-    return replace(request, positive=positive, ignore=ignore, split=split, test=tuple(test), pansharpened=sharpened)
+    answers = {"positive": positive, "ignore": ignore, "split": split, "test": test, "folds": folds}
+    return AddRequest(**dict(request) | answers | {"pansharpened": sharpened})
 
 
-def _show(drafted: add.Draft) -> None:
-    st.markdown(plain(drafted.dataset.summary))
-    for note in drafted.notes[:LISTED_NOTES]:
+def _show(draft: Dataset) -> None:
+    st.markdown(plain(draft.summary))
+    for note in draft.notes[:LISTED_NOTES]:
         st.caption(plain(note))
-    if drafted.notes[LISTED_NOTES:]:
-        st.expander("More notes").code("\n".join(drafted.notes[LISTED_NOTES:]), language=None)
-    dataset_map(drafted.dataset)
-    table = pd.DataFrame(drafted.classes, columns=["Label value", "Role", "Share, %"])
-    st.dataframe(table.round(2), hide_index=True)
+    if more := draft.notes[LISTED_NOTES:]:
+        st.expander("More notes").markdown("\n".join(f"- {plain(note)}" for note in more))
+    dataset_map(draft)
+    shares = [{"Label value": each.value, "Role": each.role, "Share, %": round(each.share, 2)} for each in draft.shares]
+    st.dataframe(shares, hide_index=True)

@@ -2,17 +2,15 @@
 
 import streamlit as st
 
-from bandwise.store import datasets
-from bandwise.store.workspace import Workspace
-from bandwise.store import housekeeping
-from bandwise.workflows.choose_sweep import all_sweeps
+from bandwise import Workspace
 from pages.widgets.choices import choose_shared, synthetic_badge
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import plain, shown_errors
 
 
 def dataset_panel(workspace: Workspace) -> None:
-    if not (names := datasets.names(workspace)):
+    """Show a dataset of scenes or of samples, with buttons to rename and to delete it."""
+    if not (names := workspace.dataset_names()):
         st.info("There is no dataset yet. Add one in the first tab.")
         return
     panel, preview = st.columns([2, 3], gap="large")
@@ -23,14 +21,19 @@ def dataset_panel(workspace: Workspace) -> None:
                 _rename(workspace, name)
             if st.button("Delete"):
                 _delete(workspace, name)
-        st.caption(plain(f"Its split and classes can be edited in {datasets.path_of(workspace, name)}"))
-        dataset = datasets.load(workspace, name)
+        st.caption(plain(f"Its split and classes can be edited in {workspace.dataset_path(name)}"))
+        dataset = workspace.dataset(name)
         if dataset.synthetic:
             synthetic_badge()
         st.markdown(plain(dataset.summary))
+        for note in dataset.notes:
+            st.caption(plain(note))
         dataset.check_files()
     with preview:
-        dataset_map(dataset)
+        if dataset.scenes:
+            dataset_map(dataset)
+        else:
+            st.info("These samples come with their own values, so there is no imagery to show.")
 
 
 @st.dialog("Rename the dataset")
@@ -39,18 +42,17 @@ def _rename(workspace: Workspace, name: str) -> None:
     st.caption("Its sweeps and weights follow it.")
     if st.button("Rename it", type="primary"):
         with shown_errors():
-            housekeeping.rename(workspace, name, new)
+            workspace.rename(name, new)
             st.rerun()
 
 
 @st.dialog("Delete the dataset?")
 def _delete(workspace: Workspace, name: str) -> None:
-    runs = sum(
-        sweep["runs"] for sweep in all_sweeps(workspace) if (sweep["source"], sweep["dataset"]) == ("local", name)
-    )
+    # Not through the dataset, whose file may be unreadable.
+    runs = sum(sweep.n_runs for sweep in workspace.sweeps() if (sweep.source, sweep.dataset) == ("local", name))
     st.write(plain(f"This deletes {name}, its {runs} runs and any files uploaded for it, and cannot be undone."))
     st.caption("Images and labels that are used where they lie are not touched.")
     if st.button("Delete it", type="primary"):
         with shown_errors():
-            housekeeping.delete(workspace, name)
+            workspace.delete(name)
             st.rerun()

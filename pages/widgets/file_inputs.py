@@ -4,11 +4,9 @@ from pathlib import Path
 
 import streamlit as st
 
-from bandwise import InputError, Workspace
-from bandwise.core.legend import LabelReading
-from bandwise.data.file_patterns import find_files
-from bandwise.data.finding import band_hint
-from bandwise.data.vectors import fields, is_vector
+from bandwise import Workspace
+from bandwise.core.requests import LabelSettings
+from bandwise.data.probing import Files
 from pages.widgets.text import CONTROLS
 
 
@@ -31,15 +29,12 @@ def path_or_upload(workspace: Workspace, label: str, key: str, example: str) -> 
 
 def one_file(pattern: str, what: str) -> Path:
     """Return the only file that a pattern matches. `what` is what an error calls it, such as "The labels"."""
-    files = find_files([pattern], what)
-    if len(files) > 1:
-        raise InputError(f"'{pattern}' matches {len(files)} files. Name just one.")
-    return files[0]
+    return Files(pattern, what).only()
 
 
 def band_names(pattern: str, key: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Ask for the names of an image's bands. Return those that the user gives, and those that the files do."""
-    count, suggested = band_hint(pattern)
+    count, suggested = Files(pattern).band_hint()
     which = f"the {count} bands" if count > 1 else "the bands"
     text = st.text_input(
         CONTROLS["bands"],
@@ -59,17 +54,18 @@ def pixel_size(key: str) -> float | None:
     )
 
 
-def label_reading(path: Path, key: str) -> LabelReading:
+def label_reading(path: Path, key: str) -> LabelSettings:
     """Ask how to read a file of labels, with the controls that suit a raster or a vector file."""
-    if not is_vector(path):
+    files = Files(path)
+    if not files.is_vector:
         is_class = st.toggle(CONTROLS["nodata_is_class"], key=f"{key}_nodata", bind="query-params")
-        return LabelReading(nodata_is_class=is_class)
+        return LabelSettings(nodata_is_class=is_class)
     left, middle, right = st.columns(3)
     typed = right.text_input(CONTROLS["encoding"], key=f"{key}_encoding", bind="query-params", placeholder="The file's")
     encoding = typed.strip() or None
     field = left.selectbox(
         CONTROLS["label_field"],
-        fields(path, encoding),
+        files.fields(encoding),
         index=None,
         key=f"{key}_field",
         bind="query-params",
@@ -78,4 +74,4 @@ def label_reading(path: Path, key: str) -> LabelReading:
     outside = middle.selectbox(
         CONTROLS["outside"], ("background", "unlabelled"), key=f"{key}_outside", bind="query-params"
     )
-    return LabelReading(field=field, outside_is_unlabelled=outside == "unlabelled", encoding=encoding)
+    return LabelSettings(label_field=field, outside=outside, encoding=encoding)

@@ -18,12 +18,13 @@ STYLE = """<style>
 
 
 def frame() -> None:
+    """Set the title, icon and style that all pages share."""
     st.set_page_config(page_title="Bandwise", page_icon=ICON, layout="wide")
     st.html(STYLE)
 
 
 def open_tab(panels: Mapping[str, Callable[..., None]], key: str, *arguments: object) -> None:
-    """Only the open tab's panel runs."""
+    """Show a tab for each panel, and call only the open one's, with `arguments`."""
     tabs = st.tabs(list(panels), key=key, on_change="rerun", bind="query-params")
     for tab, show in zip(tabs, panels.values(), strict=True):
         if tab.open:

@@ -1,6 +1,7 @@
 """The order of the pages, and the choices that follow the user from one to the next."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,7 +42,7 @@ def navigate() -> None:
         state["navigation_pending"] = set(state.get("remembered", ())) - set(st.query_params)
     state["navigation_page"] = here
     page.run()
-    for following in list(PAGES)[list(PAGES).index(here) + 1 :][:1]:
+    if following := dict(pairwise(PAGES)).get(here):
         link(following, "Next: ")
 
 

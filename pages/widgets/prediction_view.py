@@ -4,21 +4,23 @@ from pathlib import Path
 
 import streamlit as st
 
-from bandwise.mapping.scoring import ScoreRequest, score
-from bandwise.store.previews import Preview
-from bandwise.store.workspace import Workspace
+from bandwise import Workspace
+from bandwise.mapping.scoring import score
 from pages.widgets import file_inputs
 from pages.widgets.choices import reset_with
-from pages.widgets.run_scores import SCORES, interval_remark
 from pages.widgets.scene_map import TileLayer, scene_map
-from pages.widgets.text import figure, plain, shown_errors
+from pages.widgets.text import CONTROLS, figure, plain, shown_errors
 
 LARGEST_DOWNLOAD = 200e6
 
 
-def prediction_view(workspace: Workspace, kept: list[Preview]) -> None:
-    by_name = {str(preview.about.outputs["classes"]): preview for preview in kept}
-    reset_with(kept[0], shown=next(iter(by_name)))
+def prediction_view(workspace: Workspace) -> None:
+    """Show one of the latest maps, at first the newest, and offer its files and its scores."""
+    if not (previews := workspace.previews()):
+        st.info("The map appears here. It is saved as a Cloud Optimized GeoTIFF on the image's own grid.")
+        return
+    by_name = {str(preview.map.path): preview for preview in previews}
+    reset_with(previews[0], shown=next(iter(by_name)))
     left, right = st.columns([3, 2])
     preview = by_name[left.selectbox("Prediction", by_name, key="shown", bind="query-params")]
     opacity = right.slider("Opacity", 0.0, 1.0, 0.5, 0.05, key="map_opacity", bind="query-params")
@@ -27,28 +29,33 @@ def prediction_view(workspace: Workspace, kept: list[Preview]) -> None:
         TileLayer("prediction", preview.key, preview.prediction_tile, ("prediction", preview), opacity),
     ]
     scene_map(preview.frame, layers, {})
-    st.caption(plain(f"Run {preview.about.run_id}. {preview.about.note}"))
+    mapped = preview.map
+    made_by = [f"Run {mapped.run_id}."] if mapped.run_id else []
+    st.caption(plain(" ".join(made_by + mapped.notes)))
     with st.container(horizontal=True):
-        for kind, path in preview.about.outputs.items():
+        for kind, path in mapped.outputs.items():
             if path.exists() and path.stat().st_size < LARGEST_DOWNLOAD:
                 st.download_button(
                     kind.capitalize(), path.read_bytes, path.name, on_click="ignore", icon=":material/download:"
                 )
     st.markdown("**Score it**")
     with shown_errors():
-        _score(workspace, preview.about.outputs["classes"])
+        _score_form(workspace, mapped.path)
 
 
-def _score(workspace: Workspace, prediction: Path) -> None:
-    if not (pattern := file_inputs.path_or_upload(workspace, "Labels", "truth", "A raster, polygons or points")):
+def _score_form(workspace: Workspace, prediction: Path) -> None:
+    pattern = file_inputs.path_or_upload(workspace, CONTROLS["labels"], "truth", "A raster, polygons or points")
+    if not pattern:
         return
     labels = file_inputs.one_file(pattern, "The labels")
     reading = file_inputs.label_reading(labels, "truth")
-    positive, ignore = (
-        column.text_input(label, key=f"truth_{label.split()[0].lower()}", bind="query-params")
-        for column, label in zip(st.columns(2), ("Positive values", "Ignored values"), strict=True)
-    )
+    left, middle, right = st.columns(3)
+    positive = left.text_input(CONTROLS["positive"], key="truth_positive", bind="query-params")
+    ignore = middle.text_input(CONTROLS["ignore"], key="truth_ignored", bind="query-params")
+    predicted = right.text_input(CONTROLS["predicted_positive"], key="predicted_positive", bind="query-params")
     if st.button("Score"):
-        found = score(ScoreRequest(prediction, labels, (positive,) * bool(positive), (ignore,) * bool(ignore), reading))
-        st.table({label: figure(found[name]) for name, (label, _) in SCORES.items()}, border="horizontal")
-        st.caption(plain(" ".join([interval_remark(found), *found["notes"]])))
+        roles = {"positive": positive.strip() or (), "ignore": ignore.strip() or ()}
+        found = score(prediction, labels, predicted_positive=predicted, **dict(reading) | roles)
+        rows = found.to_frame().itertuples(index=False)
+        st.table({plain(name): figure(value, ".2f") for name, value in rows}, border="horizontal")
+        st.caption(plain(" ".join([found.summary, *found.notes])))

@@ -1,60 +1,52 @@
-"""The options of a sweep."""
+"""The form that holds the settings of a sweep."""
 
 import streamlit as st
 
-from bandwise.core.configuration import MAX_BANDS_FOR_ALL
-from bandwise.core.dataset import Dataset
-from bandwise.core.optics import OPTICS, RESAMPLE
-from bandwise.experiments.settings import DEFAULT_PROTOCOL, GREEDY, PROTOCOLS, SweepRequest
-from bandwise.models.networks.catalog import model_names
-from bandwise.models.recipes import PIXEL_MODELS, PRESET_NAMES, budget_unit, recipe_for
+from bandwise import Dataset, SweepRequest
 from pages.widgets.choices import LEVEL_HELP, choose
+from pages.widgets.text import CONTROLS
+
+HELP = {
+    "model": "lite suits a CPU. svm and forest see one pixel at a time. -w0.25 is a quarter of the width. "
+    "-pretrained downloads ImageNet weights.",
+    "bands": "all: every subset. named: RGB, RG-NIR, RGB-NIR and every band. greedy: add the best band in turn. "
+    "Or a list such as red+nir,nir.",
+    "protocol": "scratch trains every run from random weights. warm trains one parent, tunes it briefly for each run, "
+    "and checks three runs against scratch.",
+    "seeds": "More measure seed noise.",
+    "preset": "Ours, or a paper's optimiser, schedule and patches.",
+    "steps": "The training budget of a run. For svm and forest, the pixels to train on.",
+    "degradation": "optics adds a real sensor's blur and noise.",
+    "weights": "Explore and Predict need them.",
+}
 
 
 def sweep_form(dataset: Dataset) -> SweepRequest:
+    """Ask for the settings of a sweep of a dataset's scenes."""
+    options = dataset.sweep_options
     left, right = st.columns(2)
     with left:
-        model = choose(
-            "Model",
-            [model_names()[0], *PIXEL_MODELS, *model_names()[1:]],
-            "network",
-            help="lite suits a CPU. svm and forest see one pixel at a time. -w0.25 is a quarter of the width. "
-            "-pretrained downloads ImageNet weights.",
-        )
-        bands = st.text_input(
-            "Band subsets",
-            "all" if len(dataset.bands) <= MAX_BANDS_FOR_ALL else GREEDY,
-            key="subsets",
-            bind="query-params",
-            help="all: every subset. named: RGB, RG-NIR, RGB-NIR and every band. greedy: add the best band in turn. "
-            "Or a list such as red+nir,nir.",
-        )
-        protocol = choose(
-            "Protocol",
-            PROTOCOLS,
-            "protocol",
-            index=PROTOCOLS.index(DEFAULT_PROTOCOL),
-            help="scratch trains every run from random weights. warm trains one parent, tunes it briefly for each "
-            "run, and checks three runs against scratch.",
-        )
-        seeds = st.number_input("Seeds", 1, 10, 1, key="seeds", bind="query-params", help="More measure seed noise.")
+        model = choose(CONTROLS["model"], options.models, "network", help=HELP["model"])
+        bands = st.text_input(CONTROLS["bands"], options.bands, key="subsets", bind="query-params", help=HELP["bands"])
+        protocol = choose(CONTROLS["protocol"], ("scratch", "warm"), "protocol", help=HELP["protocol"])
+        seeds = st.number_input("Seeds", 1, 10, 1, key="seeds", bind="query-params", help=HELP["seeds"])
     with right:
-        preset = choose("Recipe", PRESET_NAMES, "preset", help="Ours, or a paper's optimiser, schedule and patches.")
-        levels = st.text_input("Levels", "0,1,2", key="levels", bind="query-params", help=LEVEL_HELP)
-        recipe = recipe_for(model, preset, dataset.training_pixels)
+        preset = choose(CONTROLS["preset"], options.presets, "preset", help=HELP["preset"])
+        levels = st.text_input(CONTROLS["levels"], "0,1,2", key="levels", bind="query-params", help=LEVEL_HELP)
+    recipe = dataset.recipe(model, preset)
+    with right:
         steps = st.number_input(
-            budget_unit(model).capitalize(),
+            CONTROLS["steps"],
             1,
             value=None,
             step=100,
             placeholder=str(recipe.steps),
             key="steps",
             bind="query-params",
+            help=HELP["steps"],
         )
-        degradation = choose(
-            "Degradation", (RESAMPLE, OPTICS), "degradation", help="optics adds a real sensor's blur and noise."
-        )
-    keep = st.toggle("Keep weights", True, key="weights", bind="query-params", help="Explore needs them.")
+        degradation = choose("Degradation", ("resample", "optics"), "degradation", help=HELP["degradation"])
+    weights = st.toggle(CONTROLS["weights"], True, key="weights", bind="query-params", help=HELP["weights"])
     return SweepRequest(
         dataset=dataset.name,
         model=model,
@@ -64,6 +56,6 @@ def sweep_form(dataset: Dataset) -> SweepRequest:
         steps=steps,
         bands=bands,
         levels=levels,
-        seeds=tuple(range(recipe.seed, recipe.seed + seeds)),
-        keep_weights=keep,
+        seed=range(recipe.seed, recipe.seed + seeds),
+        weights=weights,
     )

@@ -1,7 +1,7 @@
 """A dataset in a workspace: train on it, sweep it, and plan from it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import PrivateAttr
 
@@ -9,6 +9,7 @@ from bandwise.api import notebook
 from bandwise.api.run import Run
 from bandwise.api.sweep import Sweep
 from bandwise.core import dataset as values
+from bandwise.core.configuration import MAX_BANDS_FOR_ALL
 from bandwise.core.requests import PERIOD_DAYS, SweepRequest
 from bandwise.errors import InputError
 
@@ -19,6 +20,15 @@ if TYPE_CHECKING:
     from bandwise.data.adding import Draft, LabelShare
     from bandwise.experiments.estimate import SweepCost
     from bandwise.experiments.settings import SweepTasks
+    from bandwise.models.recipes import Recipe
+
+
+class SweepOptions(NamedTuple):
+    """The `models` and `presets` that a dataset's sweeps can take, the defaults first, and the `bands` to begin with."""
+
+    models: list[str]
+    presets: list[str]
+    bands: str
 
 
 class Dataset(values.Dataset):
@@ -50,6 +60,25 @@ class Dataset(values.Dataset):
     def shares(self) -> list["LabelShare"]:
         """Each label value's role and share, when it has just been added."""
         return self._draft.shares if self._draft else []
+
+    @property
+    def sweep_options(self) -> SweepOptions:
+        """What its sweeps can be made with."""
+        from bandwise.models.catalog import model_names
+        from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS, PRESET_NAMES
+
+        if self.samples:
+            return SweepOptions(list(CROP_METHODS), list(CROP_PRESETS), "+".join(self.bands))
+        bands = "all" if len(self.bands) <= MAX_BANDS_FOR_ALL else "greedy"
+        return SweepOptions(model_names(), list(PRESET_NAMES), bands)
+
+    def recipe(self, model: str = "lite", preset: str = "default") -> "Recipe":
+        """Return how a model would be trained on its scenes: the steps, seed, batch, optimiser and schedule."""
+        from bandwise.models.recipes import recipe_for
+
+        if self.samples:
+            raise InputError(f"'{self.name}' is made of samples, whose models are not trained in steps.")
+        return recipe_for(model, preset, self.training_pixels)
 
     def train(
         self,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from bandwise.analysis.sensors import SensorCatalogue
     from bandwise.analysis.summaries import Results
     from bandwise.api.crops import CropStudy
-    from bandwise.data.adding import Draft
+    from bandwise.data.inspection import Inspection
     from bandwise.store.previews import Map, Preview
     from bandwise.store.query import Answer
 
@@ -97,17 +97,26 @@ class Workspace:
         )
         return self.save(self.draft(request), replace=replace)
 
-    def draft(self, request: AddRequest) -> "Draft":
-        """Read and split a request's files as `add` does, without saving anything."""
+    def inspect(self, request: AddRequest) -> "Inspection":
+        """Read a request's files, and return the `scenes` and `label_names` that there are to choose among."""
+        from bandwise.data.inspection import inspect
+
+        return inspect(request)
+
+    def draft(self, request: AddRequest) -> Dataset:
+        """Read and split a request's files as `add` does, into a dataset to look at before it is saved."""
         from bandwise.data.adding import draft
 
         datasets.path_of(self.store, request.name)
-        return draft(request)
+        drafted = draft(request)
+        return Dataset.of(self, drafted.dataset, drafted)
 
-    def save(self, draft: "Draft", name: str | None = None, *, replace: bool = False) -> Dataset:
+    def save(self, draft: Dataset, name: str | None = None, *, replace: bool = False) -> Dataset:
         """Save a draft, under another `name` if one is given. Saving the same files in the same way changes nothing."""
-        named = draft.dataset if name is None else draft.dataset.model_copy(update={"name": name, "key": name})
-        return Dataset.of(self, datasets.save(self.store, named, replace), draft)
+        if not (drafted := draft._draft):
+            raise InputError(f"'{draft.name}' is not a draft. Make one of a request, or rename the dataset.")
+        named = drafted.dataset if name is None else drafted.dataset.model_copy(update={"name": name, "key": name})
+        return Dataset.of(self, datasets.save(self.store, named, replace), drafted)
 
     def demo(self) -> Dataset:
         """Add the synthetic farm landscape, under the name demo."""

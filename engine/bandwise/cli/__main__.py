@@ -1,3 +1,5 @@
+"""Run the command line as `python -m bandwise.cli`."""
+
 import sys
 
 from bandwise.cli import main

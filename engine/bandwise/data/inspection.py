@@ -55,6 +55,13 @@ class Inspection:
                 total.update(found)
         return total
 
+    @property
+    def label_names(self) -> dict[int, str]:
+        """Each label value, in order, as the user knows it."""
+        values = sorted(self.values)
+        reading = self.reading.for_values(values)
+        return {value: reading.name(value) for value in values}
+
 
 def find(request: AddRequest) -> tuple[list[FoundImage], list[Path]]:
     """Find the images and the label files of a request, without reading their pixels."""

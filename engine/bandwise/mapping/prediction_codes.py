@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bandwise.core.assets import Grid
-from bandwise.core.legend import MAX_CLASSES, LabelReading, Legend, text_key
+from bandwise.core.legend import BACKGROUND, MAX_CLASSES, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.windows import Window
 from bandwise.data import labels
@@ -17,13 +18,12 @@ from bandwise.errors import InputError
 
 BINARY_NODATA = 255
 
-ToClasses = Callable[[np.ndarray], np.ndarray]
-Given = tuple[int | str, ...]
+LabelValues = tuple[int | str, ...]
 
 
 @dataclass(frozen=True)
 class PredictionRaster:
-    """`legend` is the one that Bandwise stored in it, if Bandwise made it."""
+    """A raster of predicted classes. `legend` is the one that is stored in it, if Bandwise made it."""
 
     path: Path
     grid: Grid
@@ -31,6 +31,7 @@ class PredictionRaster:
 
     @classmethod
     def open(cls, path: Path) -> "PredictionRaster":
+        """Read a file's grid and legend, and refuse one of probabilities."""
         with open_raster(path) as raster:
             if raster.units[0] == "percent":
                 raise InputError(f"{path} holds probabilities. Score the class raster that was written with it.")
@@ -38,75 +39,98 @@ class PredictionRaster:
             return cls(path, grid_of(raster), Legend.model_validate_json(stored) if stored else None)
 
     def read(self, window: Window) -> np.ndarray:
+        """Read the codes in a window."""
         return labels.read_values(self.path, self.grid, window, LabelReading())
 
 
+class Roles(NamedTuple):
+    """The label values that are positive and ignored, with a note if the user did not choose them."""
+
+    positive: LabelValues = ()
+    ignore: LabelValues = ()
+    note: str = ""
+
+
+class CodeMatch(NamedTuple):
+    """The legend to score by, the function from predicted codes to its classes, and a note that says what it does."""
+
+    legend: Legend
+    to_classes: Callable[[np.ndarray], np.ndarray]
+    note: str
+
+
 def as_trained(
-    prediction: PredictionRaster, found: set[int], reading: LabelReading, positive: Given, ignore: Given
-) -> tuple[Given, Given, str]:
-    """Labels in the codes that our own prediction was trained on are read as they were then, unless told otherwise."""
-    if not (own := prediction.legend) or positive or ignore or bool(own.texts) != bool(reading.texts):
-        return positive, ignore, ""
-    here = {text_key(reading.name(value)) if own.texts else value: value for value in found}
-    wanted, ignored, classes = (
-        tuple(here[key] for value in values if (key := text_key(own.name(value)) if own.texts else value) in here)
-        for values in (own.positive, own.ignore, own.classes)
-    )
-    if not wanted and not (ignored and classes):
-        return (), (), ""
+    prediction: PredictionRaster, found: set[int], reading: LabelReading, positive: LabelValues, ignore: LabelValues
+) -> Roles:
+    """Give the label values that were `found` the roles that they had in training, unless the user gives others."""
+    own = prediction.legend
+    if not own or positive or ignore or bool(own.texts) != bool(reading.texts):
+        return Roles(positive, ignore)
+    here = {_identity(reading, value): value for value in found}
+
+    def among_labels(values: tuple[int, ...]) -> tuple[int, ...]:
+        identities = [_identity(own, value) for value in values]
+        return tuple(here[identity] for identity in identities if identity in here)
+
+    wanted, ignored = among_labels(own.positive), among_labels(own.ignore)
+    if not wanted and not (ignored and among_labels(own.classes)):
+        return Roles()
     said = [
         f"{', '.join(map(reading.name, values))} {role}"
         for role, values in (("positive", wanted), ("ignored", ignored))
         if values
     ]
-    return wanted, ignored, f"The labels are read as in training: {' and '.join(said)}."
+    return Roles(wanted, ignored, f"The labels are read as in training: {' and '.join(said)}.")
 
 
-def agree(
-    prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]
-) -> tuple[Legend, ToClasses, str]:
-    """The legend to score by, the way from predicted values to its classes, and a sentence that says what was done."""
+def match_codes(prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]) -> CodeMatch:
+    """Match the codes that were `found` in a prediction, of which `positive` may be given, with the labels' legend."""
     own = prediction.legend
     if positive or (own and own.positive):
         return _binary(prediction, found, legend, positive or (1,))
     if own:
-        return _multi_class(prediction, {code: _value(own, code, legend) for code in found}, legend)
+        values = {code: _value(own, code, legend) for code in found}
+        # The values of the classes that only the map has follow the labels', and so do their names.
+        named = legend.model_copy(update={"texts": legend.texts + own.texts}) if legend.texts else legend
+        return _multi_class(prediction, values, named)
     mapped = _mapped_values(legend)
     if mapped and found <= {0, 1, BINARY_NODATA} and 0 not in mapped and not found <= mapped:
         return _binary(prediction, found, legend, (1,) if 1 in found else (BINARY_NODATA,))
     if legend.texts:
         raise InputError(
-            f"The labels are names but {prediction.path} holds numbers. Use a numeric --label-field, or pass "
-            "--positive NAME with --predicted-positive VALUE."
+            f"The labels are names but {prediction.path} holds numbers. Choose a numeric `label_field`, or name the "
+            "labels' class with `positive` and the prediction's with `predicted_positive`."
         )
     return _multi_class(prediction, {code: code for code in found}, legend)
 
 
-def _binary(
-    prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]
-) -> tuple[Legend, ToClasses, str]:
+def _binary(prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]) -> CodeMatch:
     if not _mapped_values(legend):
         raise InputError(
             f"{prediction.path} is binary, but the labels hold {', '.join(legend.names)}. "
-            "Say which of them it maps with --positive."
+            "Say which of them it maps with `positive`."
         )
     if not set(positive) & found and len(found) > 1:
         raise InputError(
-            f"{prediction.path} holds {_listed(found)}, and not {_listed(set(positive))}. Check --predicted-positive."
+            f"{prediction.path} holds {_listed(found)}, and not {_listed(set(positive))}. Check `predicted_positive`."
         )
-    untagged_nodata = BINARY_NODATA not in positive and found - {0, 1} == {BINARY_NODATA}
-    meaning = Legend(positive=positive, ignore=(BINARY_NODATA,) * untagged_nodata)
-    remark = f"In the prediction, {_listed(set(positive))} is positive{' and 255 is nodata' * untagged_nodata}."
-    return legend, lambda values: labels.to_classes(values, meaning), remark
+    meaning, note = Legend(positive=positive), f"In the prediction, {_listed(set(positive))} is positive"
+    if BINARY_NODATA not in positive and found - {0, 1} == {BINARY_NODATA}:
+        meaning, note = Legend(positive=positive, ignore=(BINARY_NODATA,)), f"{note} and {BINARY_NODATA} is nodata"
+    return CodeMatch(legend, lambda codes: labels.to_classes(codes, meaning), f"{note}.")
 
 
-def _multi_class(prediction: PredictionRaster, values: dict[int, int], legend: Legend) -> tuple[Legend, ToClasses, str]:
-    """A predicted class that the labels lack or ignore is still an error wherever the truth is known."""
+def _multi_class(prediction: PredictionRaster, values: dict[int, int], legend: Legend) -> CodeMatch:
+    """Match each code by the label value that it stands for.
+
+    A predicted class that the labels lack or ignore is still an error wherever the truth is known.
+    """
     predicted = set(values.values())
-    if len(predicted) > 1 and not predicted & set(legend.positive or legend.classes[legend.classes[0] == 0 :]):
+    telling = set(legend.positive) or set(legend.classes) - {BACKGROUND}
+    if len(predicted) > 1 and not predicted & telling:
         raise InputError(
             f"{prediction.path} holds {_listed(predicted)}, which are not the labels' codes. "
-            "Pass --positive for the labels and --predicted-positive for the prediction."
+            "Name the labels' class with `positive`, and the prediction's with `predicted_positive`."
         )
     if not legend.positive:
         if len(classes := tuple(sorted(predicted | set(legend.classes)))) > MAX_CLASSES:
@@ -115,7 +139,7 @@ def _multi_class(prediction: PredictionRaster, values: dict[int, int], legend: L
             )
         legend = legend.model_copy(update={"classes": classes})
     index = {
-        code: value in legend.positive if legend.positive else legend.classes.index(value)
+        code: int(value in legend.positive) if legend.positive else legend.classes.index(value)
         for code, value in values.items()
     }
 
@@ -125,16 +149,23 @@ def _multi_class(prediction: PredictionRaster, values: dict[int, int], legend: L
             classes[codes == code] = place
         return classes
 
-    return legend, to_classes, "The prediction is read with the labels' own codes."
+    return CodeMatch(legend, to_classes, "The prediction is read with the labels' own codes.")
+
+
+def _identity(reading: LabelReading, value: int) -> int | str:
+    """Return what a value is known by in any file: its name if it has one, since names are numbered anew in each."""
+    return text_key(reading.name(value)) if reading.texts else value
 
 
 def _mapped_values(legend: Legend) -> set[int]:
-    """The positive label values. One class beside 0 needs no saying."""
-    return set(legend.positive or (legend.classes[1:] if legend.count == 2 and legend.classes[0] == 0 else ()))
+    """Return the positive label values: those that were given, or else the only class beside 0."""
+    if legend.positive:
+        return set(legend.positive)
+    return {legend.classes[1]} if legend.count == 2 and legend.classes[0] == BACKGROUND else set()
 
 
 def _value(own: Legend, code: int, legend: Legend) -> int:
-    """Names are numbered anew for each set of labels, so they are matched as names."""
+    """Return the label value that a code of our own map stands for. A name that the labels lack gets a new value."""
     value = own.classes[own.codes.index(code)] if code in own.codes else code
     if not own.texts or not value:
         return value

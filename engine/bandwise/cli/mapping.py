@@ -1,0 +1,99 @@
+"""The commands that make and score maps: predict and score."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bandwise
+from bandwise.cli.options import (
+    Encoding,
+    Ignore,
+    Json,
+    LabelField,
+    NodataIsClass,
+    Outside,
+    Overwrite,
+    Positive,
+    RunId,
+    Scheduler,
+)
+from bandwise.cli.output import in_flags, open_workspace, print_json, print_notes, print_table
+
+SCORES = (
+    "iou",
+    "miou",
+    "f1",
+    "precision",
+    "recall",
+    "accuracy",
+    "kappa",
+    "area_bias",
+    "iou_low",
+    "iou_high",
+    "iou_baseline",
+    "bootstrap_blocks",
+    "bootstrap_block_px",
+)
+COUNTS = ("tp", "fp", "fn", "tn", "scored")
+
+
+def predict(
+    run_id: RunId,
+    image: Annotated[
+        str,
+        Argument(
+            metavar="IMAGE",
+            help="A file or a Sentinel-2 product, or a folder or pattern of many. For a run on samples, a time series.",
+        ),
+    ],
+    out: Annotated[str, Argument(metavar="OUT.tif", help="For many images, a folder.")],
+    bands: Annotated[str, Option(metavar="NAMES", help="The image's bands in order, if it does not say.")] = "",
+    gsd: Annotated[float | None, Option(metavar="METRES", help="Pixel size of an image that has no CRS.")] = None,
+    probabilities: Annotated[str | None, Option(metavar="OUT.tif", help="Also write probabilities, in percent.")] = None,
+    polygons: Annotated[str | None, Option(metavar="OUT.gpkg", help="Also write parcels, as .gpkg or .parquet.")] = None,
+    overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
+    dates: Annotated[str, Option(metavar="LIST", help="A time series' dates, if its files do not give them.")] = "",
+    offset: Annotated[
+        float | None, Option(metavar="N", help="Added to a time series' stored values, as in -1000.")
+    ] = None,
+    cloud_limit: Annotated[
+        float | None, Option(metavar="PERCENT", help="Leave out a time series' cloudier dates. Default: 80.")
+    ] = None,
+) -> None:
+    """Map an image with a trained run."""
+    given = {keyword: value for keyword, value in locals().items() if value is not None}
+    with open_workspace() as workspace:
+        maps = workspace.predict(bandwise.PredictRequest(**given))
+    for mapped in maps:
+        print_notes(*mapped.notes)
+        for path in mapped.outputs.values():
+            print(f"Wrote {path}")
+
+
+def score(
+    prediction: Annotated[str, Argument(metavar="PREDICTION.tif")],
+    labels: Annotated[str, Argument(metavar="LABELS", help="A raster, polygons or points.")],
+    positive: Positive = None,
+    ignore: Ignore = None,
+    label_field: LabelField = None,
+    outside: Outside = "background",
+    encoding: Encoding = None,
+    nodata_is_class: NodataIsClass = False,
+    predicted_positive: Annotated[
+        str, Option(metavar="VALUES", help="The prediction's positive codes, if they are not the labels'.")
+    ] = "",
+    json: Json = False,
+) -> None:
+    """Score a prediction raster against labels."""
+    given = {keyword: value for keyword, value in locals().items() if value is not None and keyword != "json"}
+    from bandwise.mapping.scoring import score
+
+    found = score(**given)
+    values = {name: found.scores[name] for name in SCORES} | {name: getattr(found, name) for name in COUNTS}
+    if json:
+        print_json({**values, "class_iou": found.class_iou, "notes": list(map(in_flags, found.notes))})
+        return
+    values |= {f"iou of {name}": iou for name, iou in found.class_iou.items()}
+    print_table(("score", "value"), [(name, value) for name, value in values.items() if value is not None])
+    print_notes(*found.notes)

@@ -1,0 +1,48 @@
+"""Look at a user's files without reading their pixels, to know what to ask about them."""
+
+import os
+from pathlib import Path
+
+from bandwise.core.configuration import Bands
+from bandwise.data import vectors
+from bandwise.data.file_patterns import find_files, image_files
+from bandwise.data.finding import FoundImage, band_hint, find_images
+from bandwise.errors import InputError
+
+
+class Files:
+    """The files that a path, a folder or a pattern means. `what` is what an error calls them, such as "The labels"."""
+
+    def __init__(self, pattern: str | os.PathLike[str], what: str = "The files") -> None:
+        self.pattern, self.what = str(pattern), what
+
+    @property
+    def paths(self) -> list[Path]:
+        """Their paths, sorted and without sidecars. There is at least one."""
+        return find_files([self.pattern], self.what)
+
+    @property
+    def is_vector(self) -> bool:
+        """Whether the first holds polygons or points."""
+        return vectors.is_vector(self.paths[0])
+
+    def only(self) -> Path:
+        """Return the one file, or refuse several."""
+        if len(paths := self.paths) > 1:
+            raise InputError(f"'{self.pattern}' matches {len(paths)} files. Name just one.")
+        return paths[0]
+
+    def fields(self, encoding: str | None = None) -> list[str]:
+        """List the attribute fields of the first, which is a vector file."""
+        return vectors.fields(self.paths[0], encoding)
+
+    def band_hint(self) -> tuple[int, Bands]:
+        """Return the first image's number of bands, or 0, and their names if its files give them."""
+        return band_hint(self.pattern)
+
+    def images(self, bands: Bands = ()) -> list[FoundImage]:
+        """Group them into images, each with its `name`, `paths` and `grid`. `bands` are the user's names for bands."""
+        return find_images(image_files([self.pattern], self.what), bands, given=bands)
+
+    def __repr__(self) -> str:
+        return f"Files({self.pattern!r})"
