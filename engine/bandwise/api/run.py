@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from bandwise.api import notebook
 from bandwise.core import runs as values
-from bandwise.core.dataset import CLOUD_LIMIT
 from bandwise.core.requests import PredictRequest
 from bandwise.errors import InputError
 from bandwise.store import details
@@ -81,14 +80,14 @@ class Run(values.Run):
         overwrite: bool = False,
         scheduler: str | None = None,
         dates: str | Sequence[object] = "",
-        offset: float = 0.0,
-        cloud_limit: float = CLOUD_LIMIT,
+        offset: float | None = None,
+        cloud_limit: float | None = None,
     ) -> "list[Map] | Map":
         """Map an image into a Cloud Optimized GeoTIFF, and perhaps `probabilities` and `polygons` beside it.
 
         `bands` names the image's bands if it does not, and `gsd` gives its pixel size if it has no CRS. If `image` is a
         folder or pattern of several images, each output is a folder, and a list is returned. A run on samples takes a
-        time series, read with `dates`, `offset` and `cloud_limit`.
+        time series, read with `dates`, `offset` and `cloud_limit`, which other runs refuse.
         """
         keywords = {name: value for name, value in locals().items() if name != "self"}
         maps = self.workspace.predict(PredictRequest(run_id=self.id, **keywords))

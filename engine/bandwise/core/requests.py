@@ -148,6 +148,7 @@ class PredictRequest(Settings):
     """A request to map images with a run, or with the `model` in a file. See `Run.predict`.
 
     Without an `image`, the scene of the run's own samples is mapped. `preview` also stores imagery for a web map.
+    With `named_after_image`, one image's outputs are named as those of several are.
     """
 
     run_id: str | None = None
@@ -157,11 +158,12 @@ class PredictRequest(Settings):
     bands: Names = ()
     gsd: float | None = None
     dates: Dates = ""
-    offset: float = 0.0
-    cloud_limit: float = CLOUD_LIMIT
+    offset: float | None = None
+    cloud_limit: float | None = None
     probabilities: File | None = None
     polygons: File | None = None
     cropland: File | None = None
+    named_after_image: bool = False
     overwrite: bool = False
     preview: bool = False
     scheduler: str | None = None
@@ -169,7 +171,7 @@ class PredictRequest(Settings):
     @property
     def series_reading(self) -> SeriesReading:
         """How a time series is read, for a model that takes one."""
-        return SeriesReading(bands=self.bands, dates=self.dates, offset=self.offset, cloud_limit=self.cloud_limit)
+        return SeriesReading(**self.model_dump(include=set(SeriesReading.model_fields), exclude_none=True))
 
     def __str__(self) -> str:
         return f"{Path(self.image or self.out).name} · run {self.run_id or self.model}"

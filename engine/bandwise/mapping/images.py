@@ -73,13 +73,13 @@ def mappings(store: Store, request: PredictRequest) -> list[Mapping]:
     if request.probabilities and not card.has_probabilities:
         raise InputError(f"{card.model} decides in steps, and gives no probabilities. Leave out `probabilities`.")
     images = [_series(store, request, card)] if card.stages else _images(store, request, card)
-    planned = []
+    planned, by_name = [], request.named_after_image or len(images) > 1
     for image in images:
         level, notes = (0.0, []) if card.stages else _level(card, image)
         if card.synthetic:
             notes.append("The run was trained on synthetic data.")
         image = image._replace(gsd_m=image.gsd_m or card.gsd_m, notes=image.notes + notes)
-        planned.append(Mapping(request, weights, image, level, _outputs(request, image, len(images) > 1)))
+        planned.append(Mapping(request, weights, image, level, _outputs(request, image, by_name)))
     paths = [path.resolve() for mapping in planned for path in mapping.outputs.values()]
     if len(set(paths)) < len(paths):
         raise InputError("Two outputs have the same path. Give each its own.")
@@ -95,14 +95,14 @@ def output_in(folder: Path, kind: str, image_name: str) -> Path:
     return folder / f"{file_name(image_name)}_{USUAL_NAMES[kind]}"
 
 
-def _outputs(request: PredictRequest, image: Image, many: bool) -> dict[str, Path]:
+def _outputs(request: PredictRequest, image: Image, by_name: bool) -> dict[str, Path]:
     asked = {
         "classes": request.out,
         "probabilities": request.probabilities,
         "polygons": request.polygons,
         "cropland": request.cropland,
     }
-    outputs = {kind: output_in(path, kind, image.name) if many else path for kind, path in asked.items() if path}
+    outputs = {kind: output_in(path, kind, image.name) if by_name else path for kind, path in asked.items() if path}
     if (parcels := outputs.get("polygons")) and parcels.suffix.lower() not in polygons.FORMATS:
         raise InputError(
             f"{parcels} is neither .gpkg (GeoPackage) nor .parquet (GeoParquet). Use one of those endings."
@@ -115,6 +115,8 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
     assert card.stages
     if not card.stages.knows_non_cropland:
         raise InputError(ONLY_CROPLAND)
+    if request.gsd is not None:
+        raise InputError("`gsd` applies to a single image, and this run maps a time series. Leave it out.")
     if request.image:
         series = find_series(series_files(request.image), request.series_reading)
         card.stages.for_series(dates_of(series.assets), bands_of(series.assets))
@@ -130,6 +132,9 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
 def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Image]:
     if not request.image:
         raise InputError("Name the `image` to map.")
+    for keyword in ("dates", "offset", "cloud_limit"):
+        if getattr(request, keyword) not in ("", None):
+            raise InputError(f"`{keyword}` applies to a time series, and this run maps single images. Leave it out.")
     files = find_files([request.image], "The image")
     added = {
         tuple(stamp.path for stamp in scene.images): scene for each in datasets.readable(store) for scene in each.scenes
