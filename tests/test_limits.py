@@ -7,15 +7,14 @@ import psutil
 import pytest
 import rasterio
 
-from bandwise.errors import InputError
-from bandwise.store import housekeeping
+from bandwise import InputError
 from tests.files import ROOT, UTM, add_farm, north_up, start_bandwise, write_raster
 
 SECONDS, GIGABYTES = 20, 1.5
 
 
 def capped(workspace, *arguments):
-    """The command's status and message. It is killed, and the test fails, past either cap."""
+    """Return a command's status and message. It is killed, and the test fails, past either cap."""
     deadline = time.monotonic() + SECONDS
     with start_bandwise(workspace, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -70,15 +69,15 @@ def test_past_each_limit_comes_a_quick_refusal(workspace, farm, tmp_path):
         assert (status, len(said.splitlines())) == (2, 1) and message in said, said
 
 
-def test_too_large_an_upload_is_not_kept(workspace):
+def test_too_large_an_upload_is_not_stored(workspace):
     with pytest.raises(InputError, match="the limit is 1 GB"):
-        housekeeping.keep_uploads(workspace, dict.fromkeys(map(str, range(11)), bytes(100_000_000)))
-    assert list(workspace.folder("uploads").iterdir()) == []
+        workspace.upload(dict.fromkeys(map(str, range(11)), bytes(100_000_000)))
+    assert list(workspace.store.folder("uploads").iterdir()) == []
 
 
-@pytest.mark.parametrize("command", ["sql", "fit", "plan"])
+@pytest.mark.parametrize("command", ["--help", "sql", "fit", "plan"])
 def test_the_quick_commands_do_not_import_the_slow_libraries(command):
-    arguments = {"sql": ["SELECT 1"], "fit": ["s2glc"], "plan": ["s2glc", "--target=70"]}[command]
+    arguments = {"--help": [], "sql": ["SELECT 1"], "fit": ["s2glc"], "plan": ["s2glc", "--target=70"]}[command]
     script = "import sys; from bandwise.cli import main; status = main(sys.argv[1:]); print(status, *sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, command, *arguments], cwd=ROOT, capture_output=True, text=True)
     status, *modules = done.stdout.splitlines()[-1].split()

@@ -8,14 +8,10 @@ from affine import Affine
 from pyarrow import parquet
 from scipy import ndimage
 
-from bandwise.core.configuration import Configuration
+from bandwise import InputError, PredictRequest
 from bandwise.core.protocols import Patch
-from bandwise.mapping.planning import PredictRequest
-from bandwise.store import previews
-from bandwise.store.run_files import RunFolder
-from bandwise.workflows.models import load_model
-from bandwise.workflows.predict import predict
-from tests.files import bandwise, north_up, read_band, write_raster
+from bandwise.store.run_files import RunFolder, load_model
+from tests.files import add_farm, bandwise, north_up, read_band, write_farm, write_raster
 from tests.toys import BANDS, toy_scene
 
 NAMES = "--bands", "green,red,nir"
@@ -23,9 +19,10 @@ NAMES = "--bands", "green,red,nir"
 
 @pytest.fixture
 def run(swept, monkeypatch):
-    """Gives the id of the toy farm's red+nir run at a level."""
+    """A function that returns the id of the toy farm's red+nir run at a level."""
     monkeypatch.setenv("BANDWISE_HOME", str(swept[0].root))
-    return lambda level=0: swept[1].run_id(Configuration(("red", "nir"), level), 0)
+    ids = {each.level: each.id for each in swept[1].runs if each.bands == ("red", "nir")}
+    return lambda level=0: ids[level]
 
 
 def scene(folder, shape=(70, 90), **options):
@@ -49,7 +46,8 @@ def test_a_scene_of_many_windows_equals_one_pass_and_is_a_cog_with_whole_parcels
     assert sorted(tmp_path.iterdir()) == sorted([image, *outputs])
 
     valid = pixels.any(0)
-    expected = load_model(swept[0], run())[0].predict(Patch(pixels.astype(np.float32), valid, BANDS))[0]
+    model, _ = load_model(RunFolder.of(swept[0].store, run()).weights)
+    expected = model.predict(Patch(pixels.astype(np.float32), valid, BANDS))[0]
     classes = read_band(outputs[0])
     assert (classes != np.where(valid, expected > 0.5, 255)).mean() < 1e-4
     np.testing.assert_allclose(read_band(outputs[1]), np.where(valid, 100 * expected, 255), atol=2)
@@ -71,7 +69,7 @@ def test_a_scene_of_many_windows_equals_one_pass_and_is_a_cog_with_whole_parcels
 def test_a_test_scene_is_mapped_as_in_the_sweep_without_naming_its_bands_again(swept, run, tmp_path):
     assert bandwise("predict", run(1), swept[0].root / "files/images/test.tif", tmp_path / "out.tif").status == 0
     assert (
-        read_band(tmp_path / "out.tif") != read_band(RunFolder.of(swept[0], run(1)).prediction("test"))
+        read_band(tmp_path / "out.tif") != read_band(RunFolder.of(swept[0].store, run(1)).prediction("test"))
     ).mean() < 1e-3
 
 
@@ -130,6 +128,9 @@ def test_a_finer_image_is_brought_to_the_runs_pixel_size(run, tmp_path):
         (lambda pixels: pixels * 5, {}, NAMES, "not in the units"),
         (np.zeros_like, {}, NAMES, "nodata throughout"),
         (np.copy, {}, (*NAMES, "--polygons", "a.shp"), "neither .gpkg"),
+        (np.copy, {}, (*NAMES, "--dates", "2021-05-01"), "--dates applies to a time series"),
+        (np.copy, {}, (*NAMES, "--offset", "-1000"), "--offset applies to a time series"),
+        (np.copy, {}, (*NAMES, "--cloud-limit", "80"), "--cloud-limit applies to a time series"),
     ],
 )
 def test_an_unfit_image_is_refused_and_nothing_is_written(run, tmp_path, change, options, arguments, message):
@@ -146,7 +147,7 @@ def test_outputs_replace_nothing_unasked_and_appear_whole_or_not_at_all(run, tmp
     assert "itself an input" in bandwise("predict", run(), image, image, *NAMES, "--overwrite").err
     assert "no trained run 'x'" in bandwise("predict", "x", image, out).err
     with monkeypatch.context() as patch:
-        patch.setattr("bandwise.data.polygons.write_parcels", lambda *given: open(tmp_path / "no/room", "w"))  # noqa: PTH123, SIM115
+        patch.setattr("bandwise.data.polygons.write_features", lambda *given: open(tmp_path / "no/room", "w"))  # noqa: PTH123, SIM115
         assert (
             bandwise("predict", run(), image, out, *NAMES, "--overwrite", "--polygons", tmp_path / "a.gpkg").status == 2
         )
@@ -169,10 +170,10 @@ def test_a_folder_of_images_gives_a_folder_of_maps(swept, run, tmp_path):
 
 def test_map_tiles_show_each_pixel_at_its_place(swept, run, tmp_path):
     image, _, _ = scene(tmp_path, (300, 600), crs=None)
-    predict(
-        swept[0], PredictRequest(run_id=run(), image=str(image), out=tmp_path / "out.tif", bands=BANDS, preview=True)
+    swept[0].predict(
+        PredictRequest(run_id=run(), image=str(image), out=tmp_path / "out.tif", bands=BANDS, preview=True)
     )
-    preview, classes = previews.listing(swept[0])[0], read_band(tmp_path / "out.tif")
+    preview, classes = swept[0].previews()[0], read_band(tmp_path / "out.tif")
     np.testing.assert_array_equal(preview.prediction_tile(0, 1, 0).values == 2, classes[:256, 256:512] == 1)
     assert (preview.imagery_tile(-1, 0, 0).values > 0).sum() == 150 * 256
     assert not preview.imagery_tile(0, 9, -3).values.any()
@@ -186,3 +187,38 @@ def test_band_files_keep_their_finest_grid_and_a_zero_in_one_band_is_data(run, t
         write_raster(tmp_path / f"in/s_{BANDS[band]}.tif", pixels[band, ::2, ::2], transform=north_up(size=20))
     assert bandwise("predict", run(), tmp_path / "in", tmp_path / "out.tif").status == 0
     assert (read_band(tmp_path / "out.tif").shape, read_band(tmp_path / "out.tif").max()) == ((70, 90), 1)
+
+
+def store_with_offset(path):
+    """Store the same reflectance 1,000 higher, with the scale and the offset in the file's tags."""
+    with rasterio.open(path, "r+") as raster:
+        raster.write(raster.read() + 1000)
+        raster.scales, raster.offsets = [1e-4] * raster.count, [-0.1] * raster.count
+    return path
+
+
+@pytest.mark.parametrize("trained_on_tagged", [False, True])
+def test_a_file_with_scale_and_offset_tags_maps_as_the_same_reflectance_stored_plainly(
+    workspace, tmp_path, trained_on_tagged
+):
+    folder = write_farm(tmp_path / "farm")
+    if trained_on_tagged:
+        for path in (folder / "images").iterdir():
+            store_with_offset(path)
+    trained = add_farm(workspace, folder).train(steps=40)
+    plain, tagged = scene(tmp_path / "plain")[0], store_with_offset(scene(tmp_path / "tagged")[0])
+    expected, found = (
+        read_band(trained.predict(image, image.with_name("map.tif"), bands=BANDS).path) for image in (plain, tagged)
+    )
+    assert set(np.unique(expected)) == {0, 1}
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_python_gets_the_map_with_its_areas_and_parcels(swept, run, tmp_path):
+    trained, image = swept[0].run(run()), scene(tmp_path)[0]
+    mapped = trained.predict(str(image), str(tmp_path / "out.tif"), bands=BANDS)
+    hectares = (read_band(mapped.path) == 1).sum() / 100
+    assert mapped.to_frame().set_index("class")["hectares"]["positive"] == pytest.approx(hectares, rel=0.01)
+    assert mapped.parcels()["hectares"].sum() == pytest.approx(hectares, rel=0.01)
+    with pytest.raises(InputError, match="`offset` applies to a time series"):
+        trained.predict(image, tmp_path / "other.tif", bands=BANDS, offset=-1000)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from bandwise import InputError
 from bandwise.core.assets import Grid
 from bandwise.core.legend import Legend
 from bandwise.data import writing
+from bandwise.mapping import scoring
 from tests.files import add_farm, bandwise, north_up, read_band, write_farm, write_raster
 from tests.test_inputs import box, stripes, write_vectors
-from tests.test_sweep import sweep_runs
 from tests.toys import toy_scene
 
 TRUTH = toy_scene((160, 176), classes=3)[1]
@@ -48,6 +49,8 @@ def test_another_tools_prediction_is_scored_as_scikit_learn_does(tmp_path, guess
     assert cells(TRUTH[scored] == 1, GUESS[scored] == 1).items() <= found.items()
     assert found["iou_low"] < found["iou"] < found["iou_high"]
     assert {"miou", "f1", "precision", "recall", "accuracy", "area_bias"} <= found.keys()
+    assert found["kappa"] == pytest.approx(metrics.cohen_kappa_score(TRUTH[scored] == 1, GUESS[scored] == 1))
+    assert found["iou_baseline"] == pytest.approx(100 * (TRUTH[scored] == 1).mean())
 
 
 @pytest.mark.parametrize("tag", [255, None])
@@ -97,11 +100,10 @@ def test_our_own_prediction_of_coloured_labels_scores_as_in_its_sweep(workspace,
         write_raster(
             folder / f"labels/{name}.tif", painted.transpose(2, 0, 1), transform=north_up(290_000 + 10_000 * seed)
         )
-    add_farm(workspace, folder, positive=())
-    (run,) = sweep_runs(workspace, steps=25)
-    bandwise("predict", run["run_id"], folder / "images/test.tif", tmp_path / "out.tif")
+    run = add_farm(workspace, folder, positive=()).train(steps=25)
+    bandwise("predict", run.id, folder / "images/test.tif", tmp_path / "out.tif")
     found = score(tmp_path / "out.tif", folder / "labels/test.tif")
-    assert (found["iou"], found["iou_low"]) == pytest.approx((run["iou"], run["iou_low"]), abs=0.05)
+    assert (found["iou"], found["iou_low"]) == pytest.approx((run.scores.iou, run.scores.iou_low), abs=0.05)
     assert list(found["class_iou"]) == ["#000000", "#007d00", "#965000"]
 
 
@@ -134,3 +136,31 @@ def test_our_own_prediction_remembers_how_its_labels_were_read(tmp_path, legend,
     found = score(tmp_path / "p.tif", write_raster(tmp_path / "t.tif", truth, crs=None))
     assert (found["iou"], found["accuracy"]) == (100, 100)
     assert "as in training" in found["notes"][0]
+
+
+def test_python_gets_typed_scores_and_tables(tmp_path):
+    files = write_raster(tmp_path / "p.tif", GUESS + 1), write_raster(tmp_path / "t.tif", TRUTH + 1)
+    found = scoring.score(*map(str, files))
+    np.testing.assert_array_equal(found.confusion(), metrics.confusion_matrix(TRUTH.ravel(), GUESS.ravel()))
+    ious = 100 * metrics.jaccard_score(TRUTH.ravel(), GUESS.ravel(), average=None)
+    table = found.to_frame().set_index("score")["value"]
+    assert table[["IoU of 1", "IoU of 2", "IoU of 3"]].tolist() == pytest.approx(ious)
+    assert (found.scores.iou, found.scored) == (pytest.approx(ious.mean()), TRUTH.size)
+    assert scoring.score(*files, positive=2, predicted_positive=2).scores.iou == pytest.approx(ious[1])
+    with pytest.raises(InputError, match="`outside`"):
+        scoring.score(*files, outside="sea")
+
+
+def test_a_crop_map_is_matched_with_labels_by_name(tmp_path):
+    crops = "<b>rice", "maize", "oats"
+    legend = Legend(classes=(0, 1, 2, 3), texts=crops, class_names=("non-cropland", *crops))
+    grid = Grid(shape=(2, 4), crs="EPSG:32631", transform=north_up()[:6])
+    with writing.create_classes(tmp_path / "p.tif", grid, legend) as raster:
+        raster.write(np.uint8([[[1, 1, 2, 2], [0, 3, 2, 1]]]))
+    points = [box(row, col, 1, 1).centroid for row, col in np.ndindex(2, 4)]
+    names = ["<b>rice", "<b>rice", "Maize", "Maize", "Maize", "Maize", "Maize", "<b>rice"]
+    labels = write_vectors(tmp_path / "a.gpkg", points, fields={"crop": names})
+    found = scoring.score(tmp_path / "p.tif", labels, label_field="crop")
+    assert found.class_iou == {"(outside)": 0, "<b>rice": 100, "Maize": 60, "oats": 0}
+    assert found.confusion().loc["Maize"].tolist() == [1, 0, 3, 1]
+    assert "<b>rice" not in found._repr_html_()

@@ -3,13 +3,14 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from bandwise.store import datasets
+from bandwise.core.requests import Study
+from bandwise.experiments.studies import make_dataset
 from tests.browser.driving import any_map_frame, map_frame, select, settle
-from tests.files import read_band
+from tests.files import add_farm, read_band, write_farm
 
 
 def fill(page, label, text):
-    page.get_by_role("textbox", name=label).fill(str(text))
+    page.get_by_role("textbox", name=label, exact=True).fill(str(text))
     page.keyboard.press("Enter")
     settle(page)
 
@@ -21,17 +22,17 @@ def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed
     fill(page, "Images", real_data / "denmark/RGB_small.tif")
     page.locator("input[type=file]").nth(1).set_input_files(sorted(real_data.glob("denmark/marker*")))
     expect(page.get_by_text("their order is never assumed")).to_be_visible()
-    fill(page, "Names of the 3 bands", "red,green,blue")
+    fill(page, "Bands", "red,green,blue")
     map_frame(page, "labels")
     expect(page.get_by_text("1 scene at 10 m, bands blue, green, red")).to_be_visible()
-    select(page, "Class field", "Afgroede")
-    select(page, "Positive classes", "Vinterhvede")
+    select(page, "Label field", "Afgroede")
+    select(page, "Positive labels", "Vinterhvede")
     page.keyboard.press("Escape")
     expect(page.locator(".map-legend")).to_contain_text("positive")
     fill(page, "Dataset name", "<i>jylland</i>")
     page.get_by_role("button", name="Save dataset").click()
     expect(page.get_by_text("Saved <i>jylland</i>.")).to_be_visible()
-    legend = datasets.load(home, "<i>jylland</i>").legend
+    legend = home.dataset("<i>jylland</i>").legend
     assert list(map(legend.name, legend.positive)) == ["Vinterhvede"]
 
     page.get_by_role("tab", name="Your datasets").click()
@@ -42,10 +43,42 @@ def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed
     expect(page.get_by_role("dialog")).to_have_count(0)
     select(page, "Dataset", "zealand")
     page.get_by_role("button", name="Delete").click()
-    assert "zealand" in datasets.names(home)
+    assert "zealand" in home.dataset_names()
     page.get_by_role("button", name="Delete it").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
-    assert not {"zealand", "<i>jylland</i>"} & set(datasets.names(home))
+    assert not {"zealand", "<i>jylland</i>"} & set(home.dataset_names())
+
+
+def test_a_dataset_is_replaced_by_a_cross_validated_one_only_when_asked(app, home, page, tmp_path):
+    folder = write_farm(tmp_path / "meadow")
+    add_farm(home, folder, "meadow")
+    query = {"images": folder / "images", "labels": folder / "labels", "names": "green,red,nir", "new_name": "meadow"}
+    page.goto(f"{app}/data?{urlencode(query)}")
+    page.get_by_role("spinbutton", name="Folds").fill("3")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("in 3 folds, each tested in turn")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Save dataset").click()
+    expect(page.get_by_role("alert")).to_contain_text("“Replace a dataset of this name”")
+    assert home.dataset("meadow").split.folds == 1
+    page.get_by_text("Replace a dataset of this name", exact=True).click()
+    settle(page)
+    page.get_by_role("button", name="Save dataset").click()
+    expect(page.get_by_text("Saved meadow.")).to_be_visible()
+    assert home.dataset("meadow").split.folds == 3
+    home.delete("meadow")
+
+
+def test_a_dataset_of_samples_is_listed_and_deleted(app, home, page, real_data):
+    study = Study(samples=real_data / "points/chile.csv.gz", label_field="label", crops="Winter_crops")
+    name = make_dataset(home.store, study).name
+    page.goto(f"{app}/data?{urlencode({'data_tab': 'Your datasets', 'dataset': name})}")
+    expect(page.get_by_text(re.compile(r"\d samples, bands"))).to_be_visible()
+    expect(page.get_by_text("there is no imagery to show")).to_be_visible()
+    page.get_by_role("button", name="Delete").click()
+    page.get_by_role("button", name="Delete it").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert name not in home.dataset_names()
 
 
 def test_a_bad_path_gets_a_message(app, page):
@@ -66,8 +99,8 @@ def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):
 
     iou = re.search(r"test IoU (\d+)", page.get_by_text("test IoU").inner_text())[1]
     fill(page, "Labels", files / "labels/test.tif")
-    fill(page, "Positive values", "20")
+    fill(page, "Positive labels", "20")
     page.get_by_role("button", name="Score", exact=True).click()
-    expect(page.get_by_role("row", name="IoU")).to_contain_text(iou)
+    expect(page.get_by_role("row", name="IoU").first).to_contain_text(iou)
     page.get_by_role("button", name="Predict", exact=True).click()
     expect(page.get_by_text("exists. Choose another name")).to_be_visible()

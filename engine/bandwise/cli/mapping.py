@@ -49,13 +49,17 @@ def predict(
     out: Annotated[str, Argument(metavar="OUT.tif", help="For many images, a folder.")],
     bands: Annotated[str, Option(metavar="NAMES", help="The image's bands in order, if it does not say.")] = "",
     gsd: Annotated[float | None, Option(metavar="METRES", help="Pixel size of an image that has no CRS.")] = None,
-    probabilities: Annotated[str | None, Option(metavar="OUT.tif", help="Also write probabilities, in percent.")] = None,
-    polygons: Annotated[str | None, Option(metavar="OUT.gpkg", help="Also write parcels, as .gpkg or .parquet.")] = None,
+    probabilities: Annotated[
+        str | None, Option(metavar="OUT.tif", help="Also write probabilities, in percent.")
+    ] = None,
+    polygons: Annotated[
+        str | None, Option(metavar="OUT.gpkg", help="Also write parcels, as .gpkg or .parquet.")
+    ] = None,
     overwrite: Overwrite = False,
     scheduler: Scheduler = None,
-    dates: Annotated[str, Option(metavar="LIST", help="A time series' dates, if its files do not give them.")] = "",
+    dates: Annotated[str, Option(metavar="DATES", help="A time series' dates, listed or as in 2019-02-06+30.")] = "",
     offset: Annotated[
-        float | None, Option(metavar="N", help="Added to a time series' stored values, as in -1000.")
+        float | None, Option(metavar="DN", help="-1000 for a time series that is not harmonised. A file's own wins.")
     ] = None,
     cloud_limit: Annotated[
         float | None, Option(metavar="PERCENT", help="Leave out a time series' cloudier dates. Default: 80.")
