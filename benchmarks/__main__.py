@@ -1,4 +1,4 @@
-"""Every command and page, small and ten times larger, with time and peak memory.
+"""Time every command and page, small and ten times larger, with peak memory.
 
 python -m benchmarks [--keep FOLDER] [--only commands|pages]
 
@@ -11,8 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bandwise.store import datasets
-from bandwise.store.workspace import Workspace
+from bandwise import Workspace
 from benchmarks import commands, crowding, visits
 from tests.browser.driving import chromium
 
@@ -21,6 +20,7 @@ CROWDED = f"{crowding.RUNS:,} runs"
 
 
 def print_table(columns: Mapping[str, Mapping[str, object]]) -> None:
+    """Print columns of named rows as a Markdown table."""
     if not columns:
         return
     print(f"\n| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
@@ -29,13 +29,14 @@ def print_table(columns: Mapping[str, Mapping[str, object]]) -> None:
 
 
 def run(folder: Path, only: str | None) -> None:
-    homes = {name: Workspace.at(folder / str(times)) for name, times in SIZES.items()}
+    """Make the workspaces that `folder` lacks, and print the timings of the commands and the pages."""
+    homes = {name: Workspace(folder / str(times)) for name, times in SIZES.items()}
     print_table(
-        {name: commands.time_work(home, SIZES[name]) for name, home in homes.items() if not datasets.names(home)}
+        {name: commands.time_work(home, SIZES[name]) for name, home in homes.items() if not home.dataset_names()}
     )
     if not (folder / "crowded").exists():
-        crowding.crowd(Workspace.at(shutil.copytree(homes["Small"].root, folder / "crowded")))
-    homes[CROWDED] = Workspace.at(folder / "crowded")
+        crowding.crowd(Workspace(shutil.copytree(homes["Small"].root, folder / "crowded")))
+    homes[CROWDED] = Workspace(folder / "crowded")
     if only != "pages":
         print_table({name: commands.time_questions(home) for name, home in homes.items()})
     if only != "commands":

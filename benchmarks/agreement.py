@@ -1,4 +1,4 @@
-"""On a binary run's test ground at level 0: does the fast path agree with plain float32, and are there seams?
+"""Check, on a binary run's test set at level 0, that the fast path agrees with plain float32 and leaves no seams.
 
     python -m benchmarks.agreement RUN_ID... [--bfloat16]
 
@@ -10,31 +10,33 @@ from dataclasses import replace
 
 import numpy as np
 
+from bandwise import Run, Workspace
 from bandwise.core.protocols import UNLABELLED
-from bandwise.data.sources import Split
+from bandwise.data.sources import Regions
 from bandwise.metrics import confusion
 from bandwise.models.hardware import best_hardware
 from bandwise.models.inference import predict_window
 from bandwise.models.network_model import NetworkModel
+from bandwise.models.recipes import Recipe
 from bandwise.models.tiling import Blend
-from bandwise.store import database, datasets, weights
+from bandwise.store import run_files
 from bandwise.store.run_files import RunFolder
-from bandwise.store.workspace import Workspace
 
 
-def compare(workspace: Workspace, run_id: str, bfloat16: bool, scenes: int) -> str:
-    (run,) = database.rows(workspace, f"FROM results WHERE run_id = {database.literal(run_id)}")
-    path, hardware = RunFolder.of(workspace, run_id).weights, best_hardware()
-    card = weights.read_card(path)
-    exact, fast = (
-        NetworkModel(
-            card.model, card.scaling, 2, card.recipe, weights.read_state(path), replace(hardware, bfloat16=low)
-        )
-        for low in (False, bfloat16 or hardware.bfloat16)
-    )
+def compare(run: Run, bfloat16: bool, scenes: int) -> str:
+    """Predict a run's test set both ways, and return its row of the table."""
+    path, hardware = RunFolder.of(run.workspace.store, run.id).weights, best_hardware()
+    card = run_files.read_card(path)
+
+    def network(bfloat16: bool) -> NetworkModel:
+        assert card.scaling and isinstance(card.recipe, Recipe)
+        state = run_files.read_state(path)
+        return NetworkModel(card.model, card.scaling, 2, card.recipe, state, replace(hardware, bfloat16=bfloat16))
+
+    exact, fast = network(False), network(bfloat16 or hardware.bfloat16)
     fast.freeze()
     parts = []
-    for _, source, window in Split(datasets.load(workspace, run["dataset"])).test()[:scenes]:
+    for _, source, window in Regions(run.dataset).test()[:scenes]:
         decided = [confusion.decide(predict_window(model, source, 0, window).native) for model in (exact, fast)]
         rows, cols = np.ogrid[window.row : window.bottom, window.col : window.right]
         parts.append(
@@ -49,7 +51,7 @@ def compare(workspace: Workspace, run_id: str, bfloat16: bool, scenes: int) -> s
 
 
 def _on_seam(model: NetworkModel, positions: np.ndarray) -> np.ndarray:
-    """Where two tiles overlap. A network that is not tiled has no seams."""
+    """Mark where two tiles overlap. A network that is not tiled has no seams."""
     if not isinstance(tiling := model.tiling, Blend):
         return np.zeros(positions.shape, bool)
     return (positions >= tiling.stride) & (positions % tiling.stride < tiling.overlap)
@@ -63,4 +65,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     print("| Network | Fast path | Pixels that agree, % | IoU change | Wrong on seams, % | Wrong elsewhere, % |")
     for run_id in options.run_ids:
-        print(compare(Workspace.current(), run_id, options.bfloat16, options.scenes), flush=True)
+        print(compare(Workspace().run(run_id), options.bfloat16, options.scenes), flush=True)

@@ -1,12 +1,11 @@
-"""Every command, on a synthetic landscape that nothing was tuned to."""
+"""Time every command, on a synthetic landscape that nothing was tuned to."""
 
 from pathlib import Path
 
 import numpy as np
 
+from bandwise import Workspace
 from bandwise.demo import landscape
-from bandwise.store import database
-from bandwise.store.workspace import Workspace
 from benchmarks import crops, measuring
 from benchmarks.measuring import Cost
 from tests.files import north_up, write_raster
@@ -17,7 +16,7 @@ STACK_SIDE = 632
 
 
 def write_landscape(folder: Path, times: int) -> None:
-    """Two scenes for each of `times`, and one image with labels of `times` a scene's pixels."""
+    """Write two scenes for each of `times`, and one image with labels of `times` a scene's pixels."""
     for number in range(2 * times):
         scene, place = landscape.generate(FIRST_SEED + number, SIDE), north_up(400_000 + 2000 * number, size=0.8)
         write_raster(folder / "images" / f"{number}.tif", scene.pixels, transform=place, descriptions=landscape.BANDS)
@@ -30,14 +29,14 @@ def write_landscape(folder: Path, times: int) -> None:
 
 
 def time_work(workspace: Workspace, times: int) -> dict[str, Cost]:
-    """Leaves the dataset `farm` and its sweep in the workspace."""
-    write_landscape(folder := workspace.folder("files"), times)
+    """Time the commands that do long work. They leave the dataset `farm` and its sweep in the workspace."""
+    write_landscape(folder := workspace.store.folder("files"), times)
     files = "--images", folder / "images", "--labels", folder / "labels"
     costs = {
         "add": measuring.command(workspace, "add", "farm", *files, "--positive=1"),
         "sweep": measuring.command(workspace, "sweep", "farm", *SWEEP),
     }
-    run = database.rows(workspace, "FROM results WHERE source = 'local' ORDER BY level, n_bands DESC")[0]["run_id"]
+    run = min(workspace.sweep("farm").runs, key=lambda run: (run.level, -len(run.bands))).id
     for name, *arguments in (
         ("compare", run, "--all"),
         ("predict", run, folder / "scene.tif", folder / "map.tif"),
@@ -49,7 +48,7 @@ def time_work(workspace: Workspace, times: int) -> dict[str, Cost]:
 
 
 def time_questions(workspace: Workspace) -> dict[str, Cost]:
-    """The middle of five calls."""
+    """Time the quick commands, each as the median of five calls."""
     questions = {
         "--help": (),
         "sql": ("SELECT dataset, level, max(iou) FROM results GROUP BY ALL",),

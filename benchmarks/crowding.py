@@ -1,25 +1,25 @@
 """Fill a workspace's database with many runs."""
 
+import math
+
+from bandwise import Workspace
 from bandwise.store import database
-from bandwise.store.workspace import Workspace
 
 RUNS = 100_000
 SWEEPS_AT_ONCE = 100
 
 
 def crowd(workspace: Workspace) -> None:
-    """Copies of the largest shipped sweep, with every row of their details, as local sweeps of other datasets."""
-    largest = (
-        "SELECT sweep_id, count(*) AS runs FROM results WHERE source = 'reference' GROUP BY ALL ORDER BY runs DESC"
-    )
-    source, runs = database.rows(workspace, largest)[0].values()
+    """Copy the largest shipped sweep, with every row of its details, as local sweeps of other datasets."""
+    largest = max((each for each in workspace.sweeps() if each.source == "reference"), key=lambda each: each.n_runs)
+    source, needed = largest.id, math.ceil(RUNS / largest.n_runs)
     renamed = {
         "runs": ", renamed(sweep_id, copy) AS sweep_id",
         "overlap_rates": ", renamed(baseline_id, copy) AS baseline_id",
     }
-    for first in range(0, -(-RUNS // runs), SWEEPS_AT_ONCE):
-        copies = f"range({first}, {min(first + SWEEPS_AT_ONCE, -(-RUNS // runs))}) AS copies(copy)"
-        with database.writing(workspace) as connection:
+    for first in range(0, needed, SWEEPS_AT_ONCE):
+        copies = f"range({first}, {min(first + SWEEPS_AT_ONCE, needed)}) AS copies(copy)"
+        with database.writing(workspace.store) as connection:
             connection.execute(f"""
                 CREATE TEMP MACRO renamed(id, copy) AS md5(id || copy)[:12];
                 INSERT INTO sweeps BY NAME SELECT sweeps.* REPLACE (

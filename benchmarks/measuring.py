@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import psutil
 
-from bandwise.store.workspace import Workspace
+from bandwise import Workspace
 from tests.files import start_bandwise
 
 
 class Cost(NamedTuple):
+    """A command's time and peak memory."""
+
     seconds: float
     gigabytes: float
 
@@ -20,16 +22,16 @@ class Cost(NamedTuple):
 
 
 def resident_gigabytes(pid: int, children: bool = True) -> float:
+    """Return the memory of a process, and perhaps of its children, or 0 if it has ended."""
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        return (
-            sum(each.memory_info().rss for each in (process, *(process.children(recursive=True) if children else ())))
-            / 1e9
-        )
+        processes = [process, *process.children(recursive=True)] if children else [process]
+        return sum(each.memory_info().rss for each in processes) / 1e9
     return 0.0
 
 
 def command(workspace: Workspace, *arguments: object) -> Cost:
+    """Run a command and measure it. If it fails, exit with its message."""
     start, peak = time.perf_counter(), 0.0
     process = start_bandwise(workspace, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     while True:

@@ -1,4 +1,4 @@
-"""What a user waits for in the browser, from an empty workspace.
+"""Time what a user waits for in the browser, from an empty workspace.
 
     python -m benchmarks.pages [--screenshot docs/explore.png] [--large IMAGE --run RUN_ID] [--errors DATASET]
 
@@ -7,6 +7,7 @@
 
 import argparse
 import time
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,13 +15,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import Page
 
-from bandwise.demo import farm
-from bandwise.experiments import jobs
-from bandwise.experiments.settings import SweepRequest
-from bandwise.experiments.sweeps import run_sweep
-from bandwise.mapping.planning import PredictRequest
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.predict import predict
+from bandwise import DEMO, DEMO_STEPS, PredictRequest, Workspace
 from tests.browser.driving import any_map_frame, chromium, layer_url, map_frame, running_app, settle
 
 WATCH_DRAG = """() => {
@@ -37,11 +32,12 @@ TILE_TIMES = """() => performance.getEntriesByType("resource")
 
 
 def report(name: str, values: list[float], unit: str) -> None:
+    """Print the median and the worst of some timings as a row of a table."""
     print(f"| {name} | {median(values):.2f} {unit} | {max(values):.2f} {unit} | {len(values)} |", flush=True)
 
 
 def repaints(page: Page) -> list[float]:
-    """Each change is to a configuration that this app has not run yet."""
+    """Time, in seconds, changes to configurations that this app has not shown yet."""
     times = []
     for role, name in (("radio", "1"), ("radio", "2"), ("button", "blue"), ("radio", "1"), ("radio", "0")):
         settle(page)
@@ -55,18 +51,20 @@ def repaints(page: Page) -> list[float]:
 
 
 def drags(page: Page, address: str) -> list[float]:
+    """Time, in milliseconds, each redraw while the contour's handle is dragged."""
     page.goto(f"{address}/iso_iou")
     page.locator(".iso-handle").hover()
     page.wait_for_timeout(3000)
     page.evaluate(WATCH_DRAG)
     page.mouse.down()
-    for x in (*range(500, 1000, 10), *range(1000, 500, -10)):
+    for x in chain(range(500, 1000, 10), range(1000, 500, -10)):
         page.mouse.move(x, 400)
     page.mouse.up()
     return page.evaluate("redraws")
 
 
 def plan_updates(page: Page, address: str) -> list[float]:
+    """Time, in milliseconds, the Plan page after each change of target."""
     page.goto(f"{address}/plan?target=66.0")
     page.get_by_test_id("stDataFrame").wait_for()
     times = []
@@ -81,7 +79,8 @@ def plan_updates(page: Page, address: str) -> list[float]:
 
 
 def error_switches(page: Page, dataset: str) -> None:
-    with running_app(Workspace.current()) as address:
+    """Report how long the Errors page takes to show each of its maps."""
+    with running_app(Workspace()) as address:
         page.goto(f"{address}/errors?{urlencode({'dataset': dataset})}")
         map_frame(page)
         page.wait_for_timeout(5000)
@@ -103,18 +102,16 @@ def error_switches(page: Page, dataset: str) -> None:
         report("A later switch of map or run", times[1:], "s")
 
 
-def demo_journey(page: Page, workspace: Workspace, screenshot: Path | None) -> None:
+def demo_waits(page: Page, workspace: Workspace, screenshot: Path | None) -> None:
+    """Report the waits of a first visit, which trains the demo."""
     start = time.perf_counter()
     with running_app(workspace) as address:
         page.goto(address)
         map_frame(page)
         report("First error map, from the command", [time.perf_counter() - start], "s")
-        for job in jobs.listing(workspace):
-            jobs.cancel(workspace, job.id)
-        run_sweep(
-            workspace,
-            SweepRequest(dataset=farm.NAME, steps=farm.STEPS, protocol=farm.PROTOCOL, bands="rgb-nir,rg-nir"),
-        )
+        for job in workspace.jobs():
+            workspace.cancel(job.id)
+        workspace.dataset(DEMO).sweep("rgb-nir,rg-nir", steps=DEMO_STEPS)
         report("Repaint of a 1024² scene", repaints(page), "s")
         if screenshot:
             page.goto(f"{address}/?level=2")
@@ -126,8 +123,9 @@ def demo_journey(page: Page, workspace: Workspace, screenshot: Path | None) -> N
 
 
 def large_scene(page: Page, scratch: Path, image: str, run_id: str) -> None:
-    workspace = Workspace.current()
-    predict(workspace, PredictRequest(run_id=run_id, image=image, out=scratch / "map.tif", preview=True))
+    """Map an image, and report how long the Predict page waits for its tiles."""
+    workspace = Workspace()
+    workspace.predict(PredictRequest(run_id=run_id, image=image, out=scratch / "map.tif", preview=True))
     with running_app(workspace) as address:
         page.goto(f"{address}/predict")
         frame = any_map_frame(page)
@@ -156,4 +154,4 @@ if __name__ == "__main__":
         elif options.errors:
             error_switches(opened, options.errors)
         else:
-            demo_journey(opened, Workspace.at(Path(folder)), options.screenshot)
+            demo_waits(opened, Workspace(Path(folder)), options.screenshot)

@@ -1,4 +1,4 @@
-"""One prediction, file to file, by one contender, in a process of its own. Prints the seconds after its imports.
+"""Make one prediction, file to file, by one contender in a process of its own, and print the seconds after its imports.
 
 TerraTorch runs in an environment of its own, which needs this checkout and its requirements on its path too.
 """
@@ -13,28 +13,29 @@ import numpy as np
 import rasterio
 import torch
 
-from bandwise.mapping.planning import PredictRequest
+from bandwise import PredictRequest, Workspace
 from bandwise.models.hardware import best_hardware
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.scaling import Scaling
-from bandwise.store import weights
+from bandwise.store import run_files
 from bandwise.store.run_files import RunFolder
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.predict import predict
 from benchmarks.plain_loop import BATCH, OVERLAP, TILE, plain_loop, scale
 
 Loop = Callable[[torch.nn.Module, Scaling, np.ndarray], np.ndarray]
 
 
 def ours(run_id: str, image: Path, out: Path) -> None:
-    predict(Workspace.current(), PredictRequest(run_id=run_id, image=str(image), out=out, overwrite=True))
+    """Map an image as Bandwise does."""
+    Workspace().predict(PredictRequest(run_id=run_id, image=str(image), out=out, overwrite=True))
 
 
 def with_loop(loop: Loop, run_id: str, image: Path, out: Path) -> None:
-    path = RunFolder.of(Workspace.current(), run_id).weights
-    card = weights.read_card(path)
+    """Map an image with a run's weights in another loop."""
+    path = RunFolder.of(Workspace().store, run_id).weights
+    card = run_files.read_card(path)
+    assert card.scaling
     network = architecture(card.model).build(len(card.scaling.bands), 2)
-    network.load_state_dict({name: torch.from_numpy(value) for name, value in weights.read_state(path).items()})
+    network.load_state_dict({name: torch.from_numpy(value) for name, value in run_files.read_state(path).items()})
     with rasterio.open(image) as raster:
         pixels, profile = raster.read(), raster.profile
     probabilities = loop(network.to(best_hardware().device).eval(), card.scaling, pixels)
@@ -44,6 +45,7 @@ def with_loop(loop: Loop, run_id: str, image: Path, out: Path) -> None:
 
 @torch.inference_mode()
 def terratorch_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarray) -> np.ndarray:
+    """Predict (H, W) probabilities with TerraTorch's tiled_inference."""
     tiled_inference = import_module("terratorch.tasks.tiled_inference").tiled_inference
     device = best_hardware().device
     image = scale(torch.from_numpy(pixels).to(device), scaling)[None]
@@ -54,8 +56,11 @@ def terratorch_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarr
 
 
 if __name__ == "__main__":
-    contender, run_id, image, out = *sys.argv[1:3], Path(sys.argv[3]), Path(sys.argv[4])
-    for module in ("bandwise.mapping.mapper", *sys.argv[5:], *["terratorch"] * (contender == "terratorch")):
+    contender, run_id, image, out = sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4])
+    modules = ["bandwise.mapping.mapper", "bandwise.models.network_model", *sys.argv[5:]]
+    if contender == "terratorch":
+        modules.append("terratorch")
+    for module in modules:
         import_module(module)
     start = time.perf_counter()
     if contender == "ours":

@@ -10,10 +10,10 @@ import argparse
 import os
 from pathlib import Path
 
+from bandwise import APP_FOLDER, Workspace
 from bandwise.cli import main as bandwise
 from bandwise.models.hardware import best_hardware
 from bandwise.store import database, shipping
-from bandwise.store.workspace import APP_FOLDER, Workspace
 
 S2GLC = (
     "Measured with Bandwise. Imagery: Copernicus Sentinel-2, in tiles by Preligens (ENS Challenge Data 2021). Labels: "
@@ -48,6 +48,7 @@ GPU_SWEEPS = (
 
 
 def measure(data: Path) -> Workspace:
+    """Run the reference sweeps and crop studies that are not finished, in a workspace under build/."""
     os.environ["BANDWISE_HOME"] = str(APP_FOLDER / "build" / "reference")
     files = ["--images", str(data / "s2glc" / "images"), "--labels", str(data / "s2glc" / "labels")]
     shared = ["--bands", "blue,green,red,nir", "--gsd", "10", "--test", "test_*"]
@@ -57,10 +58,12 @@ def measure(data: Path) -> Workspace:
         for name, crops in CROPS.items()
         for preset in ("--preset=default", "--preset=xu")
     ]
-    for command in commands + [["sweep", *options.split()] for options in SWEEPS + GPU_SWEEPS * best_hardware().is_gpu]:
+    sweeps = SWEEPS + GPU_SWEEPS if best_hardware().is_gpu else SWEEPS
+    commands += [["sweep", *options.split()] for options in sweeps]
+    for command in commands:
         if status := bandwise(command):
             raise SystemExit(status)
-    return Workspace.current()
+    return Workspace()
 
 
 if __name__ == "__main__":
@@ -69,4 +72,4 @@ if __name__ == "__main__":
     workspaces = list(map(Workspace, parser.parse_args().take))
     if not workspaces and (data := os.environ.get("BANDWISE_TEST_DATA")):
         workspaces = [measure(Path(data))]
-    shipping.build(database.SHIPPED, [workspace.database for workspace in workspaces], CREDITS)
+    shipping.build(database.SHIPPED, [workspace.store.database for workspace in workspaces], CREDITS)

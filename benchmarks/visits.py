@@ -1,4 +1,4 @@
-"""How long each page takes to appear, in Chromium."""
+"""Time how long each page takes to appear, in Chromium."""
 
 import time
 from collections.abc import Iterator
@@ -9,11 +9,9 @@ from urllib.parse import urlsplit
 import psutil
 from playwright.sync_api import Browser, Page
 
-from bandwise.experiments import jobs
-from bandwise.experiments.settings import SweepRequest
-from bandwise.store.workspace import Workspace
+from bandwise import SweepRequest, Workspace
 from benchmarks.measuring import resident_gigabytes
-from pages.widgets.journey import STOPS
+from pages.widgets.navigation import PAGES
 from tests.browser.driving import map_frame, running_app, settle
 from tests.files import wait_until
 
@@ -38,7 +36,7 @@ VISIT = """([title, content]) => new Promise((resolve) => {
 
 
 def time_start(browser: Browser, workspace: Workspace) -> dict[str, str]:
-    """From the command, with an empty browser cache. The medians of three starts."""
+    """Time the first page from the command, with an empty browser cache, as the medians of three starts."""
     painted, mapped = [], []
     for _ in range(ROUNDS):
         page, start = _page(browser), time.perf_counter()
@@ -53,7 +51,7 @@ def time_start(browser: Browser, workspace: Workspace) -> dict[str, str]:
 
 
 def time_pages(browser: Browser, workspace: Workspace, busy: bool = False) -> dict[str, str]:
-    """Each cell: the first visit's paint, then the medians of later paints and of the time until the page is whole."""
+    """Time each page: the first visit's paint, then the medians of later paints and of the time until it is whole."""
     page, cells = _page(browser), {}
     with running_app(workspace) as address:
         page.goto(address)
@@ -63,7 +61,7 @@ def time_pages(browser: Browser, workspace: Workspace, busy: bool = False) -> di
             for each in psutil.net_connections()
             if each.status == "LISTEN" and each.laddr and each.laddr.port == urlsplit(address).port
         )
-        times: dict[str, list[list[float]]] = {stop.title: [] for stop in STOPS.values()}
+        times: dict[str, list[list[float]]] = {each.title: [] for each in PAGES.values()}
         peak = 0.0
         with _company(browser, workspace, address, busy):
             for _ in range(1 + ROUNDS):
@@ -90,22 +88,20 @@ def _page(browser: Browser) -> Page:
 
 @contextmanager
 def _company(browser: Browser, workspace: Workspace, address: str, busy: bool) -> Iterator[None]:
-    """Four more browsers, and a sweep that was started from the app."""
+    """If `busy`, open four more browsers and start a sweep as the app would."""
     if not busy:
         yield
         return
-    job = jobs.submit(workspace, SweepRequest(dataset="farm", steps=150, seeds=(1, 2, 3, 4)))
+    job = workspace.submit(SweepRequest(dataset="farm", steps=150, seed=(1, 2, 3, 4)))
     others = [_page(browser) for _ in range(4)]
     for other, name in zip(others, ("sweeps", "sweeps", "errors", "plan"), strict=True):
         other.goto(f"{address}/{name}")
         other.get_by_role("link", name="Next: ").wait_for()
-    wait_until(lambda: jobs.listing(workspace)[0].status.done)
+    wait_until(lambda: workspace.jobs()[0].status.done)
     try:
         yield
-        assert next(each for each in jobs.listing(workspace) if each.id == job.id).is_active, (
-            "The sweep ended too soon."
-        )
+        assert next(each for each in workspace.jobs() if each.id == job.id).is_active, "The sweep ended too soon."
     finally:
-        jobs.cancel(workspace, job.id)
+        workspace.cancel(job.id)
         for other in others:
             other.close()

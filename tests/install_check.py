@@ -21,9 +21,10 @@ from tests.files import ROOT, start_bandwise
 PAGES = "data", "sweeps", "errors", "results", "iso_iou", "plan", "predict"
 TOP_LEVEL_NAMES = """
 from importlib.metadata import files
-names = {path.parts[0] for path in files("bandwise")}
+installed = files("bandwise")
+names = {path.parts[0] for path in installed}
 assert {name for name in names if name != ".." and not name.endswith(".dist-info")} == {"bandwise"}, names
-assert {"py.typed", "__init__.pyi", "app.py", "config.toml", "results.duckdb"} <= {path.name for path in files("bandwise")}
+assert {"py.typed", "__init__.pyi", "app.py", "config.toml", "results.duckdb"} <= {path.name for path in installed}
 """
 # The API as a user's script has it, with no `__main__` guard.
 SCRIPT = """

@@ -174,7 +174,8 @@ def test_map_tiles_show_each_pixel_at_its_place(swept, run, tmp_path):
         PredictRequest(run_id=run(), image=str(image), out=tmp_path / "out.tif", bands=BANDS, preview=True)
     )
     preview, classes = swept[0].previews()[0], read_band(tmp_path / "out.tif")
-    np.testing.assert_array_equal(preview.prediction_tile(0, 1, 0).values == 2, classes[:256, 256:512] == 1)
+    assert [name for name, _ in preview.key] == ["positive"]
+    np.testing.assert_array_equal(preview.prediction_tile(0, 1, 0).values, classes[:256, 256:512])
     assert (preview.imagery_tile(-1, 0, 0).values > 0).sum() == 150 * 256
     assert not preview.imagery_tile(0, 9, -3).values.any()
 

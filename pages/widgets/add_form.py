@@ -4,18 +4,14 @@ import streamlit as st
 
 from bandwise import AddRequest, Dataset, Workspace
 from bandwise.data.probing import Files
+from bandwise.data.splitting import SCENE_SPLITS
 from pages.widgets import file_inputs, navigation
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import CONTROLS, glossary, plain, shown_errors
 
 LISTED_NOTES = 8
-SPLITS = {
-    "blocks": "a fifth of the land, in blocks that are spread over every scene",
-    "scenes": "whole scenes",
-    "quadrant": "a quarter of each scene",
-}
-FOLDS_HELP = "Above 1, each run is cross-validated: every label is tested once, and a run trains once more than this."
+FOLDS_HELP = "Above 1, each run is cross-validated: every label is tested once, and a final model sees them all."
 
 
 def add_form(workspace: Workspace) -> None:
@@ -51,7 +47,8 @@ def _ask_about_files(images: str, labels: str) -> AddRequest:
         counted = "1 image" if len(found) == 1 else f"{len(found)} images"
         st.info(f"Found {counted}. Name the bands: their order is never assumed.")
         st.stop()
-    return AddRequest(name="preview", images=images, labels=labels, bands=bands, gsd=gsd, **dict(reading))
+    answered = reading.model_dump(exclude_unset=True)
+    return AddRequest(**answered, name="preview", images=images, labels=labels, bands=bands, gsd=gsd)
 
 
 def _ask_about_classes(workspace: Workspace, request: AddRequest) -> AddRequest:
@@ -71,11 +68,13 @@ def _ask_about_classes(workspace: Workspace, request: AddRequest) -> AddRequest:
         test = st.multiselect(CONTROLS["test"], scenes, key="test", bind="query-params", placeholder="As Split chooses")
     with left:
         positive = label_values("positive", "None: map every class")
-        split = choose(CONTROLS["split"], list(SPLITS), "split", help=glossary(SPLITS), disabled=bool(test))
+        split = choose(CONTROLS["split"], list(SCENE_SPLITS), "split", help=glossary(SCENE_SPLITS), disabled=bool(test))
         folds = st.number_input(CONTROLS["folds"], 1, 20, 1, key="folds", bind="query-params", help=FOLDS_HELP)
     sharpened = st.toggle("The imagery is pan-sharpened", key="pansharpened", bind="query-params")
-    answers = {"positive": positive, "ignore": ignore, "split": split, "test": test, "folds": folds}
-    return AddRequest(**dict(request) | answers | {"pansharpened": sharpened})
+    answered = request.model_dump(exclude_unset=True)
+    return AddRequest(
+        **answered, positive=positive, ignore=ignore, split=split, test=test, folds=folds, pansharpened=sharpened
+    )
 
 
 def _show(draft: Dataset) -> None:

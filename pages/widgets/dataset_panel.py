@@ -30,10 +30,7 @@ def dataset_panel(workspace: Workspace) -> None:
             st.caption(plain(note))
         dataset.check_files()
     with preview:
-        if dataset.scenes:
-            dataset_map(dataset)
-        else:
-            st.info("These samples come with their own values, so there is no imagery to show.")
+        dataset_map(dataset)
 
 
 @st.dialog("Rename the dataset")

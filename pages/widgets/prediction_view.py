@@ -54,8 +54,14 @@ def _score_form(workspace: Workspace, prediction: Path) -> None:
     ignore = middle.text_input(CONTROLS["ignore"], key="truth_ignored", bind="query-params")
     predicted = right.text_input(CONTROLS["predicted_positive"], key="predicted_positive", bind="query-params")
     if st.button("Score"):
-        roles = {"positive": positive.strip() or (), "ignore": ignore.strip() or ()}
-        found = score(prediction, labels, predicted_positive=predicted, **dict(reading) | roles)
+        found = score(
+            prediction,
+            labels,
+            positive=positive.strip() or (),
+            ignore=ignore.strip() or (),
+            predicted_positive=predicted,
+            **reading.model_dump(exclude_unset=True),
+        )
         rows = found.to_frame().itertuples(index=False)
         st.table({plain(name): figure(value, ".2f") for name, value in rows}, border="horizontal")
         st.caption(plain(" ".join([found.summary, *found.notes])))

@@ -74,7 +74,7 @@ def test_a_dataset_of_samples_is_listed_and_deleted(app, home, page, real_data):
     name = make_dataset(home.store, study).name
     page.goto(f"{app}/data?{urlencode({'data_tab': 'Your datasets', 'dataset': name})}")
     expect(page.get_by_text(re.compile(r"\d samples, bands"))).to_be_visible()
-    expect(page.get_by_text("there is no imagery to show")).to_be_visible()
+    expect(page.get_by_text("have no imagery to show")).to_be_visible()
     page.get_by_role("button", name="Delete").click()
     page.get_by_role("button", name="Delete it").click()
     expect(page.get_by_role("dialog")).to_have_count(0)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class SweepOptions(NamedTuple):
-    """The `models` and `presets` that a dataset's sweeps can take, the defaults first, and the `bands` to begin with."""
+    """The `models` and `presets` that a sweep can take, the defaults first, and the `bands` to begin with."""
 
     models: list[str]
     presets: list[str]

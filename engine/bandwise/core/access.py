@@ -27,4 +27,4 @@ class Access:
 
     def answers_to(self, host: str | None) -> bool:
         """Tell whether a host name, in lower case and without a port, is one of the app's."""
-        return host in self.LOOPBACK_NAMES or host in map(str.lower, self.hosts)
+        return host in self.LOOPBACK_NAMES or host in [name.lower() for name in self.hosts]
