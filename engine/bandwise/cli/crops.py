@@ -1,82 +1,320 @@
-import json
-from argparse import Namespace
+"""The `crops` commands: assess and map a crop study, apply its model, and run its experiments."""
 
-from bandwise.cli.printing import print_rows
-from bandwise.cli.progress import progress_bar
-from bandwise.core.progress import Meter, Report
-from bandwise.core.readings import SampleReading, SeriesReading
-from bandwise.core.record import checked
-from bandwise.crops import profiles
-from bandwise.crops.settings import CropSettings
-from bandwise.errors import InputError
-from bandwise.store.database import Row
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.crops import areas, loading, mapping, tasks, wording
-from bandwise.workflows.crops.request import CropRequest, Inputs, Product, Study, usual_cloud_limit
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+
+from typer import Argument, Option, Typer
+
+from bandwise.cli.options import Encoding, Json, LabelField, Outside, Overwrite
+from bandwise.cli.output import in_flags, open_workspace, print_frame, print_json, print_notes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bandwise.analysis.crops.areas import CropAreas
+    from bandwise.analysis.crops.assessment import Assessment
+    from bandwise.analysis.crops.experiments import Experiment, Tuning
+    from bandwise.analysis.crops.result import CropResult
+    from bandwise.api.crop_map import CropMap
+    from bandwise.api.crops import CropStudy
+
+Result = TypeVar("Result", bound="CropResult")
+Task = Callable[..., None]
+
+# The JSON's names for the scores.
+KEYS = {"accuracy": "oa", "recall": "pa", "precision": "ua"}
+SERIES = "A folder or quoted pattern of .SAFE products or dated GeoTIFFs."
+
+Samples = Annotated[Path, Argument(metavar="SAMPLES", help="A table; with --series, also points, polygons or a raster.")]
+Series = Annotated[str | None, Option("--series", metavar="SERIES", help=SERIES)]
+MappedSeries = Annotated[str, Argument(metavar="SERIES", help=SERIES)]
+Out = Annotated[Path, Argument(metavar="OUT.tif", help="The crop map. The other files go beside it.")]
+
+crops = Typer(help="Map cropland and crop types from a time series.", rich_markup_mode=None)
 
 
-def run(options: Namespace) -> None:
-    with progress_bar() as show:
-        found = _perform(Workspace.current(), options, show)
-    if options.json:
-        print(json.dumps({key: value for key, value in found.items() if key != "held_out"}, indent=2))
-        return
-    for title, rows in wording.tables(found).items():
-        print_rows(title, rows)
-    print("", *wording.remarks(found), *(f"Wrote {path}" for path in found.get("files", ())), sep="\n")
+def _study_options(
+    crops: Annotated[list[str], Option(metavar="A,B,C", help="The labels that are crops. The rest are non-cropland.")],
+    label_field: LabelField = None,
+    cropland: Annotated[list[str] | None, Option(metavar="A,B,C", help="Labels of cropland of no known crop.")] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="A,B,C", help="Labels to leave out.")] = None,
+    group_field: Annotated[
+        str | None, Option(metavar="NAME", help="What tells fields apart. Default: a field_id column, or each polygon.")
+    ] = None,
+    outside: Outside = "unlabelled",
+    crs: Annotated[str | None, Option(metavar="CODE", help="Of a table's coordinates, if they are not degrees.")] = None,
+    encoding: Encoding = None,
+    method: Annotated[
+        Literal["svm-forest", "svm-svm", "forest", "svm"], Option(help="Two stages, or one for everything.")
+    ] = "svm-forest",
+    preset: Annotated[Literal["default", "xu"], Option(help="xu has the settings of Xu et al.")] = "default",
+    season: Annotated[
+        list[str] | None,
+        Option(metavar="CROPS=MM-DD:MM-DD", help="As in wheat=03-01:07-15. An earlier one takes precedence."),
+    ] = None,
+    period: Annotated[int | None, Option(metavar="DAYS", help="Of each composite. Default: 8.")] = None,
+    balanced: Annotated[bool, Option("--balanced", help="Weigh every class alike, however few its samples.")] = False,
+    split: Annotated[Literal["blocks", "random"], Option(help="random is one 7:3 split.")] = "blocks",
+    folds: Annotated[int | None, Option(metavar="N", help="Default: 5.")] = None,
+    block_km: Annotated[
+        float | None, Option(metavar="KM", help="Default: from the samples' extent and semivariogram.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+) -> None:
+    """Declare the options on the samples and the classifier."""
 
 
-def _perform(workspace: Workspace, options: Namespace, show: Report) -> Row:
-    if options.task == "apply":
-        return mapping.apply(
-            options.model, options.series, _series_reading(options), options.out, options.overwrite, Meter(show)
+def _imagery_options(
+    bands: Annotated[str, Option(metavar="NAMES", help="Of one date in order, if the files do not say.")] = "",
+    dates: Annotated[
+        str, Option("--dates", metavar="DATES", help="If the files do not say: a list, or as in 2019-02-06+30.")
+    ] = "",
+    offset: Annotated[float, Option(metavar="DN", help="-1000 for unharmonised exports. A file's own wins.")] = 0.0,
+    cloud_limit: Annotated[
+        float | None, Option(metavar="PERCENT", help="Drop cloudier images. Default: 80, or 20 for xu.")
+    ] = None,
+) -> None:
+    """Declare the options on the imagery."""
+
+
+def _task(name: str, *groups: Task) -> Callable[[Task], Task]:
+    """Register a task, whose `**settings` take the options of these groups."""
+
+    def register(task: Task) -> Task:
+        own = [each for each in inspect.signature(task).parameters.values() if each.kind != each.VAR_KEYWORD]
+        shared = [each for group in groups for each in inspect.signature(group).parameters.values()]
+        options = [each.replace(kind=each.KEYWORD_ONLY) for each in own + shared]
+        task.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+        return crops.command(name)(task)
+
+    return register
+
+
+@_task("assess", _study_options, _imagery_options)
+def assess(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
+    """Score the classifier on held-out samples."""
+    with _open_study(samples, series, settings) as study:
+        result = study.assess()
+    _show(result, _assessment_json if json else None)
+
+
+@_task("map", _study_options, _imagery_options)
+def map_crops(
+    series: MappedSeries,
+    out: Out,
+    samples: Annotated[Path, Option(metavar="FILE", help="A table, points, polygons or a raster.")],
+    overwrite: Overwrite = False,
+    reference: Annotated[
+        str | None, Option(metavar="FILE[=VALUES]", help="A true map, for false positives and negatives.")
+    ] = None,
+    product: Annotated[
+        list[str] | None,
+        Option(metavar="FILE=VALUES", help="A map to compare with, and its cropland: codes, worldcover or esri."),
+    ] = None,
+    reference_ha: Annotated[float | None, Option(metavar="HECTARES", help="The true area of cropland.")] = None,
+    probability_sample: Annotated[
+        bool, Option("--probability-sample", help="Declare the samples one, for error-adjusted areas.")
+    ] = False,
+    validation: Annotated[Path | None, Option(metavar="FILE", help="Other points to take as that sample.")] = None,
+    json: Json = False,
+    **settings: Any,
+) -> None:
+    """Assess, then map cropland and crops."""
+    with _open_study(samples, series, settings) as study:
+        result = study.map(
+            out,
+            reference=reference,
+            product=product or (),
+            reference_ha=reference_ha,
+            probability_sample=probability_sample,
+            validation=validation,
+            overwrite=overwrite,
         )
-    study = _study(options)
-    if options.task == "profiles":
-        samples, folds = loading.load(workspace, study)
-        if options.between:
-            return {"rows": profiles.differences(samples, folds, *options.between)}
-        return {"rows": profiles.profiles(samples, options.feature)}
-    if options.task == "map":
-        return _map(workspace, study, options, show)
-    return tasks.perform(
-        workspace, CropRequest(task=options.task, study=study, features=getattr(options, "features", ())), show
-    )
+    _show(result, _map_json if json else None)
 
 
-def _map(workspace: Workspace, study: Study, options: Namespace, show: Report) -> Row:
-    if options.validation and not options.probability_sample:
-        raise InputError(f"--validation needs --probability-sample, by which you declare this: {areas.DECLARATION}")
-    request = CropRequest(
-        task="map",
-        study=study,
-        reference=options.reference and Product.parse(options.reference, needs_values=False),
-        products=tuple(map(Product.parse, options.product)),
-        reference_ha=options.reference_ha,
-    )
-    outputs = tasks.outputs_for(request, options.out, options.overwrite)
-    found = tasks.perform(workspace, request, show)
-    if options.probability_sample:
-        found |= areas.adjusted_areas(workspace, study, found, options.validation)
-    mapping.export({path: outputs[name] for name, path in tasks.map_files(workspace, request).items()})
-    return {**found, "files": list(map(str, outputs.values()))}
+@_task("apply", _imagery_options)
+def apply(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A .safetensors file that `crops map` wrote.")],
+    series: MappedSeries,
+    out: Out,
+    overwrite: Overwrite = False,
+    json: Json = False,
+    **settings: Any,
+) -> None:
+    """Map another series with a stored model."""
+    from bandwise.analysis.crops.areas import CropAreas
+
+    with open_workspace() as workspace:
+        cropland = out.parent / f"{out.stem}_cropland.tif"
+        mapped = workspace.apply(model, series, out, cropland=cropland, overwrite=overwrite, **_given(settings))
+    areas, files = CropAreas(mapped), list(map(str, mapped.outputs.values()))
+    if json:
+        notes = list(map(in_flags, mapped.notes))
+        print_json(_areas_json(areas) | {"synthetic": mapped.synthetic, "notes": notes, "files": files})
+    else:
+        _show(areas, None)
+        print_notes(*mapped.notes, *(f"Wrote {path}" for path in files))
 
 
-def _study(options: Namespace) -> Study:
-    given = {name: value for name, value in vars(options).items() if value is not None}
-    reading, settings = (
-        {name: given[name] for name in kind.model_fields if name in given} for kind in (SampleReading, CropSettings)
-    )
-    inputs = Inputs(
-        samples=options.samples.expanduser().absolute(),
-        series=options.series,
-        sample_reading=SampleReading(**reading, outside_is_other=options.outside == "background"),
-        series_reading=_series_reading(options),
-    )
-    return Study(inputs=inputs, settings=checked(CropSettings, settings, "The options"))
+@_task("methods", _study_options, _imagery_options)
+def methods(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
+    """Set two stages against one, and the SVM against the forest."""
+    with _open_study(samples, series, settings) as study:
+        result = study.methods()
+    _show(result, _experiment_json if json else None)
 
 
-def _series_reading(options: Namespace) -> SeriesReading:
-    limit = usual_cloud_limit(vars(options).get("preset", "")) if options.cloud_limit is None else options.cloud_limit
-    given = {"bands": options.bands, "dates": options.dates, "offset": options.offset, "cloud_limit": limit}
-    return checked(SeriesReading, given, "The options")
+@_task("tuning", _study_options, _imagery_options)
+def tuning(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
+    """Give accuracy over each classifier's settings."""
+    with _open_study(samples, series, settings) as study:
+        result = study.tuning()
+    _show(result, _tuning_json if json else None)
+
+
+@_task("drop", _study_options, _imagery_options)
+def drop(
+    samples: Samples,
+    series: Series = None,
+    features: Annotated[str, Option(metavar="NAMES", help="Each in turn. Default: mndwi,nir.")] = "",
+    json: Json = False,
+    **settings: Any,
+) -> None:
+    """Give the effect of leaving a feature out."""
+    with _open_study(samples, series, settings) as study:
+        result = study.drop(features)
+    _show(result, _experiment_json if json else None)
+
+
+@_task("dates", _study_options, _imagery_options)
+def dates(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
+    """Give accuracy with fewer dates, and with the season cut short."""
+    with _open_study(samples, series, settings) as study:
+        result = study.dates()
+    _show(result, _experiment_json if json else None)
+
+
+@_task("profiles", _study_options, _imagery_options)
+def profiles(
+    samples: Samples,
+    series: Series = None,
+    feature: Annotated[str, Option(metavar="NAME", help="A band or an index.")] = "ndvi",
+    between: Annotated[
+        tuple[str, str] | None, Option(metavar="LABEL LABEL", help="Give the difference between two labels instead.")
+    ] = None,
+    json: Json = False,
+    **settings: Any,
+) -> None:
+    """Give each class's course through the season."""
+    with _open_study(samples, series, settings) as study:
+        result = study.differences(*between) if between else study.profiles(feature)
+    if json:
+        print_json({"rows": _records(result.to_frame())})
+    else:
+        _show(result, None)
+
+
+@contextmanager
+def _open_study(samples: Path, series: str | None, settings: dict[str, Any]) -> Iterator["CropStudy"]:
+    with open_workspace() as workspace:
+        yield workspace.crops(samples, series=series, **_given(settings))
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {keyword: value for keyword, value in settings.items() if value is not None}
+
+
+def _show(result: Result, as_json: Callable[[Result], object] | None) -> None:
+    if as_json:
+        print_json(as_json(result))
+        return
+    for title, table in result.tables().items():
+        print_frame(table, title)
+    print()
+    print_notes(*result.remarks)
+
+
+def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """Turn a table into JSON rows, with the JSON's names for its scores."""
+
+    def key(column: str) -> str:
+        score, underscore, ending = column.partition("_")
+        return KEYS.get(score, score) + underscore + ending
+
+    return table.astype(object).where(table.notna(), None).rename(columns=key).to_dict("records")
+
+
+def _estimates(**scores: tuple[float | None, float | None, float | None]) -> dict[str, float | None]:
+    return {
+        KEYS.get(name, name) + ending: value
+        for name, estimate in scores.items()
+        for ending, value in zip(("", "_low", "_high"), estimate, strict=True)
+    }
+
+
+def _assessment_json(result: "Assessment") -> dict[str, Any]:
+    found: dict[str, Any] = {stage: {"oa": None, "kappa": None, "n": 0, "classes": []} for stage in result.STAGES}
+    for stage, scores in result.stages.items():
+        found[stage] = {
+            **_estimates(accuracy=scores.accuracy, kappa=scores.kappa),
+            "macro_f1": scores.macro_f1,
+            "weighted_f1": scores.weighted_f1,
+            "n": scores.n,
+            "classes": _records(result.class_scores(stage)),
+            "matrix": result.confusion(stage).to_numpy().tolist(),
+        }
+    return found | {
+        "method": result.study.method,
+        "split": str(result.split.folds),
+        "learners": result.held_out.learners,
+        "independence": asdict(result.spacing) if result.spacing else None,
+        "notes": list(map(in_flags, result.notes)),
+        "synthetic": result.study.synthetic,
+        "run_id": result.run_id,
+    }
+
+
+def _areas_json(areas: "CropAreas") -> dict[str, Any]:
+    found = {"areas": _records(areas.to_frame()), "unseen_pixels": areas.map.nodata_pixels}
+    return found | {"area_note": in_flags(areas.note)} if areas.adjusted else found
+
+
+def _map_json(result: "CropMap") -> dict[str, Any]:
+    found = _assessment_json(result.assessment) | _areas_json(result.areas)
+    if result.comparison:
+        found["products"] = [
+            {
+                "map": each.name,
+                "hectares": each.hectares,
+                **_estimates(area_bias=each.area_bias),
+                "on_pixels": _estimates(**dict(each.on_pixels)),
+                "at_samples": _estimates(**dict(each.at_samples)) if each.at_samples else None,
+            }
+            for each in result.comparison.maps
+        ]
+        found["comparison_notes"] = result.comparison.notes
+    return found | {"files": list(map(str, result.written))}
+
+
+def _experiment_json(result: "Experiment") -> dict[str, Any]:
+    rows = _records(result.to_frame())
+    for row, outcome in zip(rows, result.outcomes, strict=True):
+        row["classes"] = [{"class": name, **_estimates(f1=f1, change=change)} for name, f1, change in outcome.classes]
+    verdicts = {"verdicts": result.verdicts} if result.verdicts else {}
+    return {"rows": rows, **verdicts, "synthetic": result.synthetic}
+
+
+def _tuning_json(result: "Tuning") -> dict[str, Any]:
+    surfaces = {
+        surface.step: [
+            {**dict(zip(surface.settings, pair, strict=True)), "oa": accuracy}
+            for pair, accuracy in zip(surface.pairs, surface.accuracies, strict=True)
+        ]
+        for surface in result.surfaces
+    }
+    return {"surfaces": surfaces, "synthetic": result.synthetic, "run_id": result.run_id}

@@ -1,0 +1,276 @@
+"""A crop study in a workspace: a dataset of samples, its runs, and the views of them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
+
+from bandwise.analysis.crops.areas import DECLARATION, CropAreas
+from bandwise.analysis.crops.assessment import Assessment
+from bandwise.analysis.crops.experiments import Experiment, Tuning
+from bandwise.analysis.crops.profiles import Differences, Profiles
+from bandwise.api import notebook
+from bandwise.api.crop_map import CropMap, StoredMap, outputs_beside
+from bandwise.api.dataset import Dataset
+from bandwise.api.run import Run
+from bandwise.core import dataset as values
+from bandwise.core import runs
+from bandwise.core.files import check_outputs, write_whole
+from bandwise.core.progress import Report
+from bandwise.core.requests import CropRequest, Product, Study
+from bandwise.data import sampling
+from bandwise.errors import InputError
+from bandwise.experiments import studies, variants
+from bandwise.experiments.predictions import read_held_out
+from bandwise.mapping import products
+from bandwise.models.features import available
+from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS
+from bandwise.store import samples as stored_samples
+from bandwise.store.run_files import RunFolder
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+    from bandwise.api.workspace import Workspace
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class _Finished:
+    """A study's dataset, and the finished runs of one task by their variants' names."""
+
+    dataset: values.Dataset
+    split: stored_samples.SplitSamples
+    runs: list[tuple[str, runs.Run]]
+
+    @property
+    def run_id(self) -> str:
+        return self.runs[0][1].id
+
+
+@dataclass(frozen=True, repr=False)
+class CropStudy:
+    """A study of crops, as `Workspace.crops` returns it. Each result is worked out once, and read back after that."""
+
+    METHODS: ClassVar[dict[str, str]] = CROP_METHODS
+    PRESETS: ClassVar[dict[str, str]] = CROP_PRESETS
+    SPLITS: ClassVar[dict[str, str]] = {
+        "blocks": "cross-validation over square blocks, never splitting a field",
+        "random": "one random 7:3 split, as in Xu et al. Neighbours fall on both sides, which flatters the map.",
+    }
+    DECLARATION: ClassVar[str] = DECLARATION
+
+    workspace: "Workspace"
+    study: Study
+
+    @classmethod
+    def demo(cls, workspace: "Workspace") -> Self:
+        """Open the synthetic season, whose samples are a probability sample."""
+        return cls(workspace, cls.demo_request(workspace).study)
+
+    @staticmethod
+    def demo_request(workspace: "Workspace") -> CropRequest:
+        """Return the request that maps the synthetic season against its true cropland and a coarse product."""
+        from bandwise.demo.farm import write_season
+
+        return write_season(workspace.store)
+
+    def fields(self) -> list[str]:
+        """List the columns or fields of the samples' file that could hold labels. A raster has none."""
+        return sampling.label_fields(self._samples_file(), self.study.encoding)
+
+    def labels(self) -> list[str]:
+        """List the labels in the samples' file, the commonest first."""
+        return sampling.labels_in(self._samples_file(), self.study.sample_reading)
+
+    @property
+    def dataset(self) -> Dataset:
+        """Its samples as a dataset, which is made if need be."""
+        with self.workspace.reporting() as report:
+            return Dataset.of(self.workspace, studies.make_dataset(self.workspace.store, self.study, report))
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The bands of its samples, and the indices that they give."""
+        return available(self.dataset.bands)
+
+    @property
+    def sampled_labels(self) -> list[str]:
+        """The labels of the samples that are used: the crops, and then the rest in alphabetical order."""
+        samples = self._split().samples
+        return list(dict.fromkeys([*samples.crops, *sorted(set(samples.places.labels.tolist()))]))
+
+    @property
+    def run(self) -> Run:
+        """The run that assesses it, which is trained if need be."""
+        return self.workspace.run(self._finish(self._request("assess")).run_id)
+
+    def assess(self) -> Assessment:
+        """Score the classifier on held-out samples."""
+        return self._assessment(self._finish(self._request("assess")))
+
+    def samples(self) -> "GeoDataFrame":
+        """Return the samples as points, with each one's label, fold and held-out class, and whether that is wrong."""
+        return self.assess().samples()
+
+    def map(
+        self,
+        out: File | None = None,
+        *,
+        reference: File | Product | None = None,
+        product: File | Product | Sequence[File | Product] = (),
+        reference_ha: float | None = None,
+        probability_sample: bool = False,
+        validation: File | None = None,
+        overwrite: bool = False,
+    ) -> CropMap:
+        """Assess the classifier, train it on every sample, and map the series.
+
+        The crop map is `out`, and the other files go beside it; without `out` they stay in the workspace. `reference`
+        is a true map and each `product` another one, as FILE=VALUES with the values that are cropland. `reference_ha`
+        is the true area of cropland. `probability_sample` declares that the samples, or the points in `validation`, are
+        one, which adds error-adjusted areas.
+        """
+        if validation and not probability_sample:
+            raise InputError(f"`validation` needs `probability_sample=True`, by which you declare this: {DECLARATION}")
+        request, outputs = self.map_request(reference, product, reference_ha), {}
+        points = Path(validation).expanduser() if validation else None
+        if out is not None:
+            outputs = outputs_beside(Path(out).expanduser().absolute(), request)
+            inputs = [*studies.input_files(self.study), *(each.path for each in products.other_maps(request))]
+            check_outputs(outputs.values(), [*inputs, points] if points and points.exists() else inputs, overwrite)
+        finished = self._finish(request)
+        assessment, stored = self._assessment(finished), StoredMap(self.workspace.store, request, finished.run_id)
+        areas = CropAreas.adjusting(stored.map(), assessment, points) if probability_sample else CropAreas(stored.map())
+        if outputs:
+            stored.export(outputs)
+        return CropMap(assessment, areas, stored.comparison(), tuple(outputs.values()), stored)
+
+    def methods(self) -> Experiment:
+        """Set two stages against one, and the SVM against the forest, on the same folds."""
+        return self._experiment(self._request("methods"))
+
+    def drop(self, features: str | Sequence[str] = ()) -> Experiment:
+        """Leave out each of these features in turn; by default MNDWI and NIR, as Xu et al. do."""
+        return self._experiment(CropRequest(task="drop", study=self.study, features=features))
+
+    def dates(self) -> Experiment:
+        """Score the classifier with fewer dates, and with the season cut short."""
+        return self._experiment(self._request("dates"))
+
+    def tuning(self) -> Tuning:
+        """Measure each step's own accuracy over a grid of its settings."""
+        run_id = self._finish(self._request("tuning")).run_id
+        stored = variants.surfaces_path(self.workspace.store, run_id).read_bytes()
+        return Tuning(run_id, variants.Surfaces.model_validate_json(stored).steps, self.study.synthetic)
+
+    def profiles(self, feature: str = "ndvi") -> Profiles:
+        """Follow each label's median and quartiles of a band or an index through the season."""
+        return Profiles.of(self._split().samples, self.study.period, feature)
+
+    def differences(self, first: str | int, second: str | int) -> Differences:
+        """Measure one label's mean reflectance less another's, by band and date."""
+        return Differences.of(self._split(), self.study.period, str(first), str(second))
+
+    def map_request(
+        self,
+        reference: File | Product | None = None,
+        product: File | Product | Sequence[File | Product] = (),
+        reference_ha: float | None = None,
+    ) -> CropRequest:
+        """Return the request behind `map`, for `Workspace.submit` and `is_done`."""
+        if reference and not isinstance(reference, Product):
+            reference = Product.parse(reference, needs_values=False)
+        given = [product] if isinstance(product, str | os.PathLike | Product) else product
+        others = [each if isinstance(each, Product) else Product.parse(each) for each in given]
+        return CropRequest(
+            task="map", study=self.study, reference=reference or None, products=others, reference_ha=reference_ha
+        )
+
+    def is_done(self, request: CropRequest) -> bool:
+        """Tell whether a request's result can be had, and drawn, without any work."""
+        return self._finished(request, needs_preview=True) is not None
+
+    def perform(self, request: CropRequest, report: Report, needs_preview: bool = True) -> None:
+        """Do what is left of a request's work, here and now. A map whose preview is gone is made again if needed."""
+        store = self.workspace.store
+        if request.task == "map" and not self.study.series:
+            raise InputError("A map needs imagery. Give it with `series`.")
+        dataset = studies.make_dataset(store, self.study, report)
+        split = stored_samples.load(store, dataset)
+        if request.task == "map":
+            _check_map(request, dataset, split)
+        variants.train(store, variants.variants_for(request, dataset, split.samples), report)
+        finished = self._runs(request, dataset)
+        assert finished
+        if request.task == "map":
+            StoredMap(store, request, finished.run_id).make(self._assessment(finished), needs_preview, report)
+        elif request.task == "tuning" and not (path := variants.surfaces_path(store, finished.run_id)).exists():
+            write_whole(path, variants.measure_surfaces(self.study, split, report).model_dump_json())
+
+    def _request(self, task: Literal["assess", "methods", "tuning", "dates"]) -> CropRequest:
+        return CropRequest(task=task, study=self.study)
+
+    def _samples_file(self) -> Path:
+        return studies.input_files(self.study.model_copy(update={"series": None}))[0]
+
+    def _split(self) -> stored_samples.SplitSamples:
+        with self.workspace.reporting() as report:
+            dataset = studies.make_dataset(self.workspace.store, self.study, report)
+        return stored_samples.load(self.workspace.store, dataset)
+
+    def _finish(self, request: CropRequest) -> _Finished:
+        if not (finished := self._finished(request)):
+            self.workspace.run_as_job(request, partial(self.perform, request, needs_preview=False))
+            if not (finished := self._finished(request)):
+                raise InputError(f"The files of {self.study.name} changed while they were in use. Try again.")
+        return finished
+
+    def _finished(self, request: CropRequest, needs_preview: bool = False) -> _Finished | None:
+        store = self.workspace.store
+        if not (dataset := studies.find_dataset(store, self.study)) or not (finished := self._runs(request, dataset)):
+            return None
+        if request.task == "tuning" and not variants.surfaces_path(store, finished.run_id).exists():
+            return None
+        if request.task == "map":
+            stored = StoredMap(store, request, finished.run_id)
+            if not stored.is_whole or (needs_preview and not stored.preview()):
+                return None
+        return finished
+
+    def _runs(self, request: CropRequest, dataset: values.Dataset) -> _Finished | None:
+        split, named = stored_samples.load(self.workspace.store, dataset), []
+        for variant in variants.variants_for(request, dataset, split.samples):
+            if not (run := studies.find_run(self.workspace.store, variant.request)):
+                return None
+            named.append((variant.name, run))
+        return _Finished(dataset, split, named)
+
+    def _assessment(self, finished: _Finished) -> Assessment:
+        held_out = read_held_out(RunFolder.of(self.workspace.store, finished.run_id))
+        return Assessment(finished.run_id, self.study, finished.dataset, finished.split, held_out)
+
+    def _experiment(self, request: CropRequest) -> Experiment:
+        finished = self._finish(request)
+        return Experiment.of(self.workspace.store, request, finished.split, finished.runs)
+
+    def __repr__(self) -> str:
+        return f"<CropStudy of {self.study.name}: {', '.join(self.study.crops)}; {self.study.method}>"
+
+    def _repr_html_(self) -> str:
+        dataset = studies.find_dataset(self.workspace.store, self.study)
+        settings = f"Crops: {', '.join(self.study.crops)}. Method: {self.study.method}, preset {self.study.preset}."
+        contents = dataset.summary if dataset else "Its samples have not been read yet."
+        return notebook.as_html(f"Crop study of {self.study.name}", None, settings, contents)
+
+
+def _check_map(request: CropRequest, dataset: values.Dataset, split: stored_samples.SplitSamples) -> None:
+    """Refuse a map that could not be made or compared, before anything is trained."""
+    from bandwise.mapping.images import ONLY_CROPLAND
+
+    if not split.samples.has_non_cropland:
+        raise InputError(ONLY_CROPLAND)
+    products.readers_for(request, dataset)

@@ -1,1 +1,0 @@
-"""Cropland and crop types from time series: samples, features, the two-stage classifier and its assessment."""
