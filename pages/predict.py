@@ -23,7 +23,8 @@ form, result = st.columns([2, 3], gap="large")
 
 with form:
     st.subheader("Map an image", anchor=False)
-    st.caption(plain(f"With {run.sweep.model}, {run.configuration}: run {run.id}, test IoU {figure(run.scores.iou)}."))
+    tested = f"test IoU {figure(run.scores.iou)} (baseline {figure(run.scores.iou_baseline)})"
+    st.caption(plain(f"With {run.sweep.model}, {run.configuration}: run {run.id}, {tested}."))
     with shown_errors():
         if image := file_inputs.path_or_upload(workspace, "Image", "image", "/data/scene.tif"):
             bands, _ = file_inputs.band_names(image, "image_bands")

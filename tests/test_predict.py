@@ -12,6 +12,7 @@ from bandwise import InputError, PredictRequest
 from bandwise.core.protocols import Patch
 from bandwise.store.run_files import RunFolder, load_model
 from tests.files import add_farm, bandwise, north_up, read_band, write_farm, write_raster
+from tests.seasons import DATES, LABELS, toy_season, toy_table, write_season
 from tests.toys import BANDS, toy_scene
 
 NAMES = "--bands", "green,red,nir"
@@ -223,3 +224,19 @@ def test_python_gets_the_map_with_its_areas_and_parcels(swept, run, tmp_path):
     assert mapped.parcels()["hectares"].sum() == pytest.approx(hectares, rel=0.01)
     with pytest.raises(InputError, match="`offset` applies to a time series"):
         trained.predict(image, tmp_path / "other.tif", bands=BANDS, offset=-1000)
+
+
+def test_a_run_on_samples_maps_a_series_by_the_dates_and_offset_that_are_given(workspace, tmp_path):
+    values, kinds = toy_season()
+    toy_table(values, kinds).to_csv(tmp_path / "samples.csv", index=False)
+    study = workspace.crops(tmp_path / "samples.csv", label_field="label", crops=LABELS[1:], method="forest", folds=2)
+    run_id = study.dataset.train(model="forest").id
+    assert bandwise("predict", run_id, write_season(tmp_path / "dated", values), tmp_path / "a.tif").status == 0
+    assert (read_band(tmp_path / "a.tif") == kinds).mean() > 0.95
+
+    stack = write_raster(tmp_path / "stack.tif", np.concatenate(values + 1000))
+    reading = "--bands=B02,B04,B08,B11", f"--dates={DATES[0]}+20", "--offset=-1000", "--cloud-limit=50"
+    result = bandwise("predict", run_id, stack, tmp_path / "b.tif", *reading)
+    assert result.status == 0, result.err
+    np.testing.assert_array_equal(read_band(tmp_path / "b.tif"), read_band(tmp_path / "a.tif"))
+    assert "--gsd applies to a single image" in bandwise("predict", run_id, stack, tmp_path / "c.tif", "--gsd=10").err

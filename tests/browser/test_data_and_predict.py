@@ -1,6 +1,7 @@
 import re
 from urllib.parse import urlencode
 
+import pytest
 from playwright.sync_api import expect
 
 from bandwise.core.requests import Study
@@ -97,10 +98,11 @@ def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):
         page.get_by_role("button", name="Classes").click()
     assert read_band(download.value.path()).shape == (200, 216)
 
-    iou = re.search(r"test IoU (\d+)", page.get_by_text("test IoU").inner_text())[1]
+    iou = re.search(r"test IoU ([\d.]+)", page.get_by_text("test IoU").inner_text())[1]
     fill(page, "Labels", files / "labels/test.tif")
     fill(page, "Positive labels", "20")
     page.get_by_role("button", name="Score", exact=True).click()
-    expect(page.get_by_role("row", name="IoU").first).to_contain_text(iou)
+    scored = page.get_by_role("row", name="IoU").first.get_by_role("cell").last.inner_text()
+    assert float(scored) == pytest.approx(float(iou), abs=0.2)
     page.get_by_role("button", name="Predict", exact=True).click()
     expect(page.get_by_text("exists. Choose another name")).to_be_visible()

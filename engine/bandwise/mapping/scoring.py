@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -15,6 +14,7 @@ from bandwise.core.legend import LabelReading, Legend
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.requests import ScoreRequest
 from bandwise.core.runs import Scores
+from bandwise.core.text import as_html
 from bandwise.core.windows import Window
 from bandwise.data import geography, labels, vectors
 from bandwise.data.inspection import census
@@ -103,8 +103,7 @@ class MapScore:
         return f"<MapScore on {self.scored:,} labels{iou}>"
 
     def _repr_html_(self) -> str:
-        table = self.to_frame().to_html(index=False, na_rep="", float_format="{:.2f}".format)
-        return f"<p><b>{escape(self.summary)}</b></p>{table}" + "".join(f"<p>{escape(each)}</p>" for each in self.notes)
+        return as_html(self.summary, self.to_frame(), *self.notes)
 
 
 class _Pairs(NamedTuple):
