@@ -9,22 +9,21 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.curves import Curves, Target
-from bandwise.analysis.iso_iou import Evidence
+from bandwise import Workspace
+from bandwise.analysis.fits import Measurements
+from bandwise.analysis.planning.curves import Curves, Target
 from bandwise.core.configuration import DEFAULT_LEVELS
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.choose_sweep import all_sweeps, choose_sweep
 
 
-def interpolation(evidence: Evidence) -> pd.DataFrame:
-    known = [place for place, point in enumerate(evidence.points) if point.level in DEFAULT_LEVELS]
-    held_out = [point for point in evidence.points if point.level not in DEFAULT_LEVELS]
-    assert evidence.draws is not None
-    curves = Curves.of([evidence.points[place] for place in known], evidence.draws[:, known], borrow=False)
-    plane, rows = evidence.fit("joint", [point.name for point in held_out]), []
+def interpolation(measured: Measurements) -> pd.DataFrame:
+    """Return the errors of the planner and of the plane at the levels that they were not shown."""
+    known = [place for place, point in enumerate(measured.points) if point.level in DEFAULT_LEVELS]
+    held_out = [point for point in measured.points if point.level not in DEFAULT_LEVELS]
+    assert measured.draws is not None
+    curves = Curves.of([measured.points[place] for place in known], measured.draws[:, known], borrow=False)
+    plane, rows = measured.fit("joint", [point.name for point in held_out]), []
     for point in held_out:
-        (planned,) = curves.outlooks(
+        (planned,) = curves.estimates(
             next(each for each in curves.curves if each.bands == point.bands), [point.level], Target(0)
         )
         covered = (planned.low or np.nan) <= point.score <= (planned.high or np.nan)
@@ -39,18 +38,17 @@ def interpolation(evidence: Evidence) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("dataset")
-    workspace, dataset = Workspace.current(), parser.parse_args().dataset
-    sweep = choose_sweep(workspace, dataset)
-    resampled = iso_iou.gather(workspace, sweep)
+    workspace, dataset = Workspace(), parser.parse_args().dataset
+    sweep = workspace.sweep(dataset)
+    resampled = sweep.measurements()
     table = interpolation(resampled)
     print(table.round(2), table.abs().agg(["mean", "max"]).round(2), sep="\n")
-    wanted = {key: sweep[key] for key in ("source", "fingerprint", "recipe", "protocol")} | {"degradation": "optics"}
+    wanted = sweep.source, sweep.fingerprint, sweep.recipe, sweep.protocol, "optics"
     plain = {point.name: point.score for point in resampled.points}
-    for other in (each for each in all_sweeps(workspace) if wanted.items() <= each.items()):
-        losses = [
-            (point.bands, point.level, point.score - plain[point.name])
-            for point in iso_iou.gather(workspace, other).points
-        ]
+    for other in workspace.sweeps():
+        if (other.source, other.fingerprint, other.recipe, other.protocol, other.degradation) != wanted:
+            continue
+        losses = [(point.bands, point.level, point.score - plain[point.name]) for point in other.measurements().points]
         by_level = pd.DataFrame(losses, columns=["bands", "level", "optics less resample"]).pivot(
             index="bands", columns="level"
         )

@@ -8,22 +8,20 @@ import argparse
 import numpy as np
 from scipy import stats
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.audit import audit, scratch_twin
-from bandwise.store import results
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.choose_sweep import all_sweeps
+from bandwise import Workspace
 
 
 def compare(workspace: Workspace, dataset: str, source: str) -> dict[str, object]:
+    """Return the figures of the comparison, by their names in the manual."""
     wanted = dataset, source, "warm"
-    warm = next(each for each in all_sweeps(workspace) if (each["dataset"], each["source"], each["protocol"]) == wanted)
-    scratch, checked = scratch_twin(workspace, warm), audit(workspace, warm)
-    assert scratch and checked
-    warm_runs, scratch_runs = (results.runs(workspace, sweep["sweep_id"]) for sweep in (warm, scratch))
-    seeds = np.abs([first["iou"] - second["iou"] for first, second in iso_iou.by_configuration(scratch_runs)])
-    seconds = [sum(run["train_seconds"] for run in runs if run["seed"] == 0) for runs in (warm_runs, scratch_runs)]
-    fits = [iso_iou.gather(workspace, sweep).fit("joint").terms for sweep in (warm, scratch)]
+    warm = next(each for each in workspace.sweeps() if (each.dataset, each.source, each.protocol) == wanted)
+    checked = warm.audit()
+    assert checked and checked.scratch
+    scratch = workspace.sweep(sweep=checked.scratch.id)
+    by_seed = scratch.to_frame().pivot(index=["bands", "level"], columns="seed", values="iou")
+    seeds = (by_seed[0] - by_seed[1]).abs()
+    seconds = [sweep.to_frame().query("seed == 0")["train_seconds"].sum() for sweep in (warm, scratch)]
+    fits = [sweep.fit().terms for sweep in (warm, scratch)]
     return {
         "configurations": len(checked.pairs),
         "training seconds, warm and scratch": f"{seconds[0]:.0f}, {seconds[1]:.0f} ({seconds[0] / seconds[1]:.3f})",
@@ -41,5 +39,5 @@ if __name__ == "__main__":
     parser.add_argument("dataset")
     parser.add_argument("--source", default="local")
     options = parser.parse_args()
-    for name, value in compare(Workspace.current(), options.dataset, options.source).items():
+    for name, value in compare(Workspace(), options.dataset, options.source).items():
         print(f"| {name} | {value} |")

@@ -1,58 +1,57 @@
+"""The Plan page: go from a target to a checked, costed choice of sensor."""
+
 import streamlit as st
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.planning import wording
-from bandwise.analysis.planning.choices import Limits
-from bandwise.analysis.planning.plan import Plan, plannable
-from bandwise.analysis.planning.report import report
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.choose_sweep import all_sweeps
-from pages.widgets import plan_panels, sensor_panel
-from pages.widgets.choices import choose_score, choose_target, follow_sweep, sweep_provenance
+from bandwise import Workspace
+from pages.widgets import plan_panels
+from pages.widgets.choices import follow_sweep
 from pages.widgets.frame import open_tab
+from pages.widgets.sweep_choices import choose_score, choose_target, sweep_provenance
 from pages.widgets.text import plain
 
-workspace = Workspace.current()
-heading = st.empty()
-sweep = follow_sweep("Sweep", plannable(all_sweeps(workspace)), "planned", "several levels or subsets")
+USUAL_AREA_KM2 = 100.0
 
 
-def amount(label: str, key: str, default: float | None = None, least: float = 0.0) -> float | None:
+def amount(label: str, key: str, default: float | None = None, least: float = 0.01) -> float | None:
+    """Ask for a number that may be left out."""
     return st.number_input(
         label, least, value=default, format="%g", step=1.0, key=key, bind="query-params", placeholder="Any"
     )
 
 
-with st.sidebar:
-    score = choose_score(workspace, sweep)
-    target = choose_target(iso_iou.gather(workspace, sweep, score))
-    area = amount("Area, km²", "area", Limits.area_km2, least=0.01) or Limits.area_km2
-    limits = Limits(
-        area,
-        amount("Budget for a season", "budget"),
-        amount("Revisit, at most days", "revisit"),
-        st.toggle("Free only", key="free", bind="query-params"),
-    )
-    gsd_m = None if sweep["native_gsd_m"] else amount("The dataset's pixel size, m", "native", least=0.01)
-    plan = Plan.of(workspace, sweep, target, score, limits, gsd_m)
-    st.download_button(
-        "Report", lambda: report(plan), "plan.html", "text/html", on_click="ignore", icon=":material/download:"
-    )
+workspace = Workspace()
+heading = st.empty()
+sweep = follow_sweep("Sweep", plan_panels.plannable(workspace), "planned", "several levels or subsets")
 
-heading.subheader(
-    plain(f"Plan for {wording.goal(plan)} on {sweep['dataset']}{' (synthetic)' * sweep['synthetic']}"), anchor=False
+with st.sidebar:
+    score = choose_score(sweep)
+    target = choose_target(sweep, score)
+    area = amount("Area, km²", "area", USUAL_AREA_KM2) or USUAL_AREA_KM2
+    budget = amount("Budget for a season", "budget", least=0.0)
+    revisit = amount("Revisit, at most days", "revisit")
+    free = st.toggle("Free only", key="free", bind="query-params")
+    gsd = None if sweep.native_gsd_m else amount("The dataset's pixel size, m", "native")
+
+plan = sweep.plan(target, score=score, area=area, budget=budget, revisit=revisit, free=free, gsd=gsd)
+st.sidebar.download_button(
+    "Report", plan.to_html, "plan.html", "text/html", on_click="ignore", icon=":material/download:"
 )
-(st.success if plan.recommendation else st.info if plan.configurations else st.warning)(
-    "\n\n".join(map(plain, wording.verdict(plan)))
-)
+heading.subheader(plain(plan), anchor=False)
+verdict = "\n\n".join(map(plain, plan.verdict))
+if plan.recommendation:
+    st.success(verdict)
+elif plan.is_reached:
+    st.info(verdict)
+else:
+    st.warning(verdict)
 
 panels = {
-    "Sensors": sensor_panel.sensors,
+    "Sensors": plan_panels.sensors,
     "Bands and pixel size": plan_panels.configurations,
-    "Band worth": plan_panels.worth,
-    "Prices and own sensors": sensor_panel.catalogue,
-    "Transfer": plan_panels.carried,
+    "Band worth": plan_panels.band_worth,
+    "Prices and own sensors": plan_panels.catalogue,
+    "Transfer": plan_panels.transfer,
     "Assumptions": plan_panels.assumptions,
 }
-open_tab(panels, "view", plan)
-sweep_provenance(workspace, sweep, plan.evidence.convention)
+open_tab(panels, "view", workspace, plan)
+sweep_provenance(sweep, plan.measurements.convention)

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from datetime import date
 from itertools import combinations
 
 import numpy as np
@@ -9,14 +12,12 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.contour import contour
-from bandwise.analysis.fit import fit_draws, fit_scatter
-from bandwise.analysis.surface import Point
-from bandwise.errors import FitError
-from bandwise.store import results
-from bandwise.workflows.choose_sweep import choose_sweep
-from tests.files import bandwise
+from bandwise import Configuration, FitError, InputError
+from bandwise.analysis.estimators import Point
+from bandwise.analysis.fits import by_configuration, seed_spread
+from bandwise.analysis.surface import Surface
+from bandwise.core.runs import Run, Scores
+from tests.files import ROOT, bandwise
 
 
 def grid(surface, noise=0.0, seed=0):
@@ -57,7 +58,7 @@ def test_the_papers_method_gives_cheng_et_als_coefficients(arguments, c0, c1, c2
 
 
 def test_published_intervals_are_students(workspace):
-    fit = iso_iou.gather(workspace, choose_sweep(workspace, "shanglin", "bsinet")).fit("paper")
+    fit = workspace.sweep("shanglin", model="bsinet").fit("paper")
     line = stats.linregress([1, 2, 3, 4], [79.22, 81.04, 82.00, 83.05])
     assert fit.intervals["c1"] == pytest.approx(stats.t.interval(0.95, 2, line.slope, line.stderr), abs=0.005)
     assert fit.predict(np.array([1, 3]), np.array([1, 2])) == pytest.approx([77.945, 77.740])
@@ -69,20 +70,20 @@ def test_least_squares_is_scikit_learns(method):
     points = grid(lambda n, level: plane(n, level) - 0.4 * level**2 + 0.3 * n * level, noise=2)
     terms = [[p.n_bands, p.level, p.level**2, p.n_bands * p.level][: 2 if method == "joint" else 4] for p in points]
     scores = np.array([point.score for point in points])
-    model, fit = LinearRegression().fit(terms, scores), fit_draws(points, method, None)
+    model, fit = LinearRegression().fit(terms, scores), Surface(points, method)
     assert list(fit.terms.values()) == pytest.approx([model.intercept_, *model.coef_])
     assert fit.r2 == pytest.approx(model.score(terms, scores))
     left_out = cross_val_predict(model, np.array(terms), scores, cv=LeaveOneOut())
     assert fit.leave_one_out == pytest.approx(np.sqrt(np.mean((left_out - scores) ** 2)))
 
 
-def test_the_anchor_is_chosen_on_validation_ground():
+def test_the_anchor_is_chosen_on_the_validation_set():
     points = [*grid(plane), Point("x", 1, 0, 99, iou_val=0), Point("x", 1, 1, 98, iou_val=0)]
-    assert fit_draws(points, "paper", None).estimator.anchor.bands == "b+g+r+n"
+    assert Surface(points, "paper").anchor.bands == "b+g+r+n"
 
 
 def test_rates_and_bands_needed_on_a_known_plane():
-    fit = fit_scatter(grid(plane, noise=0.01), "joint")
+    fit = Surface(grid(plane, noise=0.01), "joint", from_scatter=True)
     assert fit.bands_per_halving().value == pytest.approx(0.5, abs=0.01)
     assert fit.bands_needed(70, 1).value == pytest.approx(3, abs=0.01)
     assert [fit.bands_needed(*case).extrapolated for case in ((70, 1), (80, 1), (62, 3))] == [False, True, True]
@@ -97,7 +98,7 @@ def test_rates_and_bands_needed_on_a_known_plane():
     ],
 )
 def test_a_rate_that_the_data_do_not_support_is_not_printed(points, reason):
-    fit = fit_scatter(points, "joint")
+    fit = Surface(points, "joint", from_scatter=True)
     for answer in (fit.bands_per_halving(), fit.bands_needed(65, 0)):
         assert answer.value is None
         assert reason in str(answer)
@@ -105,31 +106,75 @@ def test_a_rate_that_the_data_do_not_support_is_not_printed(points, reason):
 
 def test_points_that_cannot_determine_the_surface_are_refused():
     with pytest.raises(FitError, match="3 levels"):
-        fit_draws([point for point in grid(plane) if point.level < 2], "curved", None)
+        Surface([point for point in grid(plane) if point.level < 2], "curved")
     with pytest.raises(FitError, match="cannot tell"):
-        fit_draws([Point("a", 1, 0, 60), Point("a+b", 2, 1, 70)], "joint", None)
+        Surface([Point("a", 1, 0, 60), Point("a+b", 2, 1, 70)], "joint")
 
 
 @given(st.sampled_from(["paper", "joint", "curved"]), st.floats(63, 78), st.integers(0, 50))
 def test_every_stop_lies_on_the_contour(method, target, seed):
-    fit = fit_draws(grid(lambda n, level: plane(n, level) - 0.3 * level**2, 0.5, seed), method, None)
+    fit = Surface(grid(lambda n, level: plane(n, level) - 0.3 * level**2, 0.5, seed), method)
     c0, c1, c2, c3, c4 = fit.coefficients
-    stops = contour(fit, target, 10)
+    stops = fit.contour(target)
     assert stops
     for stop in stops[::20]:
         n, level = stop.n_bands, stop.level
         assert c0 + c1 * n + c2 * level + c3 * level**2 + c4 * n * level == pytest.approx(target)
-        assert stop.gsd_m == pytest.approx(10 * 2**level)
         assert stop.extrapolated == (n > 4 + 1e-9 or level > 2 + 1e-9)
 
 
-def test_a_local_fit_carries_the_noise_of_seeds_and_of_the_ground(swept):
-    workspace, sweep = swept
-    evidence = iso_iou.gather(workspace, choose_sweep(workspace, "farm"))
-    assert [point.score for point in evidence.points] == [run["iou"] for run in results.runs(workspace, sweep.id)]
-    assert (evidence.draws.std(0) > 0.95 * iso_iou.ASSUMED_SEED_SPREAD).all()
-    assert "assumed" in evidence.basis
-    full, fewer = evidence.fit("joint"), evidence.fit("joint", ["green @ 0"])
-    assert len(fewer.points) == len(full.points) - 1
-    assert full.intervals["c1"].low < full.terms["c1"] < full.intervals["c1"].high
-    assert fewer.terms["c1"] < full.terms["c1"]
+def test_a_local_fit_carries_the_noise_of_seeds_and_of_the_test_set(swept):
+    _, sweep = swept
+    measured, fit = sweep.measurements(), sweep.fit()
+    assert [point.score for point in measured.points] == [run.scores.iou for run in sweep.runs]
+    assert (measured.draws.std(0) > 0.95).all()
+    assert "1.00 points between seeds (assumed" in measured.basis
+    assert fit.intervals["c1"].low < fit.c1 < fit.intervals["c1"].high
+
+
+@pytest.mark.parametrize("exclude", [[], ["green @ 0"]])
+def test_a_fit_is_the_least_squares_plane_of_the_runs_that_are_not_excluded(swept, exclude):
+    _, sweep = swept
+    runs = [run for run in sweep.runs if not (exclude and (run.bands, run.level) == (("green",), 0))]
+    model = LinearRegression().fit([[run.n_bands, run.level] for run in runs], [run.scores.iou for run in runs])
+    fit = sweep.fit(exclude=exclude)
+    assert [fit.c0, fit.c1, fit.c2, fit.c3, fit.c4] == pytest.approx([model.intercept_, *model.coef_, 0, 0])
+    assert list(fit.to_frame()["value"]) == [fit.c0, fit.c1, fit.c2]
+    assert len(fit.residual_table()) == len(runs)
+    assert fit.contour_figure().data and fit.residual_figure().data and "points per band" in fit._repr_html_()
+
+
+def test_the_spread_between_seeds_is_pooled_and_never_taken_across_dates():
+    def seeds(dates, *scores):
+        settings = {"id": "", "sweep": None, "configuration": Configuration(("red",), dates=dates), "n_bands": 1}
+        return [Run(**settings, seed=seed, scores=Scores(iou=iou)) for seed, iou in enumerate(scores)]
+
+    groups = by_configuration(seeds((), 70, 72, 74) + seeds((date(2020, 5, 1),), 46, 50, 54))
+    assert seed_spread(groups, "iou") == (pytest.approx(np.sqrt((2**2 + 4**2) / 2)), "measured")
+    assert seed_spread(groups[:1], "iou")[0] == 1
+
+
+def test_bad_questions_are_refused(workspace):
+    sweep = workspace.sweep("s2glc")
+    for keywords, message in (({"method": "x"}, "no method"), ({"score": "f1"}, "no score 'f1'")):
+        with pytest.raises(FitError, match=message):
+            sweep.fit(**keywords)
+    with pytest.raises(InputError, match="no point 'red'"):
+        sweep.fit(exclude="red")
+    refused = bandwise("fit", "s2glc", "--target", "0.7")
+    assert (refused.status, refused.out) == (2, "") and "--target" in refused.err
+    of_samples = next(each for each in workspace.sweeps() if each.samples)
+    assert not of_samples.can_fit and not of_samples.can_plan
+    for question in (of_samples.fit, lambda: of_samples.plan(70)):
+        with pytest.raises(FitError, match="is of samples"):
+            question()
+
+
+def test_fit_and_plan_start_without_the_heavy_libraries(workspace):
+    workspace.sweeps()
+    script = """import sys
+from bandwise.cli import main
+assert main(["fit", "s2glc", "--target", "70"]) == main(["plan", "s2glc", "--target", "70"]) == 0
+assert not (heavy := {"pandas", "scipy", "rasterio", "torch", "plotly"} & set(sys.modules)), heavy"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT / "engine", capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

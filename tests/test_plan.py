@@ -7,19 +7,12 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.curves import Curves, Target, pareto_front
-from bandwise.analysis.planning import wording
-from bandwise.analysis.planning.band_worth import band_worth, without_bands
-from bandwise.analysis.planning.choices import Limits
-from bandwise.analysis.planning.plan import Plan
-from bandwise.core.sensors import Sensor
-from bandwise.analysis.surface import Point
-from bandwise.errors import InputError
-from bandwise.store import results, sensors
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.choose_sweep import choose_sweep
-from tests.files import bandwise
+from bandwise import InputError, Workspace
+from bandwise.analysis.estimators import Point
+from bandwise.analysis.planning.choices import PlanSettings
+from bandwise.analysis.planning.curves import Curves, Target, pareto_front
+from bandwise.analysis.sensors import Sensor
+from tests.files import add_farm, bandwise, write_farm
 
 FOUR = ("blue", "green", "red", "nir")
 
@@ -43,7 +36,7 @@ def test_a_curve_is_chosen_on_the_lower_end_of_validation_and_quotes_test():
     assert (closest.reaches, closest.level, round(closest.probability)) == (False, 0, 50)
 
 
-def test_easy_validation_ground_cannot_pass_what_the_test_ground_refutes():
+def test_an_easy_validation_set_cannot_pass_what_misses_on_the_test_set():
     points = [Point("nir", 1, level, test, 90) for level, test in ((0, 60), (1, 50))]
     found = [Curves.of(points, None, borrow=False).best_for_each(Target(value))[0] for value in (54.99, 65)]
     assert [(each.reaches, each.level) for each in found] == [(True, 0.5), (False, 0)]
@@ -59,7 +52,7 @@ def test_the_pareto_front():
 
 
 def test_bands_match_by_wavelength_and_none_stands_for_two(workspace):
-    known = {sensor.name: sensor for sensor in sensors.load(workspace)}
+    known = {sensor.name: sensor for sensor in workspace.sensors}
     wanted = (*FOUR, "nir08", "swir1", "b7")
     assert known["Sentinel-2"].pixel_sizes(wanted, False) == {**dict.fromkeys(FOUR, 10), "nir08": 20, "swir1": 20}
     assert list(known["Landsat 8/9"].pixel_sizes(("nir", "nir08"), False)) == ["nir08"]
@@ -74,15 +67,17 @@ def test_bands_match_by_wavelength_and_none_stands_for_two(workspace):
 def test_costs_and_limits():
     sensor = Sensor(name="x", bands=(660,), pixel_m=5, price_per_km2=2, minimum_km2=500, acquisitions=3, revisit_days=4)
     assert (sensor.cost(100), sensor.cost(1000)) == (3000, 6000)
-    limits = Limits(budget=3000), Limits(budget=2999), Limits(revisit_days=3), Limits(free_only=True)
-    assert [each.broken_by(sensor) for each in limits] == ["", "over budget", "revisits too seldom", "not free"]
-    assert Limits(budget=1e9).broken_by(sensor.model_copy(update={"price_per_km2": None})) == "no price entered"
+    limits = {"budget": 3000}, {"budget": 2999}, {"revisit": 3}, {"free": True}
+    broken = [PlanSettings(area=100, **each).broken_by(sensor) for each in limits]
+    assert broken == ["", "over budget", "revisits too seldom", "not free"]
+    unpriced = sensor.model_copy(update={"price_per_km2": None})
+    assert PlanSettings(area=100, budget=1e9).broken_by(unpriced) == "no price entered"
 
 
 def test_the_users_file_adds_sensors_and_prices_and_a_bad_entry_changes_nothing(workspace):
-    sensors.update(workspace, "GF-6 WFV", {"price_per_km2": 0.5})
-    sensors.add(workspace, 'O\'Neil "1"', "490; 560, red", 20, None)
-    known = {sensor.name: sensor for sensor in sensors.load(workspace)}
+    workspace.sensors.update("GF-6 WFV", price_per_km2=0.5)
+    workspace.sensors.add('O\'Neil "1"', "490; 560, red", 20, None)
+    known = {sensor.name: sensor for sensor in workspace.sensors}
     assert (known["GF-6 WFV"].pixel_m, known["GF-6 WFV"].cost(10), known['O\'Neil "1"'].bands) == (
         16,
         5,
@@ -94,8 +89,54 @@ def test_the_users_file_adds_sensors_and_prices_and_a_bad_entry_changes_nothing(
         (("GF-2", "490", 3, 1), "already"),
     ):
         with pytest.raises(InputError, match=message):
-            sensors.add(workspace, *entry)
-    assert len(sensors.load(workspace)) == len(known)
+            workspace.sensors.add(*entry)
+    assert len(workspace.sensors.to_frame()) == len(known)
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        '[[sensor]]\nname = "SPOT 6"  # Our quote\nminimum_km2 = 50\n',
+        'sensor = [{name = "SPOT 6", minimum_km2 = 50}]  # Our quote',
+    ],
+)
+def test_edits_spare_the_comments_in_the_users_file(workspace, entries):
+    sensors = workspace.sensors
+    sensors.path.write_text(f"# Prices in €\n{entries}", encoding="utf-8-sig", newline="\r\n")
+    assert sensors.update("SPOT 6", price_per_km2=2).cost(10) == 100
+    sensors.update("SPOT 6", minimum_km2=None)
+    sensors.add("Ours", np.array([480, 830]), [2, 4], snr={"nir": 90})
+    known = {sensor.name: sensor for sensor in sensors}
+    assert (known["SPOT 6"].cost(10), known["Ours"].pixel_m, known["Ours"].snr) == (20, (2, 4), {"nir": 90})
+    assert all(comment in sensors.path.read_text(encoding="utf-8") for comment in ("# Prices in €", "# Our quote"))
+    with pytest.raises(InputError, match="no sensor 'SPOT6'"):
+        sensors.update("SPOT6", price_per_km2=2)
+
+
+@pytest.mark.parametrize(
+    ("flag", "value"), [("target", 0.7), ("target", "nan"), ("area", 0), ("budget", -1), ("revisit", 0), ("gsd", "inf")]
+)
+def test_a_bad_number_is_refused_by_its_flag(flag, value):
+    refused = bandwise("plan", "s2glc", "--target=70", f"--{flag}={value}")
+    assert refused.status == 2 and f"--{flag}" in refused.err
+
+
+def test_a_small_sweep_without_a_pixel_size_is_fitted_and_planned(workspace, tmp_path):
+    farms = add_farm(workspace, write_farm(tmp_path, crs=None))
+    sweep = farms.sweep(bands=[["red"], ["red", "nir"]], levels=[0, 1], steps=5)
+    by_count = sweep.to_frame().groupby("n_bands")["iou"].mean()
+    assert sweep.fit().c1 == pytest.approx(by_count[2] - by_count[1])
+    plan = farms.plan(target=70)
+    assert plan.recommendation is None and plan.to_frame().empty and "pixel size is unknown" in plan._repr_html_()
+    assert set(plan.pareto_front()["bands"]) <= {"red", "red+nir"} and plan.band_worth().empty
+    with pytest.raises(InputError, match="`gsd`"):
+        plan.check("Sentinel-2")
+    assert farms.plan(target=70, gsd=10).choice("sentinel-2").estimate.level == 0
+    report = plan.report(str(tmp_path / "plan.html"))
+    assert "data:image/jpeg" in report.read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="exists"):
+        farms.plan(target=70, gsd=10).check("Sentinel-2", report=report)
+    assert len(farms.sweeps()) == 1
 
 
 def test_a_plan_from_the_shipped_sweep():
@@ -137,13 +178,10 @@ def test_a_plan_from_published_results():
 
 
 def test_shapley_values_are_the_mean_over_all_orders_and_sum_to_the_full_gain(workspace):
-    sweep = choose_sweep(workspace, "s2glc")
-    floor, rows = without_bands(workspace, sweep), [row for row in band_worth(workspace, sweep) if row["level"] == 1]
-    score = {
-        frozenset(point.bands.split("+")): point.score
-        for point in iso_iou.gather(workspace, sweep).points
-        if point.level == 1
-    }
+    plan = workspace.sweep("s2glc").plan(70)
+    floor, rows = plan.baseline, plan.band_worth().query("level == 1").to_dict("records")
+    means = plan.sweep.to_frame().query("level == 1").groupby("bands")["iou"].mean()
+    score = {frozenset(bands.split("+")): iou for bands, iou in means.items()}
     score[frozenset()] = floor
     for row in rows:
         before = [frozenset(order[: order.index(row["band"])]) for order in permutations(FOUR)]
@@ -163,16 +201,16 @@ def test_the_transfer_from_iflytek_to_shanglin():
 
 
 def test_only_a_sensor_that_passes_its_check_is_recommended_and_the_report_reproduces(swept, tmp_path, monkeypatch):
-    workspace = Workspace.at(shutil.copytree(swept[0].root, tmp_path / "home"))
+    workspace = Workspace(shutil.copytree(swept[0].root, tmp_path / "home"))
     monkeypatch.setenv("BANDWISE_HOME", str(workspace.root))
-    monkeypatch.setattr("bandwise.workflows.levelling.MOST_DOUBLINGS", 1)
+    monkeypatch.setattr("bandwise.models.recipes.MOST_DOUBLINGS", 1)
     own = {"bands": [665, 840], "pixel_m": 20, "price_per_km2": 2}
     for name, changes in (
         ("<b>clean</b>", {}),
         ("noisy", {"snr": 1, "price_per_km2": 1}),
         ("coarse", {"pixel_m": 90, "price_per_km2": 0}),
     ):
-        sensors.update(workspace, name, {**own, **changes})
+        workspace.sensors.add(name, **own | changes)
     asked = "farm", "--target", "75", "--area", "50"
     found, by_name = planned(*asked)
     assert (found["recommendation"], by_name["noisy"]["standing"], by_name["coarse"]["standing"]) == (
@@ -185,17 +223,14 @@ def test_only_a_sensor_that_passes_its_check_is_recommended_and_the_report_repro
     found, by_name = planned(*asked, "--check", "noisy")
     assert (found["recommendation"], by_name["noisy"]["standing"]) == (None, "failed its check")
     found, by_name = planned(*asked, "--check", "<b>clean</b>", "--report", tmp_path / "plan.html")
-    assert (found["recommendation"], by_name["<b>clean</b>"]["cost"]) == ("<b>clean</b>", 100)
-    assert sorted(
-        sweep["steps"]
-        for sweep in results.sweeps(workspace)
-        if (sweep["source"], sweep["degradation"]) == ("local", "optics")
-    ) == [40, 80]
+    assert found["recommendation"] == found["recommended"] == "<b>clean</b>"
+    assert by_name["<b>clean</b>"]["cost"] == 100
+    assert sorted(each.steps for each in workspace.dataset("farm").sweeps() if each.degradation == "optics") == [40, 80]
     assert planned(*asked, "--budget", "99")[0]["recommendation"] is None
 
     body = (tmp_path / "plan.html").read_text(encoding="utf-8").partition("</script>")[2]
     assert "Recommended: &lt;b&gt;clean" in body and "<b>clean" not in body
     assert not re.search(r'(src|href)="http', body)
-    plan = Plan.of(workspace, choose_sweep(workspace, "farm"), 75, "iou", Limits(50))
-    again = bandwise(*shlex.split(wording.commands(plan)[0])[1:], "--dry-run")
+    plan = workspace.dataset("farm").plan(75, area=50)
+    again = bandwise(*shlex.split(plan.commands[0])[1:], "--dry-run")
     assert f"{swept[1].id}\n0 runs to train" in again.out

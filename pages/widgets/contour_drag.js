@@ -106,19 +106,21 @@ class ContourDrag {
   }
 
   describe(stop) {
+    const { native } = this.data;
+    const factor = 2 ** stop.level;
     const fields = {
       score: `Predicted ${this.data.score}`,
       bands: stop.n_bands.toFixed(2),
       level: stop.level.toFixed(2),
-      metres: stop.gsd_m === null ? `${(2 ** stop.level).toFixed(2)} × native` : `${stop.gsd_m.toPrecision(3)} m`,
+      metres: native ? `${(native * factor).toPrecision(3)} m` : `${factor.toFixed(2)} × native`,
       predicted: stop.predicted.toFixed(1),
       interval: stop.low === null ? "none" : `${stop.low.toFixed(1)} to ${stop.high.toFixed(1)}`,
-      standing: stop.extrapolated ? "Extrapolated: beyond what was measured" : "Within the measured range",
+      range: stop.extrapolated ? "Extrapolated: beyond what was measured" : "Within the measured range",
     };
     for (const [name, text] of Object.entries(fields)) {
       this.root.querySelector(`[data-field=${name}]`).textContent = text;
     }
-    this.root.querySelector(".iso-standing").classList.toggle("beyond", stop.extrapolated);
+    this.root.querySelector(".iso-range").classList.toggle("beyond", stop.extrapolated);
     const nearest = stop.nearest.map((index) => this.data.points[index]);
     this.root.querySelector(".iso-nearest").replaceChildren(
       ...nearest.flatMap(({ name, score }) => [element("dt", name), element("dd", score.toFixed(1))]),

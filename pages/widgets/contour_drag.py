@@ -1,4 +1,4 @@
-"""A handle that is dragged along the target's contour. The engine works out every stop; the browser only picks one."""
+"""A handle that is dragged along the target's contour. The library works out every stop; the browser only picks one."""
 
 import json
 from contextlib import suppress
@@ -6,13 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 import streamlit as st
+from plotly.graph_objects import Figure
 
-from bandwise.analysis.contour import contour
-from bandwise.analysis.fit import Fit
-from bandwise.analysis.iso_iou import Evidence
-from bandwise.analysis.planning.choices import Choice
+from bandwise.analysis.fits import Fit
 from pages import server
-from pages.widgets.contour_figure import contour_figure
 from pages.widgets.text import plain
 
 KEY = "contour_drag"
@@ -25,10 +22,9 @@ _component = st.components.v2.component(
 )
 
 
-def contour_drag(
-    evidence: Evidence, fit: Fit, target: float, overlay: tuple[Evidence, Fit] | None, sensors: list[Choice]
-) -> None:
-    stops = contour(fit, target, evidence.sweep["native_gsd_m"])
+def contour_drag(fit: Fit, target: float, figure: Figure) -> None:
+    """Show a fit's contour figure with the handle on it, and what the surface says at the handle."""
+    stops = fit.contour(target)
     level = None
     with suppress(KeyError, ValueError):
         level = float(st.query_params["at"])
@@ -36,26 +32,25 @@ def contour_drag(
         key=KEY,
         data={
             "plotly": server.PLOTLY,
-            "figure": json.loads(
-                contour_figure(evidence, fit, stops, target, overlay and overlay[1], sensors).to_json()
-            ),
-            "score": evidence.kind.label,
+            "figure": json.loads(figure.to_json()),
+            "score": fit.measurements.kind.label,
+            "native": fit.sweep.native_gsd_m,
             "stops": list(map(asdict, stops)),
             "points": [{"name": point.name, "score": point.score} for point in fit.points],
             "level": level if level is not None and abs(level) < 100 else None,
         },
-        on_released_change=_keep_level,
+        on_released_change=_store_level,
         on_toggled_change=_toggle_point,
     )
     if not stops:
         st.warning(
             f"The surface does not reach {target:g} anywhere on this chart. Choose a target within its contours."
         )
-    elif reason := fit.why_no_rate(sum(fit.level_range) / 2):
+    elif reason := fit.bands_per_halving().reason:
         st.warning(plain(f"Do not trade bands for resolution on this contour: {reason}."))
 
 
-def _keep_level() -> None:
+def _store_level() -> None:
     if (level := st.session_state[KEY].released) is not None:
         st.query_params["at"] = f"{float(level):.4f}"
 

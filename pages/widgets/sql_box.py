@@ -1,45 +1,49 @@
 """Query the results."""
 
+from collections.abc import Mapping
+
 import streamlit as st
 
-from bandwise.analysis import summaries
-from bandwise.analysis.summaries import EXAMPLE_QUERIES
-from bandwise.errors import QueryError
-from bandwise.store import database
-from bandwise.store import query
-from bandwise.store.query import Answer, Limits, run_query
-from bandwise.store.workspace import Workspace
+from bandwise import QueryError, Workspace
+from bandwise.store.query import Answer
 from pages.widgets.text import plain
 
 
 def sql_box(workspace: Workspace) -> None:
+    """Show the query box with its examples, the answer and the schema."""
+    examples, limits = workspace.results.EXAMPLE_QUERIES, workspace.results.query_limits
     st.selectbox(
-        "Examples", EXAMPLE_QUERIES, index=None, key="example", on_change=_take_example, placeholder="Start from one"
+        "Examples",
+        examples,
+        index=None,
+        key="example",
+        on_change=_take_example,
+        args=(examples,),
+        placeholder="Start from one",
     )
-    sql = st.text_area("Query", next(iter(EXAMPLE_QUERIES.values())), height=170, key="sql", bind="query-params")
-    limits = Limits()
+    sql = st.text_area("Query", next(iter(examples.values())), height=170, key="sql", bind="query-params")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Run query", type="primary")
         st.caption(
             f"One SELECT, read-only, within {limits.seconds:g} s, {limits.megabytes} MB and {limits.rows:,} rows."
         )
     try:
-        _show(_answer(workspace, sql, database.version(workspace)))
+        _show(_answer(workspace, sql, workspace.version))
     except QueryError as error:
         st.error("The query did not run.")
         st.code(str(error), language=None, wrap_lines=True)
     with st.expander("Schema"):
-        st.table(summaries.schema(workspace).map(plain).set_index("table"))
+        st.table(workspace.results.schema().map(plain).set_index("table"))
 
 
-def _take_example() -> None:
+def _take_example(examples: Mapping[str, str]) -> None:
     if example := st.session_state["example"]:
-        st.session_state["sql"] = EXAMPLE_QUERIES[example]
+        st.session_state["sql"] = examples[example]
 
 
-@st.cache_resource(max_entries=4, show_spinner="Running the query")
+@st.cache_resource(max_entries=4, show_spinner="Running the query", hash_funcs={Workspace: repr})
 def _answer(workspace: Workspace, sql: str, version: object) -> Answer:
-    return run_query(workspace, sql)
+    return workspace.query(sql)
 
 
 def _show(answer: Answer) -> None:
@@ -50,7 +54,7 @@ def _show(answer: Answer) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.download_button(
             "CSV",
-            lambda: query.as_csv(table).encode("utf-8-sig"),
+            lambda: answer.to_csv().encode("utf-8-sig"),
             "results.csv",
             "text/csv",
             on_click="ignore",
@@ -58,9 +62,9 @@ def _show(answer: Answer) -> None:
         )
         st.download_button(
             "Parquet",
-            lambda: query.as_parquet(table),
+            answer.to_parquet,
             "results.parquet",
             on_click="ignore",
             icon=":material/download:",
         )
-        st.caption(f"{table.num_rows:,} row{'s' * (table.num_rows != 1)}")
+        st.caption("1 row" if table.num_rows == 1 else f"{table.num_rows:,} rows")

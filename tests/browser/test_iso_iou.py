@@ -48,7 +48,7 @@ def test_the_dragged_handle_stays_on_the_contour(app, page):
         levels.append(level)
     page.mouse.up()
     assert max(levels) - min(levels) > 0.8
-    expect(page.locator(".iso-standing")).to_contain_text("Extrapolated")
+    expect(page.locator(".iso-range")).to_contain_text("Extrapolated")
     expect(page.locator(".iso-nearest dt").first).to_have_text("blue+green+red+nir @ 2")
 
     page.wait_for_url(re.compile("at="))

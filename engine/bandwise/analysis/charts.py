@@ -129,8 +129,7 @@ def _target_line(fit: Fit, target: float, colour: str, name: str) -> list[go.Sca
     line = {"x": levels, "mode": "lines", "hoverinfo": "skip", "name": name}
     measured = [count if fit.covers(count, level) else None for level, count in zip(levels, bands, strict=True)]
     return [
-        go.Scatter(
-y=bands, line={"color": colour, "width": 2, "dash": "dash"}, showlegend=False, **line        ),
+        go.Scatter(y=bands, line={"color": colour, "width": 2, "dash": "dash"}, showlegend=False, **line),
         go.Scatter(y=measured, line={"color": colour, "width": 4}, **line),
     ]
 
