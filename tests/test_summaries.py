@@ -33,9 +33,10 @@ def test_runs_that_differ_by_dates_are_never_averaged(workspace):
     before = sweep.overview(), workspace.results.leaderboard([sweep]), sweep.fit().c1
     counts, rows = before[0].by_band_count(), len(before[0].to_frame())
     with database.writing(workspace.store) as connection:
-        copy = "INSERT INTO runs SELECT * REPLACE (run_id || $2 AS run_id, $2 AS dates, 1 AS iou) FROM runs WHERE sweep_id = $1"
+        copy = """INSERT INTO runs SELECT * REPLACE (run_id || $2 AS run_id, $2 AS dates, 1 AS iou)
+            FROM runs WHERE sweep_id = $1 AND dates IS NULL"""
         for dates in ("2020-01-01,2020-05-01", "2020-02-01,2020-05-01"):
-            connection.execute(f"{copy} AND dates IS NULL", [sweep.id, dates])
+            connection.execute(copy, [sweep.id, dates])
     after = sweep.overview()
     assert len(after.to_frame()) == 3 * rows == after.heat_map().data[0].z.size
     assert after.by_band_count().to_numpy() == pytest.approx(counts.to_numpy())
