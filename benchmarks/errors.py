@@ -1,9 +1,9 @@
-"""Overlap rates and persistence for a run's whole sweep, and the switches that follow.
+"""Time the overlap rates and persistence of a run's whole sweep, and the switches that follow.
 
     python -m benchmarks.errors RUN_ID [--times 10]
 
-With --times, the test scenes are taken that many times over, each read afresh. It also prints the findings that
-docs/errors.md quotes.
+With --times, the test scenes are taken that many times over, each read afresh. Without it, this also prints the
+findings that docs/errors.md quotes.
 """
 
 import argparse
@@ -12,44 +12,39 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-import pandas as pd
-
-from bandwise.analysis.errors import pictures, recurrence, shapes, worst, zones
-from bandwise.analysis.errors.inspection import Inspected, compare
-from bandwise.analysis.views import scene_names, views_of
-from bandwise.store.workspace import Workspace
+from bandwise import Workspace
+from bandwise.analysis.errors.comparison import Comparison
+from bandwise.analysis.errors.inspection import Errors
 
 
 def timed(name: str, work: Callable[[], object]) -> None:
+    """Print a row of a table with the work's time, and the peak memory so far."""
     start = time.perf_counter()
     work()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"| {name} | {time.perf_counter() - start:.2f} s | {peak:.2f} GB |", flush=True)
 
 
-def enlarged(inspected: Inspected, times: int) -> Inspected:
-    """Each copy differs a little in pixel size, so that no cache takes it for another."""
-    dataset = inspected.ground.dataset
-    scenes = [
+def enlarged(errors: Errors, times: int) -> Errors:
+    """Repeat the scenes. Each copy differs a little in pixel size, so that no cache takes it for another."""
+    scenes = tuple(
         scene.model_copy(update={"gsd_m": (scene.gsd_m or 1) + copy * 1e-9})
         for copy in range(times)
-        for scene in dataset.scenes
-    ]
-    return replace(
-        inspected, ground=replace(inspected.ground, dataset=dataset.model_copy(update={"scenes": tuple(scenes)}))
+        for scene in errors.dataset.scenes
     )
+    return replace(errors, dataset=errors.dataset.model_copy(update={"scenes": scenes}))
 
 
-def findings(inspected: Inspected) -> None:
-    ground = inspected.ground
-    rates = pd.DataFrame(inspected.overlaps_with_siblings())
-    same_level, same_bands = (rates[key] == inspected.run[key] for key in ("level", "bands"))
+def findings(errors: Errors) -> None:
+    """Print the overlap rates, zones, parcel sizes and persistence."""
+    rates = errors.overlap()
+    same_level, same_bands = rates["level"] == errors.run.level, rates["bands"] == errors.run.configuration.label
     print(rates[same_level].groupby(["error", "n_bands"])[["ror", "chance"]].agg(["min", "max"]).round(1))
     print(rates[same_bands][["error", "level", "ror", "chance"]].round(1))
     print(rates.groupby("error")["ror"].agg(["min", "max", lambda ror: (ror > 50).sum(), "count"]).round(1))
-    print(pd.DataFrame(zones.by_zone(ground, inspected.folder, zones.usual_buffer(ground))).round(1).to_string())
-    print(pd.DataFrame(shapes.by_parcel_size(ground, inspected.folder)).round(1).to_string())
-    print(recurrence.recurrence(ground, inspected.sibling_folders).persistence())
+    print(errors.zones().round(1).to_string())
+    print(errors.parcel_sizes().round(1).to_string())
+    print(errors.persistence())
 
 
 if __name__ == "__main__":
@@ -57,22 +52,17 @@ if __name__ == "__main__":
     parser.add_argument("run_id")
     parser.add_argument("--times", type=int, default=1)
     options = parser.parse_args()
-    original = Inspected.of(Workspace.current(), options.run_id)
+    original = Workspace().run(options.run_id).errors()
     run = enlarged(original, options.times)
-    other = replace(Inspected.of(run.workspace, run.usual_baseline["run_id"]), ground=run.ground)
-    view = next(iter(views_of(run.ground.dataset, scene_names(run.ground.dataset)[0]).values()))
+    other, view = replace(run, run=run.usual_baseline), run.first_view()
+    comparison = Comparison(run, other)
+    run.confusion_matrix()  # Loads pandas, which the app has loaded before any of this.
     timed(
         f"All overlap rates of {len(run.siblings)} runs, and the persistence map",
-        lambda: (run.overlaps_with_siblings(), pictures.persistence(run, view).png()),
+        lambda: (run.overlap(), run.persistence_picture(view).png()),
     )
-    timed("Another baseline", lambda: (other.overlaps_with_siblings(), compare(run, other)))
-    timed(
-        "Another run's worst patches",
-        lambda: [pictures.thumbnail(other, place) for place in worst.worst_patches(other.ground, other.folder)[:6]],
-    )
-    timed(
-        "Another run's boundaries and parcels",
-        lambda: (zones.by_zone(other.ground, other.folder, 20), shapes.by_parcel_size(other.ground, other.folder)),
-    )
+    timed("Another baseline", lambda: (other.overlap(), comparison.interval, comparison.changes))
+    timed("Another run's worst patches", lambda: list(map(other.thumbnail, other.worst_places()[:6])))
+    timed("Another run's boundaries and parcels", lambda: (other.zones(20), other.parcel_sizes()))
     if options.times == 1:
         findings(original)

@@ -1,48 +1,66 @@
 import json
 from dataclasses import replace
 
+import geopandas
 import numpy as np
-import pyogrio
 import pytest
 import rasterio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bandwise.analysis import iso_iou
-from bandwise.analysis.errors import recurrence, shapes, worst, zones
-from bandwise.analysis.errors.inspection import Inspected
-from bandwise.core.configuration import Configuration
+from bandwise import InputError
+from bandwise.analysis import views
+from bandwise.analysis.errors import measures
+from bandwise.api.run_choice import RunChoice
+from bandwise.core.requests import Study
+from bandwise.experiments import predictions, recurrence, studies
 from bandwise.metrics import shapes
-from bandwise.store import database, results
-from bandwise.workflows.choose_sweep import choose_sweep
-from tests.files import add_farm, bandwise, read_band, write_farm
+from bandwise.store import database
+from tests import seasons
+from tests.files import add_farm, bandwise, read_band, rows, write_farm
 from tests.test_shapes import f_score, global_errors, match
-from tests.test_sweep import sweep_runs
+
+
+def run_of(sweep, bands, level):
+    return next(run for run in sweep.runs if (run.configuration.label, run.level) == (bands, level))
+
+
+def mapped(run):
+    return read_band(run.errors().folder.prediction("test")) == 1
+
+
+def add_samples(workspace, folder, imagery=True, located=True):
+    """A dataset of a toy season so noisy that some samples are always wrong, and its table."""
+    values, kinds = seasons.toy_season(noise=1500)
+    table = seasons.toy_table(values, kinds)
+    series = seasons.write_season(folder / "series", values) if imagery else None
+    path = folder / ("plots.csv" if imagery else "table.csv" if located else "unplaced.csv")
+    written = table[["lon", "lat", "label"]] if imagery else table if located else table.drop(columns=["lon", "lat"])
+    written.to_csv(path, index=False)
+    split = "blocks" if located else "random"
+    study = Study(samples=path, series=series, label_field="label", crops="maize,rice,wheat", folds=3, split=split)
+    return workspace.dataset(studies.make_dataset(workspace.store, study).name), table
 
 
 @pytest.fixture(scope="module")
 def case(swept):
     """The toy farm's red run at level 1, with its truth and prediction as whole arrays."""
     workspace, sweep = swept
-    inspected = Inspected.of(workspace, sweep.run_id(Configuration(("red",), 1), 0))
-    return inspected, read_band(workspace.root / "files/labels/test.tif") == 20, mapped(inspected.folder)
-
-
-def mapped(folder):
-    return read_band(folder.prediction("test")) == 1
+    run = run_of(sweep, "red", 1)
+    return run, read_band(workspace.root / "files/labels/test.tif") == 20, mapped(run)
 
 
 def test_a_runs_shape_columns_follow_from_its_whole_arrays(case):
-    inspected, truth, predicted = case
-    run, (parcels, count) = inspected.run, ndimage.label(truth)
-    assert run["boundary_f"] == pytest.approx(f_score(np.int8(truth), np.int8(predicted), 3))
-    assert [run["goc"], run["guc"], run["gtc"]] == pytest.approx(100 * global_errors(match(truth, predicted)), abs=0.05)
+    run, truth, predicted = case
+    scores, (parcels, count) = run.scores, ndimage.label(truth)
+    assert scores.boundary_f == pytest.approx(f_score(np.int8(truth), np.int8(predicted), 3))
+    assert [scores.goc, scores.guc, scores.gtc] == pytest.approx(100 * global_errors(match(truth, predicted)), abs=0.05)
     small = truth & (np.bincount(parcels.ravel()) < 100)[parcels]
-    assert run["small_parcel_recall"] == pytest.approx(100 * predicted[small].mean())
-    by_size = shapes.by_parcel_size(inspected.ground, inspected.folder)
-    assert sum(row["true parcels"] for row in by_size) == count
-    assert sum(row["share of false negatives %"] for row in by_size[:2]) == pytest.approx(
+    assert scores.small_parcel_recall == pytest.approx(100 * predicted[small].mean())
+    by_size = run.errors().parcel_sizes()
+    assert by_size["true parcels"].sum() == count
+    assert by_size["share of false negatives %"][:2].sum() == pytest.approx(
         100 * (small & ~predicted).sum() / (truth & ~predicted).sum()
     )
 
@@ -50,53 +68,46 @@ def test_a_runs_shape_columns_follow_from_its_whole_arrays(case):
 @settings(max_examples=6)
 @given(st.integers(33, 150), st.sampled_from([5, 20, 64]))
 def test_windowed_results_equal_whole_array_ones(case, side, buffer):
-    inspected, truth, predicted = case
-    whole, run = inspected.ground, inspected.folder
+    run, truth, predicted = case
+    whole, folder = run.errors().test_set, run.errors().folder
     windowed = replace(whole, side=side)
-    np.testing.assert_array_equal(shapes.block_sums(windowed, run, 32), shapes.block_sums(whole, run, 32))
-    assert worst.worst_tiles(windowed, run) == worst.worst_tiles(whole, run)
-    assert [place.area for place in worst.worst_patches(windowed, run)] == [
-        place.area for place in worst.worst_patches(whole, run)
-    ]
+    np.testing.assert_array_equal(
+        predictions.shape_sums(windowed, folder, 32), predictions.shape_sums(whole, folder, 32)
+    )
+    assert measures.worst_tiles(windowed, folder) == measures.worst_tiles(whole, folder)
+    assert [place.area for place in measures.worst_patches(windowed, folder)] == list(run.errors().worst()["ha"])
     near = ndimage.distance_transform_edt(~shapes.edges(np.int8(truth))) + 0.5 <= buffer / 10
-    found = zones.by_zone(windowed, run, buffer)
-    for row, possible in zip(found, (~truth, truth), strict=True):
+    for zone, possible in zip(measures.by_zone(windowed, folder, buffer), (~truth, truth), strict=True):
         wrong = possible & (truth != predicted)
-        assert (row["at boundaries %"], row["by chance %"]) == pytest.approx(
+        assert (zone.at_boundaries, zone.by_chance) == pytest.approx(
             (100 * near[wrong].mean(), 100 * near[possible].mean())
         )
-    times = sum(mapped(each) != truth for each in inspected.sibling_folders[:3])
-    np.testing.assert_array_equal(
-        recurrence.recurrence(windowed, inspected.sibling_folders[:3]).times_wrong, np.bincount(times.ravel())
-    )
+    three = run.sweep.runs[:3]
+    found = recurrence.recurrence(windowed, tuple(each.errors().folder for each in three))
+    np.testing.assert_array_equal(found.times_wrong, np.bincount(sum(mapped(each) != truth for each in three).ravel()))
 
 
 def test_a_sweep_leaves_every_overlap_rate_in_the_database(case):
-    inspected, truth, predicted = case
-    baseline = Inspected.of(inspected.workspace, inspected.usual_baseline["run_id"])
+    run, truth, predicted = case
+    baseline = run.compare().baseline.run
     assert str(baseline.configuration) == "green+red+nir at level 0"
-    rates = results.details(inspected.workspace, "overlap_rates", [inspected.run["run_id"]])
+    rates = rows(run.workspace, f"FROM overlap_rates WHERE run_id = '{run.id}'")
     assert len(rates) == 15 * 2
-    rate = next(
-        each for each in rates if (each["baseline_id"], each["error"]) == (baseline.run["run_id"], "false positive")
-    )
-    assert rate["ror"] == pytest.approx(100 * predicted[mapped(baseline.folder) & ~truth].mean())
+    rate = next(each for each in rates if (each["baseline_id"], each["error"]) == (baseline.id, "false positive"))
+    assert rate["ror"] == pytest.approx(100 * predicted[mapped(baseline) & ~truth].mean())
     assert rate["chance"] == pytest.approx(100 * predicted[~truth].mean())
 
 
 def test_compare_reports_and_exports(case, tmp_path, monkeypatch):
-    inspected, truth, predicted = case
-    monkeypatch.setenv("BANDWISE_HOME", str(inspected.workspace.root))
-    found = json.loads(bandwise("compare", inspected.run["run_id"], "--all", "--export", tmp_path, "--json").out)
-    baseline = Inspected.of(inspected.workspace, found["runs"][1]["run_id"])
-    now, before = predicted != truth, mapped(baseline.folder) != truth
-    assert [found["fixed"], found["broke"], found["stayed wrong"]] == [
-        (before & ~now).sum(),
-        (now & ~before).sum(),
-        (now & before).sum(),
-    ]
+    run, truth, predicted = case
+    monkeypatch.setenv("BANDWISE_HOME", str(run.workspace.root))
+    found = json.loads(bandwise("compare", run.id, "--all", "--export", tmp_path, "--json").out)
+    baseline = run.workspace.run(found["runs"][1]["run_id"])
+    now, before = predicted != truth, mapped(baseline) != truth
+    changes = (before & ~now).sum(), (now & ~before).sum(), (now & before).sum()
+    assert (found["fixed"], found["broke"], found["stayed wrong"]) == changes == run.compare(baseline).changes
     assert found["overlap"][1]["ror"] == pytest.approx(100 * now[before & truth].mean())
-    assert found["difference"] == pytest.approx(inspected.run["iou"] - baseline.run["iou"])
+    assert found["difference"] == pytest.approx(run.scores.iou - baseline.scores.iou)
     assert found["difference_low"] < found["difference"] < found["difference_high"] < 0
     assert len(found["sweep_overlap"]) == 14 * 2
 
@@ -104,62 +115,138 @@ def test_compare_reports_and_exports(case, tmp_path, monkeypatch):
     np.testing.assert_array_equal(read_band(overlay), now * (1 + truth))
     with rasterio.open(overlay) as raster:
         assert (raster.tags(ns="IMAGE_STRUCTURE")["LAYOUT"], raster.crs.to_epsg()) == ("COG", 32631)
-    table = pyogrio.read_arrow(patches)[1].sort_by([("hectares", "descending")])
-    assert table.num_rows == sum(ndimage.label(now & side)[1] for side in (truth, ~truth))
-    assert (table["class"][0].as_py(), table["hectares"][0].as_py()) == (
-        found["worst_patches"][0]["error"],
-        pytest.approx(found["worst_patches"][0]["ha"], rel=2e-3),
-    )
-    assert "exists" in bandwise("compare", inspected.run["run_id"], "--export", tmp_path).err
-    assert "Within 20 m of a true boundary" in bandwise("compare", inspected.run["run_id"]).out
+    table, worst = geopandas.read_file(patches).sort_values("hectares", ascending=False), found["worst_patches"][0]
+    assert len(table) == sum(ndimage.label(now & side)[1] for side in (truth, ~truth))
+    assert (table["class"].iloc[0], table["hectares"].iloc[0]) == (worst["error"], pytest.approx(worst["ha"], rel=2e-3))
+    assert "exists" in bandwise("compare", run.id, "--export", tmp_path).err
+    assert "Within 20 m of a true boundary" in bandwise("compare", run.id).out
     for arguments, message in (
         (["x"], "no run 'x'"),
-        (["--buffer", "0"], "Give 5 to 2000 m"),
+        (["--buffer", "0"], "--buffer. Give 5 to 2000 m"),
         (["--class", "x"], "no class 'x'"),
     ):
-        assert message in bandwise("compare", inspected.run["run_id"], *arguments).err
+        assert message in bandwise("compare", run.id, *arguments).err
 
 
-def test_the_suggested_threshold_comes_from_validation_ground(workspace, farm):
-    add_farm(workspace, farm)
-    (run,) = sweep_runs(workspace)
-    inspected = Inspected.of(workspace, run["run_id"])
-    curves, suggested = inspected.threshold_curves(), inspected.suggested_threshold()
-    assert (curves["test"]["iou"][49], curves["validation"]["iou"][49]) == pytest.approx((run["iou"], run["iou_val"]))
-    with database.writing(workspace) as connection:
+def test_errors_come_as_tables_features_figures_and_pictures(case):
+    run, truth, predicted = case
+    errors, wrong = run.errors(), truth != predicted
+    assert errors.confusion_matrix().loc["positive", "negative"] == (truth & ~predicted).sum()
+    patches = errors.patches()
+    assert patches.area.sum() == pytest.approx(100 * wrong.sum())
+    assert errors.worst().geometry[0].equals(patches.geometry[0].envelope)
+    np.testing.assert_array_equal(errors.picture(errors.first_view()).values > 0, wrong)
+    assert len(errors.overlap_figure("levels").data[0].y) == 2
+    assert len(errors.threshold_figure().data) == 6
+    for shown in (errors, run.compare(), run.explore("train")):
+        assert "<img" in shown._repr_html_()
+    assert run.explore().scores() == ("test set", run.explore("test").scores().scores)
+    assert run.explore().scores().scores.iou == pytest.approx(run.scores.iou, abs=0.05)
+    for refused in (
+        errors.samples,
+        lambda: errors.worst("x"),
+        lambda: run.explore("x"),
+        lambda: run.explore().scores(2),
+    ):
+        with pytest.raises(InputError):
+            refused()
+
+
+def test_the_suggested_threshold_comes_from_the_validation_set(workspace, farm):
+    run = add_farm(workspace, farm).train(steps=20)
+    curves, suggested = dict(list(run.errors().thresholds().groupby("set"))), run.errors().suggested_threshold()
+    at_a_half = curves["test"]["iou"].iloc[49], curves["validation"]["iou"].iloc[49]
+    assert at_a_half == pytest.approx((run.scores.iou, run.scores.iou_val))
+    with database.writing(workspace.store) as connection:
         connection.execute("UPDATE probability_counts SET negatives = 0 WHERE part = 'test'")
-    assert (
-        inspected.suggested_threshold()["threshold"]
-        == suggested["threshold"]
-        == (1 + curves["validation"]["iou"].argmax()) / 100
-    )
+    best = (1 + curves["validation"]["iou"].argmax()) / 100
+    assert run.errors().suggested_threshold().threshold == suggested.threshold == best
 
 
 @pytest.mark.parametrize("score", ["area_bias", "boundary_f", "gtc", "small_parcel_recall"])
 def test_other_scores_are_fitted_with_draws_centred_on_them(swept, score):
-    workspace, sweep = swept
-    evidence = iso_iou.gather(workspace, choose_sweep(workspace, "farm"), score)
-    scores = [run[score] for run in results.runs(workspace, sweep.id)]
-    assert [point.score for point in evidence.points] == scores
-    assert (np.abs(np.nanmedian(evidence.draws, axis=0) - scores) < np.nanstd(evidence.draws, axis=0)).all()
+    _, sweep = swept
+    measured, scores = sweep.measurements(score), [run.scores[score] for run in sweep.runs]
+    assert [point.score for point in measured.points] == scores
+    assert (np.abs(np.nanmedian(measured.draws, axis=0) - scores) < np.nanstd(measured.draws, axis=0)).all()
     if score == "gtc":
-        assert evidence.fit("joint").terms["c1"] < 0
-        assert evidence.fit("joint").bands_per_halving().value is not None
+        assert measured.fit("joint").c1 < 0
+        assert measured.fit("joint").bands_per_halving().value is not None
 
 
 def test_one_class_of_many_has_its_own_errors_and_its_own_fit(workspace, tmp_path):
     folder = write_farm(tmp_path, classes=3)
-    add_farm(workspace, folder, positive=())
-    run = sweep_runs(workspace, bands="nir,red+nir", levels="0,1")[0]
-    truth = read_band(folder / "labels/test.tif")
-    predicted = read_band(Inspected.of(workspace, run["run_id"]).folder.prediction("test"))
-    found = json.loads(bandwise("compare", run["run_id"], "--class", "20", "--json").out)
-    assert [row["pixels"] for row in found["zones"]] == [
-        ((truth != 20) & (predicted == 20)).sum(),
-        ((truth == 20) & (predicted != 20)).sum(),
-    ]
+    run = add_farm(workspace, folder, positive=()).sweep("nir,red+nir", "0,1", steps=20).runs[0]
+    truth, predicted = read_band(folder / "labels/test.tif"), read_band(run.errors().folder.prediction("test"))
+    found = json.loads(bandwise("compare", run.id, "--class", "20", "--json").out)
+    expected = [((truth != 20) & (predicted == 20)).sum(), ((truth == 20) & (predicted != 20)).sum()]
+    assert [row["pixels"] for row in found["zones"]] == list(run.errors(20).zones()["pixels"]) == expected
     fit = json.loads(bandwise("fit", "farm", "--score", "iou:20", "--json").out)
     assert fit["points"][0]["score"] == pytest.approx(
         100 * ((truth == 20) & (predicted == 20)).sum() / ((truth == 20) | (predicted == 20)).sum()
     )
     assert "It has: iou, iou_coarse, miou, iou:10" in bandwise("fit", "farm", "--score", "goc").err
+
+
+def test_with_folds_errors_in_view_are_the_held_out_ones_and_not_the_stored_models(workspace, farm):
+    run = add_farm(workspace, farm, test=(), folds=2).train("red", steps=10)
+    explored, wrong = run.explore("test"), mapped(run) != (read_band(farm / "labels/test.tif") == 20)
+    for threshold in (0.1, 0.9):
+        np.testing.assert_array_equal(explored.picture("errors", threshold).values > 0, wrong)
+        assert explored.scores(threshold).scores.accuracy == pytest.approx(100 - 100 * wrong.mean())
+    assert "held-out prediction" in explored.pixel(5, 5)
+    run.sweep.prune(keep_best=0)
+    assert run.explore().layers == ("imagery", "truth", "errors")
+
+
+def test_a_run_on_samples_has_dots_a_comparison_and_an_export(workspace, tmp_path, monkeypatch):
+    dataset, table = add_samples(workspace, tmp_path)
+    run = dataset.train(model="forest", trees=10)
+    fewer = dataset.train(model="forest", trees=10, dates=dataset.dates[:2], weights=False)
+    samples, errors = run.errors().samples(), run.errors()
+    wrong = (samples["predicted"] != table["label"].replace("grass", "non-cropland")).to_numpy()
+    assert 100 - 100 * wrong.mean() == pytest.approx(run.scores.accuracy)
+    np.testing.assert_allclose(samples.to_crs(4326).geometry.x, table["lon"])
+    dots = errors.picture(errors.first_view())
+    np.testing.assert_array_equal(dots.values > 0, wrong)
+    np.testing.assert_allclose(seasons.lon_lat(dots.rows - 0.5, dots.cols - 0.5), table[["lon", "lat"]].T)
+    missed = run.errors("rice").samples()["error"] == "false negative"
+    np.testing.assert_array_equal(missed, wrong & (table["label"] == "rice"))
+
+    explored = run.explore()
+    assert explored.layers == ("imagery", "truth", "prediction", "errors")
+    assert explored.scores().scores.iou == pytest.approx(run.scores.iou)
+    made = run.predict(tmp_path / "series", tmp_path / "map.tif") and read_band(tmp_path / "map.tif")
+    np.testing.assert_array_equal(explored.picture("prediction").values - 1, made)
+    assert fewer.explore().layers == ("imagery", "truth", "errors")
+
+    found = json.loads(bandwise("compare", fewer.id, "--all", "--export", tmp_path / "out", "--json").out)
+    assert found["runs"][1]["run_id"] == run.id
+    assert (found["fixed"] + found["stayed wrong"], found["zones"]) == (wrong.sum(), [])
+    assert len(geopandas.read_file(found["exported"][0]["file"])) == len(table)
+    assert "Test samples" in bandwise("compare", fewer.id).out
+    with pytest.raises(InputError, match="no boundaries"):
+        errors.zones()
+
+    monkeypatch.setattr(views, "SERIES_BYTES", 4 * 28 * 32**2)
+    assert [view.window.shape for view in views.View.of_scene(dataset, dataset.scenes[0].name).values()] == [
+        (32, 32)
+    ] * 4
+
+
+@pytest.mark.parametrize("located", [True, False])
+def test_a_table_needs_no_weights_and_a_missing_run_takes_its_sweeps_settings(workspace, tmp_path, located):
+    dataset, table = add_samples(workspace, tmp_path, imagery=False, located=located)
+    run = dataset.train(model="forest", trees=7, balanced=True, period=30, weights=False)
+    errors = run.errors()
+    assert errors.has_map == located == ("<img" in errors._repr_html_())
+    assert len(geopandas.read_file(errors.export(tmp_path / "out")[0])) == len(table)
+    if located:
+        assert len(run.explore().picture("truth").values) == len(table)
+    else:
+        with pytest.raises(InputError, match="no coordinates"):
+            run.explore()
+    choice = RunChoice(run.sweep, replace(run.configuration, dates=dataset.dates[:3]), run.seed)
+    assert choice.run is None
+    assert dataset.perform(choice.request).id == run.sweep.id
+    assert choice.run.configuration.dates == dataset.dates[:3]

@@ -4,16 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bandwise.analysis.explore import infer
-from bandwise.analysis.views import first_test_view
 from bandwise.core import degrade
 from bandwise.core.degrade import CoarseGrid
 from bandwise.core.optics import Optics, parse_degradation
-from bandwise.data.reader import HeldImage
+from bandwise.data.reader import HeldWindow
 from bandwise.errors import InputError
 from tests.files import add_farm
 from tests.test_degrade import levels, noise, shapes, windows
-from tests.test_sweep import sweep_runs
 from tests.toys import ArraySource
 
 
@@ -65,7 +62,7 @@ def test_a_window_equals_that_part_of_the_whole_and_reads_only_what_it_said(shap
     source, whole = noise(shape, holes), CoarseGrid(shape, level).whole
     window = data.draw(windows(whole))
     needed = degrade.read_for(shape, level, window, optics)
-    part = degrade.resample(HeldImage(shape, needed, source.read(needed)), level, window, optics).pixels
+    part = degrade.resample(HeldWindow(shape, needed, source.read(needed)), level, window, optics).pixels
     np.testing.assert_allclose(
         part,
         degrade.resample(source, level, whole, optics).pixels[:, *window.within(whole)],
@@ -87,10 +84,6 @@ def test_settings_read_back_in_one_spelling_and_bad_ones_are_named():
 
 def test_optics_is_a_sweep_of_its_own_which_explore_reproduces(workspace, farm):
     dataset = add_farm(workspace, farm)
-    (plain,), (noisy,) = (
-        sweep_runs(workspace, levels="0.5", steps=25, degradation=each) for each in ("resample", "optics:snr=1")
-    )
-    assert noisy["iou"] < plain["iou"] - 5
-    assert infer(workspace, noisy["run_id"], first_test_view(dataset)).scores(0.5)[1]["iou"] == pytest.approx(
-        noisy["iou"], abs=0.05
-    )
+    plain, noisy = (dataset.train(level=0.5, steps=25, degradation=each) for each in ("resample", "optics:snr=1"))
+    assert noisy.scores.iou < plain.scores.iou - 5
+    assert noisy.explore().scores().scores.iou == pytest.approx(noisy.scores.iou, abs=0.05)

@@ -6,10 +6,9 @@ from pyproj import Transformer
 from scipy import ndimage
 
 from bandwise.core import colours
-from bandwise.core.configuration import Configuration
-from bandwise.store.run_files import RunFolder
-from tests.browser.driving import centre_on, colour_at, map_frame, settle
+from tests.browser.driving import any_map_frame, centre_on, colour_at, map_frame, settle
 from tests.files import UTM, read_band
+from tests.test_errors import add_samples, mapped, run_of
 
 ADDRESS = "/errors?dataset=farm&bands=red&level=1&opacity=1.0"
 
@@ -18,9 +17,8 @@ ADDRESS = "/errors?dataset=farm&bands=red&level=1&opacity=1.0"
 def masks(swept):
     """The truth, and the predictions of the inspected run and of its baseline."""
     workspace, sweep = swept
-    runs = [sweep.run_id(each, 0) for each in (Configuration(("red",), 1), Configuration(("green", "red", "nir")))]
-    predictions = [read_band(RunFolder.of(workspace, run).prediction("test")) == 1 for run in runs]
-    return read_band(workspace.root / "files/labels/test.tif") == 20, *predictions
+    truth = read_band(workspace.root / "files/labels/test.tif") == 20
+    return truth, mapped(run_of(sweep, "red", 1)), mapped(run_of(sweep, "green+red+nir", 0))
 
 
 def place_of(swept, row, col):
@@ -92,4 +90,21 @@ def test_a_cell_of_the_confusion_matrix_lights_its_pixels_and_every_panel_shows(
         expect(page.get_by_text(text)).to_be_visible()
     page.get_by_role("radio", name="Persistence").click()
     map_frame(page, "persistence")
-    expect(page.get_by_text("of the test ground is wrong in all")).to_be_visible()
+    expect(page.get_by_text("of the test set is wrong in all")).to_be_visible()
+
+
+def test_a_wrong_sample_is_a_dot_at_its_place_on_both_pages(app, home, page, tmp_path):
+    dataset, _ = add_samples(home, tmp_path)
+    samples = dataset.train(model="forest", trees=10).errors().samples().to_crs(4326)
+    wrong = samples[samples["error"].notna()].iloc[0]
+    for path in ("", "errors"):
+        page.goto(f"{app}/{path}?dataset={dataset.name}&model=forest&opacity=1.0")
+        frame = map_frame(page, "imagery")
+        expect(page.get_by_text("from a model that did not see its label")).to_be_visible()
+        settle(page)
+        centre = centre_on(frame, [wrong.geometry.y, wrong.geometry.x], 20)
+        page.mouse.move(*centre, steps=3)
+        expect(any_map_frame(page).get_by_text(f"{wrong['label']}; held out: {wrong['predicted']}")).to_be_visible()
+        assert colour_at(page, *centre) == colours.WRONG_CLASS
+    page.get_by_role("tab", name="Samples").click()
+    expect(page.get_by_text(f"{samples['error'].count()} of {len(samples)} samples are wrong")).to_be_visible()

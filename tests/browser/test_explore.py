@@ -9,12 +9,9 @@ from pyproj import Transformer
 from scipy import ndimage
 
 from bandwise.core import colours
-from bandwise.experiments.settings import SweepRequest
-from bandwise.experiments.sweeps import run_sweep
-from bandwise.store import results
-from bandwise.store.run_files import RunFolder
 from tests.browser.driving import centre_on, colour_at, layer_url, map_frame, running_app, settle
 from tests.files import add_farm, read_band, write_farm
+from tests.test_errors import mapped
 
 VIEW = "() => [sceneMap.getCenter().lat, sceneMap.getCenter().lng, sceneMap.getZoom()]"
 
@@ -29,11 +26,8 @@ def lone_error(wrong):
 def test_a_known_error_pixel_lands_at_its_place_on_the_map(app, home, page, crs):
     name = "<b>O'Neil</b> *1*" if crs else "chips"
     folder = write_farm(home.root / ("placed" if crs else "chips"), crs=crs)
-    add_farm(home, folder, name)
-    sweep = run_sweep(home, SweepRequest(dataset=name, protocol="scratch", steps=20, bands="green+red+nir", levels="0"))
-    (run,) = results.runs(home, sweep.id)
+    predicted = mapped(add_farm(home, folder, name).train(steps=20))
     truth = read_band(folder / "labels/test.tif") == 20
-    predicted = read_band(RunFolder.of(home, run["run_id"]).prediction("test")) == 1
 
     page.goto(f"{app}/?{urlencode({'dataset': name, 'opacity': 1.0})}")
     frame = map_frame(page)

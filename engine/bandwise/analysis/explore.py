@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +13,9 @@ from bandwise.analysis import views
 from bandwise.analysis.errors.inspection import Errors
 from bandwise.analysis.views import View
 from bandwise.core.configuration import Configuration
-from bandwise.core.protocols import UNLABELLED, Patch
+from bandwise.core.protocols import UNLABELLED
 from bandwise.core.runs import Scores
+from bandwise.core.text import as_html
 from bandwise.data import render
 from bandwise.data.reader import HeldWindow
 from bandwise.data.render import Picture
@@ -183,7 +183,7 @@ class Exploration:
         of, found = self.scores()
         iou = "undefined" if found.iou is None else f"{found.iou:.1f}"
         shown = views.image_html(self.overlaid(), self.picture("errors").key)
-        return f"<p><b>{escape(f'{self.errors.run}: {self.view}')}</b></p>{shown}<p>IoU in view ({of}): {iou}</p>"
+        return as_html(f"{self.errors.run}: {self.view}", None, f"IoU in view ({of}): {iou}") + shown
 
 
 @lru_cache(maxsize=6)
@@ -191,7 +191,7 @@ def _infer(weights: Path, view: View, configuration: Configuration) -> Inference
     model, card = run_files.load_model(weights)
     start = time.perf_counter()
     if view.dataset.samples:
-        series: Patch = view.series(configuration)
+        series = view.series(configuration)
         held = HeldWindow(view.source.shape, view.window, series)
         # One image stands for the series, so that the cache holds no series of its own.
         prediction = replace(predict_window(model, held, 0, view.window, cache=False), seen=series.to_show())

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from bandwise.analysis.fits import by_configuration, seed_spread
 from bandwise.analysis.views import View
 from bandwise.core import colours
 from bandwise.core.runs import Overlap, Run
+from bandwise.core.text import as_html
 from bandwise.data.render import Picture
 from bandwise.errors import InputError
 from bandwise.experiments import recurrence
@@ -163,12 +163,9 @@ class Comparison:
         return f"<Comparison of run {self.errors.run.id} with {self.baseline.run.id}: IoU {self.difference:+.2f}>"
 
     def _repr_html_(self) -> str:
-        title = escape(f"{self.errors.run}, against {self.baseline.run}")
         shown = views.image_html(self.overlaid(), list(CHANGES.items())) if self.errors.has_map else ""
-        table = self.overlap().to_html(index=False, float_format="{:.1f}".format)
-        return (
-            f"<p><b>{title}</b></p><p>{escape(str(self))}</p>{shown}<p>The baseline's errors that recur, %:</p>{table}"
-        )
+        heading = as_html(f"{self.errors.run}, against {self.baseline.run}", None, self)
+        return heading + shown + as_html("The baseline's errors that recur, %", self.overlap())
 
 
 def _described(run: Run) -> dict[str, object]:

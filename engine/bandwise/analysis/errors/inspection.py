@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -20,6 +19,7 @@ from bandwise.core.configuration import Configuration
 from bandwise.core.dataset import Dataset
 from bandwise.core.files import file_name
 from bandwise.core.runs import Overlap, Run
+from bandwise.core.text import as_html
 from bandwise.core.windows import Window
 from bandwise.data import render
 from bandwise.data.render import Picture
@@ -365,7 +365,7 @@ class Errors:
 
     def _repr_html_(self) -> str:
         shown = views.image_html(self.overlaid(), render.error_key(self.is_binary)) if self.has_map else ""
-        return f"<p><b>{escape(str(self))}</b></p>{shown}<p>Test {self.unit}:</p>{self.confusion_matrix().to_html()}"
+        return f"{as_html(self)}{shown}<p>Test {self.unit}:</p>{self.confusion_matrix().to_html()}"
 
 
 @lru_cache(maxsize=128)
