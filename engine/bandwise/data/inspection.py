@@ -22,7 +22,6 @@ from bandwise.data.reader import Reader
 from bandwise.errors import InputError
 
 WIDEST_BRIGHTNESS_RATIO = 20
-MOST_LABEL_VALUES = 1000
 
 
 @dataclass(frozen=True)
@@ -93,14 +92,6 @@ def inspect(request: AddRequest) -> Inspection:
     return Inspection(scenes, surveys, used, reading, tested, side, notes)
 
 
-def census(found: np.ndarray, path: Path) -> dict[int, int]:
-    """Count the pixels of each label value, and refuse a file that has too many values to be a map of classes."""
-    values, counts = np.unique(found[found != NO_VALUE], return_counts=True)
-    if len(values) > MOST_LABEL_VALUES:
-        raise InputError(f"{path} holds over {MOST_LABEL_VALUES} different values, so it is not a map of classes.")
-    return dict(zip(values.tolist(), counts.tolist(), strict=True))
-
-
 def _scene(image: FoundImage, label_file: Path, request: AddRequest) -> Scene:
     return Scene(
         name=image.name,
@@ -145,7 +136,7 @@ def _survey(scene: Scene, side: int, reading: LabelReading) -> Survey:
             found = np.where(patch.valid, labels.read_values(label_file, grid, window, reading), NO_VALUE)
             for part in window.tiles(side):
                 block = Window(part.row // side * side, part.col // side * side, side, side).intersect(grid.whole)
-                values[block].update(census(found[part.within(window)], label_file))
+                values[block].update(labels.census(found[part.within(window)], label_file))
     ranges = {band: (float(low[index]), float(high[index])) for index, band in enumerate(bands)}
     return Survey(values, ranges, total / max(pixels * len(bands), 1))
 

@@ -15,6 +15,8 @@ from bandwise.data import geography, vectors
 from bandwise.data.rasters import grid_of, has_alpha, named_errors, open_raster, raster_window
 from bandwise.errors import InputError
 
+MOST_LABEL_VALUES = 1000
+
 
 def read_values(path: Path, grid: Grid, window: Window, reading: LabelReading) -> np.ndarray:
     """Read the label value of each pixel of `grid` in the window, or NO_VALUE where there is none.
@@ -76,6 +78,14 @@ def remarks(paths: Sequence[Path], reading: LabelReading) -> list[str]:
         taken, other = ("unlabelled", "background") if reading.outside_is_unlabelled else ("background", "unlabelled")
         notes.append(f'Land outside the polygons is {taken}. If it is {other}, use `outside="{other}"`.')
     return notes
+
+
+def census(found: np.ndarray, path: Path) -> dict[int, int]:
+    """Count the pixels of each label value, and refuse a file that has too many values to be a map of classes."""
+    values, counts = np.unique(found[found != NO_VALUE], return_counts=True)
+    if len(values) > MOST_LABEL_VALUES:
+        raise InputError(f"{path} holds over {MOST_LABEL_VALUES} different values, so it is not a map of classes.")
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
 
 
 def legend_for(

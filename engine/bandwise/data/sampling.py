@@ -17,7 +17,6 @@ from bandwise.core.protocols import Patch, Progress
 from bandwise.core.windows import Window
 from bandwise.data import geography, labels, vectors
 from bandwise.data.csv_files import is_table
-from bandwise.data.inspection import census
 from bandwise.data.pairing import pair
 from bandwise.data.places import Places, cleaned
 from bandwise.data.rasters import READ_SIDE
@@ -114,7 +113,7 @@ def _labels_of(path: Path, reading: SampleReading) -> list[str]:
     values = {
         value
         for window in grid.whole.tiles(READ_SIDE)
-        for value in census(labels.read_values(path, grid, window, read_as), path)
+        for value in labels.census(labels.read_values(path, grid, window, read_as), path)
     }
     return list(map(read_as.for_values(values).name, sorted(values)))
 
@@ -158,7 +157,7 @@ def _draw(path: Path, reading: LabelReading, grid: Grid) -> tuple[pd.DataFrame, 
     drawn = pd.DataFrame({name: np.zeros(0, int) for name in ("row", "col", "value", "piece", "key")})
     for window in grid.whole.tiles(READ_SIDE):
         values, parts = labels.read_values(path, grid, window, reading), [drawn]
-        for value in census(values, path):
+        for value in labels.census(values, path):
             piece = pieces.setdefault(value, Pieces()).add(0, window, values == value).ravel()
             (found,) = (piece >= 0).nonzero()
             keys = random.random(len(found))

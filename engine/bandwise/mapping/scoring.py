@@ -17,7 +17,6 @@ from bandwise.core.runs import Scores
 from bandwise.core.text import as_html
 from bandwise.core.windows import Window
 from bandwise.data import geography, labels, vectors
-from bandwise.data.inspection import census
 from bandwise.data.pairing import pair
 from bandwise.data.rasters import READ_SIDE
 from bandwise.errors import InputError
@@ -142,8 +141,8 @@ def _score(request: ScoreRequest) -> MapScore:
     pair({request.prediction: prediction.grid}, {request.labels: footprint})
     true_values, predicted_values = Counter[int](), Counter[int]()
     for pairs in _pairs(prediction, request.labels, reading, footprint):
-        true_values.update(census(pairs.truth, request.labels))
-        predicted_values.update(census(pairs.predicted, request.prediction))
+        true_values.update(labels.census(pairs.truth, request.labels))
+        predicted_values.update(labels.census(pairs.predicted, request.prediction))
     roles = as_trained(prediction, set(true_values), reading, request.positive, request.ignore)
     legend = labels.legend_for(true_values, roles.positive, roles.ignore, reading, request.labels)
     match = match_codes(prediction, set(predicted_values), legend, request.predicted_positive)
