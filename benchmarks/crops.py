@@ -18,21 +18,19 @@ from affine import Affine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
-from bandwise.core.observations import MISSING
-from bandwise.core.readings import SampleReading
-from bandwise.models import features
-from bandwise.crops.assessment import HeldOut, Judge
-from bandwise.models.features import Features
-from bandwise.crops.settings import CropSettings
-from bandwise.models.stages import XU_CROPLAND
-from bandwise.models.stages import steps_for
+from bandwise import Workspace
+from bandwise.api.crops import CropStudy
+from bandwise.core.requests import PERIOD_DAYS
+from bandwise.data.samples import HeldOut
 from bandwise.demo.landscape import season
+from bandwise.experiments.studies import make_dataset
 from bandwise.metrics import accuracy, confusion
+from bandwise.metrics.blocks import BlockTallies
 from bandwise.models.classifiers.forest import Forest
 from bandwise.models.classifiers.svm import Svm
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.crops import loading, wording
-from bandwise.workflows.crops.request import Inputs, Study
+from bandwise.models.features import Features, Season, Stack, available
+from bandwise.models.stages import XU_CROPLAND
+from bandwise.store.samples import SplitSamples, load
 from benchmarks import measuring
 from benchmarks.reference import CROPS
 from tests.files import write_raster
@@ -42,53 +40,55 @@ USUAL_BLOCK_KM = {"arkansas": 25, "chile": 10}
 DATES, PIXELS = 20, 200_000
 
 
-def judge_of(workspace: Workspace, name: str, **settings: Any) -> Judge:
+def study_of(workspace: Workspace, name: str, **settings: Any) -> CropStudy:
+    """Open the study of one set of real samples."""
     path = Path(os.environ["BANDWISE_TEST_DATA"]) / "points" / f"{name}.csv.gz"
-    inputs = Inputs(samples=path, sample_reading=SampleReading(label_field="label"))
-    return Judge(
-        *loading.load(workspace, Study(inputs=inputs, settings=CropSettings(crops=(CROPS[name],), **settings)))
-    )
+    return workspace.crops(path, label_field="label", crops=CROPS[name], **settings)
 
 
-def plain_forest(judge: Judge, stage: str) -> HeldOut:
-    """100 trees on the table as it is."""
-    values, classes = judge.samples.observations.values, judge.samples.classes
-    table, truth = (
-        np.where(values == MISSING, 0, values).reshape(-1, len(classes)).T,
-        classes.clip(0, 1) if stage == "cropland" else classes,
-    )
+def plain_forest(split: SplitSamples, stage: str) -> HeldOut:
+    """Cross-validate 100 trees on the table as it is."""
+    classes = split.samples.classes
+    table = np.nan_to_num(split.samples.patch.pixels).reshape(-1, len(classes)).T
+    truth = classes.clip(0, 1) if stage == "cropland" else classes
     found = np.zeros_like(truth)
-    for test in (judge.folds.numbers == fold for fold in judge.folds.tested):
-        found[test] = (
-            RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(table[~test], truth[~test]).predict(table[test])
-        )
-    return HeldOut(found, found, [])
+    for fold in range(split.folds.tested):
+        test = split.folds.numbers == fold
+        forest = RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(table[~test], truth[~test])
+        found[test] = forest.predict(table[test])
+    return HeldOut(found, found, ())
+
+
+def tallies(split: SplitSamples, stage: str, *runs: HeldOut) -> BlockTallies:
+    """Tally runs by block, as a stage scores them."""
+    truths, predictions, names = zip(*(split.samples.at_stage(stage, run) for run in runs), strict=True)
+    return split.folds.tallies(truths[0], predictions, len(names[0]))
 
 
 def compare_accuracy(workspace: Workspace) -> None:
+    """Print our scores beside a plain forest's on the same folds."""
     print("| Samples | Folds | Ours | Plain forest | Difference |")
-    for name, stage, key, score in (
-        ("arkansas", "overall", "oa", confusion.accuracy),
-        ("chile", "cropland", "kappa", confusion.kappa),
+    for name, stage, key, score, bounds, pattern in (
+        ("arkansas", "overall", "oa", confusion.accuracy, accuracy.PERCENT, ".1f"),
+        ("chile", "cropland", "kappa", confusion.kappa, accuracy.FRACTION, ".3f"),
     ):
         for settings in ({}, {"seed": 1}, {"block_km": USUAL_BLOCK_KM[name]}):
-            judge = judge_of(workspace, name, **settings)
-            runs = plain_forest(judge, stage), judge.held_out(steps_for(judge.samples, "svm-forest"))
-            theirs, ours = (accuracy.measured(judge.tallies(stage, run), key, score) for run in runs)
-            change = accuracy.change(judge.tallies(stage, *runs), key, score)
-            cells = " | ".join(wording.with_interval(row, key) for row in (ours, theirs, change))
-            print(
-                f"| {name}, {stage} {key} | {judge.folds}; seed {judge.samples.settings.seed} | {cells} |", flush=True
-            )
+            found = study_of(workspace, name, **settings).assess()
+            split, runs = found.split, (plain_forest(found.split, stage), found.held_out)
+            theirs, ours = (accuracy.estimate(tallies(split, stage, run), score, bounds=bounds) for run in runs)
+            change = accuracy.change(tallies(split, stage, *runs), score)
+            cells = " | ".join(format(each, pattern) for each in (ours, theirs, change))
+            print(f"| {name}, {stage} {key} | {split.folds}; seed {found.study.seed} | {cells} |", flush=True)
 
 
 def compare_prediction(workspace: Workspace) -> None:
-    """The pixels are samples drawn again, each a little changed."""
+    """Time our classifiers against scikit-learn's, on samples that are drawn again and each changed a little."""
     print("| Classifier | Features | Pixels | scikit-learn, s | Ours, s | Ratio | Same label, % |")
-    random = np.random.default_rng(0)
-    for name, features in (("arkansas", Features(names=XU_CROPLAND, median=True)), ("chile", None), ("arkansas", None)):
-        samples = judge_of(workspace, name).samples
-        table = samples.stack.table(features or Features(names=features.available(samples.observations.layers)))
+    random, xu = np.random.default_rng(0), Features(names=XU_CROPLAND, season=Season(), median=True)
+    for name, features in (("arkansas", xu), ("chile", None), ("arkansas", None)):
+        samples = load(workspace.store, make_dataset(workspace.store, study_of(workspace, name).study)).samples
+        everything = Features(names=available(samples.patch.bands), season=Season())
+        table = Stack.of(samples.patch, PERIOD_DAYS).table(features or everything)
         table, mask = np.ascontiguousarray((table - table.mean(0)) / table.std(0)), samples.classes > 0
         pixels = table[random.integers(len(table), size=PIXELS)] + 0.05 * random.standard_normal(
             (PIXELS, table.shape[1]), np.float32
@@ -117,7 +117,7 @@ def compare_prediction(workspace: Workspace) -> None:
 
 
 def write_stack(folder: Path, side: int) -> None:
-    """The synthetic season, tiled to `side` with fresh noise, as deflated GeoTIFFs; and its crops as a raster."""
+    """Write the synthetic season, tiled to `side` with fresh noise, as deflated GeoTIFFs; and its crops as a raster."""
     made, random = season.Season(1, 1024), np.random.default_rng(0)
     images, repeats = list(made.images()), -(-side // len(made.kinds))
     place = {
@@ -142,8 +142,8 @@ def write_stack(folder: Path, side: int) -> None:
 
 
 def map_stack(workspace: Workspace, side: int) -> tuple[measuring.Cost, measuring.Cost]:
-    """`crops map` with its sampling, assessment and training; and `crops apply`, which only maps."""
-    write_stack(folder := workspace.folder(f"stack-{side}"), side)
+    """Time `crops map` with its sampling, assessment and training; and `crops apply`, which only maps."""
+    write_stack(folder := workspace.store.folder(f"stack-{side}"), side)
     whole = measuring.command(
         workspace,
         "crops",
@@ -167,8 +167,6 @@ if __name__ == "__main__":
     with TemporaryDirectory() as home:
         if options.what == "map":
             for length in options.sides:
-                print(
-                    f"| {length}² | {' | '.join(map(str, map_stack(Workspace.at(Path(home)), length)))} |", flush=True
-                )
+                print(f"| {length}² | {' | '.join(map(str, map_stack(Workspace(home), length)))} |", flush=True)
         else:
-            (compare_accuracy if options.what == "accuracy" else compare_prediction)(Workspace.at(Path(home)))
+            (compare_accuracy if options.what == "accuracy" else compare_prediction)(Workspace(home))

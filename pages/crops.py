@@ -1,20 +1,24 @@
+"""The Crops page: map cropland and crop types from a time series, and see how accurate that is."""
+
 import streamlit as st
 
-from bandwise.store.workspace import Workspace
-from pages.widgets import crop_experiments, crop_map, crop_results, crop_seasons
+from bandwise import Workspace
+from pages.widgets import crop_experiments, crop_map, crop_results
 from pages.widgets.crop_form import choose_study
 from pages.widgets.frame import open_tab
 from pages.widgets.text import plain
 
-workspace = Workspace.current()
-study = choose_study(workspace)
-st.subheader(plain(f"Crops from {study.inputs.name}{' (synthetic)' * study.inputs.synthetic}"), anchor=False)
+crops = choose_study(Workspace())
+title = f"Crops from {crops.study.name}"
+st.subheader(plain(f"{title} (synthetic)" if crops.study.synthetic else title), anchor=False)
 
 panels = {
-    **({"Map": crop_map.crop_map} if study.inputs.series else {}),
+    "Map": crop_map.crop_map,
     "Accuracy": crop_results.accuracy,
     "Samples": crop_results.samples,
-    "Through the season": crop_seasons.seasons,
+    "Through the season": crop_results.seasons,
     "Experiments": crop_experiments.experiments,
 }
-open_tab(panels, "crop_tab", workspace, study)
+if not crops.study.series:
+    del panels["Map"]
+open_tab(panels, "crop_tab", crops)

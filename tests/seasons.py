@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from pyproj import Transformer
 
+from bandwise.experiments import studies
+from bandwise.store import samples
 from tests.files import UTM, north_up, write_raster
 
 BANDS = ("B02", "B04", "B08", "B11")
@@ -45,3 +47,9 @@ def toy_table(values, kinds, count=240, seed=0):
         for place, band in enumerate(BANDS)
     }
     return pd.DataFrame({"lon": lon.round(7), "lat": lat.round(7), "label": LABELS[kinds[rows, cols]], **bands})
+
+
+def split_of(study):
+    """The samples and folds of a `CropStudy`, without training anything."""
+    store = study.workspace.store
+    return samples.load(store, studies.make_dataset(store, study.study))

@@ -9,20 +9,16 @@ import rasterio
 import shapely
 from threadpoolctl import threadpool_limits
 
-from bandwise.core.readings import SampleReading
-from bandwise.crops import model
-from bandwise.crops.assessment import Judge
-from bandwise.crops.settings import CropSettings
-from bandwise.models.stages import steps_for
-from bandwise.data import series
-from bandwise.store import database
-from bandwise.workflows.crops import loading
-from bandwise.workflows.crops.request import Inputs, Study
+from bandwise import CropRequest, InputError, Workspace
+from bandwise.data import reader
+from bandwise.models import stages
+from bandwise.models.recipes import StageRecipe
 from tests.files import bandwise, north_up, read_band, write_raster
-from tests.seasons import DATES, FIELD, LABELS, lon_lat, toy_season, toy_table, write_season
+from tests.seasons import DATES, FIELD, LABELS, lon_lat, split_of, toy_season, toy_table, write_season
 
 VALUES, KINDS = toy_season()
 CROPS = "--label-field", "label", "--crops", "maize,rice,wheat"
+OTHER = {"grass": "non-cropland"}
 
 
 def crops(*arguments):
@@ -48,9 +44,8 @@ def images(tmp_path):
     return write_season(tmp_path / "images", VALUES)
 
 
-def judge_of(workspace, path, series=None, **settings):
-    inputs = Inputs(samples=path, series=series, sample_reading=SampleReading(label_field="label"))
-    return Judge(*loading.load(workspace, Study(inputs=inputs, settings=CropSettings(crops=(CROPS[-1],), **settings))))
+def study_of(workspace, path, **settings):
+    return workspace.crops(path, label_field="label", crops=["maize", "rice", "wheat"], **settings)
 
 
 def write_fields(path):
@@ -79,33 +74,52 @@ def test_the_stages_add_up_and_go_into_the_database(workspace, table):
     assert overall.sum(1).tolist() == counts and np.sum(found["crops"]["matrix"], 1).tolist() == counts[1:]
     assert mask.tolist() == [[overall[0, 0], overall[0, 1:].sum()], [overall[1:, 0].sum(), overall[1:, 1:].sum()]]
     assert 85 < found["overall"]["oa_low"] < found["overall"]["oa"] == pytest.approx(100 * overall.trace() / 240)
-    rows = database.rows(workspace, "FROM crop_scores WHERE source = 'local' AND class IS NULL")
+    rows = workspace.sql("FROM crop_scores WHERE source = 'local' AND class IS NULL").to_dict("records")
     assert {row["stage"]: row["kappa"] for row in rows} == {
         stage: found[stage]["kappa"] for stage in ("cropland", "crops", "overall")
     }
     assert crops("assess", table, *CROPS, "--split", "random")["overall"]["n"] == pytest.approx(72, abs=3)
 
 
-def test_a_folds_labels_cannot_reach_its_own_predictions(workspace, table):
-    judge = judge_of(workspace, table, method="svm-svm")
-    steps, held = steps_for(judge.samples, "svm-svm"), judge.folds.numbers == 2
-    before = judge.held_out(steps).classes
-    judge.samples.classes[held] = np.roll(judge.samples.classes[held], 1)
-    after = Judge(judge.samples, judge.folds).held_out(steps).classes
-    assert (before[held] == after[held]).all() and (before[~held] != after[~held]).any()
+def test_a_study_is_a_run(workspace, table):
+    study = study_of(workspace, table, method="svm-svm")
+    request = CropRequest(task="assess", study=study.study)
+    assert not study.is_done(request) and not workspace.dataset_names()
+    found = study.assess()
+    assert study.is_done(request) and workspace.dataset_names() == [study.dataset.name] == ["samples"]
+    (run,) = workspace.sql("FROM results WHERE source = 'local'").itertuples()
+    (scores,) = workspace.sql(
+        "FROM crop_scores WHERE source = 'local' AND stage = 'overall' AND class IS NULL"
+    ).itertuples()
+    points = study.samples()
+    assert (run.run_id, run.model) == (study.run.id, "svm-svm") and points.crs == "EPSG:4326"
+    for accuracy in (run.accuracy, scores.oa, found.stages["overall"].accuracy.value):
+        assert accuracy == pytest.approx(100 * (points["held_out_class"] == points["label"].replace(OTHER)).mean())
+    assert crops("assess", table, *CROPS, "--method=svm-svm")["run_id"] == run.run_id
+
+
+def test_a_folds_labels_cannot_reach_its_own_predictions(workspace, table, tmp_path):
+    before = study_of(workspace, table, method="svm-svm").samples()
+    study, held = study_of(Workspace(tmp_path / "other"), table, method="svm-svm"), (before["fold"] == 3).to_numpy()
+    classes = split_of(study).samples.classes
+    classes[held] = np.roll(classes[held], 1)
+    same = study.samples()["held_out_class"] == before["held_out_class"]
+    assert same[held].all() and not same[~held].all()
 
 
 @pytest.mark.parametrize("split", ["blocks", "random"])
-def test_no_field_is_parted(workspace, images, tmp_path, split):
-    judge = judge_of(workspace, write_fields(tmp_path / "fields.geojson"), str(images), split=split)
-    rows, cols = judge.samples.places.pixels(loading.series_of(Inputs(samples=tmp_path, series=str(images))).grid)
-    assert (LABELS[KINDS[rows.astype(int), cols.astype(int)]] == judge.samples.places.labels).all()
-    by_field = pd.Series(judge.folds.numbers).groupby(rows // FIELD * 100 + cols // FIELD).nunique()
+def test_no_field_is_split(workspace, images, tmp_path, split):
+    study = study_of(workspace, write_fields(tmp_path / "fields.geojson"), series=images, split=split)
+    found = split_of(study)
+    rows, cols = found.samples.places.pixels(study.dataset.scenes[0].grid)
+    assert (LABELS[KINDS[rows.astype(int), cols.astype(int)]] == found.samples.places.labels).all()
+    by_field = pd.Series(found.folds.numbers).groupby(rows // FIELD * 100 + cols // FIELD).nunique()
     assert len(by_field) == 64 and by_field.max() == 1
 
 
 def test_seasons_and_xus_preset(workspace, table):
-    own = steps_for(judge_of(workspace, table, seasons=("Wheat=03-01:05-31",)).samples, "svm-forest")
+    dataset, recipe = study_of(workspace, table).dataset, StageRecipe(seasons=("Wheat=03-01:05-31",))
+    own = stages.steps_for("svm-forest", recipe, dataset.legend, dataset.bands, has_non_cropland=True)
     assert [(step.name, str(step.features.season), step.passes) for step in own[1:]] == [
         ("wheat", "03-01:05-31", (1, 2)),
         ("maize, rice", "01-01:12-31", ()),
@@ -139,11 +153,11 @@ def test_a_map_is_right_whatever_its_windows_and_its_model_serves_another_year(w
     assert [row["hectares"] for row in found["areas"]] == pytest.approx(np.bincount(mapped.ravel())[:4] / 100, rel=1e-3)
     assert "adjusted_ha" not in found["areas"][0]
 
-    monkeypatch.setattr(series, "USUAL_SIDE", 24)
+    monkeypatch.setattr(reader, "USUAL_SIDE", 24)
     later = write_season(
         tmp_path / "later", values, [day + timedelta(365) for day in DATES], tiled=True, blockxsize=16, blockysize=16
     )
-    monkeypatch.setattr(model, "PLACES_PER_TASK", 100)
+    monkeypatch.setattr(stages, "PIXELS_PER_TASK", 100)
     with threadpool_limits(2):
         crops("apply", tmp_path / "map_model.safetensors", later, tmp_path / "later.tif")
     assert (read_band(tmp_path / "later.tif") == mapped).all()
@@ -194,11 +208,40 @@ def test_other_maps_are_aligned_reduced_and_scored(images, table, tmp_path):
     assert (read_band(tmp_path / "map_agreement_ESA_WorldCover.tif") == mask + 2 * (cover == 40)).all()
 
 
-def test_a_map_without_any_other_ground_is_refused(images, table, tmp_path):
+def test_a_map_without_any_non_cropland_or_imagery_is_refused_before_training(workspace, images, table, tmp_path):
     everything = "--label-field=label", "--crops=grass,maize,rice,wheat", "--method=svm-svm"
-    assert crops("assess", table, *everything)["cropland"]["oa"] is None
     assert "Every sample is cropland" in refusal("map", images, "--samples", table, *everything, tmp_path / "map.tif")
-    assert not list(tmp_path.glob("*map*"))
+    with pytest.raises(InputError, match="needs imagery") as refused:
+        study_of(workspace, table).map(tmp_path / "map.tif")
+    assert [setting.name for setting in refused.value.settings] == ["series"]
+    assert not list(tmp_path.glob("*map*")) and workspace.sql("FROM results WHERE source = 'local'").empty
+    assert crops("assess", table, *everything)["cropland"]["oa"] is None
+
+
+def test_a_finished_map_is_only_copied_and_its_model_comes_back_after_pruning(workspace, images, table, tmp_path):
+    study = study_of(workspace, table, series=images, method="svm")
+    first = study.map(tmp_path / "first.tif")
+    stamps, jobs = [path.stat().st_mtime_ns for path in first.files.values()], len(workspace.jobs())
+    study.map(str(tmp_path / "second.tif"))
+    assert [path.stat().st_mtime_ns for path in first.files.values()] == stamps and len(workspace.jobs()) == jobs
+    study.run.sweep.prune(0)
+    study.map(tmp_path / "third.tif")
+    workspace.apply(tmp_path / "third_model.safetensors", images, tmp_path / "applied.tif")
+    assert (read_band(tmp_path / "applied.tif") == read_band(tmp_path / "second.tif")).all()
+
+
+def test_every_result_has_numbers_and_shows_labels_as_text(workspace, images, tmp_path):
+    label = "<b>rice</b>"
+    toy_table(VALUES, KINDS, 120).replace({"rice": label}).to_csv(path := tmp_path / "samples.csv", index=False)
+    study = workspace.crops(path, series=images, label_field="label", crops=["maize", label], method="svm", folds=2)
+    drawn = [study.drop("nir"), study.dates(), study.tuning(), study.profiles(), study.differences("maize", label)]
+    assessment, mapped = study.assess(), study.map(reference_ha=30, probability_sample=True)
+    for result in (*drawn, assessment, mapped):
+        assert len(result.to_frame()) and label not in result._repr_html_() and len(repr(result)) < 200
+    assert all(label not in str(result.figure().to_dict()["data"][0].get("name")) for result in drawn)
+    assert label not in study._repr_html_() and label in assessment.class_scores()["class"].tolist()
+    cropland = mapped.to_frame()["hectares"][1:].sum()
+    assert mapped.product_scores()["area_bias"][0] == pytest.approx(100 * (cropland / 30 - 1))
 
 
 def test_the_experiments_find_what_was_built_in(tmp_path):
@@ -223,7 +266,7 @@ def test_the_experiments_find_what_was_built_in(tmp_path):
     )
 
 
-def test_a_changed_file_is_not_answered_from_what_was_kept(table, tmp_path):
+def test_a_changed_file_is_not_answered_from_what_was_stored(table, tmp_path):
     before = crops("assess", table, *CROPS, "--method=svm")["overall"]["n"]
     pd.read_csv(table)[:200].to_csv(tmp_path / "fewer.csv", index=False)
     shutil.move(tmp_path / "fewer.csv", table)

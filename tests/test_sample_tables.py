@@ -1,26 +1,23 @@
 import gzip
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from bandwise.core.readings import SampleReading, SeriesReading
-from bandwise.crops.settings import CropSettings
+from bandwise import InputError
+from bandwise.core.dataset import SampleReading, SeriesReading
 from bandwise.data.tables import SampleTable
-from bandwise.errors import InputError
-from bandwise.workflows.crops import loading
-from bandwise.workflows.crops.request import Inputs, Study
-from tests.seasons import BANDS, DATES, toy_season, toy_table
+from tests.seasons import BANDS, DATES, split_of, toy_season, toy_table
 
 CLEAN = toy_table(*toy_season(), count=60)
 CLEAN.iloc[3, 7:11] = 0
 VALUES = CLEAN.columns[3:]
 
 
-def load(workspace, path, crops="maize,rice,wheat", field="label", encoding=None, dates="", **settings):
-    reading = SampleReading(label_field=field, encoding=encoding)
-    inputs = Inputs(samples=path, sample_reading=reading, series_reading=SeriesReading(dates=dates))
-    return loading.load(workspace, Study(inputs=inputs, settings=CropSettings(crops=(crops,), **settings)))
+def load(workspace, path, crops="maize,rice,wheat", field="label", **settings):
+    split = split_of(workspace.crops(path, crops=crops, label_field=field, **settings))
+    return split.samples, split.folds
 
 
 def saved(tmp_path, content, name="samples.csv"):
@@ -76,12 +73,12 @@ FORMS = {
 def test_every_form_of_a_table_gives_the_same_samples_and_folds(workspace, tmp_path, form):
     clean, clean_folds = load(workspace, saved(tmp_path, gzip.compress(CLEAN.to_csv(index=False).encode()), "a.csv.gz"))
     found, folds = load(workspace, saved(tmp_path, FORMS[form]()))
-    assert clean.observations.values[0, 1].tolist() == CLEAN["B04_20210403"].tolist()
-    assert found.observations.dates == tuple(DATES) and found.observations.layers == ("blue", "red", "nir", "swir1")
-    assert (found.observations.values == clean.observations.values).all()
+    assert clean.patch.pixels[0, 1, 0] == pytest.approx(CLEAN["B04_20210403"].to_numpy() / 1e4)
+    assert found.patch.dates == tuple(DATES) and found.patch.bands == ("blue", "red", "nir", "swir1")
+    assert np.allclose(found.patch.pixels, clean.patch.pixels, rtol=1e-6, equal_nan=True)
     assert found.places.labels.tolist() == CLEAN["label"].tolist()
     assert (folds.numbers == clean_folds.numbers).all()
-    assert found.places.notes == ("Left out for want of a band: MNDWI (no green), REI (no rededge1).",)
+    assert workspace.dataset("samples").notes == ["Left out for want of a band: MNDWI (no green), REI (no rededge1)."]
 
 
 def test_faulty_places_are_counted_and_copies_never_straddle_folds(workspace, tmp_path):
@@ -106,11 +103,11 @@ def test_faulty_places_are_counted_and_copies_never_straddle_folds(workspace, tm
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (CLEAN, {"field": "crop"}, "no column 'crop' for --label-field. Beside bands and coordinates it has: label"),
+        (CLEAN, {"field": "crop"}, "no column 'crop' for `label_field`. Beside bands and coordinates it has: label"),
         (CLEAN, {"crops": "maize,oats"}, "No sample is labelled 'oats'. Choose from: grass; maize; rice; wheat"),
         (CLEAN.astype(str).replace({str(CLEAN.iloc[4, 5]): "cloud"}), {}, r"line \d+: 'cloud' in B\w+ is not a number"),
         (CLEAN.drop(columns=["lon", "lat"]), {}, "no coordinates to make blocks from"),
-        (CLEAN[["lon", "lat", "label"]], {}, "Give imagery with --series"),
+        (CLEAN[["lon", "lat", "label"]], {}, "Give imagery with `series`"),
         (CLEAN[:19], {}, "too few"),
         (long("{:%m/02/%Y}".format), {}, "could have its day or its month first"),
         (CLEAN.to_csv(index=False).encode("utf-16"), {}, "not UTF-8 text.*`encoding`"),
@@ -129,5 +126,6 @@ def test_an_earth_engine_export(workspace, real_data):
     path = real_data / "exports" / "earth_engine_samples.csv"
     table, stored = SampleTable.read(path, SampleReading(label_field="crop_label")), pd.read_csv(path)
     assert (table.places().x[0], table.places().y[0]) == pytest.approx((-90.769953, 35.36025))
-    found = table.observations(SeriesReading())
-    assert found.seen.tolist() == (stored["B04"] > 0).tolist() and found.values[0, found.layers.index("red"), 0] == 3385
+    found = table.values(SeriesReading())
+    assert found.valid[0].tolist() == (stored["B04"] > 0).tolist()
+    assert found.pixels[0, found.bands.index("red"), 0, 0] == pytest.approx(0.3385)

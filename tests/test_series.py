@@ -6,24 +6,37 @@ import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bandwise.core.observations import MISSING, Observations
-from bandwise.core.readings import SeriesReading
-from bandwise.models.features import Features
-from bandwise.models.features import Season
-from bandwise.models.features import Stack
+from bandwise import InputError
+from bandwise.core.dataset import SeriesReading
+from bandwise.core.protocols import Patch
+from bandwise.data.finding import find_images
 from bandwise.data.layer_names import parse_layer
-from bandwise.data.series_finding import find_series, series_files
-from bandwise.errors import InputError
+from bandwise.data.reader import Reader
+from bandwise.data.series import find_series, series_files
+from bandwise.models.features import Features, Season, Stack
 from tests.files import north_up, write_raster
 from tests.seasons import BANDS, DATES, toy_season, write_season
 
+MISSING = -32768
 
-def series_in(folder, **reading):
+
+def found_in(folder, **reading):
     return find_series(series_files(str(folder)), SeriesReading(**reading))
 
 
+def series_in(folder, **reading):
+    found = found_in(folder, **reading)
+    return Reader(found.assets, found.grid)
+
+
 def whole(series):
-    return series.read(series.grid.whole).values.reshape(len(series.dates), len(series.layers), *series.grid.shape)
+    """Every value as reflectance × 10000, or MISSING."""
+    return np.nan_to_num(series.read(series.grid.whole).pixels.astype(float) * 1e4, nan=MISSING).round()
+
+
+def patch_of(dates, bands, values):
+    """From (dates, bands, samples) of reflectance × 10000."""
+    return Patch.dated(np.where(values == MISSING, np.nan, values / 1e4).astype(np.float32)[:, :, None], bands, dates)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +64,7 @@ def test_composites_are_medians_joined_by_straight_lines(seed, days):
     offsets = np.sort(random.integers(0, 90, 12))
     values = np.where(random.random((12, 1, 6)) < 0.5, MISSING, random.integers(-50, 9000, (12, 1, 6))).astype(np.int16)
     values[random.integers(12), 0] = 777
-    stack = Stack.of(Observations(tuple(DATES[0] + timedelta(int(each)) for each in offsets), ("red",), values), days)
+    stack = Stack.of(patch_of(tuple(DATES[0] + timedelta(int(each)) for each in offsets), ("red",), values), days)
     groups, start = [], -999
     for index, offset in enumerate(offsets):
         if offset - start >= days:
@@ -71,7 +84,7 @@ def test_composites_are_medians_joined_by_straight_lines(seed, days):
 def test_indices_and_a_seasons_median():
     layers = "blue", "green", "red", "rededge1", "nir", "swir1"
     values = np.array([[500, 800, 600, 1200, 4000, 2000]], np.int16) * np.array([[1], [1], [2], [7]], np.int16)
-    stack = Stack.of(Observations(tuple(DATES[:4]), layers, values[..., None]), 8)
+    stack = Stack.of(patch_of(tuple(DATES[:4]), layers, values[..., None]), 8)
     names = "ndvi", "evi", "ndbi", "mndwi", "rei", "red"
     expected = [34 / 46, 2.5 * 0.34 / (0.4 + 0.36 - 0.375 + 1), -1 / 3, -12 / 28, 28 / 52, 0.06]
     assert stack.table(Features(names=names, season=Season.parse("11-01:05-13"), median=True))[0] == pytest.approx(
@@ -87,7 +100,8 @@ def test_clouds_shadows_and_cloudy_dates_are_left_out(tmp_path):
     classes[0, 0, 0, :12], classes[1], classes[2, 0, :14] = range(12), 0, 9
     series = series_in(write_season(tmp_path, np.concatenate([values, classes], 1)))
     assert series.dates == (DATES[0], *DATES[3:])
-    assert "no usable pixel: 2021-04-23" in series.notes[0] and "2021-05-13 (88 %)" in series.notes[1]
+    notes = found_in(tmp_path).notes
+    assert "no usable pixel: 2021-04-23" in notes[0] and "2021-05-13 (88 %)" in notes[1]
     assert np.flatnonzero(whole(series)[0, 0, 0] == MISSING).tolist() == [0, 1, 3, 8, 9, 10, 11]
     assert DATES[2] in series_in(tmp_path, cloud_limit=90).dates
 
@@ -101,9 +115,9 @@ def test_qa60_and_two_images_on_one_day(tmp_path):
         descriptions=("B4", "QA60"),
     )
     series = series_in(tmp_path)
-    observations = series.read(series.grid.whole)
-    assert observations.seen.tolist() == [True, True, True, False]
-    assert Stack.of(observations, 8).profile("red")[0, :3] == pytest.approx([0.2, 0.3, 0.3])
+    patch = series.read(series.grid.whole)
+    assert patch.valid[0].tolist() == [True, True, True, False]
+    assert Stack.of(patch, 8).profile("red")[0, :3] == pytest.approx([0.2, 0.3, 0.3])
 
 
 def test_a_file_for_each_band_with_20_m_bands_and_neighbouring_tiles(tmp_path):
@@ -114,7 +128,7 @@ def test_a_file_for_each_band_with_20_m_bands_and_neighbouring_tiles(tmp_path):
         write_raster(folder / "B11.tif", ramp, transform=north_up(west, size=20))
         write_raster(folder / "SCL.tif", np.where(np.eye(4), 9, 4).astype(np.uint8), transform=north_up(west, size=20))
     series = series_in(tmp_path / "*")
-    assert (series.layers, series.grid.shape) == (("red", "swir1"), (8, 16))
+    assert (series.bands, series.grid.shape) == (("red", "swir1"), (8, 16))
     joined = whole(series).max(0)
     assert joined[1, 0, 2:7].tolist() == joined[1, 0, 10:15].tolist() == [1075, 1125, 1175, 1225, 1275]
     assert (joined[0] == MISSING).tolist() == np.tile(np.eye(4, dtype=bool).repeat(2, 0).repeat(2, 1), 2).tolist()
@@ -130,6 +144,19 @@ def test_every_unit_gives_the_same_reflectance_and_an_offset_is_applied_once(tmp
             raster.scales, raster.offsets = [1e-4] * 4, [-0.1] * 4
     for name, offset in (("floats", 0), ("raised", -1000), ("tagged", 0), ("tagged", -1000)):
         assert (whole(series_in(tmp_path / name, offset=offset)) == values).all()
+
+
+def test_a_tagged_file_has_the_same_physical_values_in_a_series_and_as_a_scene(tmp_path):
+    values = toy_season(8)[0]
+    files = sorted(write_season(tmp_path, values + 1000).iterdir())
+    for path in files:
+        with rasterio.open(path, "r+") as raster:
+            raster.scales, raster.offsets = [1e-4] * 4, [-0.1] * 4
+    series = series_in(tmp_path)
+    (image,) = find_images(files[:1], ())
+    scene = Reader(image.assets(()), image.grid).read(image.grid.whole).select(series.bands)
+    assert scene.pixels == pytest.approx(values[0] / 1e4)
+    assert (scene.pixels == series.read(series.grid.whole).pixels[0]).all()
 
 
 def test_missing_dates_and_band_names_are_asked_for(tmp_path):
@@ -150,8 +177,8 @@ def test_an_earth_engine_stack(real_data):
     series = series_in(path, dates="2019-02-06+30")
     with rasterio.open(path) as raster:
         expected = raster.read(raster.descriptions.index("B4_11") + 1)
-    assert len(series.layers) == 10 and series.dates[-1] == date(2020, 1, 2)
-    assert (whole(series)[11, series.layers.index("red")] == expected.round()).all()
+    assert len(series.bands) == 10 and series.dates[-1] == date(2020, 1, 2)
+    assert (whole(series)[11, series.bands.index("red")] == expected.round()).all()
 
 
 @pytest.mark.parametrize("offset", [0, -1000])
@@ -161,6 +188,6 @@ def test_ireland_has_the_offset_of_its_metadata_once(real_data, offset):
         rasterio.open(next(real_data.glob(f"ireland/**/*_{name}_60m.jp2"))).read(1) for name in ("B04", "SCL")
     )
     red, clear = whole(series)[0, 0], np.isin(classes, (4, 5)) & (stored > 0)
-    assert (series.dates, series.layers) == ((date(2022, 10, 5),), ("red", "nir08"))
+    assert (series.dates, series.bands) == ((date(2022, 10, 5),), ("red", "nir08"))
     assert (red[clear] == stored[clear].astype(int) - 1000).all() and 200 < np.median(red[clear]) < 600
     assert (red[(stored == 0) | (classes == 9)] == MISSING).all()

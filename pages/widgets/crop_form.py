@@ -1,106 +1,122 @@
 """The Crops page's sidebar: the files, the crops and the classifier."""
 
+from typing import Any
+
 import streamlit as st
 
-from bandwise.core.readings import SampleReading, SeriesReading
-from bandwise.core.record import checked
-from bandwise.crops.settings import METHODS, PERIOD_DAYS, PRESETS, SPLITS, CropSettings
-from bandwise.store.workspace import Workspace
-from bandwise.workflows.crops import demo, loading
-from bandwise.workflows.crops.request import Inputs, Study, usual_cloud_limit
+from bandwise import Workspace
+from bandwise.api.crops import CropStudy
+from bandwise.core.requests import Study
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose, synthetic_badge
-from pages.widgets.text import glossary
+from pages.widgets.text import CONTROLS, glossary
 
 DEMO, OWN = "Demo", "Your files"
-KEPT: dict = {"bind": "query-params"}
+IN_URL: dict[str, Any] = {"bind": "query-params"}
+SEASONS_HELP = (
+    "One a line, as in wheat=03-01:07-15. Each group of crops gets a forest; an earlier one takes precedence."
+)
+NAMED = "As the files name them"
 
 
-def choose_study(workspace: Workspace) -> Study:
-    """Stops the page until enough is chosen."""
-    source = st.sidebar.segmented_control("Data", (DEMO, OWN), default=DEMO, required=True, key="crop_data", **KEPT)
+def choose_study(workspace: Workspace) -> CropStudy:
+    """Ask for a study's files and settings. Stops the page until enough is chosen."""
+    source = st.sidebar.segmented_control("Data", (DEMO, OWN), default=DEMO, required=True, key="crop_data", **IN_URL)
     if source == DEMO:
-        with st.spinner("Growing a synthetic season"):
-            inputs = demo.inputs(workspace)
+        with st.spinner("Drawing a synthetic season"):
+            study = CropStudy.demo(workspace).study
         with st.sidebar:
             synthetic_badge()
     else:
-        inputs = _own_inputs(workspace)
-    labels = loading.labels_in(inputs.samples, inputs.sample_reading)
+        study = _own_files(workspace)
+    labels = CropStudy(workspace, study).labels()
     with st.sidebar:
-        usual, key = (demo.CROPS, "demo_crops") if source == DEMO else ((), "crops")
-        crops = st.multiselect("Crops", labels, usual, key=key, help="All other labels are non-cropland.", **KEPT)
+        key, others = "demo_crops" if source == DEMO else "crops", "All other labels are non-cropland."
+        crops = st.multiselect(CONTROLS["crops"], labels, study.crops, key=key, help=others, **IN_URL)
         with st.expander("Classifier"):
-            settings = _settings([label for label in labels if label not in crops])
+            study = _classifier(_changed(study, crops=crops), [label for label in labels if label not in crops])
         with st.expander("Imagery"):
-            reading = _series_reading(settings["preset"])
+            study = _imagery(study)
     if not crops:
         st.info("Choose in the sidebar which labels are crops.")
         st.stop()
-    chosen = checked(CropSettings, {**settings, "crops": crops}, "The settings")
-    return Study(inputs=inputs.model_copy(update={"series_reading": reading}), settings=chosen)
+    return CropStudy(workspace, study)
 
 
-def _own_inputs(workspace: Workspace) -> Inputs:
+def _changed(study: Study, **settings: object) -> Study:
+    return Study(**dict(study) | settings)
+
+
+def _own_files(workspace: Workspace) -> Study:
     with st.sidebar:
         given = file_inputs.path_or_upload(workspace, "Samples", "samples", "A table, points, polygons or a raster")
-        series = file_inputs.path_or_upload(workspace, "Time series", "series", ".SAFE folders or dated GeoTIFFs")
+        series = file_inputs.path_or_upload(workspace, CONTROLS["series"], "series", ".SAFE folders or dated GeoTIFFs")
     if not given:
         st.info(
-            "Point at your labelled samples in the sidebar. For a map, add a Sentinel-2 time series; to judge the "
+            "Point at your labelled samples in the sidebar. For a map, add a Sentinel-2 time series; to assess the "
             "classifier, a table with columns such as B04_20210511 is enough."
         )
         st.stop()
     path = file_inputs.one_file(given, "The samples")
     with st.sidebar.expander("How to read the samples"):
-        encoding = st.text_input("Text encoding", key="crop_encoding", placeholder="UTF-8", **KEPT).strip() or None
-        crs = st.text_input("CRS of a table", key="crop_crs", placeholder="Degrees", **KEPT).strip() or None
-        outside = st.toggle("Ground outside the polygons is non-cropland", key="crop_outside", **KEPT)
-        fields = loading.label_fields(path, encoding)
-        group = choose(
-            "Field identifier", fields, "crop_group", index=None, help="Samples of one field are never parted."
+        encoding = st.text_input(CONTROLS["encoding"], key="crop_encoding", placeholder="UTF-8", **IN_URL).strip()
+        crs = st.text_input(CONTROLS["crs"], key="crop_crs", placeholder="Degrees", **IN_URL).strip()
+        is_background = st.toggle(
+            f"{CONTROLS['outside']} is background", key="crop_outside", help="That is, non-cropland.", **IN_URL
         )
+        study = Study(
+            samples=path,
+            series=series or None,
+            encoding=encoding or None,
+            crs=crs or None,
+            outside="background" if is_background else "unlabelled",
+        )
+        fields = CropStudy(workspace, study).fields()
+        group = choose(
+            CONTROLS["group_field"], fields, "crop_group", index=None, help="Samples of one field stay together."
+        )
+    if not fields:
+        return study
     with st.sidebar:
-        field = choose("Label field", fields, "crop_field", index=0 if len(fields) == 1 else None) if fields else None
-    if fields and not field:
+        field = choose(CONTROLS["label_field"], fields, "crop_field", index=0 if len(fields) == 1 else None)
+    if not field:
         st.info("Choose in the sidebar the field that holds the labels.")
         st.stop()
-    reading = SampleReading(label_field=field, group_field=group, encoding=encoding, crs=crs, outside_is_other=outside)
-    return Inputs(samples=path, series=series or None, sample_reading=reading)
+    return _changed(study, label_field=field, group_field=group)
 
 
-def _settings(others: list[str]) -> dict:
-    seasons = "One a line, as in wheat=03-01:07-15. Each group of crops gets a forest; an earlier one takes precedence."
-    return {
-        "preset": choose("Preset", list(PRESETS), "crop_preset", help=glossary(PRESETS)),
-        "method": choose("Method", list(METHODS), "crop_method", help=glossary(METHODS)),
-        "seasons": [
-            line for line in st.text_area("Seasons", key="seasons", help=seasons, **KEPT).splitlines() if line.strip()
-        ],
-        "balanced": st.toggle("Weigh classes alike", key="balanced", help="Finds more of the rare classes.", **KEPT),
-        "cropland": st.multiselect("Cropland of no known crop", others, key="untyped", placeholder="None", **KEPT),
-        "ignore": st.multiselect("Ignored labels", others, key="crop_ignore", placeholder="None", **KEPT),
-        "split": choose("Judged by", list(SPLITS), "crop_split", help=glossary(SPLITS)),
-        "block_km": st.number_input(
-            "Block, km", 0.001, value=None, format="%g", key="block", placeholder="From the samples", **KEPT
+def _classifier(study: Study, others: list[str]) -> Study:
+    def explained(label: str, meanings: dict[str, str], key: str) -> str:
+        return choose(label, list(meanings), key, help=glossary(meanings))
+
+    preset = explained(CONTROLS["preset"], CropStudy.PRESETS, "crop_preset")
+    method = explained("Method", CropStudy.METHODS, "crop_method")
+    seasons = st.text_area("Seasons", key="seasons", help=SEASONS_HELP, **IN_URL)
+    return _changed(
+        study,
+        preset=preset,
+        method=method,
+        season=[line for line in seasons.splitlines() if line.strip()],
+        balanced=st.toggle("Weigh classes alike", key="balanced", help="Finds more of the rare classes.", **IN_URL),
+        cropland=st.multiselect(CONTROLS["cropland"], others, key="untyped", placeholder="None", **IN_URL),
+        ignore=st.multiselect(CONTROLS["ignore"], others, key="crop_ignore", placeholder="None", **IN_URL),
+        split=explained(CONTROLS["split"], CropStudy.SPLITS, "crop_split"),
+        folds=st.number_input(CONTROLS["folds"], 2, 20, study.folds, key="crop_folds", **IN_URL),
+        block_km=st.number_input(
+            CONTROLS["block_km"], 0.001, value=None, format="%g", key="block", placeholder="From the samples", **IN_URL
         ),
-        "period_days": st.number_input("Composite, days", 1, 366, PERIOD_DAYS, key="period", **KEPT),
-    }
+        period=st.number_input("Composite, days", 1, 366, study.period, key="period", **IN_URL),
+    )
 
 
-def _series_reading(preset: str) -> SeriesReading:
-    usual = usual_cloud_limit(preset)
+def _imagery(study: Study) -> Study:
+    usual = f"{study.series_reading.cloud_limit:g}"
     limit = st.number_input(
-        "Cloud limit, %", 0.0, 100.0, None, 5.0, "%g", key="cloud", placeholder=f"{usual:g}", **KEPT
+        f"{CONTROLS['cloud_limit']}, %", 0.0, 100.0, None, 5.0, "%g", key="cloud", placeholder=usual, **IN_URL
     )
-    bands = st.text_input("Bands of one date", key="series_bands", placeholder="As the files name them", **KEPT)
-    dates = st.text_input(
-        "Dates", key="dates", placeholder="As the files name them", help="A list, or 2019-02-06+30", **KEPT
+    bands = st.text_input(CONTROLS["bands"], key="series_bands", placeholder=NAMED, help="Of one date.", **IN_URL)
+    dates = st.text_input(CONTROLS["dates"], key="dates", placeholder=NAMED, help="A list, or 2019-02-06+30", **IN_URL)
+    is_raised = st.toggle(
+        CONTROLS["offset"], key="offset", help="For exports from 2022 on that are not harmonised.", **IN_URL
     )
-    raised = st.toggle("Subtract 1,000", key="offset", help="For exports from 2022 on that are not harmonised.", **KEPT)
-    return SeriesReading(
-        bands=tuple(bands.split(",")) if bands.strip() else (),
-        dates=dates,
-        offset=-1000 if raised else 0,
-        cloud_limit=usual if limit is None else limit,
-    )
+    return _changed(study, cloud_limit=limit, bands=bands, dates=dates, offset=-1000 if is_raised else 0)

@@ -14,6 +14,7 @@ def test_the_demo_maps_itself_and_every_tab_shows(app, page):
     expect(page.get_by_text("Adjusted as in Olofsson")).to_be_visible()
     select(page, "Layer", "Cropland errors")
     expect(page.locator(".map-legend")).to_contain_text("false negative")
+    assert "model=svm-forest" in page.get_by_role("link", name="Errors, to").get_attribute("href")
     for tab, text in (
         ("Accuracy", "truth in rows"),
         ("Samples", "Semivariance"),

@@ -29,7 +29,9 @@ Task = Callable[..., None]
 KEYS = {"accuracy": "oa", "recall": "pa", "precision": "ua"}
 SERIES = "A folder or quoted pattern of .SAFE products or dated GeoTIFFs."
 
-Samples = Annotated[Path, Argument(metavar="SAMPLES", help="A table; with --series, also points, polygons or a raster.")]
+Samples = Annotated[
+    Path, Argument(metavar="SAMPLES", help="A table; with --series, also points, polygons or a raster.")
+]
 Series = Annotated[str | None, Option("--series", metavar="SERIES", help=SERIES)]
 MappedSeries = Annotated[str, Argument(metavar="SERIES", help=SERIES)]
 Out = Annotated[Path, Argument(metavar="OUT.tif", help="The crop map. The other files go beside it.")]
@@ -46,7 +48,9 @@ def _study_options(
         str | None, Option(metavar="NAME", help="What tells fields apart. Default: a field_id column, or each polygon.")
     ] = None,
     outside: Outside = "unlabelled",
-    crs: Annotated[str | None, Option(metavar="CODE", help="Of a table's coordinates, if they are not degrees.")] = None,
+    crs: Annotated[
+        str | None, Option(metavar="CODE", help="Of a table's coordinates, if they are not degrees.")
+    ] = None,
     encoding: Encoding = None,
     method: Annotated[
         Literal["svm-forest", "svm-svm", "forest", "svm"], Option(help="Two stages, or one for everything.")

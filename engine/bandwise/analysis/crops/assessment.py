@@ -14,6 +14,7 @@ from bandwise.core.assets import UNDATED
 from bandwise.core.dataset import Dataset
 from bandwise.core.legend import LISTED_LABELS
 from bandwise.core.requests import Study
+from bandwise.core.text import as_csv
 from bandwise.data.samples import STAGES, HeldOut
 from bandwise.errors import InputError
 from bandwise.experiments.predictions import stage_accuracies
@@ -85,6 +86,11 @@ class Assessment(CropResult):
             "wrong": wrong & folds.is_tested,
         }
         return pd.DataFrame(columns)
+
+    def samples_csv(self) -> str:
+        """Return `sample_table` as CSV, in which a spreadsheet takes no label for a formula."""
+        table = self.sample_table()
+        return as_csv(table.columns, table.astype(object).where(table.notna(), None).to_numpy().tolist())
 
     def stage_table(self) -> pd.DataFrame:
         """Return `to_frame` for reading."""
@@ -207,7 +213,13 @@ class Assessment(CropResult):
 
     def _stage_rows(self) -> list[dict[str, object]]:
         return [
-            {"stage": stage, "samples": each.n, "accuracy": each.accuracy, "kappa": each.kappa, "mean F1": each.macro_f1}
+            {
+                "stage": stage,
+                "samples": each.n,
+                "accuracy": each.accuracy,
+                "kappa": each.kappa,
+                "mean F1": each.macro_f1,
+            }
             for stage, each in self.stages.items()
         ]
 
