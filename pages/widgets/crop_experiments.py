@@ -1,7 +1,5 @@
 """The experiments of Xu et al., each a click."""
 
-from functools import partial
-
 import streamlit as st
 
 from bandwise import CropRequest
@@ -36,7 +34,12 @@ def experiments(crops: CropStudy) -> None:
     if task == "tuning":
         _tuning(crops)
         return
-    found = {"methods": crops.methods, "dates": crops.dates, "drop": partial(crops.drop, features)}[task]()
+    if task == "methods":
+        found = crops.methods()
+    elif task == "dates":
+        found = crops.dates()
+    else:
+        found = crops.drop(features)
     for verdict in found.verdicts:
         st.markdown(plain(verdict))
     show(found.figure(), 340)

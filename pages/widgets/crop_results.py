@@ -41,8 +41,8 @@ def run_links(crops: CropStudy) -> None:
     """Link to the study's run on the pages that show any run."""
     query = link_parameters(crops.run)
     with st.container(horizontal=True):
-        navigation.link("explore", **query)
-        navigation.link("errors", **query)
+        navigation.link("explore", "", **query)
+        navigation.link("errors", "", **query)
 
 
 def accuracy(crops: CropStudy) -> None:
