@@ -37,7 +37,7 @@ with st.sidebar:
         key="threshold",
         bind="query-params",
         disabled=dataset.legend.count > 2 or bool(dataset.samples),
-        help="Changes the map and the scores in view; stored scores use 0.5. One tuned on the test set flatters itself.",
+        help="Changes the map and the scores in view; stored scores use 0.5. One tuned on a test set flatters itself.",
     )
     basemap = st.toggle(
         "Online basemap",
@@ -62,12 +62,13 @@ with st.spinner("Running the model"):
     from pages.widgets.scene_map import Layer, scene_map
 
     explored = run.explore(view)
-    view, inference = explored.view, explored.inference
+    # A model of a time series takes seconds, and only its prediction needs it.
+    view, inference = explored.view, explored.inference if "prediction" in shown or not dataset.samples else None
 layers = [
     Layer(
         layer,
         explored.picture(layer, threshold),
-        (run.id, view.index, bool(inference), layer, threshold if layer in ("prediction", "errors") else None),
+        (run.id, view.index, explored.has_model, layer, threshold if layer in ("prediction", "errors") else None),
         1.0 if layer == "imagery" else opacity,
         muted=layer == "imagery" and "errors" in shown,
     )
@@ -81,8 +82,10 @@ with map_column:
         remarks = [
             "The errors and the scores are of held-out predictions, each from a model that did not see its label."
         ]
-        if inference:
+        if explored.has_model:
             remarks.append("The prediction layer is the stored model's, which has seen every label.")
+        if "probability" in explored.layers and dataset.legend.count == 2:
+            remarks.append("The threshold changes only that layer.")
         if absent := [layer for layer in shown if layer not in explored.layers]:
             remarks.append(f"This run has no {' or '.join(absent)} to show.")
         st.caption(" ".join(remarks))
@@ -102,6 +105,6 @@ with side:
             st.caption("Click the map for a pixel's values.")
     took = f"Inference took {1000 * inference.seconds:.0f} ms on {inference.device}. " if inference else ""
     st.caption(plain(f"{took}Run {run.id}."))
-    if view.has_imagery and not inference:
+    if view.has_imagery and not explored.has_model:
         st.caption("This run has no stored model, which the prediction layer needs.")
         job_for(workspace, picked.request, "Train the model")

@@ -72,20 +72,25 @@ class Exploration:
         """Whether its errors and scores come from the stored held-out predictions."""
         return self.errors.dataset.is_cross_validated
 
+    @cached_property
+    def has_model(self) -> bool:
+        """Whether there is a stored model, and imagery to run it on."""
+        return self.view.has_imagery and self.errors.folder.weights.exists()
+
     @property
     def layers(self) -> tuple[str, ...]:
         """Those of LAYERS that it has."""
         present = {
             "imagery": self.view.has_imagery,
-            "prediction": self._can_infer,
-            "probability": self._can_infer and not self.errors.dataset.samples,
+            "prediction": self.has_model,
+            "probability": self.has_model and not self.errors.dataset.samples,
         }
         return tuple(name for name in self.LAYERS if present.get(name, True))
 
     @cached_property
     def inference(self) -> Inference | None:
-        """What the stored model makes of the view, if there are weights and imagery."""
-        return _infer(self.errors.folder.weights, self.view, self.errors.run.configuration) if self._can_infer else None
+        """What the stored model makes of the view, if it `has_model`. The model runs when this is first read."""
+        return _infer(self.errors.folder.weights, self.view, self.errors.run.configuration) if self.has_model else None
 
     def picture(self, layer: str, threshold: float = DEFAULT_THRESHOLD) -> Picture:
         """Draw one of `layers` on the view's own pixels."""
@@ -96,6 +101,8 @@ class Exploration:
             return self.errors.layer(self.view, render.classes(self._truth, legend))
         if layer == "errors":
             return self.errors.layer(self.view, render.errors(*self._scored(threshold), legend.count == 2))
+        if self.errors.dataset.samples and layer == "imagery" and self.has_model:
+            return _series_imagery(self.errors.folder.weights, self.view, self.errors.run.configuration)
         if not (inference := self.inference):
             return self.view.imagery(self.errors.run.configuration)
         prediction = inference.prediction
@@ -156,10 +163,6 @@ class Exploration:
         held_out = {"held-out prediction": names[predicted]} if self.is_held_out else {}
         return held_out | {"outcome": OUTCOMES[truth][predicted] if len(names) == 2 else verdict}
 
-    @cached_property
-    def _can_infer(self) -> bool:
-        return self.view.has_imagery and self.errors.folder.weights.exists()
-
     @property
     def _truth(self) -> np.ndarray:
         if self.errors.dataset.samples:
@@ -184,6 +187,13 @@ class Exploration:
         iou = "undefined" if found.iou is None else f"{found.iou:.1f}"
         shown = views.image_html(self.overlaid(), self.picture("errors").key)
         return as_html(f"{self.errors.run}: {self.view}", None, f"IoU in view ({of}): {iou}") + shown
+
+
+@lru_cache(maxsize=6)
+def _series_imagery(weights: Path, view: View, configuration: Configuration) -> Picture:
+    """Draw a series as its model's card says, without running the model, which takes seconds."""
+    shown = view.series(configuration).to_show()
+    return render.imagery(shown, run_files.read_card(weights).stretch(shown.bands))
 
 
 @lru_cache(maxsize=6)

@@ -53,7 +53,7 @@ class Dots(Picture):
     @property
     def radius(self) -> float:
         """A dot's radius on the screen, which shrinks as the dots grow many, so that they do not hide the map."""
-        return min(max(120 / math.sqrt(np.count_nonzero(self.values) + 1), 1.5), 4)
+        return min(max(75 / math.sqrt(np.count_nonzero(self.values) + 1), 1.5), 4)
 
     def image(self) -> Image.Image:
         """Draw the dots on a transparent image of the window."""

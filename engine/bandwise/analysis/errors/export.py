@@ -1,7 +1,7 @@
 """A run's errors as features and files for a GIS."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal
@@ -10,7 +10,7 @@ import numpy as np
 
 from bandwise.analysis.errors.measures import Place
 from bandwise.core import colours
-from bandwise.core.files import staged
+from bandwise.core.files import scratch_beside
 from bandwise.core.legend import Legend
 from bandwise.core.protocols import UNLABELLED
 from bandwise.data import geography, polygons, render, writing
@@ -26,17 +26,19 @@ ENDINGS: dict[Kind, str] = {"overlay": "errors.tif", "patches": "errors.gpkg", "
 
 
 def write(held: HeldOutSet, run: RunFolder, scene: int, paths: Mapping[Kind, Path]) -> None:
-    """Write these kinds of file for one scene, all of them or none."""
-    with ExitStack() as stack:
-        drafts = {kind: stack.enter_context(staged(path)) for kind, path in paths.items()}
+    """Write these kinds of file for one scene, into one folder. They appear only once all are whole."""
+    with scratch_beside(next(iter(paths.values()))) as folder:
+        drafts = {kind: folder / ENDINGS[kind] for kind in paths}
         if held.dataset.samples:
             polygons.write_features(drafts["samples"], samples(held, run), "samples")
-            return
-        raster = stack.enter_context(_error_raster(held, run, scene))
-        if "overlay" in drafts:
-            writing.to_cog(raster, drafts["overlay"])
-        if "patches" in drafts:
-            polygons.write_features(drafts["patches"], _traced(held, scene, raster), "parcels")
+        else:
+            with _error_raster(held, run, scene) as raster:
+                if "overlay" in drafts:
+                    writing.to_cog(raster, drafts["overlay"])
+                if "patches" in drafts:
+                    polygons.write_features(drafts["patches"], _traced(held, scene, raster), "parcels")
+        for kind, draft in drafts.items():
+            draft.replace(paths[kind])
 
 
 def patches(held: HeldOutSet, run: RunFolder, scenes: Sequence[int]) -> "GeoDataFrame":

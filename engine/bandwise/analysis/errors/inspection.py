@@ -12,6 +12,7 @@ from PIL import Image
 
 from bandwise.analysis import views
 from bandwise.analysis.errors import charts, export, measures
+from bandwise.analysis.errors.export import Kind
 from bandwise.analysis.errors.measures import Place
 from bandwise.analysis.views import View
 from bandwise.core import colours
@@ -298,7 +299,7 @@ class Errors:
         Each test scene gets a Cloud Optimized GeoTIFF (0 right, 1 false positive or wrong class, 2 false negative,
         255 not scored) and a GeoPackage of its patches. Samples get one GeoPackage.
         """
-        kinds: list[export.Kind] = ["samples"] if self.dataset.samples else ["overlay", "patches"]
+        kinds: list[Kind] = ["samples"] if self.dataset.samples else ["overlay", "patches"]
         by_scene = {
             scene: {kind: Path(folder).expanduser() / self.export_name(kind, scene) for kind in kinds}
             for scene in self._test_scenes
@@ -310,12 +311,12 @@ class Errors:
             export.write(self.test_set, self.folder, scene, paths)
         return files
 
-    def export_name(self, kind: "export.Kind", scene: int = 0) -> str:
+    def export_name(self, kind: Kind, scene: int = 0) -> str:
         """Name one file of `export`: a scene's `overlay` or `patches`, or the `samples`."""
         of = self.dataset if self.dataset.samples else self.dataset.scenes[scene]
         return f"{file_name(of.name)}_{self.run.id}_{export.ENDINGS[kind]}"
 
-    def export_bytes(self, kind: "export.Kind", scene: int = 0) -> bytes:
+    def export_bytes(self, kind: Kind, scene: int = 0) -> bytes:
         """Return the contents of the file that `export_name` names."""
         with TemporaryDirectory(prefix="bandwise-") as folder:
             path = Path(folder) / export.ENDINGS[kind]
