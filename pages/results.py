@@ -1,5 +1,6 @@
 """The Results page: set all runs side by side."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -31,7 +32,7 @@ with st.sidebar:
             sweeps = [sweep for sweep in sweeps if getattr(sweep, column) in wanted]
     st.caption("Published: as printed in a paper. Reference: measured with Bandwise and shipped. Local: yours.")
 
-panels = {
+panels: dict[str, Callable[[], None]] = {
     "Sweep": partial(result_panels.overview, sweeps) if sweeps else nothing,
     "Runs": partial(result_panels.runs, workspace, sweeps) if sweeps else nothing,
     "Leaderboard": partial(result_panels.leaderboard, workspace, sweeps) if sweeps else nothing,
