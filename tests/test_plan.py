@@ -9,7 +9,7 @@ import pytest
 
 from bandwise import InputError, Workspace
 from bandwise.analysis.estimators import Point
-from bandwise.analysis.planning.choices import PlanSettings
+from bandwise.analysis.planning.choices import Check, PlanSettings, verdict_on
 from bandwise.analysis.planning.curves import Curves, Target, pareto_front
 from bandwise.analysis.sensors import Sensor
 from tests.files import add_farm, bandwise, write_farm
@@ -137,6 +137,29 @@ def test_a_small_sweep_without_a_pixel_size_is_fitted_and_planned(workspace, tmp
     with pytest.raises(InputError, match="exists"):
         farms.plan(target=70, gsd=10).check("Sentinel-2", report=report)
     assert len(farms.sweeps()) == 1
+
+
+def test_a_shipped_name_matches_however_its_accents_are_encoded(workspace):
+    workspace.sensors.path.write_text('[[sensor]]\nname = "Ple\u0301iades"\nprice_per_km2 = 2', encoding="utf-8")
+    assert workspace.sensors.update("Pléiades", acquisitions=3).cost(10) == 60
+
+
+@pytest.mark.parametrize(
+    ("predicted", "checked", "finished", "interval", "verdict"),
+    [
+        (72, 60, False, True, "candidate"),
+        (68, 72, False, True, "falls short"),
+        (68, 72, True, True, "passed its check"),
+        (72, 68, True, True, "failed its check"),
+        (72, 72, True, False, "candidate"),
+    ],
+)
+def test_only_a_finished_check_with_an_interval_decides(predicted, checked, finished, interval, verdict):
+    def estimate(score):
+        draws = score + np.linspace(-1, 1, 41)[:, None] if interval else None
+        return Curves.of([Point("red", 1, 0, score, score)], draws, borrow=False).measured(Target(70))[0]
+
+    assert verdict_on(estimate(predicted), Check(None, estimate(checked), finished, converged=finished)) == verdict
 
 
 def test_a_plan_from_the_shipped_sweep():

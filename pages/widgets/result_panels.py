@@ -13,7 +13,19 @@ from pages.widgets.sweep_choices import sweep_provenance
 from pages.widgets.text import plain
 
 LISTED_ROWS = 5000
-FIRST_COLUMNS = ["source", "dataset", "synthetic", "model", "bands", "level", "gsd_m", "iou", "iou_low", "iou_high"]
+FIRST_COLUMNS = [
+    "source",
+    "dataset",
+    "synthetic",
+    "model",
+    "bands",
+    "n_dates",
+    "level",
+    "gsd_m",
+    "iou",
+    "iou_low",
+    "iou_high",
+]
 PUBLISHED_BENCHMARK = "five-billion-pixels"
 LEADERBOARD_NAMES = {
     "model": "Model",
@@ -44,10 +56,11 @@ def overview(sweeps: list[Sweep]) -> None:
         if (ceilings := table.groupby("level")["iou_ceiling"].first().dropna()).size:
             listed = ", ".join(f"{value:.1f} at level {level:g}" for level, value in ceilings.items())
             st.caption(f"± is half the 95 % interval of a run. A perfect model's IoU would be {listed}.")
-    with right:
-        level = choose("By number of bands, at level", sorted(set(table["level"])), "summary_level", "{:g}".format)
-        if not (counts := summary.by_band_count(score, level)).empty:
+    if levels := sorted(set(table.loc[table["n_bands"].notna() & table["dates"].isna(), "level"])):
+        with right:
+            level = choose("By number of bands, at level", levels, "summary_level", "{:g}".format)
             show(summary.band_count_figure(score, level), height=260)
+            counts = summary.by_band_count(score, level)
             st.dataframe(counts.rename(columns={"n_bands": "bands"}).round(2), hide_index=True)
     sweep_provenance(sweep)
 
@@ -91,7 +104,8 @@ def leaderboard(workspace: Workspace, sweeps: list[Sweep]) -> None:
         theirs = [
             each for each in workspace.sweeps() if (each.source, each.dataset) == ("published", PUBLISHED_BENCHMARK)
         ]
-        _board(workspace.results.leaderboard(theirs).drop(columns=["protocol", "degradation", "source", "sweep_id"]))
+        board = workspace.results.leaderboard(theirs)
+        _board(board.drop(columns=["preset", "protocol", "degradation", "source", "sweep_id"]))
         st.caption(plain(f"Scores: {theirs[0].convention}; trained on four A100 GPUs. {theirs[0].note}"))
 
 

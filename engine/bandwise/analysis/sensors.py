@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,7 +114,7 @@ class SensorCatalogue:
         **more: object,
     ) -> Sensor:
         """Add a sensor whose `bands` are centre wavelengths in nm, or names. `more` are other fields of `Sensor`."""
-        if any(sensor.name == name for sensor in self):
+        if any(sensor.name == _composed(name) for sensor in self):
             raise InputError(f"There is a sensor named '{name}' already. Choose another name, or edit {self.path}.")
         if isinstance(bands, str):
             parts = re.findall(r"[^\s,;]+", bands)
@@ -122,7 +123,7 @@ class SensorCatalogue:
 
     def update(self, name: str, **changes: object) -> Sensor:
         """Change fields of a sensor, such as `price_per_km2`. None takes the user's own value away."""
-        if name not in (names := [sensor.name for sensor in self]):
+        if _composed(name) not in (names := [sensor.name for sensor in self]):
             raise InputError(f"There is no sensor '{name}'. Add it, or choose from: {'; '.join(names)}.")
         return self._write(name, changes)
 
@@ -138,14 +139,15 @@ class SensorCatalogue:
 
         with self.store.lock("sensors"):
             text = _read(self.path) or NEW_FILE
-            own = _entries(text, self.path).get(name, {"name": name})
-            given = {key: value for key, value in (own | changes).items() if value is not None}
+            own, name = _entries(text, self.path), _composed(name)
+            fields = own.get(name, {"name": name}) | changes
+            given = {key: value for key, value in fields.items() if value is not None}
             sensor = checked(Sensor, _entries(_read(SHIPPED), SHIPPED).get(name, {}) | given, name)
             document = tomlkit.parse(text)
             entries = document.setdefault("sensor", tomlkit.aot())
-            if not any(entry["name"] == name for entry in entries):
+            if name not in own:
                 entries.append({"name": name})
-            entry = next(entry for entry in entries if entry["name"] == name)
+            entry = next(entry for entry in entries if _composed(entry["name"]) == name)
             for key, value in changes.items():
                 if value is None:
                     entry.pop(key, None)
@@ -183,9 +185,16 @@ def _entries(text: str, path: Path) -> dict[str, dict[str, Any]]:
         or not all(isinstance(each, dict) and isinstance(each.get("name"), str) for each in entries)
     ):
         raise InputError(f"{path} must hold only [[sensor]] tables, each with a name. Correct it there.")
+    for entry in entries:
+        entry["name"] = _composed(entry["name"])
     if len(by_name := {entry["name"]: entry for entry in entries}) < len(entries):
         raise InputError(f"{path} names a sensor twice. Merge the two entries.")
     return by_name
+
+
+def _composed(name: str) -> str:
+    """Spell a name's accents in one way, since the é of Pléiades can be one character or two."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _miss(own: float | str, band: str) -> float | None:

@@ -95,7 +95,7 @@ class Results:
         query = """WITH sets AS (SELECT unnest($2::VARCHAR[]) AS bands, upper(unnest($3::VARCHAR[])) AS named)
             SELECT model, coalesce(named, bands) AS band_set, avg(miou) AS miou, avg(accuracy) AS accuracy,
                 avg(train_seconds) AS train_seconds, 1000 * avg(tile_seconds) AS tile_ms, source, avg(iou) AS iou,
-                avg(iou_low) AS iou_low, avg(iou_high) AS iou_high, protocol, degradation, steps,
+                avg(iou_low) AS iou_low, avg(iou_high) AS iou_high, preset, protocol, degradation, steps,
                 any_value(device) AS device, sweep_id
             FROM results LEFT JOIN sets USING (bands)
             WHERE level = 0 AND dates IS NULL AND sweep_id IN (SELECT unnest($1::VARCHAR[]))

@@ -129,7 +129,7 @@ class Assessor:
             return Choice(sensor, Verdict.EXTRAPOLATED, cost, broken, max(used.values()), best)
         request = self._check_request(sensor, used) if sweep.has_imagery else None
         check = self._find_check(request) if request else None
-        verdict = Verdict.OVER_LIMITS if broken else _verdict(best, check)
+        verdict = Verdict.OVER_LIMITS if broken else verdict_on(best, check)
         return Choice(sensor, verdict, cost, broken, max(used.values()), best, request, check)
 
     def _level_of(self, pixel_m: float) -> float:
@@ -184,7 +184,8 @@ def _sizes_used(curve: Curve, sizes: dict[str, float]) -> dict[str, float]:
     return {band: sizes[band] for band in bands} if len(bands) == curve.n_bands and set(bands) <= set(sizes) else {}
 
 
-def _verdict(predicted: Estimate, check: Check | None) -> Verdict:
+def verdict_on(predicted: Estimate, check: Check | None) -> Verdict:
+    """Give the verdict on a sensor that is within the limits: by its finished check, or else by the prediction."""
     if not check or not check.finished:
         return Verdict.CANDIDATE if predicted.reaches else Verdict.SHORT
     if not check.estimate.reaches:
