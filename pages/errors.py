@@ -8,14 +8,13 @@ from pages.widgets.choices import choose, choose_dataset
 from pages.widgets.dataset_map import choose_view
 from pages.widgets.error_map import choose_baseline, error_map
 from pages.widgets.frame import open_tab
-from pages.widgets.run_picker import pick_run, run_heading, trained_run
+from pages.widgets.run_picker import pick_run, trained_run
 from pages.widgets.text import plain
 
 with st.sidebar:
     dataset = choose_dataset(Workspace(), with_samples=True)
     picked = pick_run(dataset)
-name, configuration = run_heading(dataset, picked)
-st.subheader(plain(f"Errors of {configuration} on {name}"), anchor=False)
+st.subheader(plain(f"Errors of {picked} on {picked.sweep.dataset_label}"), anchor=False)
 run = trained_run(picked, needs_weights=False)
 
 with st.sidebar:

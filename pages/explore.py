@@ -8,7 +8,7 @@ from bandwise.metrics.scores import SCORES
 from pages.widgets.choices import choose_dataset
 from pages.widgets.dataset_map import choose_view
 from pages.widgets.job_panel import job_for
-from pages.widgets.run_picker import pick_run, run_heading, trained_run
+from pages.widgets.run_picker import pick_run, trained_run
 from pages.widgets.run_scores import capitalised, run_scores
 from pages.widgets.text import figure, plain
 
@@ -47,10 +47,9 @@ with st.sidebar:
         help="Fetches OpenStreetMap tiles, which tells its servers where you are looking.",
     )
 
-name, configuration = run_heading(dataset, picked)
 gsd_m = view.scene.gsd_m if view else None
 size = f" · {gsd_m * 2**picked.configuration.level:.3g} m" if gsd_m else ""
-st.subheader(plain(f"{name} · {configuration}{size}"), anchor=False)
+st.subheader(plain(f"{picked.sweep.dataset_label} · {picked}{size}"), anchor=False)
 run = trained_run(picked, needs_weights=not dataset.is_cross_validated)
 run_scores(dataset, picked, run)
 if view is None and not run.errors().has_map:
@@ -96,7 +95,7 @@ with side:
     st.table(in_view, border="horizontal")
     if dataset.samples:
         st.caption("Point at a dot for its label and its held-out class.")
-    if view.has_imagery:
+    if explored.has_model or not dataset.samples:
         st.markdown("**Pixel**")
         if clicked:
             facts = explored.pixel(*clicked, threshold)

@@ -227,6 +227,8 @@ def test_a_run_on_samples_has_dots_a_comparison_and_an_export(workspace, tmp_pat
     assert "Test samples" in bandwise("compare", fewer.id).out
     with pytest.raises(InputError, match="no boundaries"):
         errors.zones()
+    dataset.perform(RunChoice(fewer.sweep, fewer.configuration, fewer.seed).request)
+    assert fewer.explore().pixel(3, 3)["prediction"] in dataset.legend.names
 
     monkeypatch.setattr(views, "SERIES_BYTES", 4 * 28 * 32**2)
     assert [view.window.shape for view in views.View.of_scene(dataset, dataset.scenes[0].name).values()] == [

@@ -11,8 +11,6 @@ from pages.widgets.choices import LEVEL_HELP, choose, choose_shared, reset_with
 from pages.widgets.job_panel import wait_for_results
 from pages.widgets.text import plain
 
-Picked = RunChoice
-
 TRAINING_HELP = (
     "The sweep: scratch trains every run from random weights, and warm tunes one parent. optics adds a real sensor's "
     "blur and noise. Then come its budget and its id."
@@ -39,16 +37,6 @@ def pick_run(dataset: Dataset) -> RunChoice:
     seed = choose_shared("Seed", seeds, "seed", help="Of the random start.") if len(seeds) > 1 else seeds[0]
     navigation.remember(bands=list(bands), level=level, sweep_of=(sweep.id, dataset.name))
     return RunChoice(sweep, Configuration(bands, level, sweep.degradation or "resample", dates), seed)
-
-
-def run_heading(dataset: Dataset, picked: RunChoice) -> tuple[str, str]:
-    """Word a choice's dataset and its configuration for a page's heading."""
-    name, configuration = f"{dataset.name} (synthetic)" if dataset.synthetic else dataset.name, picked.configuration
-    if not dataset.samples:
-        return name, str(configuration)
-    bands = "all bands" if configuration.bands == dataset.bands else configuration.label
-    dates = f"{len(configuration.dates)} of the dates" if configuration.dates else "all dates"
-    return name, f"{picked.sweep.model} with {bands} and {dates}"
 
 
 def link_parameters(run: Run) -> dict[str, str | list[str]]:
@@ -112,13 +100,13 @@ def _dates_name(dates: tuple[date, ...]) -> str:
 
 
 def _offer_to_train(picked: RunChoice, needs_weights: bool) -> None:
-    workspace, configuration, under_way = picked.sweep.workspace, picked.configuration, picked.jobs()
+    workspace, under_way = picked.sweep.workspace, picked.jobs()
     if under_way and under_way[0].priority == Priority.AWAITED:
-        st.info(plain(f"Training {configuration}. The map appears when it is done."))
+        st.info(plain(f"Training {picked}. The map appears when it is done."))
     else:
         state = "has no stored weights" if picked.run else "is not trained yet"
         coming = " A running sweep will come to it." if under_way else ""
-        st.info(plain(f"{configuration} {state}.{coming}"))
+        st.info(plain(f"{picked} {state}.{coming}"))
         if st.button("Train it now", type="primary"):
             workspace.submit(picked.request, Priority.AWAITED)
             st.rerun()
@@ -126,7 +114,8 @@ def _offer_to_train(picked: RunChoice, needs_weights: bool) -> None:
             shown = {"bands": list(best.bands), "level": best.level, "seed": best.seed}
             shown["dates"] = _dates_name(best.configuration.dates)
             which = "a trained run" if best.sweep.samples else "the best trained run"
-            st.button(plain(f"Or show {which}, {best.configuration}"), on_click=st.session_state.update, args=(shown,))
+            label = plain(f"Or show {which}, {RunChoice(best.sweep, best.configuration, picked.seed)}")
+            st.button(label, on_click=st.session_state.update, args=(shown,))
     if under_way:
         wait_for_results(workspace, lambda: next(iter(picked.jobs()), None))
     elif (last := workspace.job_for(picked.request)) and last.failure:

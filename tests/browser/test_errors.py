@@ -103,7 +103,10 @@ def test_a_wrong_sample_is_a_dot_at_its_place_on_both_pages(app, home, page, tmp
         expect(page.get_by_text("from a model that did not see its label")).to_be_visible()
         settle(page)
         centre = centre_on(frame, [wrong.geometry.y, wrong.geometry.x], 20)
-        page.mouse.move(*centre, steps=3)
+        # Leaflet looks for a dot under the pointer only every 32 ms.
+        for offset in (2, 1, 0):
+            page.wait_for_timeout(300)
+            page.mouse.move(centre[0] + offset, centre[1])
         expect(any_map_frame(page).get_by_text(f"{wrong['label']}; held out: {wrong['predicted']}")).to_be_visible()
         assert colour_at(page, *centre) == colours.WRONG_CLASS
     page.get_by_role("tab", name="Samples").click()

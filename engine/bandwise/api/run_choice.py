@@ -116,6 +116,14 @@ class RunChoice:
         ranked = sorted(self.sweep.runs, key=lambda run: -(run.scores.iou_val or 0))
         return next((run for run in ranked if run.has_weights or not needs_weights), None)
 
+    def __str__(self) -> str:
+        configuration = self.configuration
+        if not self.sweep.samples:
+            return str(configuration)
+        has_all = configuration.bands == self.sweep.workspace.dataset(self.sweep.dataset).bands
+        dates = f"{len(configuration.dates)} of the dates" if configuration.dates else "all dates"
+        return f"{self.sweep.model} with {'all bands' if has_all else configuration.label} and {dates}"
+
 
 def _stage_recipe(sweep: values.Sweep) -> StageRecipe:
     fields = json.loads(sweep.recipe or "{}")
