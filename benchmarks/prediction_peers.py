@@ -57,7 +57,7 @@ def terratorch_loop(network: torch.nn.Module, scaling: Scaling, pixels: np.ndarr
 
 if __name__ == "__main__":
     contender, run_id, image, out = sys.argv[1], sys.argv[2], Path(sys.argv[3]), Path(sys.argv[4])
-    modules = ["bandwise.mapping.mapper", "bandwise.models.network_model", *sys.argv[5:]]
+    modules = ["bandwise.mapping.mapper", "bandwise.models.network_model", "bandwise.models.pixel_model", *sys.argv[5:]]
     if contender == "terratorch":
         modules.append("terratorch")
     for module in modules:

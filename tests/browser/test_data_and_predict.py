@@ -4,8 +4,6 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from bandwise.core.requests import Study
-from bandwise.experiments.studies import make_dataset
 from tests.browser.driving import any_map_frame, map_frame, select, settle
 from tests.files import add_farm, read_band, write_farm
 
@@ -71,8 +69,7 @@ def test_a_dataset_is_replaced_by_a_cross_validated_one_only_when_asked(app, hom
 
 
 def test_a_dataset_of_samples_is_listed_and_deleted(app, home, page, real_data):
-    study = Study(samples=real_data / "points/chile.csv.gz", label_field="label", crops="Winter_crops")
-    name = make_dataset(home.store, study).name
+    name = home.crops(real_data / "points/chile.csv.gz", label_field="label", crops="Winter_crops").dataset.name
     page.goto(f"{app}/data?{urlencode({'data_tab': 'Your datasets', 'dataset': name})}")
     expect(page.get_by_text(re.compile(r"\d samples, bands"))).to_be_visible()
     expect(page.get_by_text("have no imagery to show")).to_be_visible()
