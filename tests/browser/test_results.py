@@ -54,9 +54,13 @@ def test_a_crop_run_shows_in_every_tab(app, home, page):
     dataset = next(sweep.dataset for sweep in home.sweeps() if sweep.samples)
     page.goto(f"{app}/results?only_dataset={dataset}")
     expect(page.locator(".heatmap-label").first).to_be_visible()
-    for tab, text in (("Leaderboard", "on held-out samples"), ("Crops", "Held-out accuracy"), ("Runs", "Select a row")):
+    for tab, text in (
+        ("Leaderboard", "samples, with its 95 %"),
+        ("Crops", "Held-out accuracy"),
+        ("Runs", "Select a row"),
+    ):
         page.get_by_role("tab", name=tab).click()
         expect(page.get_by_text(text)).to_be_visible()
     settle(page)
-    page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 35 * 1.5})
-    expect(page.get_by_text("on held-out samples")).to_be_visible()
+    page.get_by_test_id("stDataFrame").filter(visible=True).click(position={"x": 16, "y": 35 * 1.5})
+    expect(page.get_by_text("on held-out samples.").filter(visible=True)).to_be_visible()
