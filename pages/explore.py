@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from bandwise import Workspace
-from bandwise.analysis.explore import Exploration
-from bandwise.metrics.scores import SCORES
+from bandwise import SCORES, Exploration, Workspace
 from pages.widgets.choices import choose_dataset
 from pages.widgets.dataset_map import choose_view
 from pages.widgets.job_panel import job_for

@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from bandwise.core.access import Access
+from bandwise import Access
 
 POLICY_VIOLATION = 1008
 

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from bandwise import Workspace
-from bandwise.analysis.fits import Fit
+from bandwise import Fit, Workspace
 from pages.widgets.charts import show
 from pages.widgets.choices import choose, choose_sweep, follow_sweep, reset_with
 from pages.widgets.contour_drag import contour_drag

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from bandwise import PredictRequest, Priority, Workspace
-from bandwise.data.probing import Files
+from bandwise import Files, PredictRequest, Priority, Workspace
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose_dataset
 from pages.widgets.job_panel import job_panel

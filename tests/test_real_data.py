@@ -4,9 +4,7 @@ import json
 
 import numpy as np
 import pytest
-import rasterio
 
-from bandwise.core.windows import Window
 from bandwise.data.file_patterns import find_files
 from bandwise.data.finding import find_images
 from bandwise.data.reader import Reader

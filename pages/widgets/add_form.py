@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from bandwise import AddRequest, Dataset, Workspace
-from bandwise.data.probing import Files
-from bandwise.data.splitting import SCENE_SPLITS
+from bandwise import SCENE_SPLITS, AddRequest, Dataset, Files, Workspace
 from pages.widgets import file_inputs, navigation
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map

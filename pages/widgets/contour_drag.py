@@ -8,7 +8,7 @@ from pathlib import Path
 import streamlit as st
 from plotly.graph_objects import Figure
 
-from bandwise.analysis.fits import Fit
+from bandwise import Fit
 from pages import server
 from pages.widgets.text import plain
 

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from bandwise import CropRequest
-from bandwise.api.crops import CropStudy
+from bandwise import CropRequest, CropStudy
 from pages.widgets.charts import show
 from pages.widgets.crop_results import require_assessed, require_done, table
 from pages.widgets.text import plain, shown_errors

@@ -4,9 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from bandwise import Workspace
-from bandwise.api.crops import CropStudy
-from bandwise.core.requests import Study
+from bandwise import CropStudy, Study, Workspace
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose, synthetic_badge
 from pages.widgets.text import CONTROLS, glossary

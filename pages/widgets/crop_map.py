@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from bandwise import CropRequest
-from bandwise.api.crop_map import CropMap
-from bandwise.api.crops import CropStudy
+from bandwise import CropMap, CropRequest, CropStudy
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose
 from pages.widgets.crop_results import require_done, run_links, table

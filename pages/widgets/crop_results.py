@@ -3,9 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from bandwise import CropRequest
-from bandwise.analysis.crops.assessment import Assessment
-from bandwise.api.crops import CropStudy
+from bandwise import Assessment, CropRequest, CropStudy
 from pages.widgets import navigation
 from pages.widgets.charts import show
 from pages.widgets.choices import choose

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from bandwise import Configuration, Dataset
-from bandwise.analysis.views import View
+from bandwise import Configuration, Dataset, View
 from pages.widgets.choices import choose_shared
 
 

@@ -2,11 +2,7 @@
 
 import streamlit as st
 
-from bandwise import Dataset, Run
-from bandwise.analysis.errors.comparison import Comparison
-from bandwise.analysis.errors.inspection import Errors
-from bandwise.analysis.views import View
-from bandwise.data.render import Picture
+from bandwise import Comparison, Dataset, Errors, Picture, Run, View
 from pages.widgets.choices import choose
 from pages.widgets.error_panels import chosen_cell, flight_in, run_name, segments
 from pages.widgets.scene_map import Layer, scene_map

@@ -9,14 +9,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from bandwise.analysis.errors.comparison import Comparison
-from bandwise.analysis.errors.inspection import Errors
-from bandwise.analysis.errors.measures import Place
-from bandwise.analysis.views import View
-from bandwise.api.run_choice import RunChoice
-from bandwise.core.runs import Run as RunValue
-from bandwise.core.windows import Window
-from bandwise.metrics.scores import SCORES
+from bandwise import SCORES, Comparison, Errors, Place, Run, RunChoice, View, Window
 from pages.widgets.choices import reset_with
 from pages.widgets.scene_map import Flight
 from pages.widgets.tables import shaded_matrix
@@ -144,7 +137,7 @@ def segments(label: str, options: Collection[str], key: str) -> str:
     return chosen or first
 
 
-def run_name(run: RunValue, beside: RunValue) -> str:
+def run_name(run: Run, beside: Run) -> str:
     """Name a run by its configuration, and by its seed and its sweep where they differ from another run's."""
     parts = [run.short_name]
     if run.seed != beside.seed:

@@ -4,9 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from bandwise import Workspace
-from bandwise.core.requests import LabelSettings
-from bandwise.data.probing import Files
+from bandwise import Files, LabelSettings, Workspace
 from pages.widgets.text import CONTROLS
 
 

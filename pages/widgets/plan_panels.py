@@ -3,9 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from bandwise import Sweep, Workspace
-from bandwise.analysis.fits import Fit
-from bandwise.analysis.planning.plan import Plan
+from bandwise import Fit, Plan, Sweep, Workspace
 from pages.widgets.charts import show
 from pages.widgets.choices import choose, choose_sweep
 from pages.widgets.job_panel import job_for

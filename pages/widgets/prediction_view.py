@@ -4,8 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from bandwise import Workspace
-from bandwise.mapping.scoring import score
+from bandwise import Workspace, score
 from pages.widgets import file_inputs
 from pages.widgets.choices import reset_with
 from pages.widgets.scene_map import TileLayer, scene_map

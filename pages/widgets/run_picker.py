@@ -4,8 +4,7 @@ from datetime import date
 
 import streamlit as st
 
-from bandwise import Configuration, Dataset, Priority, Run, Sweep
-from bandwise.api.run_choice import RunChoice
+from bandwise import Configuration, Dataset, Priority, Run, RunChoice, Sweep
 from pages.widgets import navigation
 from pages.widgets.choices import LEVEL_HELP, choose, choose_shared, reset_with
 from pages.widgets.job_panel import wait_for_results

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from bandwise import Configuration, Dataset, Run
-from bandwise.api.run_choice import RunChoice
-from bandwise.metrics.scores import SCORES
+from bandwise import SCORES, Configuration, Dataset, Run, RunChoice
 from pages.widgets.text import figure, plain
 
 SHOWN = ("iou", "f1", "precision", "recall", "accuracy", "area_bias")

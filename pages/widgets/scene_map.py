@@ -14,10 +14,7 @@ from branca.element import MacroElement
 from jinja2 import Template
 from streamlit_folium import st_folium
 
-from bandwise.analysis.views import Dots
-from bandwise.core.windows import Window
-from bandwise.data.render import Picture
-from bandwise.data.web_map import MapFrame
+from bandwise import Dots, MapFrame, Picture, Window
 from pages import server
 
 HEIGHT = 580

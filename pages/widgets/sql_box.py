@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from bandwise import QueryError, Workspace
-from bandwise.store.query import Answer
+from bandwise import Answer, QueryError, Workspace
 from pages.widgets.text import plain
 
 

@@ -15,12 +15,7 @@ from bandwise.cli.output import in_flags, open_workspace, print_frame, print_jso
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bandwise.analysis.crops.areas import CropAreas
-    from bandwise.analysis.crops.assessment import Assessment
-    from bandwise.analysis.crops.experiments import Experiment, Tuning
-    from bandwise.analysis.crops.result import CropResult
-    from bandwise.api.crop_map import CropMap
-    from bandwise.api.crops import CropStudy
+    from bandwise import Assessment, CropAreas, CropMap, CropResult, CropStudy, Experiment, Tuning
 
 Result = TypeVar("Result", bound="CropResult")
 Task = Callable[..., None]
@@ -151,7 +146,7 @@ def apply(
     **settings: Any,
 ) -> None:
     """Map another series with a stored model."""
-    from bandwise.analysis.crops.areas import CropAreas
+    from bandwise import CropAreas
 
     with open_workspace() as workspace:
         cropland = out.parent / f"{out.stem}_cropland.tif"

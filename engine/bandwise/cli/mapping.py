@@ -91,7 +91,7 @@ def score(
 ) -> None:
     """Score a prediction raster against labels."""
     given = {keyword: value for keyword, value in locals().items() if value is not None and keyword != "json"}
-    from bandwise.mapping.scoring import score
+    from bandwise import score
 
     found = score(**given)
     values = {name: found.scores[name] for name in SCORES} | {name: getattr(found, name) for name in COUNTS}

@@ -15,7 +15,7 @@ from typer import Option
 import bandwise
 
 if TYPE_CHECKING:
-    from bandwise.core.access import Access
+    from bandwise import Access
 
 EVERY_INTERFACE = "0.0.0.0", "::"
 USUAL_PORTS = range(8501, 8601)
@@ -41,7 +41,7 @@ def _access(host: str, names: Sequence[str]) -> "Access":
     """Decide who may reach the app. A token of the user's own is required on loopback too."""
     import psutil
 
-    from bandwise.core.access import Access
+    from bandwise import Access
 
     token = Access.from_environment().token
     if token and not re.fullmatch(r"[\w-]{16,}", token, re.ASCII):
