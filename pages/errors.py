@@ -20,22 +20,24 @@ run = trained_run(picked, needs_weights=False)
 with st.sidebar:
     many = dataset.legend.count > 2
     focus = choose("Class", dataset.legend.names, "class", index=None, placeholder="All classes") if many else None
-    comparison = run.compare(choose_baseline(dataset, run), class_name=focus)
+    baseline = choose_baseline(dataset, run)
+    baseline_name = error_panels.run_name(baseline, run)
+    comparison = run.compare(baseline, class_name=focus)
     errors = comparison.errors
     view = choose_view(dataset) or (errors.first_view() if errors.has_map else None)
     opacity = st.slider("Opacity", 0.0, 1.0, 0.85, 0.05, key="opacity", bind="query-params")
 
-if comparison.baseline.run.id == run.id:
+if baseline.id == run.id:
     st.caption("Train another configuration, or choose another baseline, to see what changes.")
 else:
-    st.markdown(plain(f"The baseline is {error_panels.run_name(comparison.baseline.run, run)}. {comparison}"))
+    st.markdown(plain(f"The baseline is {baseline_name}. {comparison}"))
 if dataset.is_cross_validated:
     st.caption("These are held-out predictions, each from a model that did not see its label.")
 
 map_column, details = st.columns([4, 3], gap="medium")
 with map_column:
     if view:
-        error_map(comparison, view, opacity)
+        error_map(comparison, baseline_name, view, opacity)
     else:
         st.info("These samples have no coordinates, so there is no map.")
 with details:

@@ -43,11 +43,11 @@ def test_s2glc_has_its_known_ceilings_and_a_short_run_beats_a_per_pixel_forest(w
 )
 def test_from_files_to_an_error_map(workspace, real_data, name, bands, accuracy):
     dataset = add_real(workspace, real_data, name)
-    (run,) = sweep_runs(workspace, dataset=name, bands="+".join(dataset.bands), steps=80)
-    (view,) = views_of(dataset, scene_names(dataset)[0]).values()
-    errors = view.frame.project(infer(workspace, run["run_id"], view).picture("errors", 0.5).values)
-    assert (run["n_bands"], view.frame.on_earth) == (bands, True)
-    assert run["accuracy"] > accuracy
+    run = dataset.train(steps=80)
+    explored = run.explore(dataset.scenes[0].name)
+    errors = explored.view.frame.project(explored.picture("errors").values)
+    assert (run.n_bands, explored.view.frame.on_earth) == (bands, True)
+    assert run.scores.accuracy > accuracy
     assert 0 < (errors > 0).mean() < 0.4
 
 

@@ -22,9 +22,9 @@ def choose_baseline(dataset: Dataset, run: Run) -> Run:
     return runs[chosen or usual]
 
 
-def error_map(comparison: Comparison, view: View, opacity: float) -> None:
+def error_map(comparison: Comparison, baseline_name: str, view: View, opacity: float) -> None:
     """Show the errors, or how they differ between runs, with a control to choose which."""
-    layers, remark = _layers(segments("Map", MODES, "mode"), comparison, view, opacity)
+    layers, remark = _layers(segments("Map", MODES, "mode"), comparison, baseline_name, view, opacity)
     dataset, test = comparison.errors.dataset, view.held_out()["test"]
     scene_map(view.frame, layers, {} if dataset.is_cross_validated else {"test": test}, flight=flight_in(view))
     if dataset.samples:
@@ -34,9 +34,9 @@ def error_map(comparison: Comparison, view: View, opacity: float) -> None:
     st.caption(plain(remark))
 
 
-def _layers(mode: str, comparison: Comparison, view: View, opacity: float) -> tuple[list[Layer], str]:
+def _layers(mode: str, comparison: Comparison, theirs: str, view: View, opacity: float) -> tuple[list[Layer], str]:
     errors, baseline = comparison.errors, comparison.baseline
-    ours, theirs = run_name(errors.run, errors.run), run_name(baseline.run, errors.run)
+    ours = errors.run.short_name
 
     def over_imagery(of: Errors, name: str, picture: Picture, identity: object, pane: str = "pictures") -> list[Layer]:
         top = Layer(name, picture, (name, of.run.id, view.index, of.class_name, identity), opacity, pane=pane)

@@ -59,7 +59,7 @@ def overlap(comparison: Comparison, view: View | None) -> None:
     st.plotly_chart(chart, config=CHART_CONFIG)
     st.caption(
         plain(
-            f"The share of the errors of {run_name(baseline.run, baseline.run)} that recur in each run, over the whole "
+            f"The share of the errors of {baseline.run.short_name} that recur in each run, over the whole "
             "test set (Cheng et al. 2026). The yellow mark is what chance would give. In SQL: overlap_rates."
         )
     )
