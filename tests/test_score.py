@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from bandwise import InputError
+from bandwise import InputError, Scores
 from bandwise.core.assets import Grid
 from bandwise.core.legend import Legend
 from bandwise.data import writing
@@ -164,3 +164,19 @@ def test_a_crop_map_is_matched_with_labels_by_name(tmp_path):
     assert found.class_iou == {"(outside)": 0, "<b>rice": 100, "Maize": 60, "oats": 0}
     assert found.confusion().loc["Maize"].tolist() == [1, 0, 3, 1]
     assert "<b>rice" not in found._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "known, ending",
+    [
+        (
+            {"bootstrap_blocks": 30, "bootstrap_block_px": 64, "iou_low": 68, "iou_high": 72},
+            "72.0 (30 blocks of 64 px).",
+        ),
+        ({"bootstrap_blocks": 1}, "It has no interval: 1 block cannot outreach the errors' correlation."),
+        ({"iou_baseline": 40}, "IoU 70.0, where the baseline, a map of one class everywhere, scores 40.0."),
+        ({"iou": None, "bootstrap_blocks": 30}, "neither the labels nor the prediction hold the positive class."),
+    ],
+)
+def test_a_summary_says_only_what_is_known_of_the_iou(known, ending):
+    assert Scores(**{"iou": 70, **known}).summary.endswith(ending)

@@ -63,4 +63,4 @@ def _score_form(workspace: Workspace, prediction: Path) -> None:
         )
         rows = found.to_frame().itertuples(index=False)
         st.table({plain(name): figure(value, ".2f") for name, value in rows}, border="horizontal")
-        st.caption(plain(" ".join([found.summary, *found.notes])))
+        st.caption(plain(" ".join([found.scores.summary, *found.notes])))

@@ -25,7 +25,9 @@ def run_scores(dataset: Dataset, picked: RunChoice, run: Run) -> None:
             "normal" if score.sense else "off",
             help=f"{capitalised(score.meaning)}.",
         )
-    remarks = _scope_remarks(dataset, run)
+    scored = "all held-out samples" if dataset.samples else "the whole test set"
+    averaged = ", as means over the classes but for accuracy" if dataset.legend.count > 2 else ""
+    remarks = [f"In percent, on {scored}{averaged}.", run.scores.summary]
     if compared:
         spread = run.compare(compared).interval
         detail = f" (IoU {spread.low:+.1f} to {spread.high:+.1f}, seed noise included)" if spread else ""
@@ -44,17 +46,3 @@ def run_scores(dataset: Dataset, picked: RunChoice, run: Run) -> None:
 def capitalised(text: str) -> str:
     """Raise a text's first letter, and leave the rest as it is."""
     return text[:1].upper() + text[1:]
-
-
-def _scope_remarks(dataset: Dataset, run: Run) -> list[str]:
-    """Say what the scores are of, and give IoU's baseline and interval."""
-    scores, scored = run.scores, "all held-out samples" if dataset.samples else "the whole test set"
-    averaged = ", as means over the classes but for accuracy" if dataset.legend.count > 2 else ""
-    remarks = [f"In percent, on {scored}{averaged}."]
-    if scores.iou_baseline is not None:
-        remarks.append(f"The baseline, a map of one class everywhere, scores IoU {scores.iou_baseline:.1f}.")
-    size = f" of {scores.bootstrap_block_px} px" if scores.bootstrap_block_px else ""
-    blocks = f"{scores.bootstrap_blocks} blocks{size}"
-    if scores.iou_low is None:
-        return [*remarks, f"IoU has no interval: {blocks} are too few to outreach the errors' correlation."]
-    return [*remarks, f"IoU's 95 % interval is {scores.iou_low:.1f} to {scores.iou_high:.1f} ({blocks})."]

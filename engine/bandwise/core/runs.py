@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple
 
 from bandwise.core.configuration import Configuration
+from bandwise.core.text import counted
 
 Source = Literal["local", "reference", "published"]
 SOURCES: tuple[Source, ...] = "local", "reference", "published"
@@ -39,6 +40,23 @@ class Scores:
     small_parcel_recall: float | None = None
     bootstrap_blocks: int | None = None
     bootstrap_block_px: int | None = None
+
+    @property
+    def summary(self) -> str:
+        """The IoU in a sentence or two, with its baseline and its interval."""
+        if self.iou is None:
+            return "IoU is undefined, since neither the labels nor the prediction hold the positive class."
+        lead = f"IoU {self.iou:.1f}"
+        if self.iou_baseline is not None:
+            lead += f", where the baseline, a map of one class everywhere, scores {self.iou_baseline:.1f}"
+        if self.bootstrap_blocks is None:
+            return f"{lead}."
+        blocks = counted(self.bootstrap_blocks, "block")
+        if self.bootstrap_block_px:
+            blocks += f" of {self.bootstrap_block_px} px"
+        if self.iou_low is None:
+            return f"{lead}. It has no interval: {blocks} cannot outreach the errors' correlation."
+        return f"{lead}. Its 95 % interval is {self.iou_low:.1f} to {self.iou_high:.1f} ({blocks})."
 
     def __getitem__(self, name: str) -> float | None:
         return getattr(self, name)

@@ -67,18 +67,6 @@ class MapScore:
         """The true negatives."""
         return self._binary_count(truth=0, predicted=0)
 
-    @property
-    def summary(self) -> str:
-        """The IoU in a sentence or two, with its baseline and its interval."""
-        scores = self.scores
-        if scores.iou is None:
-            return "IoU is undefined, since neither the labels nor the prediction hold the positive class."
-        lead = f"IoU {scores.iou:.1f}, where the best map of one class scores {scores.iou_baseline:.1f}."
-        evidence = f"{scores.bootstrap_blocks} blocks of {scores.bootstrap_block_px} px"
-        if scores.iou_low is None:
-            return f"{lead} It has no interval: {evidence} are too few to outreach the errors' correlation."
-        return f"{lead} Its 95 % interval is {scores.iou_low:.1f} to {scores.iou_high:.1f} ({evidence})."
-
     def to_frame(self) -> "pd.DataFrame":
         """Return each score, and each class's IoU, as a row of `score` and `value`. All but kappa are in percent."""
         import pandas as pd
@@ -102,7 +90,7 @@ class MapScore:
         return f"<MapScore on {self.scored:,} labels{iou}>"
 
     def _repr_html_(self) -> str:
-        return as_html(self.summary, self.to_frame(), *self.notes)
+        return as_html(self.scores.summary, self.to_frame(), *self.notes)
 
 
 class _Pairs(NamedTuple):
