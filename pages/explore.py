@@ -59,8 +59,9 @@ with st.spinner("Running the model"):
     from pages.widgets.scene_map import Layer, scene_map
 
     explored = run.explore(view)
+    view = explored.view
     # A model of a time series takes seconds, and only its prediction needs it.
-    view, inference = explored.view, explored.inference if "prediction" in shown or not dataset.samples else None
+    inference = explored.inference if "prediction" in shown or not dataset.samples else None
 layers = [
     Layer(
         layer,

@@ -7,6 +7,7 @@ from pages.widgets import plan_panels
 from pages.widgets.choices import follow_sweep
 from pages.widgets.frame import open_tab
 from pages.widgets.sweep_choices import choose_score, choose_target, sweep_provenance
+from pages.widgets.tables import download
 from pages.widgets.text import plain
 
 USUAL_AREA_KM2 = 100.0
@@ -33,9 +34,8 @@ with st.sidebar:
     gsd = None if sweep.native_gsd_m else amount("The dataset's pixel size, m", "native")
 
 plan = sweep.plan(target, score=score, area=area, budget=budget, revisit=revisit, free=free, gsd=gsd)
-st.sidebar.download_button(
-    "Report", plan.to_html, "plan.html", "text/html", on_click="ignore", icon=":material/download:"
-)
+with st.sidebar:
+    download("Report", plan.to_html, "plan.html", mime="text/html")
 heading.subheader(plain(plan), anchor=False)
 verdict = "\n\n".join(map(plain, plan.verdict))
 if plan.recommendation:

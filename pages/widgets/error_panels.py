@@ -10,23 +10,22 @@ import pandas as pd
 import streamlit as st
 
 from bandwise import SCORES, Comparison, Errors, Place, Run, RunChoice, View, Window
+from pages.widgets.charts import show
 from pages.widgets.choices import reset_with
 from pages.widgets.scene_map import Flight
-from pages.widgets.tables import shaded_matrix
+from pages.widgets.tables import download, shaded_matrix
 from pages.widgets.text import figure, glossary, plain
 
 PLACES_IN_A_ROW, PLACES_SHOWN = 3, 6
 ACROSS: dict[str, Literal["bands", "levels", "all"]] = {"Band subsets": "bands", "Levels": "levels", "All runs": "all"}
-CHART_CONFIG = {"displaylogo": False}
 
 
 def worst_first(comparison: Comparison, view: View) -> None:
     """Show the worst places, each a click from the map, and offer the scene's errors as files."""
     errors = comparison.errors
     with st.container(horizontal=True, vertical_alignment="center"):
-        places = errors.worst_places(
-            "tiles" if segments("Rank", ("Patches", "Tiles"), "rank") == "Tiles" else "patches"
-        )
+        by_tiles = segments("Rank", ("Patches", "Tiles"), "rank") == "Tiles"
+        places = errors.worst_places("tiles" if by_tiles else "patches")
         if not st.toggle("Show 24", key="more", bind="query-params"):
             places = places[:PLACES_SHOWN]
     if not places:
@@ -56,7 +55,7 @@ def overlap(comparison: Comparison, view: View | None) -> None:
     if (chart := baseline.overlap_figure(across)) is None:
         st.info("The baseline's sweep has no other run of this kind yet.")
         return
-    st.plotly_chart(chart, config=CHART_CONFIG)
+    show(chart)
     st.caption(
         plain(
             f"The share of the errors of {baseline.run.short_name} that recur in each run, over the whole "
@@ -101,7 +100,7 @@ def threshold(comparison: Comparison, view: View) -> None:
     if not (best := errors.suggested_threshold()):
         st.info("A multi-class run takes the likeliest class, so it has no threshold.")
         return
-    st.plotly_chart(errors.threshold_figure(), config=CHART_CONFIG)
+    show(errors.threshold_figure())
     st.caption(
         f"IoU on the validation set is highest at {best.threshold:.2f}. On the test set that gives IoU "
         f"{figure(best.iou)}, against {figure(errors.run.scores.iou)} at 0.5."
@@ -170,12 +169,10 @@ def _download(
     label: str, errors: Errors, kind: Literal["overlay", "patches", "samples"], view: View | None = None
 ) -> None:
     scene = view.index if view else 0
-    st.download_button(
+    download(
         label,
         partial(errors.export_bytes, kind, scene),
         errors.export_name(kind, scene),
-        on_click="ignore",
-        icon=":material/download:",
         help="Of this scene" if view else None,
         disabled=view is not None and not view.scene.test,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
 import streamlit as st
 
@@ -9,7 +10,7 @@ from bandwise import Job, Priority, Request, Workspace
 from pages.widgets.text import plain, shown_errors
 
 SHOWN_JOBS = 4
-COLOURS: dict = {
+COLOURS: dict[str, Literal["gray", "blue", "green", "red"]] = {
     "queued": "gray",
     "running": "blue",
     "done": "green",
@@ -31,7 +32,9 @@ def job_panel(workspace: Workspace, kind: type[Request]) -> None:
             _job(workspace, job)
     # The rest of the page shows what finished jobs have made.
     ended = {job.id for job in listed if not job.is_active}
-    known, st.session_state[f"ended_{kind.__name__}"] = st.session_state.get(f"ended_{kind.__name__}", ended), ended
+    key = f"ended_{kind.__name__}"
+    known = st.session_state.get(key, ended)
+    st.session_state[key] = ended
     if ended - known:
         st.rerun()
 

@@ -2,16 +2,15 @@
 
 import streamlit as st
 
-from bandwise import Sweep
+import bandwise
 from pages.widgets.charts import show
 from pages.widgets.choices import choose
 
-CURVES = {"validation_score": "Validation IoU, %", "validation_loss": "Validation loss", "loss": "Training loss"}
 
-
-def learning_curves(sweep: Sweep) -> None:
+def learning_curves(sweep: bandwise.Sweep) -> None:
     """Offer a sweep's curves, and warn of the runs that had not converged."""
-    figure = sweep.learning_curves(choose("Curve", list(CURVES), "curve", CURVES.__getitem__, width=260))
+    curves = bandwise.Overview.CURVES  # Here, so that the form above paints before pandas has loaded.
+    figure = sweep.learning_curves(choose("Curve", list(curves), "curve", curves.__getitem__, width=260))
     if not figure.data:
         st.caption("These runs have no learning curves.")
         return

@@ -8,6 +8,7 @@ from bandwise import Workspace, score
 from pages.widgets import file_inputs
 from pages.widgets.choices import reset_with
 from pages.widgets.scene_map import TileLayer, scene_map
+from pages.widgets.tables import download
 from pages.widgets.text import CONTROLS, figure, plain, shown_errors
 
 LARGEST_DOWNLOAD = 200e6
@@ -34,9 +35,7 @@ def prediction_view(workspace: Workspace) -> None:
     with st.container(horizontal=True):
         for kind, path in mapped.outputs.items():
             if path.exists() and path.stat().st_size < LARGEST_DOWNLOAD:
-                st.download_button(
-                    kind.capitalize(), path.read_bytes, path.name, on_click="ignore", icon=":material/download:"
-                )
+                download(kind.capitalize(), path.read_bytes, path.name)
     st.markdown("**Score it**")
     with shown_errors():
         _score_form(workspace, mapped.path)

@@ -9,7 +9,7 @@ from bandwise import Run, Sweep, Workspace
 from pages.widgets.charts import show
 from pages.widgets.choices import choose, follow_sweep
 from pages.widgets.run_picker import link_parameters
-from pages.widgets.sweep_choices import sweep_provenance
+from pages.widgets.sweep_choices import sources_caption, sweep_provenance
 from pages.widgets.text import plain
 
 LISTED_ROWS = 5000
@@ -133,7 +133,7 @@ def _details(run: Run) -> None:
     if sweep.has_imagery:
         query = link_parameters(run)
         st.page_link("pages/explore.py", label="Open in Explore", icon=":material/map:", query_params=query)
-    st.caption(plain(" ".join(filter(None, (f"Scores: {sweep.convention}.", sweep.note, sweep.citation)))))
+    sources_caption(sweep)
     for column, table in zip(st.columns(2), (run.class_scores(), run.scene_scores()), strict=True):
         if not table.empty:
             with column:

@@ -48,15 +48,10 @@ def link_parameters(run: Run) -> dict[str, str | list[str]]:
         "seed": str(run.seed),
     }
     if not run.sweep.samples:
-        query["level"] = level_name(run.level)
+        query["level"] = f"{run.level:g}"
     elif run.configuration.dates:
         query["dates"] = _dates_name(run.configuration.dates)
     return query
-
-
-def level_name(level: float) -> str:
-    """Write a level as its control and the URL show it."""
-    return f"{level:g}"
 
 
 def trained_run(picked: RunChoice, needs_weights: bool = True) -> Run:
@@ -78,7 +73,7 @@ def _choose_level(sweep: Sweep) -> float:
         levels,
         default=0.0,
         required=True,
-        format_func=level_name,
+        format_func="{:g}".format,
         key="level",
         bind="query-params",
         help=LEVEL_HELP,

@@ -1,25 +1,21 @@
 """Query the results."""
 
-from collections.abc import Mapping
-
 import streamlit as st
 
 from bandwise import Answer, QueryError, Workspace
+from pages.widgets.tables import download
 from pages.widgets.text import plain
 
 
 def sql_box(workspace: Workspace) -> None:
     """Show the query box with its examples, the answer and the schema."""
     examples, limits = workspace.results.EXAMPLE_QUERIES, workspace.results.query_limits
-    st.selectbox(
-        "Examples",
-        examples,
-        index=None,
-        key="example",
-        on_change=_take_example,
-        args=(examples,),
-        placeholder="Start from one",
-    )
+
+    def take_example() -> None:
+        if example := st.session_state["example"]:
+            st.session_state["sql"] = examples[example]
+
+    st.selectbox("Examples", examples, index=None, key="example", on_change=take_example, placeholder="Start from one")
     sql = st.text_area("Query", next(iter(examples.values())), height=170, key="sql", bind="query-params")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Run query", type="primary")
@@ -35,11 +31,6 @@ def sql_box(workspace: Workspace) -> None:
         st.table(workspace.results.schema().map(plain).set_index("table"))
 
 
-def _take_example(examples: Mapping[str, str]) -> None:
-    if example := st.session_state["example"]:
-        st.session_state["sql"] = examples[example]
-
-
 @st.cache_resource(max_entries=4, show_spinner="Running the query", hash_funcs={Workspace: repr})
 def _answer(workspace: Workspace, sql: str, version: object) -> Answer:
     return workspace.query(sql)
@@ -51,19 +42,6 @@ def _show(answer: Answer) -> None:
         st.warning(f"The answer was cut at {table.num_rows:,} rows, in the downloads too.")
     st.dataframe(table, hide_index=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.download_button(
-            "CSV",
-            lambda: answer.to_csv().encode("utf-8-sig"),
-            "results.csv",
-            "text/csv",
-            on_click="ignore",
-            icon=":material/download:",
-        )
-        st.download_button(
-            "Parquet",
-            answer.to_parquet,
-            "results.parquet",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        download("CSV", lambda: answer.to_csv().encode("utf-8-sig"), "results.csv", mime="text/csv")
+        download("Parquet", answer.to_parquet, "results.parquet")
         st.caption("1 row" if table.num_rows == 1 else f"{table.num_rows:,} rows")

@@ -44,5 +44,10 @@ def sweep_provenance(sweep: Sweep, convention: str | None = None) -> None:
         st.warning("The dataset has changed since this sweep was run.")
     if audit := sweep.audit():
         st.info(plain(audit), icon=":material/fact_check:")
+    sources_caption(sweep, convention)
+
+
+def sources_caption(sweep: Sweep, convention: str | None = None) -> None:
+    """Give the convention of a sweep's scores, with its note and its citation."""
     remarks = f"Scores: {convention or sweep.convention}.", sweep.note, sweep.citation
     st.caption(plain(" ".join(filter(None, remarks))))

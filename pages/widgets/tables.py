@@ -1,11 +1,16 @@
-"""Tables that several pages show."""
+"""Tables and download buttons that several pages show."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import streamlit as st
+
+
+def download(label: str, contents: Callable[[], bytes | str], name: str, **options: Any) -> None:
+    """Offer a file whose contents are made only when it is asked for, without rerunning the page."""
+    st.download_button(label, contents, name, on_click="ignore", icon=":material/download:", **options)
 
 
 def shaded_matrix(counts: Any, names: Sequence[str], **options: Any) -> None:

@@ -1,7 +1,9 @@
 """One sweep at a glance: its heat map, its scores by number of bands, and its learning curves."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import pandas as pd
 import plotly.express as px
@@ -24,6 +26,8 @@ _SHOWN = tuple(dict.fromkeys(["iou", "iou_val", *SCORES]))
 @dataclass(frozen=True, repr=False)
 class Overview:
     """A sweep's scores by configuration, averaged over seeds and never over dates, as `Sweep.overview` returns them."""
+
+    CURVES: ClassVar[Mapping[str, str]] = CURVES
 
     store: Store
     sweep: Sweep
