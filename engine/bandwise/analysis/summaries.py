@@ -67,7 +67,7 @@ class Results:
     def runs(
         self,
         sweeps: Sequence[Sweep] | None = None,
-        bands: Sequence[str] = (),
+        bands: str | Sequence[str] = (),
         levels: Sequence[float] = (),
         limit: int | None = None,
     ) -> pd.DataFrame:

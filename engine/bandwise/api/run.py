@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bandwise.api import notebook
 from bandwise.core import runs as values
 from bandwise.core.requests import PredictRequest
+from bandwise.core.text import as_html
 from bandwise.errors import InputError
 from bandwise.store import details
 from bandwise.store.run_files import RunFolder
@@ -146,4 +146,4 @@ class Run(values.Run):
         remarks = [f"Scores in percent: {self.sweep.convention}."]
         if self.converged is False:
             remarks.append("Training had not converged, so more steps would raise them.")
-        return notebook.as_html(f"Run {self.id}: {self}", table, *remarks)
+        return as_html(f"Run {self.id}: {self}", table, *remarks)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bandwise.api import notebook
 from bandwise.api.run import Run
 from bandwise.core import runs as values
+from bandwise.core.text import as_html
 from bandwise.store import database, housekeeping, results
 
 # The analyses are imported where they are used, so that each command waits only for its own.
@@ -135,4 +135,4 @@ class Sweep(values.Sweep):
     def _repr_html_(self) -> str:
         shown = ["run_id", "bands", "level", "gsd_m", "seed", "iou", "iou_low", "iou_high", "iou_baseline", "iou_val"]
         table = self.to_frame()[shown].dropna(axis="columns", how="all")
-        return notebook.as_html(self, table, f"Scores: {self.convention}.")
+        return as_html(self, table, f"Scores: {self.convention}.")

@@ -10,7 +10,7 @@ from PIL import Image
 
 from bandwise.analysis import views
 from bandwise.analysis.errors import export, measures
-from bandwise.analysis.errors.inspection import OVERLAP_COLUMNS, Errors
+from bandwise.analysis.errors.inspection import Errors
 from bandwise.analysis.fits import by_configuration, seed_spread
 from bandwise.analysis.views import View
 from bandwise.core import colours
@@ -78,7 +78,8 @@ class Comparison:
     @property
     def changes(self) -> Changes:
         """What became of the baseline's errors, and how many are new."""
-        (ours, both), (_, theirs) = sum(self._recurrence.shared.values(), np.zeros((2, 2), int)).tolist()
+        shared = sum(self._recurrence.shared.values(), np.zeros((2, 2), int)).tolist()
+        ours, theirs, both = shared[0][0], shared[1][1], shared[0][1]
         return Changes(theirs - both, ours - both, both)
 
     def overlap(self) -> "pd.DataFrame":
@@ -89,7 +90,8 @@ class Comparison:
 
     def picture(self, view: View) -> Picture:
         """Draw what was fixed, what broke and what stayed wrong in a view."""
-        now, before = (np.not_equal(*each.classes(view)).view(np.uint8) for each in (self.errors, self.baseline))
+        now = np.not_equal(*self.errors.classes(view)).view(np.uint8)
+        before = np.not_equal(*self.baseline.classes(view)).view(np.uint8)
         return self.errors.layer(view, Picture(before + 2 * now, list(CHANGES.items()), list(CHANGES.values())))
 
     def overlaid(self, view: View | None = None) -> Image.Image:
@@ -112,7 +114,7 @@ class Comparison:
             "suggested_threshold": threshold._asdict() if threshold else None,
         }
         if self.whole_sweep:
-            found["sweep_overlap"] = _records(OVERLAP_COLUMNS, self.baseline.overlap_rows())
+            found["sweep_overlap"] = [row._asdict() for row in self.baseline.overlap_rows()]
             found["persistence"] = dict(zip(PERSISTENCE_COLUMNS, self.baseline.persistence(), strict=True))
         return found
 

@@ -55,7 +55,7 @@ def patches(held: HeldOutSet, run: RunFolder, scenes: Sequence[int]) -> "GeoData
 
 
 def place_columns(held: HeldOutSet) -> tuple[str, ...]:
-    """Name what `place_row` gives."""
+    """Return the names of the columns of `place_row`."""
     return "error", held.area_unit, "scene", "row", "col", "height", "width"
 
 
@@ -83,7 +83,8 @@ def samples(held: HeldOutSet, run: RunFolder) -> "GeoDataFrame":
 
     from bandwise.store.samples import load
 
-    split, ((scene, window),) = load(held.store, held.dataset), held.pieces
+    split = load(held.store, held.dataset)
+    scene, window = held.pieces[0]
     places = split.samples.places
     errors = render.errors(held.truth(scene, window), held.predicted(run, scene, window), held.is_binary)
     # UNLABELLED is -1, and so picks the None at the end.

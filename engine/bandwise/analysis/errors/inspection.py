@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 
 THUMBNAIL_SIDE = 192
 SMALLEST_CONTEXT, LARGEST_CONTEXT = 48, 1024
-OVERLAP_COLUMNS = ("bands", "n_bands", "level", *Overlap._fields)
 
 Ranking = Literal["patches", "tiles"]
 Across = Literal["bands", "levels", "all"]
@@ -54,6 +53,19 @@ class Threshold(NamedTuple):
     iou: float | None
     precision: float | None
     recall: float | None
+
+
+class SweepOverlap(NamedTuple):
+    """An `Overlap`, after the configuration of the run that repeats the errors."""
+
+    bands: str
+    n_bands: int | None
+    level: float
+    run_id: str
+    baseline_id: str
+    error: str
+    ror: float | None
+    chance: float | None
 
 
 class Persistence(NamedTuple):
@@ -203,15 +215,16 @@ class Errors:
             raise InputError("This run takes the likeliest class, so it has no threshold.")
         return charts.thresholds(self.thresholds(), best.threshold)
 
-    def overlap_rows(self) -> list[tuple[object, ...]]:
+    def overlap_rows(self) -> list[SweepOverlap]:
         """List the rows of `overlap`, without loading pandas."""
-        return [(run.configuration.label, run.n_bands, run.level, *rate) for run, rate in self._overlap_rates()]
+        rates = self._overlap_rates()
+        return [SweepOverlap(run.configuration.label, run.n_bands, run.level, *rate) for run, rate in rates]
 
     def overlap(self) -> "pd.DataFrame":
         """Return the percentage of its errors that each other configuration repeats (`ror`), and that of chance."""
         import pandas as pd
 
-        return pd.DataFrame(self.overlap_rows(), columns=OVERLAP_COLUMNS)
+        return pd.DataFrame(self.overlap_rows(), columns=SweepOverlap._fields)
 
     def overlap_figure(self, across: Across = "all") -> "go.Figure | None":
         """Chart `overlap` across the other `bands` at its level, its bands' other `levels`, or `all` runs, if any."""
@@ -349,7 +362,8 @@ class Errors:
         """List the other `siblings`, each with the share of this run's errors of one kind that it repeats."""
         others = {run.id: run for run in self.siblings if run.id != self.run.id}
         rates = recurrence.recurrence(self.test_set, self._sibling_folders).rates()
-        return [(others[rate.run_id], rate) for rate in rates if rate.baseline_id == self.run.id != rate.run_id]
+        of_its_errors = [rate for rate in rates if rate.baseline_id == self.run.id]
+        return [(others[rate.run_id], rate) for rate in of_its_errors if rate.run_id in others]
 
     def _piece(self, view: View) -> tuple[int, Window]:
         return self.test_set.pieces[0] if self.dataset.samples else (view.index, view.window)

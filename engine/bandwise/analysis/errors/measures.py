@@ -126,10 +126,8 @@ def by_parcel_size(held: HeldOutSet, run: RunFolder) -> list[ParcelSize]:
         area, right = np.bincount(sizes, objects.areas, len(names)), np.bincount(sizes, shared, len(names))
         return [count.tolist(), listed(percent(right, area)), listed(percent(area - right, (area - right).sum()))]
 
-    true, predicted = (
-        columns(parcels.true, parcels.overlaps.sum(0)),
-        columns(parcels.predicted, parcels.overlaps.sum(1)),
-    )
+    true = columns(parcels.true, parcels.overlaps.sum(0))
+    predicted = columns(parcels.predicted, parcels.overlaps.sum(1))
     return [ParcelSize(*row) for row in zip(names, *true, *predicted, strict=True)]
 
 

@@ -1,4 +1,4 @@
-"""A plan's charts."""
+"""Draw a plan's scores against their cost, and what each band is worth."""
 
 from collections.abc import Sequence
 from html import escape

@@ -123,7 +123,8 @@ class Curves:
         weights = curve.weights(np.array(levels))
         scores = weights @ [point.score for point in self.points]
         validation = weights @ [point.score if point.validation is None else point.validation for point in self.points]
-        margins, spreads = target.margin(validation), [[None] * 3] * len(levels)
+        margins = target.margin(validation)
+        spreads = [(None, None, None) for _ in levels]
         if self.draws is not None:
             used = weights.any(0)
             defined = self.draws[np.isfinite(self.draws[:, used]).all(1)]

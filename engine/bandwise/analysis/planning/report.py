@@ -24,7 +24,7 @@ class _Map(NamedTuple):
 
 
 def render(plan: Plan) -> str:
-    """Fill report.html in."""
+    """Return a plan's report, made from the template report.html."""
     figures = {
         "Score against data volume": plan.volume_figure(),
         "Score against cost": plan.cost_figure(),

@@ -24,7 +24,8 @@ def goal(plan: "Plan") -> str:
 
 def verdict(plan: "Plan") -> list[str]:
     """Conclude on the sensor, and on the configuration."""
-    best, caveat = plan.options[0], "On synthetic data: " if plan.sweep.synthetic else ""
+    best = plan.options[0]
+    caveat = "On synthetic data: " if plan.sweep.synthetic else ""
     size = f"{size_m:.3g} m" if (size_m := plan.pixel_m(best)) else f"level {best.level:g}"
     opening = f"The least data that reaches {goal(plan)} is"
     if not best.reaches:
