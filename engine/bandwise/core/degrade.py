@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its subpackages load on first use, so reading stored results does not wait for them.
 
 from bandwise.core.optics import Optics
 from bandwise.core.protocols import Imagery, Patch, Source
@@ -177,7 +177,7 @@ def _shrink(
 
 def _weights(
     kernel: Kernel, start: int, size: int, native: int, native_size: int, factor: float, reach: int
-) -> sparse.csr_array:
+) -> "scipy.sparse.csr_array":
     """Return one axis of a downsampling, as a (size, native_size) matrix whose rows sum to 1."""
     centres = (np.arange(start, start + size)[:, None] + 0.5) * factor
     taps = centres.astype(int) + np.arange(-reach, reach + 1)
@@ -186,16 +186,16 @@ def _weights(
     return _matrix(weights / weights.sum(1, keepdims=True), taps - native, native_size)
 
 
-def _interpolation(start: int, size: int, coarse: int, coarse_size: int, factor: float) -> sparse.csr_array:
+def _interpolation(start: int, size: int, coarse: int, coarse_size: int, factor: float) -> "scipy.sparse.csr_array":
     position = (np.arange(start, start + size)[:, None] + 0.5) / factor - 0.5
     taps = np.floor(position).astype(int) + np.arange(2)
     return _matrix(1 - np.abs(taps - position), taps - coarse, coarse_size)
 
 
-def _matrix(weights: np.ndarray, taps: np.ndarray, columns: int) -> sparse.csr_array:
+def _matrix(weights: np.ndarray, taps: np.ndarray, columns: int) -> "scipy.sparse.csr_array":
     rows, slots = np.nonzero(weights)
     entries = weights[rows, slots].astype(np.float32), (rows, taps[rows, slots].clip(0, columns - 1))
-    return sparse.csr_array(entries, shape=(len(weights), columns))
+    return scipy.sparse.csr_array(entries, shape=(len(weights), columns))
 
 
 def _bicubic(distance: np.ndarray, factor: float) -> np.ndarray:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.spatial.distance import pdist
+import scipy  # Its subpackages load on first use, so reading stored results does not wait for them.
 
 NEIGHBOURS = 8
 PERMUTATIONS = 199
@@ -55,12 +54,12 @@ def measure_spacing(points: np.ndarray, values: np.ndarray, of: str) -> Spacing:
 
 def nearest_distances(points: np.ndarray) -> np.ndarray:
     """Measure each point's distance to its nearest neighbour."""
-    return KDTree(points).query(points, 2)[0][:, 1]
+    return scipy.spatial.KDTree(points).query(points, 2)[0][:, 1]
 
 
 def morans_i(points: np.ndarray, values: np.ndarray) -> tuple[float, float]:
     """Return Moran's I with equal weights on the nearest neighbours, and the share of permutations that reach it."""
-    found = KDTree(points).query(points, min(NEIGHBOURS + 1, len(points)))[1]
+    found = scipy.spatial.KDTree(points).query(points, min(NEIGHBOURS + 1, len(points)))[1]
     # Among points in one place, a point need not come first in its own list.
     others = np.argsort(found == np.arange(len(points))[:, None], axis=1, kind="stable")[:, :-1]
     neighbours, centred = np.take_along_axis(found, others, 1), values - values.mean()
@@ -76,7 +75,8 @@ def morans_i(points: np.ndarray, values: np.ndarray) -> tuple[float, float]:
 def semivariogram(points: np.ndarray, values: np.ndarray) -> Semivariogram:
     """Estimate the semivariogram by Matheron's method, to half the greatest distance."""
     chosen = np.random.default_rng(0).permutation(len(points))[:MOST_PAIRED]
-    distances, halves = pdist(points[chosen]), pdist(values[chosen, None], "sqeuclidean") / 2
+    distances = scipy.spatial.distance.pdist(points[chosen])
+    halves = scipy.spatial.distance.pdist(values[chosen, None], "sqeuclidean") / 2
     # Narrower bins near 0, where the curve rises.
     lag = np.sqrt(distances / max(distances.max() / 2, 1e-9)) * LAGS
     pairs, lengths, sums = (np.bincount(lag.astype(int), each, LAGS)[:LAGS] for each in (None, distances, halves))

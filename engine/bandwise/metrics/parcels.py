@@ -6,8 +6,7 @@ Objects are gathered a window at a time, and joined where they cross between win
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import ndimage, sparse
-from scipy.sparse.csgraph import connected_components
+import scipy  # Its subpackages load on first use, so reading stored results does not wait for them.
 
 from bandwise.core.windows import Window
 
@@ -50,11 +49,12 @@ class Pieces:
 
         Windows must not overlap.
         """
-        local, found = ndimage.label(mask)
+        local, found = scipy.ndimage.label(mask)
         rows, cols = mask.nonzero()
         piece = local[rows, cols] - 1
         sums = [np.bincount(piece, weights, found) for weights in (None, rows + window.row, cols + window.col)]
-        boxes = [(down.start, across.start, down.stop, across.stop) for down, across in ndimage.find_objects(local)]
+        slices = scipy.ndimage.find_objects(local)
+        boxes = [(down.start, across.start, down.stop, across.stop) for down, across in slices]
         boxes_in_scene = np.reshape(boxes, (found, 4)) + np.tile([window.row, window.col], 2)
         self.rows.append(np.column_stack([np.full(found, scene), *sums, boxes_in_scene]).astype(np.int64))
         pieces = np.where(mask, local + (self.count - 1), -1)
@@ -74,8 +74,8 @@ class Pieces:
         """Join the pieces that touch across windows into whole objects."""
         top, bottom, left, right = (np.concatenate(seam, axis=1) for seam in self.seams)
         first, second = np.concatenate([_meeting(top, bottom), _meeting(left, right)], axis=1)
-        links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(self.count, self.count))
-        count, of_piece = connected_components(links, directed=False)
+        links = scipy.sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(self.count, self.count))
+        count, of_piece = scipy.sparse.csgraph.connected_components(links, directed=False)
         rows = np.concatenate(self.rows)
         merged = np.zeros((count, rows.shape[1]), np.int64)
         merged[of_piece] = rows
@@ -95,7 +95,7 @@ class Parcels:
 
     predicted: Objects
     true: Objects
-    overlaps: sparse.csr_array
+    overlaps: "scipy.sparse.csr_array"
 
     def errors(self, by_centre: bool = False) -> np.ndarray:
         """Return each predicted parcel's over-, under- and total classification error (Lu et al. 2024): (3, parcels).
@@ -116,11 +116,9 @@ class Parcels:
         return shared, true_area
 
     def _nearest(self) -> tuple[np.ndarray, np.ndarray]:
-        from scipy.spatial import KDTree  # Here, since only this option needs it.
-
         if not (len(self.true.areas) and len(self.predicted.areas)):
             return self._most_overlapped()
-        _, nearest = KDTree(_centres_by_scene(self.true)).query(_centres_by_scene(self.predicted))
+        _, nearest = scipy.spatial.KDTree(_centres_by_scene(self.true)).query(_centres_by_scene(self.predicted))
         return self.overlaps[np.arange(len(nearest)), nearest], self.true.areas[nearest]
 
 
@@ -148,7 +146,7 @@ class ParcelMatcher:
         predicted, true = self.predicted.join(), self.true.join()
         ours, theirs, pixels = np.concatenate(self.pairs, axis=1)
         shape = len(predicted.areas), len(true.areas)
-        overlaps = sparse.csr_array((pixels, (predicted.of_piece[ours], true.of_piece[theirs])), shape)
+        overlaps = scipy.sparse.csr_array((pixels, (predicted.of_piece[ours], true.of_piece[theirs])), shape)
         return Parcels(predicted, true, overlaps)
 
 

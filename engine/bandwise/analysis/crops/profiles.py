@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import scipy  # Its subpackages load on first use, so reading stored results does not wait for them.
 
 from bandwise.analysis.crops.result import CropResult
 from bandwise.core import colours
@@ -85,7 +85,7 @@ class Differences(_ByDate):
                 squares = ((residuals(values, ours) - residuals(values, theirs)) ** 2).sum()
                 margin = np.nan
                 if count > 1:
-                    margin = special.stdtrit(count - 1, 0.975) * np.sqrt(squares * count / (count - 1))
+                    margin = scipy.special.stdtrit(count - 1, 0.975) * np.sqrt(squares * count / (count - 1))
                 rows.append((band, str(day), float(values[ours].mean() - values[theirs].mean()), float(margin)))
         return cls(pd.DataFrame(rows, columns=["band", "date", "difference", "margin"]))
 
