@@ -1,6 +1,5 @@
 """The workspace: where the API begins."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from bandwise.api import notebook
 from bandwise.api.dataset import Dataset
-from bandwise.api.run import Run
+from bandwise.api.run import File, Run
 from bandwise.api.sweep import Sweep
 from bandwise.core.dataset import CLOUD_LIMIT
 from bandwise.core.progress import Report
@@ -34,7 +33,6 @@ if TYPE_CHECKING:
 DEMO = "demo"
 DEMO_STEPS = 250
 
-File = str | os.PathLike[str]
 Result = TypeVar("Result")
 
 
@@ -78,24 +76,8 @@ class Workspace:
         it, each value is a class. `test` holds patterns for the test images, in place of a `split`. `folds` above 1
         cross-validates. The manual's page on inputs explains the rest.
         """
-        request = AddRequest(
-            name=name,
-            images=images,
-            labels=labels,
-            bands=bands,
-            positive=positive,
-            ignore=ignore,
-            label_field=label_field,
-            outside=outside,
-            encoding=encoding,
-            nodata_is_class=nodata_is_class,
-            gsd=gsd,
-            test=test,
-            split=split,
-            folds=folds,
-            pansharpened=pansharpened,
-        )
-        return self.save(self.draft(request), replace=replace)
+        keywords = {key: value for key, value in locals().items() if key not in ("self", "replace")}
+        return self.save(self.draft(AddRequest(**keywords)), replace=replace)
 
     def inspect(self, request: AddRequest) -> "Inspection":
         """Read a request's files, and return the `scenes` and `label_names` that there are to choose among."""
@@ -263,18 +245,8 @@ class Workspace:
 
         `cropland` is a further raster to write, of cropland against the rest.
         """
-        request = PredictRequest(
-            model=model,
-            image=series,
-            out=out,
-            cropland=cropland,
-            bands=bands,
-            dates=dates,
-            offset=offset,
-            cloud_limit=cloud_limit,
-            overwrite=overwrite,
-        )
-        return self.predict(request)[0]
+        keywords = {name: value for name, value in locals().items() if name not in ("self", "series")}
+        return self.predict(PredictRequest(image=series, **keywords))[0]
 
     def predict(self, request: PredictRequest) -> list["Map"]:
         """Carry out a request to map images, here and now."""

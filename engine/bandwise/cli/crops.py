@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
-from bandwise.cli.options import Encoding, Json, LabelField, Outside, Overwrite
+import bandwise
+from bandwise.cli.options import Encoding, Json, LabelField, Outside, Overwrite, given
 from bandwise.cli.output import in_flags, open_workspace, print_frame, print_json, print_notes
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
     from bandwise import Assessment, CropAreas, CropMap, CropResult, CropStudy, Experiment, Tuning
 
-Result = TypeVar("Result", bound="CropResult")
 Task = Callable[..., None]
 
 # The JSON's names for the scores.
@@ -93,12 +93,19 @@ def _task(name: str, *groups: Task) -> Callable[[Task], Task]:
     return register
 
 
-@_task("assess", _study_options, _imagery_options)
-def assess(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
-    """Score the classifier on held-out samples."""
-    with _open_study(samples, series, settings) as study:
-        result = study.assess()
-    _show(result, _assessment_json if json else None)
+def _plain_task(name: str, purpose: str) -> None:
+    """Register a task that has no options of its own, and is the study's method of the same name."""
+
+    def task(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
+        with _open_study(samples, series, settings) as study:
+            result = getattr(study, name)()
+        _show(result, json)
+
+    task.__doc__ = purpose
+    _task(name, _study_options, _imagery_options)(task)
+
+
+_plain_task("assess", "Score the classifier on held-out samples.")
 
 
 @_task("map", _study_options, _imagery_options)
@@ -133,7 +140,7 @@ def map_crops(
             validation=validation,
             overwrite=overwrite,
         )
-    _show(result, _map_json if json else None)
+    _show(result, json)
 
 
 @_task("apply", _imagery_options)
@@ -146,34 +153,20 @@ def apply(
     **settings: Any,
 ) -> None:
     """Map another series with a stored model."""
-    from bandwise import CropAreas
-
     with open_workspace() as workspace:
         cropland = out.parent / f"{out.stem}_cropland.tif"
-        mapped = workspace.apply(model, series, out, cropland=cropland, overwrite=overwrite, **_given(settings))
-    areas, files = CropAreas(mapped), list(map(str, mapped.outputs.values()))
+        mapped = workspace.apply(model, series, out, cropland=cropland, overwrite=overwrite, **given(settings))
+    areas, files = bandwise.CropAreas(mapped), list(map(str, mapped.outputs.values()))
     if json:
         notes = list(map(in_flags, mapped.notes))
         print_json(_areas_json(areas) | {"synthetic": mapped.synthetic, "notes": notes, "files": files})
     else:
-        _show(areas, None)
+        _show(areas, json=False)
         print_notes(*mapped.notes, *(f"Wrote {path}" for path in files))
 
 
-@_task("methods", _study_options, _imagery_options)
-def methods(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
-    """Set two stages against one, and the SVM against the forest."""
-    with _open_study(samples, series, settings) as study:
-        result = study.methods()
-    _show(result, _experiment_json if json else None)
-
-
-@_task("tuning", _study_options, _imagery_options)
-def tuning(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
-    """Give accuracy over each classifier's settings."""
-    with _open_study(samples, series, settings) as study:
-        result = study.tuning()
-    _show(result, _tuning_json if json else None)
+_plain_task("methods", "Set two stages against one, and the SVM against the forest.")
+_plain_task("tuning", "Give accuracy over each classifier's settings.")
 
 
 @_task("drop", _study_options, _imagery_options)
@@ -187,15 +180,10 @@ def drop(
     """Give the effect of leaving a feature out."""
     with _open_study(samples, series, settings) as study:
         result = study.drop(features)
-    _show(result, _experiment_json if json else None)
+    _show(result, json)
 
 
-@_task("dates", _study_options, _imagery_options)
-def dates(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
-    """Give accuracy with fewer dates, and with the season cut short."""
-    with _open_study(samples, series, settings) as study:
-        result = study.dates()
-    _show(result, _experiment_json if json else None)
+_plain_task("dates", "Give accuracy with fewer dates, and with the season cut short.")
 
 
 @_task("profiles", _study_options, _imagery_options)
@@ -212,30 +200,36 @@ def profiles(
     """Give each class's course through the season."""
     with _open_study(samples, series, settings) as study:
         result = study.differences(*between) if between else study.profiles(feature)
-    if json:
-        print_json({"rows": _records(result.to_frame())})
-    else:
-        _show(result, None)
+    _show(result, json)
 
 
 @contextmanager
 def _open_study(samples: Path, series: str | None, settings: dict[str, Any]) -> Iterator["CropStudy"]:
     with open_workspace() as workspace:
-        yield workspace.crops(samples, series=series, **_given(settings))
+        yield workspace.crops(samples, series=series, **given(settings))
 
 
-def _given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {keyword: value for keyword, value in settings.items() if value is not None}
-
-
-def _show(result: Result, as_json: Callable[[Result], object] | None) -> None:
-    if as_json:
-        print_json(as_json(result))
+def _show(result: "CropResult", json: bool) -> None:
+    if json:
+        print_json(_as_json(result))
         return
     for title, table in result.tables().items():
         print_frame(table, title)
     print()
     print_notes(*result.remarks)
+
+
+def _as_json(result: "CropResult") -> dict[str, Any]:
+    match result:
+        case bandwise.Assessment():
+            return _assessment_json(result)
+        case bandwise.CropMap():
+            return _map_json(result)
+        case bandwise.Experiment():
+            return _experiment_json(result)
+        case bandwise.Tuning():
+            return _tuning_json(result)
+    return {"rows": _records(result.to_frame())}
 
 
 def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:

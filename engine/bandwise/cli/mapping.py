@@ -5,18 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import bandwise
-from bandwise.cli.options import (
-    Encoding,
-    Ignore,
-    Json,
-    LabelField,
-    NodataIsClass,
-    Outside,
-    Overwrite,
-    Positive,
-    RunId,
-    Scheduler,
-)
+from bandwise.cli import options
 from bandwise.cli.output import in_flags, open_workspace, print_json, print_notes, print_table
 
 SCORES = (
@@ -38,7 +27,7 @@ COUNTS = ("tp", "fp", "fn", "tn", "scored")
 
 
 def predict(
-    run_id: RunId,
+    run_id: options.RunId,
     image: Annotated[
         str,
         Argument(
@@ -55,8 +44,8 @@ def predict(
     polygons: Annotated[
         str | None, Option(metavar="OUT.gpkg", help="Also write parcels, as .gpkg or .parquet.")
     ] = None,
-    overwrite: Overwrite = False,
-    scheduler: Scheduler = None,
+    overwrite: options.Overwrite = False,
+    scheduler: options.Scheduler = None,
     dates: Annotated[str, Option(metavar="DATES", help="A time series' dates, listed or as in 2019-02-06+30.")] = "",
     offset: Annotated[
         float | None, Option(metavar="DN", help="-1000 for a time series that is not harmonised. A file's own wins.")
@@ -66,9 +55,9 @@ def predict(
     ] = None,
 ) -> None:
     """Map an image with a trained run."""
-    given = {keyword: value for keyword, value in locals().items() if value is not None}
+    request = bandwise.PredictRequest(**options.given(locals()))
     with open_workspace() as workspace:
-        maps = workspace.predict(bandwise.PredictRequest(**given))
+        maps = workspace.predict(request)
     for mapped in maps:
         print_notes(*mapped.notes)
         for path in mapped.outputs.values():
@@ -78,22 +67,19 @@ def predict(
 def score(
     prediction: Annotated[str, Argument(metavar="PREDICTION.tif")],
     labels: Annotated[str, Argument(metavar="LABELS", help="A raster, polygons or points.")],
-    positive: Positive = None,
-    ignore: Ignore = None,
-    label_field: LabelField = None,
-    outside: Outside = "background",
-    encoding: Encoding = None,
-    nodata_is_class: NodataIsClass = False,
+    positive: options.Positive = None,
+    ignore: options.Ignore = None,
+    label_field: options.LabelField = None,
+    outside: options.Outside = "background",
+    encoding: options.Encoding = None,
+    nodata_is_class: options.NodataIsClass = False,
     predicted_positive: Annotated[
         str, Option(metavar="VALUES", help="The prediction's positive codes, if they are not the labels'.")
     ] = "",
-    json: Json = False,
+    json: options.Json = False,
 ) -> None:
     """Score a prediction raster against labels."""
-    given = {keyword: value for keyword, value in locals().items() if value is not None and keyword != "json"}
-    from bandwise import score
-
-    found = score(**given)
+    found = bandwise.score(**options.given(locals()))
     values = {name: found.scores[name] for name in SCORES} | {name: getattr(found, name) for name in COUNTS}
     if json:
         print_json({**values, "class_iou": found.class_iou, "notes": list(map(in_flags, found.notes))})

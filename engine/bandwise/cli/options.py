@@ -1,6 +1,7 @@
 """The arguments and options that several commands share."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -23,3 +24,8 @@ Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the labels' tex
 NodataIsClass = Annotated[
     bool, Option("--nodata-is-class", help="The labels' nodata value is a class, such as the background.")
 ]
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that have a value, as keywords for the API, whose defaults then stand for the rest."""
+    return {keyword: value for keyword, value in options.items() if value is not None and keyword != "json"}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import bandwise
-from bandwise.cli.options import DatasetName, Encoding, Ignore, LabelField, NodataIsClass, Outside, Positive, Scheduler
+from bandwise.cli import options
 from bandwise.cli.output import open_workspace, print_notes, print_table
 
 SCORES = ("iou", "iou_low", "iou_high", "iou_baseline", "iou_val", "iou_ceiling")
@@ -17,12 +17,12 @@ def add(
     images: Annotated[list[str], Option(metavar="GLOB...", help="Image files, folders or patterns.")],
     labels: Annotated[list[str], Option(metavar="GLOB...", help="Label files, folders or patterns.")],
     bands: Annotated[str, Option(metavar="NAMES", help="In the files' order, as in blue,green,red,nir.")] = "",
-    positive: Positive = None,
-    ignore: Ignore = None,
-    label_field: LabelField = None,
-    outside: Outside = "background",
-    encoding: Encoding = None,
-    nodata_is_class: NodataIsClass = False,
+    positive: options.Positive = None,
+    ignore: options.Ignore = None,
+    label_field: options.LabelField = None,
+    outside: options.Outside = "background",
+    encoding: options.Encoding = None,
+    nodata_is_class: options.NodataIsClass = False,
     gsd: Annotated[float | None, Option(metavar="METRES", help="Pixel size of images that have no CRS.")] = None,
     test: Annotated[list[str] | None, Option(metavar="GLOB...", help="Test images, in place of --split.")] = None,
     split: Annotated[Literal["blocks", "scenes", "quadrant"], Option(help="What the test set is made of.")] = "blocks",
@@ -31,9 +31,9 @@ def add(
     replace: Annotated[bool, Option("--replace", help="Replace a dataset of this name. Its results stay.")] = False,
 ) -> None:
     """Make a dataset from images and labels."""
-    given = {keyword: value for keyword, value in locals().items() if value is not None}
+    keywords = options.given(locals())
     workspace = bandwise.Workspace()
-    dataset = workspace.add(**given)
+    dataset = workspace.add(**keywords)
     print(f"Added {dataset}")
     print_table(("label value", "role", "share %"), dataset.shares)
     print_notes(*dataset.notes)
@@ -47,7 +47,7 @@ def demo() -> None:
 
 
 def sweep(
-    dataset: DatasetName,
+    dataset: options.DatasetName,
     model: Annotated[
         str | None, Option(metavar="NAME", help="lite (default), svm, forest, bsinet, reaunet, unet-skresnext50, ...")
     ] = None,
@@ -66,7 +66,7 @@ def sweep(
         int | None, Option(metavar="N", help="A run's budget: 1000 for lite by default. For svm and forest, pixels.")
     ] = None,
     seed: Annotated[str, Option(metavar="N", help="One seed, or several as in 0,1,2.")] = "",
-    scheduler: Scheduler = None,
+    scheduler: options.Scheduler = None,
     until_converged: Annotated[
         bool, Option("--until-converged", "--until-level", help="Double the steps until validation gains no more.")
     ] = False,
