@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from datetime import timedelta
 
 import numpy as np
@@ -79,6 +81,15 @@ def test_the_stages_add_up_and_go_into_the_database(workspace, table):
         stage: found[stage]["kappa"] for stage in ("cropland", "crops", "overall")
     }
     assert crops("assess", table, *CROPS, "--split", "random")["overall"]["n"] == pytest.approx(72, abs=3)
+
+
+def test_a_stored_result_is_read_without_loading_what_training_needs(workspace, table):
+    crops("assess", table, *CROPS)
+    script = "import sys; from bandwise.cli import main; assert not main(sys.argv[1:]); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script, "crops", "assess", table, *CROPS], text=True)
+    loaded = set(printed.splitlines()[-1].split())
+    assert "bandwise.api.crops" in loaded
+    assert not loaded & {"scipy.sparse", "scipy.spatial", "scipy.special", "scipy.ndimage", "sklearn", "torch"}
 
 
 def test_a_study_is_a_run(workspace, table):

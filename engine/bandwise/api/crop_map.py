@@ -85,12 +85,13 @@ class StoredMap:
 
         with self.store.lock(f"map-{self.run_id}"):
             if not self._about.exists() or (needs_preview and not self.preview()):
-                outputs = {"out": self.files[CROPS], "cropland": self.files[CROPLAND]}
-                request = PredictRequest(run_id=self.run_id, preview=True, overwrite=True, **outputs)
+                out, cropland = self.files[CROPS], self.files[CROPLAND]
+                request = PredictRequest(run_id=self.run_id, out=out, cropland=cropland, preview=True, overwrite=True)
                 write_whole(self._about, predict(self.store, request, report)[0].model_dump_json())
             if not self.is_whole:
-                samples = assessment.dataset, assessment.split, assessment.held_out
-                found = products.compare(self.request, *samples, self.map(), self._compared.parent, report)
+                dataset, split, held_out = assessment.dataset, assessment.split, assessment.held_out
+                folder = self._compared.parent
+                found = products.compare(self.request, dataset, split, held_out, self.map(), folder, report)
                 write_whole(self._compared, found.model_dump_json())
 
     def export(self, outputs: Mapping[str, Path]) -> None:

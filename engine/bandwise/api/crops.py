@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from bandwise.analysis.crops.areas import DECLARATION, CropAreas
 from bandwise.analysis.crops.assessment import Assessment
@@ -14,9 +14,8 @@ from bandwise.analysis.crops.profiles import Differences, Profiles
 from bandwise.api import notebook
 from bandwise.api.crop_map import CropMap, StoredMap, outputs_beside
 from bandwise.api.dataset import Dataset
-from bandwise.api.run import Run
+from bandwise.api.run import File, Run
 from bandwise.core import dataset as values
-from bandwise.core import runs
 from bandwise.core.files import check_outputs, write_whole
 from bandwise.core.progress import Report
 from bandwise.core.requests import CropRequest, Product, Study
@@ -24,18 +23,16 @@ from bandwise.data import sampling
 from bandwise.errors import InputError
 from bandwise.experiments import studies, variants
 from bandwise.experiments.predictions import read_held_out
+from bandwise.experiments.settings import Task
 from bandwise.mapping import products
 from bandwise.models.features import available
 from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS
 from bandwise.store import samples as stored_samples
-from bandwise.store.run_files import RunFolder
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
     from bandwise.api.workspace import Workspace
-
-File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -44,11 +41,11 @@ class _Finished:
 
     dataset: values.Dataset
     split: stored_samples.SplitSamples
-    runs: list[tuple[str, runs.Run]]
+    runs: list[tuple[str, Task]]
 
     @property
-    def run_id(self) -> str:
-        return self.runs[0][1].id
+    def first(self) -> Task:
+        return self.runs[0][1]
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,8 +86,7 @@ class CropStudy:
     @property
     def dataset(self) -> Dataset:
         """Its samples as a dataset, which is made if need be."""
-        with self.workspace.reporting() as report:
-            return Dataset.of(self.workspace, studies.make_dataset(self.workspace.store, self.study, report))
+        return Dataset.of(self.workspace, self._dataset())
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -106,11 +102,11 @@ class CropStudy:
     @property
     def run(self) -> Run:
         """The run that assesses it, which is trained if need be."""
-        return self.workspace.run(self._finish(self._request("assess")).run_id)
+        return self.workspace.run(self._finish(CropRequest(task="assess", study=self.study)).first.id)
 
     def assess(self) -> Assessment:
         """Score the classifier on held-out samples."""
-        return self._assessment(self._finish(self._request("assess")))
+        return self._assessment(self._finish(CropRequest(task="assess", study=self.study)))
 
     def samples(self) -> "GeoDataFrame":
         """Return the samples as points, with each one's label, fold and held-out class, and whether that is wrong."""
@@ -143,7 +139,7 @@ class CropStudy:
             inputs = [*studies.input_files(self.study), *(each.path for each in products.other_maps(request))]
             check_outputs(outputs.values(), [*inputs, points] if points and points.exists() else inputs, overwrite)
         finished = self._finish(request)
-        assessment, stored = self._assessment(finished), StoredMap(self.workspace.store, request, finished.run_id)
+        assessment, stored = self._assessment(finished), StoredMap(self.workspace.store, request, finished.first.id)
         areas = CropAreas.adjusting(stored.map(), assessment, points) if probability_sample else CropAreas(stored.map())
         if outputs:
             stored.export(outputs)
@@ -151,7 +147,7 @@ class CropStudy:
 
     def methods(self) -> Experiment:
         """Set two stages against one, and the SVM against the forest, on the same folds."""
-        return self._experiment(self._request("methods"))
+        return self._experiment(CropRequest(task="methods", study=self.study))
 
     def drop(self, features: str | Sequence[str] = ()) -> Experiment:
         """Leave out each of these features in turn; by default MNDWI and NIR, as Xu et al. do."""
@@ -159,11 +155,11 @@ class CropStudy:
 
     def dates(self) -> Experiment:
         """Score the classifier with fewer dates, and with the season cut short."""
-        return self._experiment(self._request("dates"))
+        return self._experiment(CropRequest(task="dates", study=self.study))
 
     def tuning(self) -> Tuning:
         """Measure each step's own accuracy over a grid of its settings."""
-        run_id = self._finish(self._request("tuning")).run_id
+        run_id = self._finish(CropRequest(task="tuning", study=self.study)).first.id
         stored = variants.surfaces_path(self.workspace.store, run_id).read_bytes()
         return Tuning(run_id, variants.Surfaces.model_validate_json(stored).steps, self.study.synthetic)
 
@@ -207,20 +203,19 @@ class CropStudy:
         finished = self._runs(request, dataset)
         assert finished
         if request.task == "map":
-            StoredMap(store, request, finished.run_id).make(self._assessment(finished), needs_preview, report)
-        elif request.task == "tuning" and not (path := variants.surfaces_path(store, finished.run_id)).exists():
+            StoredMap(store, request, finished.first.id).make(self._assessment(finished), needs_preview, report)
+        elif request.task == "tuning" and not (path := variants.surfaces_path(store, finished.first.id)).exists():
             write_whole(path, variants.measure_surfaces(self.study, split, report).model_dump_json())
-
-    def _request(self, task: Literal["assess", "methods", "tuning", "dates"]) -> CropRequest:
-        return CropRequest(task=task, study=self.study)
 
     def _samples_file(self) -> Path:
         return studies.input_files(self.study.model_copy(update={"series": None}))[0]
 
-    def _split(self) -> stored_samples.SplitSamples:
+    def _dataset(self) -> values.Dataset:
         with self.workspace.reporting() as report:
-            dataset = studies.make_dataset(self.workspace.store, self.study, report)
-        return stored_samples.load(self.workspace.store, dataset)
+            return studies.make_dataset(self.workspace.store, self.study, report)
+
+    def _split(self) -> stored_samples.SplitSamples:
+        return stored_samples.load(self.workspace.store, self._dataset())
 
     def _finish(self, request: CropRequest) -> _Finished:
         if not (finished := self._finished(request)):
@@ -233,10 +228,10 @@ class CropStudy:
         store = self.workspace.store
         if not (dataset := studies.find_dataset(store, self.study)) or not (finished := self._runs(request, dataset)):
             return None
-        if request.task == "tuning" and not variants.surfaces_path(store, finished.run_id).exists():
+        if request.task == "tuning" and not variants.surfaces_path(store, finished.first.id).exists():
             return None
         if request.task == "map":
-            stored = StoredMap(store, request, finished.run_id)
+            stored = StoredMap(store, request, finished.first.id)
             if not stored.is_whole or (needs_preview and not stored.preview()):
                 return None
         return finished
@@ -244,18 +239,18 @@ class CropStudy:
     def _runs(self, request: CropRequest, dataset: values.Dataset) -> _Finished | None:
         split, named = stored_samples.load(self.workspace.store, dataset), []
         for variant in variants.variants_for(request, dataset, split.samples):
-            if not (run := studies.find_run(self.workspace.store, variant.request)):
+            if not (run := studies.finished_task(self.workspace.store, variant.request)):
                 return None
             named.append((variant.name, run))
         return _Finished(dataset, split, named)
 
     def _assessment(self, finished: _Finished) -> Assessment:
-        held_out = read_held_out(RunFolder.of(self.workspace.store, finished.run_id))
-        return Assessment(finished.run_id, self.study, finished.dataset, finished.split, held_out)
+        held_out = read_held_out(finished.first.folder)
+        return Assessment(finished.first.id, self.study, finished.dataset, finished.split, held_out)
 
     def _experiment(self, request: CropRequest) -> Experiment:
         finished = self._finish(request)
-        return Experiment.of(self.workspace.store, request, finished.split, finished.runs)
+        return Experiment.of(request, finished.split, finished.runs)
 
     def __repr__(self) -> str:
         return f"<CropStudy of {self.study.name}: {', '.join(self.study.crops)}; {self.study.method}>"

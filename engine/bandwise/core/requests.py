@@ -22,7 +22,7 @@ KNOWN_PRODUCTS = {"worldcover": "40", "esri": "5"}
 
 
 def _several(given: object) -> list[object]:
-    """One value stands for a list of one, and NumPy's numbers for Python's."""
+    """Return one value or several as a list, with Python's numbers in place of NumPy's."""
     is_one = isinstance(given, str | os.PathLike) or not hasattr(given, "__iter__")
     values = [given] if is_one else list(given)  # type: ignore[call-overload]
     return [each.item() if hasattr(each, "item") else each for each in values]

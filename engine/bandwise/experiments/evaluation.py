@@ -76,7 +76,8 @@ def score_run(task: Task, folds: Sequence[Trained], folder: RunFolder) -> RunRec
         train_seconds=sum(fold.training.seconds for fold in folds),
         device=str(first.model.hardware),
     )
-    return (_score_samples if task.settings.dataset.samples else _score_scenes)(task, run, folds, folder)
+    score = _score_samples if task.settings.dataset.samples else _score_scenes
+    return score(task, run, folds, folder)
 
 
 def ceiling(regions: Sequence[Region], level: float, classes: int) -> float:
@@ -136,13 +137,11 @@ def _evaluate(task: Task, level: float, folds: Sequence[Trained], part: Part, fo
                 raster.write(codes, window=raster_window(window))
     merged = blocks.merge_counts(counts)
     tallies, shape_sums = BlockTallies.from_counts(merged, classes, side), None
-    found = scores.compute("counts", tallies.tallies[0].sum(0)) | scores.compute(
-        "coarse counts", confusion.tally(coarse)
-    )
+    found = scores.compute("counts", tallies.tallies[0].sum(0))
+    found |= scores.compute("coarse counts", confusion.tally(coarse))
     if classes == 2:
-        shape_sums = predictions.shape_sums(
-            HeldOutSet(task.store, dataset, part=part), folder, side * shapes.BLOCK_FACTOR
-        )
+        held = HeldOutSet(task.store, dataset, part=part)
+        shape_sums = predictions.shape_sums(held, folder, side * shapes.BLOCK_FACTOR)
         found |= scores.compute("shapes", shape_sums[:, len(shapes.PLACE) :].sum(0))
     return Evaluation(merged, tallies, found, shape_sums, histogram)
 
@@ -183,8 +182,7 @@ def _stage_scores(split: samples.SplitSamples, held_out: HeldOut) -> Iterator[St
         overall = {"accuracy": found.accuracy, "kappa": found.kappa, "f1": Estimate(found.macro_f1)}
         yield from (StageScore(stage, None, found.n, score, *value) for score, value in overall.items())
         for each in found.classes:
-            own = {"recall": each.recall, "precision": each.precision, "f1": each.f1, "kappa": Estimate(each.kappa)}
-            yield from (StageScore(stage, each.name, each.n, score, *value) for score, value in own.items())
+            yield from (StageScore(stage, each.name, each.n, score, *value) for score, value in each.estimates.items())
 
 
 def _study_key(task: Task, split: str) -> CropStudyKey | None:
@@ -222,10 +220,8 @@ def _seconds_per_tile(model: Model, dataset: Dataset, bands: Bands) -> float:
     """Time the prediction of 256 × 256 test pixels, the size for which Ramos and Sappa (2025) give their times."""
     _, source, window = Regions.of(dataset).test()[0]
     corner = source.read(window.tiles(TIMED_SIDE)[0]).select(bands).pixels
-    pixels = np.resize(corner.reshape(len(bands), -1).T, (TIMED_SIDE**2, len(bands))).T.reshape(
-        -1, TIMED_SIDE, TIMED_SIDE
-    )
-    tile = Patch(np.ascontiguousarray(pixels), np.ones((TIMED_SIDE, TIMED_SIDE), bool), bands)
+    pixels = np.stack([np.resize(band, (TIMED_SIDE, TIMED_SIDE)) for band in corner])
+    tile = Patch(pixels, np.ones((TIMED_SIDE, TIMED_SIDE), bool), bands)
     return min(timeit.repeat(lambda: model.predict(tile), number=1, repeat=2))
 
 

@@ -42,7 +42,7 @@ def local_workers(tasks: int, bytes_per_task: int) -> int:
 
 @contextmanager
 def _processes(workers: int) -> Iterator[Executor]:
-    """loky, unlike the standard library, starts workers without running the caller's script again."""
+    """Start local workers with loky, which unlike the standard library does not run the caller's script again."""
     import loky
     import torch
 

@@ -159,7 +159,7 @@ class Task:
     def trainings(self) -> int:
         """How many times it trains: once for each fold, and with cross-validation once more for the stored model."""
         dataset = self.settings.dataset
-        return dataset.split.folds + (self.weights and dataset.is_cross_validated)
+        return dataset.split.folds + (1 if self.weights and dataset.is_cross_validated else 0)
 
     @property
     def work(self) -> int:

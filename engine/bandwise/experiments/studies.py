@@ -1,7 +1,7 @@
 """A crop study as a dataset of samples and the runs on it."""
 
 import os
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from bandwise.core.assets import FileStamp
@@ -11,14 +11,13 @@ from bandwise.core.legend import text_key
 from bandwise.core.parallel import on_all_cores
 from bandwise.core.progress import Meter, Report, silent
 from bandwise.core.requests import Study, SweepRequest
-from bandwise.core.runs import Run
 from bandwise.data import geography, vectors
 from bandwise.data.samples import Samples, crop_legend
 from bandwise.data.series import find_series, series_files
 from bandwise.errors import InputError
-from bandwise.experiments.settings import SweepTasks
+from bandwise.experiments.settings import SweepTasks, Task
 from bandwise.models.features import index_remarks
-from bandwise.store import datasets, results, samples
+from bandwise.store import database, datasets, samples
 from bandwise.store.workspace import Store
 
 # Bytes of a dataset's name that its samples' file may supply.
@@ -94,12 +93,17 @@ def request_for(study: Study, dataset: Dataset) -> SweepRequest:
     )
 
 
-def find_run(store: Store, request: SweepRequest) -> Run | None:
-    """Return the first run that a request asks for, if it is finished and in the database."""
+def finished_task(store: Store, request: SweepRequest) -> Task | None:
+    """Return the task of a request's first run, if that is finished and in the database."""
     sweep = SweepTasks(store, request)
     task = sweep.tasks(sweep.configurations)[0]
-    recorded = (run for run in results.runs(store, sweep.settings.sweep) if run.id == task.id)
-    return next(recorded, None) if task.finished else None
+    return task if task.finished and task.id in _recorded(store) else None
+
+
+@database.until_changed
+def _recorded(store: Store) -> set[str]:
+    with database.reading(store) as connection:
+        return {run_id for (run_id,) in connection.execute("SELECT run_id FROM runs").fetchall()}
 
 
 def _imagery(study: Study) -> list[Path]:
@@ -137,8 +141,8 @@ def _by_key(store: Store, study: Study) -> Dataset | None:
 def _name(store: Store, study: Study) -> str:
     if former := _by_key(store, study):
         return former.name
-    stem = (
-        "".join(filter(str.isprintable, study.name)).encode()[:NAME_BYTES].decode(errors="ignore").strip() or "samples"
-    )
+    printable = "".join(filter(str.isprintable, study.name))
+    stem = printable.encode()[:NAME_BYTES].decode(errors="ignore").strip() or "samples"
     taken = set(datasets.names(store))
-    return next(name for number in count(1) if (name := f"{stem} {number}" if number > 1 else stem) not in taken)
+    names = chain([stem], (f"{stem} {number}" for number in count(2)))
+    return next(name for name in names if name not in taken)

@@ -59,7 +59,10 @@ def _run_once(sweep: SweepTasks, report: Report) -> dict[Configuration, float]:
 
 @dataclass
 class _Driver:
-    """The only writer of the database. Without an executor it trains here. `expected` stands for the whole job."""
+    """Hands out a sweep's tasks, and alone writes their runs to the database.
+
+    Without an executor it trains here. `expected` stands for the whole job.
+    """
 
     sweep: SweepTasks
     executor: Executor | None

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -107,16 +107,10 @@ def _tiles(settings: SweepSettings, bands: Bands, levels: Sequence[float]) -> tu
     return Tiles(training, bands, classes, nearest, optics), Tiles(validation, bands, classes, nearest, optics)
 
 
-@dataclass(frozen=True)
-class _OneExample:
-    example: Example
-
+class _ExamplesInMemory(list[Example]):
     @property
     def areas(self) -> list[int]:
-        return [self.example.patch.valid.size]
-
-    def __getitem__(self, index: int) -> Example:
-        return [self.example][index]
+        return [example.patch.valid.size for example in self]
 
 
 def _samples(task: Task, fold: int | None) -> Examples:
@@ -126,7 +120,7 @@ def _samples(task: Task, fold: int | None) -> Examples:
     rows, patch = np.flatnonzero(split.folds.numbers != fold), split.samples.patch
     patch = patch.on(task.configuration.dates or patch.dates).at(rows)
     cover = one_hot(split.samples.classes[None, rows], split.samples.untyped + 1)
-    return _OneExample(Example(patch, cover, 0.0, split.folds.numbers[rows]))
+    return _ExamplesInMemory([Example(patch, cover, 0.0, split.folds.numbers[rows])])
 
 
 def _store(folder: RunFolder, settings: SweepSettings, model: Model, level: float, training: Training) -> None:

@@ -84,7 +84,7 @@ def train(store: Store, variants: Sequence[Variant], report: Report) -> None:
     """Train those of the variants that are not finished, and report one progress over all of them."""
     from bandwise.experiments.sweeps import run_sweep  # Here, since reading results does without it.
 
-    pending = [each.request for each in variants if not studies.find_run(store, each.request)]
+    pending = [each.request for each in variants if not studies.finished_task(store, each.request)]
     meter = Meter(report, len(pending), "run")
     for request in pending:
         run_sweep(store, request, lambda status: meter.partly(status.share))

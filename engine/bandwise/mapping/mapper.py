@@ -76,16 +76,14 @@ def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share:
         for kind, draft in drafts.items():
             if kind == "polygons":
                 parcels = scratch / f"parcels{outputs[kind].suffix}"
-                polygons.write_features(
-                    parcels, polygons.trace_parcels(scratch / "classes.tif", legend, image.gsd_m), "parcels"
-                )
+                traced = polygons.trace_parcels(scratch / "classes.tif", legend, image.gsd_m)
+                polygons.write_features(parcels, traced, "parcels")
                 shutil.move(parcels, draft)
             else:
                 writing.to_cog(scratch / f"{kind}.tif", draft)
         mapping.check_outputs()
-        areas = zip(
-            legend.codes, legend.names, pixels.tolist(), confusion.listed(m2 / geography.M2_PER_HECTARE), strict=True
-        )
+        hectares = confusion.listed(m2 / geography.M2_PER_HECTARE)
+        areas = zip(legend.codes, legend.names, pixels.tolist(), hectares, strict=True)
         result = Map(
             run_id=mapping.request.run_id,
             outputs=outputs,

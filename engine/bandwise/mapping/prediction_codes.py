@@ -10,6 +10,7 @@ import numpy as np
 from bandwise.core.assets import Grid
 from bandwise.core.legend import BACKGROUND, MAX_CLASSES, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
+from bandwise.core.requests import LabelValues
 from bandwise.core.windows import Window
 from bandwise.data import labels
 from bandwise.data.rasters import grid_of, open_raster
@@ -17,8 +18,6 @@ from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
 
 BINARY_NODATA = 255
-
-LabelValues = tuple[int | str, ...]
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,11 @@ class ClassAccuracy:
     f1: Estimate
     kappa: float | None
 
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """Its scores by name. Kappa has no interval."""
+        return {"recall": self.recall, "precision": self.precision, "f1": self.f1, "kappa": Estimate(self.kappa)}
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -102,7 +107,7 @@ def of_class(score: str, index: int) -> Score:
 
 
 def estimate(blocks: BlockTallies, score: Score, trials: float = 0, bounds: tuple[float, float] = PERCENT) -> Estimate:
-    """Estimate the last run's score, with its interval kept within `bounds`.
+    """Estimate the last run's score, with its interval clipped to `bounds`.
 
     With no error at all, or no hit, every draw is the same. A share of `trials` then gets the exact binomial bound.
     """

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -77,10 +78,15 @@ def draw_scores(blocks: BlockTallies, score: Score = confusion.iou) -> Draws:
         return Draws(None, largest.side, len(largest.places))
     chosen = max(sizes, key=lambda size: _widening(size) ** 2 * (_influence(size, score) ** 2).sum())
     count = len(chosen.places)
-    picks = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), DRAWS).astype(float)
-    drawn = score(np.tensordot(picks, chosen.tallies, axes=(1, 1)))
+    drawn = score(np.tensordot(_picks(count).astype(float), chosen.tallies, axes=(1, 1)))
     centre = score(chosen.tallies.sum(1))
     return Draws(centre + _widening(chosen) * (drawn - centre), chosen.side, count)
+
+
+@lru_cache(maxsize=8)
+def _picks(blocks: int) -> np.ndarray:
+    """Draw how often each block is picked, as (DRAWS, blocks). Every score of a table takes the same draws."""
+    return np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), DRAWS).astype(np.uint8)
 
 
 def _sizes(blocks: BlockTallies) -> list[BlockTallies]:

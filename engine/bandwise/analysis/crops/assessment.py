@@ -19,7 +19,7 @@ from bandwise.data.samples import STAGES, HeldOut
 from bandwise.errors import InputError
 from bandwise.experiments.predictions import stage_accuracies
 from bandwise.metrics import confusion
-from bandwise.metrics.accuracy import Accuracy, Estimate
+from bandwise.metrics.accuracy import Accuracy
 from bandwise.metrics.independence import Spacing
 from bandwise.models.features import Stack, available
 from bandwise.store.samples import SplitSamples
@@ -224,17 +224,7 @@ class Assessment(CropResult):
         ]
 
     def _class_rows(self, stage: str) -> list[dict[str, object]]:
-        return [
-            {
-                "class": each.name,
-                "n": each.n,
-                "recall": each.recall,
-                "precision": each.precision,
-                "f1": each.f1,
-                "kappa": Estimate(each.kappa),
-            }
-            for each in self._scored(stage).classes
-        ]
+        return [{"class": each.name, "n": each.n, **each.estimates} for each in self._scored(stage).classes]
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{stage} {each.accuracy:.1f}" for stage, each in self.stages.items())

@@ -11,17 +11,15 @@ import pandas as pd
 from bandwise.analysis.crops.result import SYNTHETIC, CropResult, as_numbers, as_text
 from bandwise.core import colours
 from bandwise.core.requests import CropRequest
-from bandwise.core.runs import Run
 from bandwise.data.samples import HeldOut
 from bandwise.errors import InputError
 from bandwise.experiments.predictions import read_held_out
+from bandwise.experiments.settings import Task
 from bandwise.experiments.variants import QUICK_TREES, Surface
 from bandwise.metrics import accuracy, confusion
 from bandwise.metrics.accuracy import Estimate
 from bandwise.metrics.blocks import BlockTallies
-from bandwise.store.run_files import RunFolder
 from bandwise.store.samples import SplitSamples
-from bandwise.store.workspace import Store
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -62,9 +60,9 @@ class Experiment(CropResult):
     synthetic: bool
 
     @classmethod
-    def of(cls, store: Store, request: CropRequest, split: SplitSamples, runs: Sequence[tuple[str, Run]]) -> Self:
+    def of(cls, request: CropRequest, split: SplitSamples, runs: Sequence[tuple[str, Task]]) -> Self:
         """Set named runs against their baseline: the study's own method, or the run that leaves nothing out."""
-        held_out = {run.id: read_held_out(RunFolder.of(store, run.id)) for _, run in runs}
+        held_out = {run.id: read_held_out(run.folder) for _, run in runs}
         baseline, verdicts = held_out[runs[0][1].id], []
         if request.task == "methods":
             by_method = {name: held_out[run.id] for name, run in runs}
@@ -222,7 +220,8 @@ def _paired(split: SplitSamples, baseline: HeldOut, other: HeldOut) -> BlockTall
     return split.folds.tallies(split.samples.truth, [baseline.classes, other.classes], split.samples.legend.count)
 
 
-def _outcome(name: str, run: Run, split: SplitSamples, pair: BlockTallies) -> Outcome:
+def _outcome(name: str, run: Task, split: SplitSamples, pair: BlockTallies) -> Outcome:
+    assert run.configuration
     classes = []
     for number, class_name in enumerate(split.samples.legend.names):
         f1 = accuracy.of_class("f1", number)
