@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+import rasterio
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from sklearn import metrics
@@ -123,6 +124,27 @@ def test_a_dataset_whose_files_are_away_is_migrated_once_they_are_back(stored):
     assert not stored.sweep("farm").outdated and "format = 1" in stored.dataset_path("farm").read_text()
     away.rename(stored.root / "files")
     assert not stored.sweep("farm").outdated and "format = 2" in stored.dataset_path("farm").read_text()
+
+
+def test_a_dataset_whose_files_have_changed_is_migrated_once_they_are_restored(with_crops):
+    for path in with_crops.root.glob("files/images/*.tif"):
+        shutil.copy(path, path.with_suffix(".original"))
+        with rasterio.open(path, "r+") as raster:
+            raster.scales, raster.offsets = [1] * raster.count, [0] * raster.count
+    assert not with_crops.sweep("tagged").outdated
+    assert "format = 1" in with_crops.dataset_path("tagged").read_text()
+    for path in with_crops.root.glob("files/images/*.original"):
+        path.replace(path.with_suffix(".tif"))
+    assert with_crops.dataset("tagged").units == "stored"
+
+
+def test_an_old_crop_study_does_not_follow_a_dataset_that_shares_its_name(with_crops):
+    query = "FROM crop_scores WHERE source = 'local'"
+    before = with_crops.query(query).rows()
+    with_crops.rename("tagged", "samples")
+    with_crops.delete("samples")
+    assert before and with_crops.query(query).rows() == before
+    assert [sweep.model for sweep in with_crops.sweeps() if sweep.source == "local"] == ["svm-svm"]
 
 
 def test_a_run_on_files_that_declare_an_offset_still_reads_them_as_it_was_trained(with_crops, tmp_path):

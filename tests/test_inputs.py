@@ -197,6 +197,24 @@ def test_renaming_keeps_the_runs_and_deleting_spares_the_users_files(workspace, 
     assert (uploaded.exists(), len(list(farm.glob("*/*.tif")))) == (False, 4)
 
 
+@pytest.mark.parametrize("edit", ["format = 2 2", "format = 99"])
+def test_deleting_spares_the_uploads_of_a_dataset_that_cannot_be_read(workspace, farm, edit):
+    uploaded = workspace.upload({path.name: path.read_bytes() for path in (farm / "labels").iterdir()})
+    for name in ("farm", "other"):
+        add_farm(workspace, farm, name, labels=(str(uploaded),))
+    other = workspace.dataset_path("other")
+    other.write_text(other.read_text().replace("format = 2", edit))
+    workspace.delete("farm")
+    assert len(list(uploaded.iterdir())) == 2
+
+
+def test_deleting_spares_a_folder_that_the_user_put_among_the_uploads(workspace, farm):
+    own = shutil.copytree(farm / "labels", workspace.root / "uploads/mine")
+    add_farm(workspace, farm, labels=(str(own),))
+    workspace.delete("farm")
+    assert len(list(own.iterdir())) == 2
+
+
 @pytest.mark.parametrize(
     ("files", "given"),
     [

@@ -38,12 +38,10 @@ class FileStamp(Record):
 
     @property
     def is_current(self) -> bool:
-        """Whether the file is there with the same contents. It is hashed only if its size or time has changed."""
-        if not self.path.is_file():
+        """Whether the file is there with the same contents. It is hashed only if its time alone has changed."""
+        if not self.path.is_file() or (status := self.path.stat()).st_size != self.size:
             return False
-        status = self.path.stat()
-        untouched = (status.st_size, status.st_mtime_ns) == (self.size, self.modified_ns)
-        return untouched or file_hash(self.path) == self.sha256
+        return status.st_mtime_ns == self.modified_ns or file_hash(self.path) == self.sha256
 
     def check(self) -> None:
         """Raise an InputError if the file is gone or has changed."""

@@ -32,9 +32,14 @@ def path_of(store: Store, name: str) -> Path:
     return store.folder("datasets") / f"{file_name(name)}.toml"
 
 
+def paths(store: Store) -> list[Path]:
+    """List the datasets' files."""
+    return list(store.folder("datasets").glob("*.toml"))
+
+
 def names(store: Store) -> list[str]:
     """List the datasets' names."""
-    return sorted(unquote(path.stem) for path in store.folder("datasets").glob("*.toml"))
+    return sorted(unquote(path.stem) for path in paths(store))
 
 
 def load(store: Store, name: str) -> Dataset:

@@ -1,11 +1,11 @@
 """Rename and delete datasets, prune weights, and store uploads."""
 
 import hashlib
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from bandwise.core.dataset import Dataset
 from bandwise.core.files import file_name, short_hash, staged
 from bandwise.core.runs import Sweep
 from bandwise.errors import InputError
@@ -14,7 +14,8 @@ from bandwise.store.run_files import RunFolder, parent_id
 from bandwise.store.workspace import Store
 
 MOST_UPLOADED_BYTES = 1e9
-OF_DATASET = "source = 'local' AND dataset = ?"
+# A migrated crop study has no fingerprint. It bears the name of its samples' file, and belongs to no dataset.
+OF_DATASET = "source = 'local' AND fingerprint IS NOT NULL AND dataset = ?"
 
 
 def rename(store: Store, old: str, new: str) -> None:
@@ -31,22 +32,25 @@ def rename(store: Store, old: str, new: str) -> None:
 
 def delete(store: Store, name: str) -> None:
     """Delete a dataset with its runs, and the uploads and samples that no other uses. Its own files are not touched."""
+    from bandwise.store import samples  # Here, since it loads GDAL and pandas, which pruning does without.
+
     with store.lock("datasets"):
         datasets.require_own_format(store, name)
-        stored = {dataset.name: _stored_for(store, dataset) for dataset in datasets.readable(store)}
-        for sweep in results.sweeps(store):
-            if (sweep.source, sweep.dataset) == ("local", name):
-                for run in results.runs(store, sweep):
-                    RunFolder.of(store, run.id).delete()
-                    RunFolder.of(store, parent_id(sweep.id, run.seed)).delete()
+        uploads = _uploads_in(store, datasets.path_of(store, name))
+        sampled = {dataset.name: samples.files_of(store, dataset) for dataset in datasets.readable(store)}
+        with database.reading(store) as connection:
+            query = f"SELECT run_id, sweep_id, seed FROM runs JOIN sweeps USING (sweep_id) WHERE {OF_DATASET}"
+            runs = connection.execute(query, [name]).fetchall()
+        for run_id, sweep_id, seed in runs:
+            RunFolder.of(store, run_id).delete()
+            RunFolder.of(store, parent_id(sweep_id, seed)).delete()
         with database.writing(store) as connection:
             database.delete_runs(connection, OF_DATASET, name)
         datasets.path_of(store, name).unlink()
-        for unused in stored.pop(name, set()).difference(*stored.values()):
-            if unused.is_dir():
-                shutil.rmtree(unused)
-            else:
-                unused.unlink(missing_ok=True)
+        for path in sampled.pop(name, set()).difference(*sampled.values()):
+            path.unlink(missing_ok=True)
+        for folder in uploads.difference(*(_uploads_in(store, path) for path in datasets.paths(store))):
+            shutil.rmtree(folder)
 
 
 def prunable(store: Store, sweep: Sweep, keep_best: int) -> list[Path]:
@@ -72,8 +76,11 @@ def store_uploads(store: Store, files: Mapping[str, bytes]) -> Path:
     return folder
 
 
-def _stored_for(store: Store, dataset: Dataset) -> set[Path]:
-    from bandwise.store import samples  # Here, since it loads GDAL and pandas, which pruning does without.
+def _uploads_in(store: Store, dataset_file: Path) -> set[Path]:
+    """List the folders of `store_uploads` that a dataset's file names.
 
-    uploads = {stamp.path.parent for stamp in dataset.files if stamp.path.parent.parent == store.folder("uploads")}
-    return uploads | samples.files_of(store, dataset)
+    They are found in its text, since a file with a typing mistake, or of a later format, still needs its uploads.
+    """
+    text = dataset_file.read_text(encoding="utf-8", errors="replace")
+    folders = {store.folder("uploads") / name for name in re.findall(r"uploads[/\\]+([0-9a-f]{12})[/\\]", text)}
+    return {folder for folder in folders if folder.is_dir()}

@@ -106,8 +106,12 @@ class DatasetOfFormat1(Record):
 
     @property
     def has_its_files(self) -> bool:
-        """Whether its files can be reached, which they must be for it to be migrated for good."""
-        return all(file.path.is_file() for each in self.scenes for file in (each.image, *each.more_bands, each.labels))
+        """Whether its files are there, and as they were added. Only then can it be migrated for good."""
+        return all(
+            file.is_current
+            for scene in self.scenes
+            for file in (scene.image, *scene.more_bands, scene.labels, *scene.label_sidecars)
+        )
 
     def migrated(self, name: str, path: Path) -> Dataset:
         """Describe it so that it is read exactly as it was, and its sweeps and runs keep their ids."""
@@ -142,7 +146,10 @@ def card_of_format_1(metadata: Mapping[str, str]) -> "ModelCard":
 
 
 def _read_as_in_format_1(dataset: Dataset) -> Dataset:
-    """Format 1 applied a Sentinel-2 product's offset and no other scaling, and let the later of two polygons win."""
+    """Return the dataset set to read its files as format 1 did.
+
+    That applied a Sentinel-2 product's offset and no other scaling, and let the later of two polygons win.
+    """
     # Here, since they load GDAL, which opening a database does without.
     from bandwise.data import sentinel2, vectors
     from bandwise.data.finding import declared_asset
