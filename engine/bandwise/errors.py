@@ -1,4 +1,4 @@
-"""Errors that a user can mend. Each message names the value, the rule and the remedy.
+"""Errors that a user can fix. Each message names the value, the rule and the remedy.
 
 A message names a setting as a Python keyword in backticks, such as `gsd` or `overwrite=True`. The command line and the
 pages pass it through `reword`, which puts their own flag or control in that place.

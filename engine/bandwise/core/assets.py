@@ -19,7 +19,8 @@ CONTENT_ONLY = {"files": "content only"}
 PER_UNIT = 10_000
 # Stands for the date of a single composite that has none.
 UNDATED = datetime.date(2000, 7, 1)
-SCL, QA60, CLOUD_PROBABILITY = MASKS = "scl", "qa60", "cloud probability"
+SCL, QA60, CLOUD_PROBABILITY = "scl", "qa60", "cloud probability"
+MASKS = SCL, QA60, CLOUD_PROBABILITY
 
 
 class FileStamp(Record):

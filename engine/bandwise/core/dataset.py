@@ -192,10 +192,10 @@ class Dataset(Record):
         """A hash of all that can change a result, and not of where the files lie. Sweeps are identified by it."""
         # Defaults are left out, so that a field that a later release adds does not orphan stored sweeps. The scenes'
         # windows already say all that the method of their split decides.
-        idle: dict = {"inherited": True, "legend": {"class_names"}, "samples": {"notes"}}
+        left_out: dict = {"inherited": True, "legend": {"class_names"}, "samples": {"notes"}}
         if not self.samples:
-            idle["split"] = {"method"}
-        own = short_hash(self.model_dump(mode="json", exclude=idle, exclude_defaults=True, context=CONTENT_ONLY))
+            left_out["split"] = {"method"}
+        own = short_hash(self.model_dump(mode="json", exclude=left_out, exclude_defaults=True, context=CONTENT_ONLY))
         return self.inherited.fingerprint if self.inherited and self.inherited.of == own else own
 
     @property

@@ -16,6 +16,9 @@ UNLABELLED = -1
 Progress = Callable[[float], None]
 """Is told the share of the work that is done, from 0 to 1."""
 
+State = dict[str, np.ndarray]
+"""What a model has learnt, as named arrays."""
+
 
 @dataclass(frozen=True)
 class Patch:
@@ -159,7 +162,7 @@ class Model(Protocol):
     def fit(self, training: Examples, validation: Examples, progress: Progress) -> Training:
         """Train it, choosing its checkpoint or its settings without seeing the test set."""
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state(self) -> State:
         """Return what it has learnt, as named arrays."""
 
     def freeze(self) -> None:

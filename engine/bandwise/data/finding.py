@@ -4,7 +4,6 @@ import math
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from bandwise.core.configuration import MAX_BANDS, Bands, check_band_names, in_s
 from bandwise.core.windows import Shape
 from bandwise.data import geography, sentinel2
 from bandwise.data.band_names import landsat_bands, merely_numbered, name_bands, recognise
-from bandwise.data.file_patterns import image_files, in_natural_order
+from bandwise.data.file_patterns import in_natural_order
 from bandwise.data.layer_names import INDEX_NAMES
 from bandwise.data.rasters import grid_of, open_raster
 from bandwise.errors import InputError
@@ -86,7 +85,8 @@ def find_images(
     for path in paths:
         with open_raster(path) as raster:
             _check_size(path, raster.count, raster.shape)
-            grid, (band, rest) = grid_of(raster), word_in_name(path) if raster.count == 1 else ("", "")
+            grid = grid_of(raster)
+            band, rest = word_in_name(path) if raster.count == 1 else ("", "")
         key = (RESOLUTION.sub("", str(path.parent)), rest) if band else (str(path), "")
         groups.setdefault(key, []).append(_File(abs(Affine(*grid.transform).determinant), path, grid, band))
     images = [_image(sorted(files, key=lambda file: file[:2]), wanted, finest_grid) for files in groups.values()]
@@ -112,17 +112,6 @@ def declared_asset(raster: DatasetReader, index: int, band: str) -> Asset:
 def usual_scale(typical: float) -> float:
     """Tell the scale of reflectance from a typical stored value: it comes as 0 to 1, or times PER_UNIT."""
     return 1.0 if typical < 2 else 1 / PER_UNIT
-
-
-def band_hint(pattern: str) -> tuple[int, Bands]:
-    """Return the first image's number of bands, or 0, and their names if its files give them."""
-    count = 0
-    with suppress(InputError):
-        image = find_images(image_files([pattern], "The images"))[0]
-        with open_raster(image.paths[0]) as raster:
-            count = raster.count * len(image.paths)
-        return count, image.bands()
-    return count, ()
 
 
 def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:

@@ -9,6 +9,7 @@ from pyproj import CRS
 
 from bandwise.core.assets import Grid
 from bandwise.core.legend import text_key
+from bandwise.core.text import counted
 from bandwise.data import geography
 from bandwise.data.geography import DEGREES
 from bandwise.errors import InputError
@@ -59,7 +60,7 @@ class Places:
         """Leave out the `dropped` samples, with a note that counts them and says `why`."""
         if not dropped.any():
             return self
-        notes = (*self.notes, f"Left out: {_samples(dropped)} {why}.")
+        notes = (*self.notes, f"Left out: {counted(dropped.sum(), 'sample')} {why}.")
         if dropped.all():
             raise InputError(f"No sample is left. {' '.join(notes)} Check the samples' CRS and columns.")
         arrays = {name: getattr(self, name)[~dropped] for name in ("x", "y", "labels", "fields", "rows")}
@@ -95,7 +96,7 @@ def cleaned(places: Places, grid: Grid | None = None) -> Places:
         swapped = _look_swapped(places)
     if swapped.any():
         x, y = np.where(swapped, [places.y, places.x], [places.x, places.y])
-        note = f"Fixed: {_samples(swapped)} with latitude and longitude swapped."
+        note = f"Fixed: {counted(swapped.sum(), 'sample')} with latitude and longitude swapped."
         places = replace(places, x=x, y=y, notes=(*places.notes, note))
     if grid:
         places = places.without(~grid.whole.holds(*places.pixels(grid)), "outside the imagery")
@@ -120,8 +121,3 @@ def _look_swapped(places: Places) -> np.ndarray:
 
 def _in_degrees(places: Places) -> bool:
     return bool(places.crs and CRS(places.crs).is_geographic)
-
-
-def _samples(chosen: np.ndarray) -> str:
-    count = chosen.sum()
-    return "1 sample" if count == 1 else f"{count:,} samples"

@@ -1,12 +1,14 @@
 """Look at a user's files without reading their pixels, to know what to ask about them."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from bandwise.core.configuration import Bands
 from bandwise.data import vectors
 from bandwise.data.file_patterns import find_files, image_files
-from bandwise.data.finding import FoundImage, band_hint, find_images
+from bandwise.data.finding import FoundImage, find_images
+from bandwise.data.rasters import open_raster
 from bandwise.errors import InputError
 
 
@@ -38,7 +40,13 @@ class Files:
 
     def band_hint(self) -> tuple[int, Bands]:
         """Return the first image's number of bands, or 0, and their names if its files give them."""
-        return band_hint(self.pattern)
+        count = 0
+        with suppress(InputError):
+            image = self.images()[0]
+            with open_raster(image.paths[0]) as raster:
+                count = raster.count * len(image.paths)
+            return count, image.bands()
+        return count, ()
 
     def images(self, bands: Bands = ()) -> list[FoundImage]:
         """Group them into images, each with its `name`, `paths` and `grid`. `bands` are the user's names for bands."""

@@ -25,10 +25,6 @@ SCENE_SPLITS = {
     "scenes": "whole scenes",
     "quadrant": "the first quadrant of each scene (north-west when north is up), as in Cheng et al. (2026)",
 }
-SAMPLE_SPLITS = {
-    "blocks": "cross-validation over squares of land, never parting a field",
-    "random": "one random 7:3 split, as in Xu et al. Neighbours fall on both sides, which flatters the map.",
-}
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.125
 FEWEST_SCENE_BLOCKS, MOST_SCENE_BLOCKS = 16, 1024
 PREFERRED_SIDE, SMALLEST_SIDE = 256, 16
@@ -122,37 +118,31 @@ def split_scenes(
     if not test or not validation:
         raise InputError("There are too few labels to split into training, validation and test sets. Add more.")
 
-    def by_scene(held: Sequence[Block], values: Sequence[object]) -> dict[int, tuple]:
-        found: dict[int, tuple] = defaultdict(tuple)
-        for block, value in zip(held, values, strict=False):
-            found[block.scene] += (value,)
-        return found
-
-    parts = {
-        "test": by_scene(test, [block.window for block in test]),
-        "folds": by_scene(test, folds),
-        "validation": by_scene(validation, [block.window for block in validation]),
-    }
-    return tuple(
-        scene.model_copy(update={name: part[index] for name, part in parts.items()})
-        for index, scene in enumerate(scenes)
-    )
+    held: list[dict[str, tuple]] = [{"test": (), "folds": (), "validation": ()} for _ in scenes]
+    for block in test:
+        held[block.scene]["test"] += (block.window,)
+    for block, fold in zip(test, folds, strict=False):
+        held[block.scene]["folds"] += (fold,)
+    for block in validation:
+        held[block.scene]["validation"] += (block.window,)
+    return tuple(scene.model_copy(update=own) for scene, own in zip(scenes, held, strict=True))
 
 
 def split_samples(samples: Samples, split: Split, correlated_m: float | None) -> Folds:
     """Deal samples into folds. `correlated_m` is the distance within which they are alike, if that is known."""
     units = _inseparable(samples)
+    zeros = np.zeros_like(units)
     if samples.places.located:
         metres = samples.places.metres()
         centres = np.column_stack([np.bincount(units, axis) / np.bincount(units) for axis in metres.T])[units]
         side = 1000 * split.block_km if split.block_km else _usual_side(centres, units.max() + 1, correlated_m or 0)
-        blocks = np.column_stack([0 * units, _squares(centres, side)])
+        blocks = np.column_stack([zeros, _squares(centres, side)])
     elif split.method == "blocks":
         raise InputError(
             'The samples have no coordinates to make blocks from. Add lon and lat, or use `split="random"`.'
         )
     else:
-        side, blocks = None, np.column_stack([units, 0 * units, 0 * units])
+        side, blocks = None, np.column_stack([units, zeros, zeros])
     if split.method == "random":
         parts = _deal(samples.classes, units, len(RANDOM_FOLDS), split.seed, "fields")
         return Folds(RANDOM_FOLDS[parts], 1, blocks, side)
@@ -233,7 +223,8 @@ def _inseparable(samples: Samples) -> np.ndarray:
         keys.append(np.where(np.bincount(alike)[alike] > MOST_COPIES, alone, alike))
     # Each sample is linked to one node for each of its keys.
     nodes = np.concatenate([key + (1 + 2 * kind) * count for kind, key in enumerate(keys)])
-    links = sparse.coo_array((np.ones(len(nodes)), (np.tile(np.arange(count), len(keys)), nodes)), (7 * count,) * 2)
+    size = 7 * count
+    links = sparse.coo_array((np.ones(len(nodes)), (np.tile(np.arange(count), len(keys)), nodes)), (size, size))
     return pd.factorize(connected_components(links, directed=False)[1][:count])[0]
 
 

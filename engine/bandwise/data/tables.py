@@ -55,7 +55,8 @@ class SampleTable:
     def places(self) -> Places:
         """Return one place for each sample, however many rows it has."""
         first = np.unique(self._sample_of_row, return_index=True)[1]
-        (x, y), field = self._coordinates, self._named(self.reading.group_field, "`group_field`", *FIELD_NAMES)
+        x, y = self._coordinates
+        field = self._named(self.reading.group_field, "`group_field`", *FIELD_NAMES)
         names = pd.Series("", self.table.cells.index) if field is None else self.table.texts(field)
         fields = np.where(names == "", -1 - self._sample_of_row, pd.factorize(names)[0])
         places = Places.of(x[first], y[first], self._crs, self._labels.iloc[first].tolist(), fields[first])
@@ -106,11 +107,10 @@ class SampleTable:
         if x is not None and y is not None:
             return self.table.numbers(x), self.table.numbers(y)
         if (geometry := self.table.column(".geo", "geometry", "wkt")) is not None:
-            east, north = (
-                self.table.texts(geometry).str.extract(POINT).apply(pd.to_numeric, errors="coerce").to_numpy(float).T
-            )
-            return east, north
-        return (np.full(len(self.table.cells), np.nan),) * 2
+            points = self.table.texts(geometry).str.extract(POINT).apply(pd.to_numeric, errors="coerce")
+            return points[0].to_numpy(float), points[1].to_numpy(float)
+        unknown = np.full(len(self.table.cells), np.nan)
+        return unknown, unknown
 
     @property
     def _crs(self) -> str | None:
@@ -179,16 +179,15 @@ class SampleTable:
 
     @property
     def _listing(self) -> str:
-        return f"Beside bands and coordinates it has: {', '.join(text_columns(self.table)[:20]) or 'nothing'}."
+        return f"Beside bands and coordinates it has: {', '.join(_text_columns(self.table)[:20]) or 'nothing'}."
 
 
 def label_columns(path: Path, encoding: str | None) -> list[str]:
     """List the columns of a table's file that could hold labels."""
-    return text_columns(read_table(path, encoding, _is_numeric, rows=1))
+    return _text_columns(read_table(path, encoding, _is_numeric, rows=1))
 
 
-def text_columns(table: Table) -> list[str]:
-    """List the columns that are neither coordinates nor bands."""
+def _text_columns(table: Table) -> list[str]:
     return [name for name in table.header if name and not _is_numeric(name)]
 
 

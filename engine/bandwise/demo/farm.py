@@ -52,7 +52,7 @@ def write_season(store: Store) -> CropRequest:
                 _write_season(draft)
     crops = tuple(kind.name for kind in season.CROPS)
     study = Study(samples=folder / TABLE, series=folder / "images", label_field="label", crops=crops, synthetic=True)
-    reference, product = (Product(path=folder / name, cropland="1") for name in (REFERENCE, PRODUCT))
+    reference, product = Product(path=folder / REFERENCE, cropland="1"), Product(path=folder / PRODUCT, cropland="1")
     return CropRequest(task="map", study=study, reference=reference, products=(product,))
 
 

@@ -1,12 +1,10 @@
 """Every model by its name, and the card that says how to use a trained one."""
 
-import numpy as np
-
 from bandwise.core.configuration import Bands
 from bandwise.core.dataset import Units
 from bandwise.core.legend import Legend
 from bandwise.core.optics import RESAMPLE, Optics
-from bandwise.core.protocols import Model
+from bandwise.core.protocols import Model, State
 from bandwise.core.record import Record
 from bandwise.models.features import INDICES
 from bandwise.models.networks.catalog import model_names as network_names
@@ -17,8 +15,6 @@ from bandwise.models.stages import StagedModel, Stages
 # The reflectance that shows as white, for a model that measures no scaling of its own.
 BRIGHTEST = {"blue": 0.18, "green": 0.18, "red": 0.18}
 BRIGHTEST_INFRARED = 0.5
-
-State = dict[str, np.ndarray]
 
 
 class ModelCard(Record):

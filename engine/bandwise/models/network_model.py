@@ -9,7 +9,7 @@ from torch import Tensor
 
 from bandwise.core.configuration import Bands
 from bandwise.core.optics import Optics
-from bandwise.core.protocols import Examples, Patch, Progress, Training
+from bandwise.core.protocols import Examples, Patch, Progress, State, Training
 from bandwise.core.windows import Window
 from bandwise.models.batches import Batch, cut_batches
 from bandwise.models.freezing import fold_norms, fuse_relus, store_in_bfloat16
@@ -17,13 +17,11 @@ from bandwise.models.hardware import Hardware, RandomState, best_hardware
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import Recipe
 from bandwise.models.scaling import Scaling
-from bandwise.models.tiling import Blend, Margins, Tiling
+from bandwise.models.tiling import Blend, Margins
 from bandwise.models.trainer import Stepper, train, validate
 
 # Pixels in one pass, for the small network and for the large ones.
 BATCH_PIXELS = {"cuda": (1 << 23, 1 << 21), "cpu": (1 << 20, 1 << 18)}
-
-State = dict[str, np.ndarray]
 
 
 class NetworkModel:
@@ -46,7 +44,7 @@ class NetworkModel:
         self.name, self.scaling, self.classes, self.recipe = name, scaling, classes, recipe
         self.hardware, self.optics = hardware or best_hardware(), optics
         entry = architecture(name)
-        self.tiling: Tiling = Margins(entry.reach, entry.multiple) if entry.reach else Blend(recipe.crop)
+        self.tiling = Margins(entry.reach, entry.multiple) if entry.reach else Blend(recipe.crop)
         small, large = BATCH_PIXELS[self.hardware.device.type]
         self.batch_pixels = small if entry.reach else large
         self._random = RandomState(recipe.seed, self.hardware)

@@ -8,7 +8,7 @@ from scipy import special
 
 from bandwise.core.configuration import Bands
 from bandwise.core.optics import Optics
-from bandwise.core.protocols import CurvePoint, Examples, Patch, Progress, Training
+from bandwise.core.protocols import CurvePoint, Examples, Patch, Progress, State, Training
 from bandwise.core.windows import Window
 from bandwise.errors import InputError
 from bandwise.models.classifiers.learners import (
@@ -47,7 +47,7 @@ class PixelModel:
         scaling: Scaling,
         classes: int,
         recipe: Recipe,
-        state: dict[str, np.ndarray] | None = None,
+        state: State | None = None,
         optics: Optics | None = None,
     ) -> None:
         self.name, self.scaling, self.classes, self.recipe, self.optics = name, scaling, classes, recipe, optics
@@ -96,7 +96,7 @@ class PixelModel:
             shares = shares[1:]
         return shares.reshape(-1, *patch.valid.shape)
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state(self) -> State:
         """Return the trained classifier's arrays, by name."""
         assert self.classifier
         return {**arrays_of(self.classifier), "sharpness": np.array([self.sharpness])}

@@ -190,9 +190,8 @@ def parent_subsets(bands: Bands) -> list[Bands]:
 
 def _default(model: str) -> Recipe:
     entry = architecture(model)
-    crop = entry.crop
     if entry.pretrained:
-        return Recipe("adamw", rate=3e-4, decay=0.01, batch=16, crop=crop, steps=2000, scaling="standard")
+        return Recipe("adamw", rate=3e-4, decay=0.01, batch=16, crop=entry.crop, steps=2000, scaling="standard")
     if model == "lite":
-        return Recipe("muon", rate=0.02, decay=0.02, batch=32, crop=crop, steps=1000)
-    return Recipe("adamw", rate=1e-3, decay=0.01, batch=16, crop=crop, steps=2000)
+        return Recipe("muon", rate=0.02, decay=0.02, batch=32, crop=entry.crop, steps=1000)
+    return Recipe("adamw", rate=1e-3, decay=0.01, batch=16, crop=entry.crop, steps=2000)

@@ -13,7 +13,7 @@ from bandwise.core.degrade import one_hot
 from bandwise.core.legend import Legend, matching_labels
 from bandwise.core.optics import Optics
 from bandwise.core.parallel import on_all_cores
-from bandwise.core.protocols import Examples, Patch, Progress, Training
+from bandwise.core.protocols import Examples, Patch, Progress, State, Training
 from bandwise.core.record import Record
 from bandwise.core.windows import Window
 from bandwise.errors import FormatError, InputError
@@ -54,13 +54,12 @@ class Step:
     @property
     def answers(self) -> int:
         """The number of answers that it chooses among."""
-        return len(self.settles) + bool(self.passes)
+        return len(self.settles) + (1 if self.passes else 0)
 
     def targets(self, classes: np.ndarray) -> np.ndarray:
         """Return the right answer for each sample, or -1 for one that it does not learn from."""
-        places = dict.fromkeys(self.passes, len(self.settles)) | {
-            each: place for place, each in enumerate(self.settles)
-        }
+        places = {each: place for place, each in enumerate(self.settles)}
+        places |= dict.fromkeys(self.passes, len(self.settles))
         return np.array([places.get(each, -1) for each in range(classes.max() + 1)])[classes]
 
 
@@ -103,7 +102,7 @@ class StagedModel:
         self.name, self.bands, self.legend, self.recipe = name, bands, legend, recipe
         self._means: list[np.ndarray] = []
 
-    def load(self, stages: Stages, state: dict[str, np.ndarray]) -> "StagedModel":
+    def load(self, stages: Stages, state: State) -> "StagedModel":
         """Take what an earlier training learnt."""
         try:
             self.classifiers = [from_arrays(state, f"{number}.") for number in range(len(stages.steps))]
@@ -114,7 +113,8 @@ class StagedModel:
 
     def fit(self, training: Examples, validation: Examples, progress: Progress) -> Training:
         """Train on one example of samples. Each step is tuned across their own folds, so `validation` is not used."""
-        start, (patch, cover, _, folds) = time.perf_counter(), training[0]
+        start = time.perf_counter()
+        patch, cover, _, folds = training[0]
         assert folds is not None
         classes, stack = cover.argmax(0).ravel(), Stack.of(patch.select(self.bands), self.recipe.period_days)
         steps = steps_for(self.name, self.recipe, self.legend, self.bands, has_non_cropland=bool((classes == 0).any()))
@@ -128,7 +128,7 @@ class StagedModel:
         self.stages = Stages(steps=tuple(steps), dates=stack.dates, period_days=stack.days)
         return Training([], None, time.perf_counter() - start)
 
-    def state(self) -> dict[str, np.ndarray]:
+    def state(self) -> State:
         """Return the arrays of each step's classifier."""
         numbered = enumerate(self.classifiers)
         return {name: array for number, each in numbered for name, array in arrays_of(each, f"{number}.").items()}
@@ -208,8 +208,8 @@ def steps_for(method: str, recipe: StageRecipe, legend: Legend, bands: Bands, ha
         return [Step("all classes", features(XU_CROPS, year), learner(XU_CROP_SVM, XU_SUMMER_FOREST), everything)]
     steps, left = [], crops
     if has_non_cropland:
-        mask = features(XU_CROPLAND, year), learner(XU_CROPLAND_SVM, None)
-        steps.append(Step("cropland", *mask, settles=(0,), passes=(*crops, legend.count)))
+        svm, cropland = learner(XU_CROPLAND_SVM, None), (*crops, legend.count)
+        steps.append(Step("cropland", features(XU_CROPLAND, year), svm, settles=(0,), passes=cropland))
     for group, season in _crop_groups(recipe, legend.names[1:]):
         left = tuple(crop for crop in left if crop not in group)
         name = ", ".join(legend.names[crop] for crop in group)

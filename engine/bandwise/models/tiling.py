@@ -1,8 +1,11 @@
-"""How a network covers an image, so that a window's answer equals the same part of a whole-image pass."""
+"""Two ways to run a network over a large image, so that a window's answer equals the same part of a whole pass.
+
+In both, `apply` predicts a (bands, H, W) image as (outputs, H, W), with about `batch_pixels` in each pass. `context` is
+what must be predicted for a window, and at `window_side` little work is repeated along the windows' edges.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -12,20 +15,6 @@ from bandwise.core.windows import Window
 
 Forward = Callable[[Tensor], Tensor]
 """(N, bands, H, W) to (N, outputs, H, W) probabilities."""
-
-
-class Tiling(Protocol):
-    """A way to run a network over an image that is too large for one pass."""
-
-    @property
-    def window_side(self) -> int:
-        """The side of a scene's windows at which little work is repeated along their edges."""
-
-    def context(self, window: Window) -> Window:
-        """Return the window that must be predicted for the answer in `window` to equal the whole image's."""
-
-    def apply(self, forward: Forward, image: Tensor, batch_pixels: int) -> Tensor:
-        """Predict a (bands, H, W) image as (outputs, H, W), with about `batch_pixels` in each pass."""
 
 
 @dataclass(frozen=True)

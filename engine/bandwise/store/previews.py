@@ -14,6 +14,7 @@ from bandwise.core.assets import Grid
 from bandwise.core.files import staged
 from bandwise.core.legend import Legend
 from bandwise.core.record import Record
+from bandwise.core.text import as_html
 from bandwise.data import render, writing
 from bandwise.data.render import Key, Picture
 from bandwise.data.web_map import MapFrame, read_tile
@@ -77,10 +78,8 @@ class Map(Record):
         return polygons.trace_parcels(self.path, self.legend, gsd_m)
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        lines = [f"Wrote {path}" for path in self.outputs.values()] + self.notes
-        return "".join(f"<p>{escape(line)}</p>" for line in lines) + self.to_frame().round(1).to_html(index=False)
+        written = [f"Wrote {path}" for path in self.outputs.values()]
+        return as_html(f"Map {self.path.name}", self.to_frame(), *written, *self.notes)
 
 
 @dataclass(frozen=True)

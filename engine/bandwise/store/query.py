@@ -72,15 +72,8 @@ def run_query(store: Store, sql: str, limits: QueryLimits = QueryLimits()) -> An
         source = database.for_query(store, folder / "snapshot.duckdb")
         (folder / "query.sql").write_text(sql, encoding="utf-8", errors="replace")
         script = str(Path(__file__).with_name("query_process.py"))
-        command = [
-            sys.executable,
-            "-P",
-            script,
-            str(limits.rows + 1),
-            str(limits.megabytes),
-            str(limits.seconds),
-            str(source),
-        ]
+        arguments = [str(each) for each in (limits.rows + 1, limits.megabytes, limits.seconds, source)]
+        command = [sys.executable, "-P", script, *arguments]
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
             try:
                 _watch(process, limits)

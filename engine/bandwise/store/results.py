@@ -188,7 +188,7 @@ def _run(sweep: Sweep, row: dict[str, Any]) -> Run:
 
 
 def _take_over_migrated_study(connection: DuckDBPyConnection, run_id: str) -> None:
-    """Format 1 stored only a crop study's scores. A run that repeats one exactly takes its place and its study id."""
+    """Let a run that exactly repeats a crop study of format 1, which has only scores, take its place and its id."""
     query = """SELECT old.run_id, old.study_id FROM crop_scores AS old JOIN sweeps ON sweep_id = old.run_id
         JOIN crop_scores AS new USING (method, split, stage, n, oa, f1)
         WHERE new.run_id = ? AND old.samples = new.samples AND old.preset = new.preset AND old.source = 'local'

@@ -73,7 +73,7 @@ def files_of(store: Store, dataset: Dataset) -> set[Path]:
 
 def _values_path(store: Store, source: SampleSet, scene: Scene | None) -> Path:
     read_from = source.model_dump(mode="json", include={"file", "sidecars", "reading", "values"}, context=CONTENT_ONLY)
-    imagery = scene and scene.model_dump(mode="json", include={"images", "assets"}, context=CONTENT_ONLY)
+    imagery = scene.model_dump(mode="json", include={"images", "assets"}, context=CONTENT_ONLY) if scene else None
     return store.folder("samples") / f"{short_hash(read_from, imagery)}.npz"
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bandwise.models.networks.base import Network, logit_count
+from bandwise.models.networks.layers import conv_norm_relu
 
 SPECTRAL_WIDTH = 16
 WIDTHS = (32, 48, 64)
@@ -23,9 +24,12 @@ class Lite(Network):
         self.stem = nn.Sequential(
             nn.Conv2d(bands, SPECTRAL_WIDTH, 1), nn.ReLU(inplace=True), *_halve(SPECTRAL_WIDTH, WIDTHS[0])
         )
-        self.down = nn.ModuleList(nn.Sequential(*_halve(fine, wide), *_mix(wide)) for fine, wide in pairwise(WIDTHS))
+        self.down = nn.ModuleList(
+            nn.Sequential(*_halve(fine, wide), *conv_norm_relu(wide, wide, bias=False))
+            for fine, wide in pairwise(WIDTHS)
+        )
         self.narrow = nn.ModuleList(nn.Conv2d(wide, fine, 1, bias=False) for wide, fine in pairwise(WIDTHS[::-1]))
-        self.up = nn.ModuleList(nn.Sequential(*_mix(fine)) for fine in WIDTHS[-2::-1])
+        self.up = nn.ModuleList(conv_norm_relu(fine, fine, bias=False) for fine in WIDTHS[-2::-1])
         self.head = nn.Conv2d(WIDTHS[0], 4 * logit_count(classes), 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -40,7 +44,3 @@ class Lite(Network):
 
 def _halve(inputs: int, outputs: int) -> list[nn.Module]:
     return [nn.Conv2d(inputs, outputs, 2, stride=2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
-
-
-def _mix(width: int) -> list[nn.Module]:
-    return [nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
