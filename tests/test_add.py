@@ -22,7 +22,7 @@ WHOLE = Window.whole(LABELS.shape)
 def one_scene(folder, pixels=PIXELS, labels=LABELS, image=None, label=None, **changes):
     write_raster(folder / "images/a.tif", pixels, **image or {})
     write_raster(folder / "labels/a.tif", labels, **label or {})
-    return draft_farm(folder, **{"positive": (1,), "test": (), **changes}).dataset
+    return draft_farm(folder, **{"positive": (1,), "test": (), **changes})
 
 
 def uses_of(regions, shape, shifts=None):
@@ -64,7 +64,7 @@ def test_land_that_scenes_share_is_in_one_part_and_counts_once(tmp_path):
             tmp_path / f"images/{name}.tif", pixels[..., shift : shift + 300], transform=north_up(400_000 + 10 * shift)
         )
     write_raster(tmp_path / "labels/all.tif", labels)
-    split = Regions(draft_farm(tmp_path, positive=(1,), test=()).dataset)
+    split = Regions(draft_farm(tmp_path, positive=(1,), test=()))
     training, test = (uses_of(part, labels.shape, [0, 128, 200]) for part in (split.training(0), split.test()))
     assert test.max() == 1
     assert training.any()
@@ -137,8 +137,8 @@ def test_chips_without_a_crs_pair_by_number_and_leftovers_are_listed(tmp_path):
         write_raster(tmp_path / f"images/2023 é_patchN_{number}.PNG", (pixels // 8).astype(np.uint8), **chip)
         write_raster(tmp_path / f"labels/2023_mask_{number % 10}.png", labels * 255, **chip)
     drafted = draft_farm(tmp_path, positive=(255,), test=("*_2",), gsd=0.5)
-    assert [scene.labels.path.name for scene in drafted.dataset.scenes] == ["2023_mask_1.png", "2023_mask_2.png"]
-    assert ["patchN_10" in drafted.notes[0], "mask_0" in drafted.notes[1], drafted.dataset.gsd_m] == [True, True, 0.5]
+    assert [scene.labels.path.name for scene in drafted.scenes] == ["2023_mask_1.png", "2023_mask_2.png"]
+    assert ["patchN_10" in drafted.notes[0], "mask_0" in drafted.notes[1], drafted.gsd_m] == [True, True, 0.5]
 
 
 def test_background_tagged_as_nodata_is_refused_with_a_remedy_that_works(tmp_path):
@@ -209,7 +209,7 @@ def test_scenes_placed_by_a_world_file_alone_do_not_leak_either(tmp_path):
         for kind, values in (("images", pixels), ("labels", labels)):
             place = {"crs": None, "transform": north_up(5000 + 10 * shift)}
             write_raster(tmp_path / f"{kind}/{name}.tif", values[..., shift : shift + 200], **place)
-    split = Regions(draft_farm(tmp_path, positive=(1,), test=("b*",)).dataset)
+    split = Regions(draft_farm(tmp_path, positive=(1,), test=("b*",)))
     assert uses_of(split.training(0), labels.shape).any(0).nonzero()[0].max() < 100 - 8
 
 

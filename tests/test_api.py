@@ -31,6 +31,9 @@ mapped = run.predict("images/test.tif", "map.tif")
 sweep = farms.sweep(bands=[["red"], ["red", "nir"]], levels=[0, 1], steps=20)
 """
 
+# The keywords of calls that no command makes.
+PYTHON_ONLY = {"across", "by", "exclude", "threshold"}
+
 GUEST = """
 import json, logging, multiprocessing, os, random, subprocess, sys, time, warnings
 
@@ -171,7 +174,7 @@ def test_every_setting_that_a_message_names_is_a_flag_and_no_message_names_a_fla
     )
 
     assert len(named) > 25
-    assert {name for name in named if f"--{name.replace('_', '-')}" not in helps} == set()
+    assert {name for name in named if f"--{name.replace('_', '-')}" not in helps} == PYTHON_ONLY
     assert [text for text in texts if re.search(r"\s--[a-z]", text)] == []
     assert {"overwrite", "outside", "gsd"} <= named & set(CONTROLS)
 

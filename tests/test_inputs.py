@@ -45,7 +45,7 @@ def stripes():
 def labels_of(folder, path, **changes):
     write_raster(folder / "images/a.tif", PIXELS)
     drafted = draft_farm(folder, **{"labels": (str(path),), "positive": (), "test": (), **changes})
-    return Regions(drafted.dataset).whole(0).read_labels(WHOLE), drafted
+    return Regions(drafted).whole(0).read_labels(WHOLE), drafted
 
 
 @pytest.mark.parametrize("suffix", [".shp", ".zip", ".gpkg", ".geojson"])
@@ -65,7 +65,7 @@ def test_polygons_in_any_format_and_crs_with_z_holes_and_parts(tmp_path, suffix)
     path = shutil.make_archive(tmp_path / "parcels", "zip", path.parent) if suffix == ".zip" else path.parent
     found, drafted = labels_of(tmp_path, path, label_field="crop")
     np.testing.assert_array_equal(found, expected)
-    assert drafted.dataset.legend.names == ("(outside)", "Maize", "wheat")
+    assert drafted.legend.names == ("(outside)", "Maize", "wheat")
     assert "outside the polygons is background" in drafted.notes[0]
     np.testing.assert_array_equal(labels_of(tmp_path, path)[0], expected > 0)
 
@@ -106,7 +106,7 @@ def test_bad_geometries_are_repaired_or_skipped_and_counted(tmp_path):
 def test_a_changed_attribute_table_is_noticed(tmp_path):
     options = {"geometry_type": "Polygon"}
     path = write_vectors(tmp_path / "v/a.shp", stripes()[0], fields={"code": [1, 2]}, **options)
-    dataset = labels_of(tmp_path, path, label_field="code")[1].dataset
+    dataset = labels_of(tmp_path, path, label_field="code")[1]
     write_vectors(path, stripes()[0], fields={"code": [2, 1]}, **options)
     with pytest.raises(InputError, match=r"a\.dbf has changed"):
         dataset.check_files()
@@ -134,7 +134,7 @@ def test_a_file_per_band_makes_one_scene_on_the_finest_grid(tmp_path):
     ramp = np.tile(np.uint16(110 + 20 * np.arange(88)), (80, 1))
     write_raster(tmp_path / "images/T31_B11_20m.tif", ramp, transform=north_up(size=20))
     write_raster(tmp_path / "labels/a.tif", LABELS)
-    dataset = draft_farm(tmp_path, bands=(), positive=(1,), test=()).dataset
+    dataset = draft_farm(tmp_path, bands=(), positive=(1,), test=())
     patch = Regions(dataset).whole(0).read(WHOLE)
     assert (dataset.scenes[0].name, dataset.bands, dataset.gsd_m) == ("T31", ("green", "red", "swir1"), 10)
     np.testing.assert_array_equal(patch.pixels[:2, :, 1:], PIXELS[:2, :, 1:])
@@ -230,7 +230,7 @@ def test_band_files_are_named_by_their_product_or_in_their_order(tmp_path, files
     for name, band in zip(files, pixels, strict=True):
         write_raster(tmp_path / "images" / f"{name}.tif", band)
     write_raster(tmp_path / "labels.tif", labels)
-    (scene,) = draft_farm(tmp_path, labels=tmp_path / "labels.tif", bands=given, positive=(), test=()).dataset.scenes
+    (scene,) = draft_farm(tmp_path, labels=tmp_path / "labels.tif", bands=given, positive=(), test=()).scenes
     found = {asset.band: asset.path.stem for asset in scene.assets}
     assert found == dict(zip(("green", "red", "nir"), files, strict=True))
 

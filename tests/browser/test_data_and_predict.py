@@ -88,6 +88,7 @@ def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):
     files = swept[0].root / "files"
     page.goto(f"{app}/predict?{urlencode({'dataset': 'farm', 'image': files / 'images/test.tif'})}")
     page.get_by_role("button", name="Predict", exact=True).click()
+    expect(page.get_by_role("combobox", name="Prediction")).to_have_value(re.compile(r"test_classes\.tif$"), timeout=60_000)
     frame = any_map_frame(page)
     frame.wait_for_selector(".prediction img.leaflet-tile-loaded")
     settle(page)

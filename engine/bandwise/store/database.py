@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -141,7 +141,9 @@ def connected(path: Path, read_only: bool = False) -> Iterator[DuckDBPyConnectio
                     raise
                 time.sleep(0.05)
         with connection:
-            connection.execute("SET enable_progress_bar = false")
+            # In a notebook without ipywidgets the bar is off already, and DuckDB refuses to hear of it.
+            with suppress(duckdb.InvalidInputException):
+                connection.execute("SET enable_progress_bar = false")
             yield connection
 
 

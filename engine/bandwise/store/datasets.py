@@ -19,7 +19,7 @@ from bandwise.store.workspace import Store
 MAX_NAME_BYTES = 72
 HEADER = """\
 # Test and validation windows are rectangles of pixels: [row, column, height, width].
-# The rest trains, less `gap` pixels around them. After an edit, new sweeps start afresh.
+# The rest trains, less the split's gap around them. After an edit, new sweeps start afresh.
 """
 
 

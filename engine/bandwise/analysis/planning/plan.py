@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 BYTES_PER_VALUE = 2
 CLOSEST = 3
 
-File = str | os.PathLike[str]
 _Row = dict[str, object]
 
 
@@ -86,7 +85,7 @@ class Plan:
         names = "; ".join(choice.name for choice in self.choices)
         raise InputError(f"There is no sensor '{sensor}'. Choose from: {names}.")
 
-    def check(self, sensor: str, *, report: File | None = None, overwrite: bool = False) -> "Plan":
+    def check(self, sensor: str, *, report: str | os.PathLike[str] | None = None, overwrite: bool = False) -> "Plan":
         """Simulate a sensor with its optics, train until converged, and return the plan that knows the outcome.
 
         That plan's `report` is written if one is named. A file that is in its way is refused before any training.
@@ -182,7 +181,7 @@ class Plan:
 
         return render(self)
 
-    def report(self, path: File, overwrite: bool = False) -> Path:
+    def report(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write `to_html` to a file, and return its path."""
         check_outputs([file := Path(path).expanduser()], (), overwrite)
         write_whole(file, self.to_html())
