@@ -1,5 +1,6 @@
 """The command line: each command parses its arguments, calls the public API, and prints."""
 
+import gc
 import io
 import os
 import sys
@@ -12,6 +13,7 @@ from bandwise import BandwiseError
 from bandwise.cli.output import in_flags
 
 BAD_INPUT, INTERRUPTED = 2, 130
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 # Each command's module, in which it is a function of its name. Only the one that is called is built.
 COMMANDS = {
     "app": "serving",
@@ -31,6 +33,15 @@ COMMANDS = {
 TAKE_SEVERAL = ("--images", "--labels", "--test")
 
 
+def run() -> int:
+    """Run the command that this process was started for."""
+    # Most of a short command is importing, and collecting meanwhile or at the exit finds nothing to free.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -38,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        status = _program(given[:1])(_one_value_a_flag(given), "bandwise", standalone_mode=False)
+        status = _program([each for each in given if each != "--"][:1])(_one_value_a_flag(given), "bandwise", standalone_mode=False)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -61,9 +72,14 @@ def _program(first: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     program.callback(help="Which bands and what resolution do you need to map your land?")(lambda: None)
-    for name in first if first and first[0] in COMMANDS else COMMANDS:
+    is_chosen = bool(first) and first[0] in COMMANDS
+    for name in first if is_chosen else COMMANDS:
         command = getattr(import_module(f"bandwise.cli.{COMMANDS[name]}"), name)
-        if isinstance(command, typer.Typer):
+        if not is_chosen:
+            # The list of commands needs what each does, and none of its options.
+            summary = command.info.help if isinstance(command, typer.Typer) else command.__doc__
+            program.command(name, help=summary)(lambda: None)
+        elif isinstance(command, typer.Typer):
             program.add_typer(command, name=name)
         else:
             program.command(name)(command)

@@ -2,7 +2,7 @@
 
 import sys
 
-from bandwise.cli import main
+from bandwise.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

@@ -1,6 +1,7 @@
 """The process that `query.run_query` starts in a folder that holds query.sql."""
 
 import faulthandler
+import gc
 import sys
 import time
 from pathlib import Path
@@ -48,3 +49,4 @@ if __name__ == "__main__":
         answer(Path("query.sql").read_text(encoding="utf-8"), int(sys.argv[1]), int(sys.argv[2]), sys.argv[4])
     except duckdb.Error as error:
         Path("error.txt").write_text(str(error)[:LONGEST_MESSAGE], encoding="utf-8")
+    gc.freeze()  # Spares the collection at the exit, which the caller waits for.
