@@ -46,17 +46,19 @@ class Scores:
         """The IoU in a sentence or two, with its baseline and its interval."""
         if self.iou is None:
             return "IoU is undefined, since neither the labels nor the prediction hold the positive class."
-        lead = f"IoU {self.iou:.1f}"
-        if self.iou_baseline is not None:
-            lead += f", where the baseline, a map of one class everywhere, scores {self.iou_baseline:.1f}"
-        if self.bootstrap_blocks is None:
-            return f"{lead}."
-        blocks = counted(self.bootstrap_blocks, "block")
+        blocks = counted(self.bootstrap_blocks or 0, "block")
         if self.bootstrap_block_px:
             blocks += f" of {self.bootstrap_block_px} px"
-        if self.iou_low is None:
-            return f"{lead}. It has no interval: {blocks} cannot outreach the errors' correlation."
-        return f"{lead}. Its 95 % interval is {self.iou_low:.1f} to {self.iou_high:.1f} ({blocks})."
+        if self.bootstrap_blocks is None:
+            interval = ""
+        elif self.iou_low is None:
+            interval = f", with no interval: {blocks} cannot outreach the errors' correlation"
+        else:
+            interval = f", with a 95 % interval of {self.iou_low:.1f} to {self.iou_high:.1f} ({blocks})"
+        sentences = [f"IoU {self.iou:.1f}{interval}."]
+        if self.iou_baseline is not None:
+            sentences.append(f"The baseline, a map of one class everywhere, scores {self.iou_baseline:.1f}.")
+        return " ".join(sentences)
 
     def __getitem__(self, name: str) -> float | None:
         return getattr(self, name)
