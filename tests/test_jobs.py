@@ -83,3 +83,11 @@ def test_a_script_whose_sweep_is_cancelled_goes_on_with_its_children(workspace, 
             caller.kill()
     assert (caller.returncode, printed) == (0, "cancelled 5 None\n")
     assert current(workspace, job).state == "cancelled"
+
+
+def test_ended_jobs_follow_a_renamed_dataset_and_go_with_a_deleted_one(workspace, farm):
+    add_farm(workspace, farm).train("red", level=2, model="svm", steps=100)
+    workspace.rename("farm", "meadow")
+    assert [job.request.dataset for job in workspace.jobs()] == ["meadow"]
+    workspace.delete("meadow")
+    assert workspace.jobs() == []

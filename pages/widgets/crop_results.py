@@ -48,7 +48,9 @@ def accuracy(crops: CropStudy) -> None:
     require_assessed(crops)
     found = crops.assess()
     table(found.stage_table())
-    st.caption(plain(f"Percent, with 95 % intervals. {found.split_remark}"), help=glossary(found.HEADINGS))
+    st.caption(
+        plain(f"In percent but for kappa, with 95 % intervals. {found.split_remark}"), help=glossary(found.HEADINGS)
+    )
     if scored := list(found.stages):
         meanings = glossary(found.STAGES)
         stage = st.segmented_control(

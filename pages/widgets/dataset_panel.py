@@ -3,6 +3,7 @@
 import streamlit as st
 
 from bandwise import Workspace
+from pages.widgets import navigation
 from pages.widgets.choices import choose_shared, synthetic_badge
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import plain, shown_errors
@@ -40,14 +41,16 @@ def _rename(workspace: Workspace, name: str) -> None:
     if st.button("Rename it", type="primary"):
         with shown_errors():
             workspace.rename(name, new)
+            navigation.switch("dataset", new)
             st.rerun()
 
 
 @st.dialog("Delete the dataset?")
 def _delete(workspace: Workspace, name: str) -> None:
     # Not through the dataset, whose file may be unreadable.
-    runs = sum(sweep.n_runs for sweep in workspace.sweeps() if (sweep.source, sweep.dataset) == ("local", name))
-    st.write(plain(f"This deletes {name}, its {runs} runs and any files uploaded for it, and cannot be undone."))
+    runs = sum(sweep.n_runs for sweep in workspace.sweeps() if sweep.belongs_to(name))
+    counted = "1 run" if runs == 1 else f"{runs} runs"
+    st.write(plain(f"This deletes {name}, its {counted} and any files uploaded for it, and cannot be undone."))
     st.caption("Images and labels that are used where they lie are not touched.")
     if st.button("Delete it", type="primary"):
         with shown_errors():

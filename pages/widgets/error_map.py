@@ -61,11 +61,14 @@ def _layers(mode: str, comparison: Comparison, theirs: str, view: View, opacity:
                 f"{figure(shares.always_wrong)} % of the test set is wrong in all, which points at the labels or the "
                 f"model and not the sensor; {figure(shares.never_wrong)} % is wrong in none."
             )
+            if len(siblings) == 1:
+                remark = "The sweep has one configuration. Train more, to see which errors recur in all of them."
         case "Cell":
             cell = chosen_cell(errors)
             layers = over_imagery(errors, "cell", errors.cell_picture(view, *cell), cell)
             remark = f"Click a cell under Confusion to light its {errors.unit}."
         case _:
             layers = over_imagery(errors, "errors", errors.picture(view), None)
-            remark = "Errors are shown on the test set only."
+            is_all_tested = errors.dataset.is_cross_validated
+            remark = "Each label is tested once." if is_all_tested else "Errors are shown on the test set only."
     return layers, remark

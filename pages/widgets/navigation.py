@@ -62,6 +62,12 @@ def remember(**choices: Any) -> None:
     st.session_state.setdefault("remembered", {}).update(choices)
 
 
+def switch(key: str, value: Any) -> None:
+    """Change a shared choice on the page's next run, since a widget that has been drawn cannot be set."""
+    remember(**{key: value})
+    st.session_state.setdefault("navigation_pending", set()).add(key)
+
+
 def remembered(name: str) -> Any:
     """Return a choice that was made on any page, or None."""
     return st.session_state.get("remembered", {}).get(name)

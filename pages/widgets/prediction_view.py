@@ -62,4 +62,4 @@ def _score_form(workspace: Workspace, prediction: Path) -> None:
         )
         rows = found.to_frame().itertuples(index=False)
         st.table({plain(name): figure(value, ".2f") for name, value in rows}, border="horizontal")
-        st.caption(plain(" ".join([found.scores.summary, *found.notes])))
+        st.caption(plain(" ".join(["In percent but for kappa.", found.scores.summary, *found.notes])))

@@ -4,7 +4,7 @@ from tests.browser.driving import any_map_frame, select, settle
 from tests.seasons import toy_season, toy_table, write_season
 
 
-def test_the_demo_maps_itself_and_every_tab_shows(app, page):
+def test_the_demo_maps_itself_and_every_tab_shows(app, home, page):
     page.goto(f"{app}/crops")
     frame = any_map_frame(page)
     frame.wait_for_selector(".Crops .leaflet-tile-loaded")
@@ -22,6 +22,7 @@ def test_the_demo_maps_itself_and_every_tab_shows(app, page):
     ):
         page.get_by_role("tab", name=tab).click()
         expect(page.get_by_text(text)).to_be_visible()
+    assert not any(preview.map.path.is_relative_to(home.root / "runs") for preview in home.previews())
 
 
 def test_own_files_go_to_a_map_and_an_experiment_with_labels_as_text(app, page, tmp_path):

@@ -40,7 +40,7 @@ def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed
     fill(page, "New name", "zealand")
     page.get_by_role("button", name="Rename it").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
-    select(page, "Dataset", "zealand")
+    expect(page.get_by_role("combobox", name="Dataset")).to_have_value("zealand")
     page.get_by_role("button", name="Delete").click()
     assert "zealand" in home.dataset_names()
     page.get_by_role("button", name="Delete it").click()
@@ -88,7 +88,9 @@ def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):
     files = swept[0].root / "files"
     page.goto(f"{app}/predict?{urlencode({'dataset': 'farm', 'image': files / 'images/test.tif'})}")
     page.get_by_role("button", name="Predict", exact=True).click()
-    expect(page.get_by_role("combobox", name="Prediction")).to_have_value(re.compile(r"test_classes\.tif$"), timeout=60_000)
+    expect(page.get_by_role("combobox", name="Prediction")).to_have_value(
+        re.compile(r"test_classes\.tif$"), timeout=60_000
+    )
     frame = any_map_frame(page)
     frame.wait_for_selector(".prediction img.leaflet-tile-loaded")
     settle(page)
@@ -103,4 +105,4 @@ def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):
     scored = page.get_by_role("row", name="IoU").first.get_by_role("cell").last.inner_text()
     assert float(scored) == pytest.approx(float(iou), abs=0.2)
     page.get_by_role("button", name="Predict", exact=True).click()
-    expect(page.get_by_text("exists. Choose another name")).to_be_visible()
+    expect(page.get_by_text("exists. Write elsewhere")).to_be_visible()

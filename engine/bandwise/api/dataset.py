@@ -156,7 +156,7 @@ class Dataset(values.Dataset):
 
     def sweeps(self) -> list[Sweep]:
         """List its sweeps: the current ones, the largest first, and then those from before it was changed."""
-        return [each for each in self.workspace.sweeps() if (each.source, each.dataset) == ("local", self.name)]
+        return [each for each in self.workspace.sweeps() if each.belongs_to(self.name)]
 
     def fit(self, *, model: str | None = None, sweep: str | None = None, **settings: Any) -> "Fit":
         """Fit a surface to its largest sweep, or to the one named. The other keywords are those of `Sweep.fit`."""

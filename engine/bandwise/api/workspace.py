@@ -138,11 +138,13 @@ class Workspace:
         """Rename a dataset. Its sweeps follow it."""
         self._require_idle(dataset)
         housekeeping.rename(self.store, dataset, name)
+        jobs.follow_dataset(self.store, dataset, name)
 
     def delete(self, dataset: str) -> None:
         """Delete a dataset with its runs and uploads. Files that are used where they lie are never touched."""
         self._require_idle(dataset)
         housekeeping.delete(self.store, dataset)
+        jobs.follow_dataset(self.store, dataset, None)
 
     def upload(self, files: Mapping[str, bytes]) -> Path:
         """Store files by name, and return their folder."""
@@ -256,10 +258,10 @@ class Workspace:
             return predict(self.store, request, report)
 
     def previews(self) -> list["Preview"]:
-        """List the latest maps that were made with a preview, the newest first."""
+        """List the latest maps that were made with a preview, the newest first. A crop study holds its own."""
         from bandwise.store import previews
 
-        return previews.listing(self.store)
+        return [each for each in previews.listing(self.store) if "cropland" not in each.map.outputs]
 
     def submit(self, request: Request, priority: Priority = Priority.NORMAL) -> Job:
         """Check a request and start it in the background, in a process that outlives this one."""

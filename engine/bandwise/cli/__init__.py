@@ -49,7 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        status = _program([each for each in given if each != "--"][:1])(_one_value_a_flag(given), "bandwise", standalone_mode=False)
+        status = _program([each for each in given if each != "--"][:1])(
+            _one_value_a_flag(given), "bandwise", standalone_mode=False
+        )
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -48,7 +48,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], overwrite: bo
         if path.exists() and any(map(path.samefile, inputs)):
             raise InputError(f"{path} is itself an input. Write to another file.")
         if path.exists() and not overwrite:
-            raise InputError(f"{path} exists. Choose another name, or use `overwrite=True`.")
+            raise InputError(f"{path} exists. Write elsewhere, or use `overwrite=True`.")
 
 
 def file_name(text: str) -> str:

@@ -134,7 +134,7 @@ class SweepRequest(Settings):
         levels = ",".join(f"{level:g}" for level in self.levels or DEFAULT_LEVELS)
         parts = [self.dataset, self.model, self.protocol, f"bands {self.bands}", f"levels {levels}"]
         if self.steps:
-            parts.append(f"budget {self.steps}")
+            parts.append(f"steps {self.steps}")
         if any(self.seed):
             parts.append(f"seeds {','.join(map(str, self.seed))}")
         if self.degradation != RESAMPLE:

@@ -106,6 +106,10 @@ class Sweep:
         """Whether its dataset is in the workspace as it was, so that it can be mapped and can grow."""
         return self.source == "local" and not self.outdated
 
+    def belongs_to(self, dataset: str) -> bool:
+        """Tell whether it is of this dataset of yours, as that is or was. A migrated crop study belongs to none."""
+        return (self.source, self.dataset) == ("local", dataset) and self.fingerprint is not None
+
     @property
     def dataset_label(self) -> str:
         """The dataset's name, marked if it is synthetic or has changed."""

@@ -27,7 +27,7 @@ def find_files(patterns: Sequence[str], option: str) -> list[Path]:
         paths = [path for match in matches for path in _contents(Path(match))]
         paths = [path for path in paths if path.suffix.lower() not in SIDECARS and not path.name.startswith(".")]
         if not paths:
-            raise InputError(f"{option}: '{pattern}' matches no file. Check the path, and put a pattern in quotes.")
+            raise InputError(f"{option}: '{pattern}' matches no file. Check the path.")
         found += paths
     return sorted({Path(os.path.abspath(path)) for path in found})  # noqa: PTH100
 

@@ -93,7 +93,8 @@ def ramp(values: np.ndarray, valid: np.ndarray, name: Callable[[float], str]) ->
     stops = np.linspace(0, 1, len(colours.PROBABILITY_RAMP))
     steps = np.linspace(0, 1, RAMP_STEPS + 1)
     shades = np.column_stack([np.interp(steps, stops, channel) for channel in np.transpose(colours.PROBABILITY_RAMP)])
-    key = [(name(stop), colour) for stop, colour in zip(stops, colours.PROBABILITY_RAMP, strict=True)]
+    # Stops that are worded alike have one entry in the key.
+    key = list(dict(zip(map(name, stops), colours.PROBABILITY_RAMP, strict=True)).items())
     nearest = (values * RAMP_STEPS + 1.5).astype(np.uint8)
     return Picture(np.where(valid, nearest, 0), key, shades.astype(int).tolist())
 

@@ -140,6 +140,18 @@ def active_sweeps(store: Store, dataset: str) -> list[tuple[Job, SweepRequest]]:
     return [(job, job.sweep) for job in listing(store) if job.is_active and job.sweep and job.sweep.dataset == dataset]
 
 
+def follow_dataset(store: Store, dataset: str, new_name: str | None) -> None:
+    """Point the ended sweeps of a dataset at its new name, or forget them if it has been deleted."""
+    with store.lock("jobs"):
+        for job in listing(store):
+            if job.is_active or not job.sweep or job.sweep.dataset != dataset:
+                continue
+            if new_name:
+                _write(store, job, sweep=job.sweep.model_copy(update={"dataset": new_name}))
+            else:
+                _path(store, job.id).unlink()
+
+
 def latest(store: Store, request: Request) -> Job | None:
     """Return the newest job with this request, if there is one."""
     return next((job for job in listing(store) if job.request == request), None)

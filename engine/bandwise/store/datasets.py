@@ -25,7 +25,9 @@ HEADER = """\
 
 def path_of(store: Store, name: str) -> Path:
     """Return the file of a dataset, refusing a name that cannot be one."""
-    if name != name.strip() or not name.isprintable() or not 0 < len(name.encode()) <= MAX_NAME_BYTES:
+    if not name:
+        raise InputError("The dataset has no name. Give it one.")
+    if name != name.strip() or not name.isprintable() or len(name.encode()) > MAX_NAME_BYTES:
         raise InputError(
             f"{name!r} cannot name a dataset. Use 1 to {MAX_NAME_BYTES} bytes of printable text, not padded by spaces."
         )
