@@ -2,7 +2,7 @@
 
 python -m benchmarks [--keep FOLDER] [--only commands|pages]
 
-It takes about 15 minutes on two cores. With --keep, the workspaces stay, and what they hold is not made again.
+It takes 11 to 15 minutes on two cores. With --keep, the workspaces stay, and what they hold is not made again.
 """
 
 import argparse

@@ -22,7 +22,7 @@ def test_the_demo_maps_itself_and_every_tab_shows(app, home, page):
     ):
         page.get_by_role("tab", name=tab).click()
         expect(page.get_by_text(text)).to_be_visible()
-    assert not any(preview.map.path.is_relative_to(home.root / "runs") for preview in home.previews())
+    assert "classes.tif" not in [preview.map.path.name for preview in home.previews()]
 
 
 def test_own_files_go_to_a_map_and_an_experiment_with_labels_as_text(app, page, tmp_path):

@@ -136,10 +136,11 @@ def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Imag
         if getattr(request, keyword) not in ("", None):
             raise InputError(f"`{keyword}` applies to a time series, and this run maps single images. Leave it out.")
     files = find_files([request.image], "The image")
-    added = {
-        tuple(stamp.path for stamp in scene.images): scene for each in datasets.readable(store) for scene in each.scenes
-    }
-    trained_on = None if card.units else _dataset_of(store, request)
+    known = datasets.readable(store)
+    added = {tuple(stamp.path for stamp in scene.images): scene for each in known for scene in each.scenes}
+    # Weights of format 1 do not state their units. The database is slow to open, so it is asked only when in doubt.
+    is_in_doubt = not card.units and any(each.units != "stored" for each in known if not each.samples)
+    trained_on = _dataset_of(store, request) if is_in_doubt else None
     units = card.units or (trained_on.units if trained_on else "stored")
     images = []
     for found in find_images(files, card.bands, finest_grid=True, given=request.bands):
