@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bandwise import SCENE_SPLITS, AddRequest, Dataset, Files, Workspace
+from bandwise import SCENE_SPLITS, AddRequest, Dataset, Files, Workspace, counted
 from pages.widgets import file_inputs, navigation
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map
@@ -42,8 +42,7 @@ def _ask_about_files(images: str, labels: str) -> AddRequest:
     gsd = None if all(image.grid.crs for image in found) else file_inputs.pixel_size("gsd")
     reading = file_inputs.label_reading(label_file, "add")
     if not (bands or suggested):
-        counted = "1 image" if len(found) == 1 else f"{len(found)} images"
-        st.info(f"Found {counted}. Name the bands: their order is never assumed.")
+        st.info(f"Found {counted(len(found), 'image')}. Name the bands: their order is never assumed.")
         st.stop()
     answered = reading.model_dump(exclude_unset=True)
     return AddRequest(**answered, name="preview", images=images, labels=labels, bands=bands, gsd=gsd)

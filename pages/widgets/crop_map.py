@@ -7,6 +7,7 @@ from pages.widgets import file_inputs
 from pages.widgets.choices import choose
 from pages.widgets.crop_results import require_done, run_links, table
 from pages.widgets.scene_map import TileLayer, scene_map
+from pages.widgets.tables import download
 from pages.widgets.text import CONTROLS, plain, shown_errors
 
 MOST_MARKS = 1000
@@ -30,7 +31,7 @@ def crop_map(crops: CropStudy) -> None:
             for file, path in found.files.items():
                 label = DOWNLOADS.get(file, file.removesuffix(".tif").replace("_", " ").capitalize())
                 name = f"{crops.study.name}_{file}"
-                st.download_button(plain(label), path.read_bytes, name, on_click="ignore", icon=":material/download:")
+                download(plain(label), path.read_bytes, name)
         run_links(crops)
     if found.comparison:
         for title, rows in found.product_tables().items():

@@ -9,7 +9,7 @@ from pages.widgets.charts import show
 from pages.widgets.choices import choose
 from pages.widgets.job_panel import job_for
 from pages.widgets.run_picker import link_parameters
-from pages.widgets.tables import shaded_matrix
+from pages.widgets.tables import download, shaded_matrix
 from pages.widgets.text import glossary, plain
 
 MORAN_HELP = "Moran's I is 0 for independent samples, and 1 if each equals its eight nearest neighbours."
@@ -79,13 +79,7 @@ def samples(crops: CropStudy) -> None:
                 show(found.semivariogram_figure(), 260)
     else:
         st.info(found.spacing_remark)
-    st.download_button(
-        "Each sample's held-out class, CSV",
-        lambda: found.samples_csv().encode("utf-8-sig"),
-        "samples.csv",
-        on_click="ignore",
-        icon=":material/download:",
-    )
+    download("Each sample's held-out class, CSV", lambda: found.samples_csv().encode("utf-8-sig"), "samples.csv")
 
 
 def seasons(crops: CropStudy) -> None:

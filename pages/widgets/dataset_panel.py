@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bandwise import Workspace
+from bandwise import Workspace, counted
 from pages.widgets import navigation
 from pages.widgets.choices import choose_shared, synthetic_badge
 from pages.widgets.dataset_map import dataset_map
@@ -49,8 +49,8 @@ def _rename(workspace: Workspace, name: str) -> None:
 def _delete(workspace: Workspace, name: str) -> None:
     # Not through the dataset, whose file may be unreadable.
     runs = sum(sweep.n_runs for sweep in workspace.sweeps() if sweep.belongs_to(name))
-    counted = "1 run" if runs == 1 else f"{runs} runs"
-    st.write(plain(f"This deletes {name}, its {counted} and any files uploaded for it, and cannot be undone."))
+    deleted = f"{name}, its {counted(runs, 'run')} and any files uploaded for it"
+    st.write(plain(f"This deletes {deleted}, and cannot be undone."))
     st.caption("Images and labels that are used where they lie are not touched.")
     if st.button("Delete it", type="primary"):
         with shown_errors():

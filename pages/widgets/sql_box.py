@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bandwise import Answer, QueryError, Workspace
+from bandwise import Answer, QueryError, Workspace, counted
 from pages.widgets.tables import download
 from pages.widgets.text import plain
 
@@ -44,4 +44,4 @@ def _show(answer: Answer) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         download("CSV", lambda: answer.to_csv().encode("utf-8-sig"), "results.csv", mime="text/csv")
         download("Parquet", answer.to_parquet, "results.parquet")
-        st.caption("1 row" if table.num_rows == 1 else f"{table.num_rows:,} rows")
+        st.caption(counted(table.num_rows, "row"))
