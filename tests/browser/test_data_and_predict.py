@@ -58,7 +58,7 @@ def test_a_dataset_is_replaced_by_a_cross_validated_one_only_when_asked(app, hom
     expect(page.get_by_text("in 3 folds, each tested in turn")).to_be_visible()
     settle(page)
     page.get_by_role("button", name="Save dataset").click()
-    expect(page.get_by_role("alert")).to_contain_text("“Replace a dataset of this name”")
+    expect(page.get_by_role("alert").filter(has_text="“Replace a dataset of this name”")).to_be_visible()
     assert home.dataset("meadow").split.folds == 1
     page.get_by_text("Replace a dataset of this name", exact=True).click()
     settle(page)
@@ -81,7 +81,7 @@ def test_a_dataset_of_samples_is_listed_and_deleted(app, home, page, real_data):
 
 def test_a_bad_path_gets_a_message(app, page):
     page.goto(f"{app}/data?images=/no/such/*.tif&labels=/no/such.shp")
-    expect(page.get_by_role("alert")).to_contain_text("'/no/such.shp' matches no file")
+    expect(page.get_by_role("alert").filter(has_text="'/no/such.shp' matches no file")).to_be_visible()
 
 
 def test_an_image_is_mapped_shown_downloaded_and_scored(app, home, swept, page):

@@ -23,5 +23,5 @@ def test_a_sweep_outlives_its_tab_and_can_be_cancelled_from_another(app, home, b
 
 def test_a_refused_setting_is_named_by_its_control_and_the_jobs_stay_in_view(app, page):
     page.goto(f"{app}/sweeps?dataset=farm&network=svm&preset=ramos2025")
-    expect(page.get_by_role("alert")).to_contain_text("choose a network with “Model”")
+    expect(page.get_by_role("alert").filter(has_text="choose a network with “Model”")).to_be_visible()
     expect(page.get_by_role("heading", name="Jobs")).to_be_visible()
