@@ -1,6 +1,6 @@
 """Runs, the sweeps that they belong to, and their scores."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from bandwise.core.configuration import Configuration
@@ -16,13 +16,15 @@ class Scores:
 
     `iou_low` and `iou_high` end the 95 % interval of `iou`, which comes from `bootstrap_blocks` blocks of
     `bootstrap_block_px` pixels a side. `iou_baseline` is the IoU of the best map that is one class everywhere, and
-    `iou_ceiling` that of a perfect model at this level. `kappa` is a fraction. SCORES explains the rest.
+    `has_skill` says whether the run clearly beats it. `iou_ceiling` is the IoU of a perfect model at this level.
+    `kappa` is a fraction. SCORES explains the rest.
     """
 
     iou: float | None = None
     iou_low: float | None = None
     iou_high: float | None = None
     iou_baseline: float | None = None
+    has_skill: bool | None = None
     iou_ceiling: float | None = None
     iou_val: float | None = None
     iou_coarse: float | None = None
@@ -58,14 +60,19 @@ class Scores:
         sentences = [f"IoU {self.iou:.1f}{interval}."]
         if self.iou_baseline is not None:
             sentences.append(f"The baseline, a map of one class everywhere, scores {self.iou_baseline:.1f}.")
+        if self.has_skill is False:
+            sentences.append("No skill: this does not clearly beat the baseline.")
         return " ".join(sentences)
 
     def __getitem__(self, name: str) -> float | None:
         return getattr(self, name)
 
     def __repr__(self) -> str:
-        known = [f"{each.name}={self[each.name]:.4g}" for each in fields(self) if self[each.name] is not None]
-        return f"Scores({', '.join(known)})"
+        known = {name: value for name, value in vars(self).items() if value is not None}
+        shown = [
+            f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}" for name, value in known.items()
+        ]
+        return f"Scores({', '.join(shown)})"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -74,6 +81,7 @@ class Sweep:
 
     `dataset` is a name. `budget` is `steps` with its unit. `samples` counts the samples of a dataset that is scored on
     samples and not on whole scenes. `outdated` marks a local sweep whose dataset is not in the workspace as it was.
+    `misread` says how an earlier release misread the files that its runs were trained on.
     """
 
     id: str
@@ -96,6 +104,7 @@ class Sweep:
     recipe: str | None = None
     citation: str | None = None
     note: str | None = None
+    misread: str | None = None
     n_runs: int = 0
     n_band_counts: int = 0
     n_levels: int = 0
@@ -112,8 +121,12 @@ class Sweep:
 
     @property
     def dataset_label(self) -> str:
-        """The dataset's name, marked if it is synthetic or has changed."""
-        marks = {"synthetic": self.synthetic, "since changed": self.outdated and self.fingerprint}
+        """The dataset's name, marked if it is synthetic, has changed or was misread."""
+        marks = {
+            "synthetic": self.synthetic,
+            "since changed": self.outdated and self.fingerprint,
+            "trained on misread values": self.misread,
+        }
         return " ".join([self.dataset, *(f"({mark})" for mark, applies in marks.items() if applies)])
 
     @property
@@ -182,6 +195,10 @@ class Run:
 
     def __repr__(self) -> str:
         iou = "" if self.scores.iou is None else f": IoU {self.scores.iou:.1f}"
+        if self.scores.iou_baseline is not None:
+            iou += f", baseline {self.scores.iou_baseline:.1f}"
+        if self.scores.has_skill is False:
+            iou += ", no skill"
         return f"<Run {self.id}, {self}{iou}>"
 
 

@@ -1,9 +1,11 @@
--- Format 2: runs gain dates, a baseline and kappa, and each method of a crop study becomes a run.
+-- Format 2: runs gain dates, a baseline, skill and kappa, and each method of a crop study becomes a run.
 
 ALTER TABLE sweeps ADD COLUMN samples INTEGER;
+ALTER TABLE sweeps ADD COLUMN misread VARCHAR;
 ALTER TABLE runs ADD COLUMN dates VARCHAR;
 ALTER TABLE runs ADD COLUMN n_dates INTEGER;
 ALTER TABLE runs ADD COLUMN iou_baseline DOUBLE;
+ALTER TABLE runs ADD COLUMN has_skill BOOLEAN;
 ALTER TABLE runs ADD COLUMN kappa DOUBLE;
 
 CREATE TABLE stage_scores (

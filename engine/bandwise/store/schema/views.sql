@@ -8,7 +8,7 @@ SELECT
     boundary_f, goc, guc, gtc, small_parcel_recall, best_step, levelled_off,
     own_seconds + coalesce(parent_seconds / count(*) OVER (PARTITION BY sweep_id, seed), 0) AS train_seconds,
     tile_seconds, device, bootstrap_blocks, bootstrap_block_px, mean_of, preset, classes, synthetic,
-    convention, citation, note, iou_baseline, kappa, dates, n_dates, levelled_off AS converged
+    convention, citation, note, iou_baseline, kappa, dates, n_dates, levelled_off AS converged, has_skill, misread
 FROM runs JOIN sweeps USING (sweep_id);
 
 -- The stages of crop studies, a score to a column, under the names that the field gives them.
