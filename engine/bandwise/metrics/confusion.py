@@ -71,12 +71,16 @@ def iou_of(index: int | None) -> Callable[[np.ndarray], np.ndarray]:
     return iou if index is None else lambda tallies: class_ious(tallies)[..., index]
 
 
+def constant_maps(tallies: np.ndarray) -> np.ndarray:
+    """Return the tallies, against the same truth, of each map that is one class everywhere, as (classes, ...)."""
+    true = tallies[..., 1, :]
+    pixels = true.sum(-1, keepdims=True)
+    return np.stack([np.stack([true * only, true, pixels * only], axis=-2) for only in np.eye(true.shape[-1])])
+
+
 def baseline_iou(tallies: np.ndarray) -> float:
     """Return the `iou` of the best map that is one class everywhere, from one run's pooled (3, classes) tallies."""
-    true = tallies[1]
-    # A confusion matrix for each class, with every pixel in that class's column.
-    matrices = true[:, None] * np.eye(len(true))[:, None]
-    return float(np.fmax.reduce(iou(tally(matrices))))
+    return float(np.fmax.reduce(iou(constant_maps(tallies))))
 
 
 def miou(tallies: np.ndarray) -> np.ndarray:

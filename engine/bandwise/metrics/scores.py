@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bandwise.core.runs import Scores
-from bandwise.metrics import bootstrap, confusion, shapes
+from bandwise.metrics import bootstrap, confusion, shapes, skill
 from bandwise.metrics.blocks import BlockTallies
 
 # What a class's name follows in the name of its own IoU, as in iou:30.
@@ -76,13 +76,14 @@ def with_values(scores: Scores, values: dict[str, float | None]) -> Scores:
 
 
 def from_counts(blocks: BlockTallies) -> Scores:
-    """Score one run from its confusion counts by block, with the interval and the baseline of its IoU."""
+    """Score one run from its confusion counts by block, with its IoU's interval and baseline, and its skill."""
     pooled, draws = blocks.tallies[0].sum(0), bootstrap.draw_scores(blocks)
     low, high = draws.interval or (None, None)
     around_iou = Scores(
         iou_low=low,
         iou_high=high,
         iou_baseline=confusion.baseline_iou(pooled),
+        has_skill=skill.has_skill(blocks),
         bootstrap_blocks=draws.block_count,
         bootstrap_block_px=draws.block_side,
     )
