@@ -8,6 +8,7 @@ from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
 from bandwise.core.assets import Grid
+from bandwise.core.dataset import Scene
 from bandwise.core.legend import COLOUR, MAX_CLASSES, NO_VALUE, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.windows import Window
@@ -37,6 +38,12 @@ def read_values(path: Path, grid: Grid, window: Window, reading: LabelReading) -
         if not needed.area:
             return np.full(window.shape, NO_VALUE, np.int32)
         return _sample(_read(raster, needed, reading), own, needed, grid, window)
+
+
+def read_scene(scene: Scene, window: Window, reading: LabelReading) -> np.ndarray:
+    """Read the label value of each pixel of a scene in the window, from all its label files."""
+    assert scene.labels
+    return read_values(scene.labels.path, scene.grid, window, reading)
 
 
 def to_classes(values: np.ndarray, legend: Legend) -> np.ndarray:
