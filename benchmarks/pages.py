@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import Page
 
 from bandwise import DEMO, DEMO_STEPS, PredictRequest, Workspace
-from tests.browser.driving import any_map_frame, chromium, layer_url, map_frame, running_app, settle
+from tests.browser.driving import any_map_frame, chromium, layer_url, map_frame, running_app, settle, sign_in
 
 WATCH_DRAG = """() => {
     window.redraws = [];
@@ -81,7 +81,7 @@ def plan_updates(page: Page, address: str) -> list[float]:
 def error_switches(page: Page, dataset: str) -> None:
     """Report how long the Errors page takes to show each of its maps."""
     with running_app(Workspace()) as address:
-        page.goto(f"{address}/errors?{urlencode({'dataset': dataset})}")
+        sign_in(page, address).goto(f"{address}/errors?{urlencode({'dataset': dataset})}")
         map_frame(page)
         page.wait_for_timeout(5000)
         times = []
@@ -106,7 +106,7 @@ def demo_waits(page: Page, workspace: Workspace, screenshot: Path | None) -> Non
     """Report the waits of a first visit, which trains the demo."""
     start = time.perf_counter()
     with running_app(workspace) as address:
-        page.goto(address)
+        sign_in(page, address).goto(address)
         map_frame(page)
         report("First error map, from the command", [time.perf_counter() - start], "s")
         for job in workspace.jobs():
@@ -127,7 +127,7 @@ def large_scene(page: Page, scratch: Path, image: str, run_id: str) -> None:
     workspace = Workspace()
     workspace.predict(PredictRequest(run_id=run_id, image=image, out=scratch / "map.tif", preview=True))
     with running_app(workspace) as address:
-        page.goto(f"{address}/predict")
+        sign_in(page, address).goto(f"{address}/predict")
         frame = any_map_frame(page)
         frame.wait_for_selector(".leaflet-tile-loaded")
         frame.evaluate("performance.setResourceTimingBufferSize(5000)")

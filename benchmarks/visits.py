@@ -12,7 +12,7 @@ from playwright.sync_api import Browser, Page
 from bandwise import SweepRequest, Workspace
 from benchmarks.measuring import resident_gigabytes
 from pages.widgets.navigation import PAGES
-from tests.browser.driving import map_frame, running_app, settle
+from tests.browser.driving import map_frame, running_app, settle, sign_in
 from tests.files import wait_until
 
 ROUNDS = 3
@@ -41,7 +41,7 @@ def time_start(browser: Browser, workspace: Workspace) -> dict[str, str]:
     for _ in range(ROUNDS):
         page, start = _page(browser), time.perf_counter()
         with running_app(workspace) as address:
-            page.goto(address)
+            sign_in(page, address).goto(address)
             page.wait_for_function("document.querySelector('[data-testid=stMain] h3')", polling=20)
             painted.append(time.perf_counter() - start)
             map_frame(page)
@@ -54,7 +54,7 @@ def time_pages(browser: Browser, workspace: Workspace, busy: bool = False) -> di
     """Time each page: the first visit's paint, then the medians of later paints and of the time until it is whole."""
     page, cells = _page(browser), {}
     with running_app(workspace) as address:
-        page.goto(address)
+        sign_in(page, address).goto(address)
         map_frame(page)
         server = next(
             each.pid
@@ -95,7 +95,7 @@ def _company(browser: Browser, workspace: Workspace, address: str, busy: bool) -
     job = workspace.submit(SweepRequest(dataset="farm", steps=150, seed=(1, 2, 3, 4)))
     others = [_page(browser) for _ in range(4)]
     for other, name in zip(others, ("sweeps", "sweeps", "errors", "plan"), strict=True):
-        other.goto(f"{address}/{name}")
+        sign_in(other, address).goto(f"{address}/{name}")
         other.get_by_role("link", name="Next: ").wait_for()
     wait_until(lambda: workspace.jobs()[0].status.done)
     try:

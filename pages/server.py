@@ -6,11 +6,12 @@ import secrets
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+import streamlit as st
 from cachetools import LRUCache
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
@@ -19,6 +20,7 @@ from starlette.staticfiles import StaticFiles
 from xstatic.pkg import leaflet
 
 from bandwise import BandwiseError, Workspace
+from pages import gate
 
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 MOST_LAYERS = 64
@@ -70,9 +72,12 @@ def _plotly(request: Request) -> Response:
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    """Prepare the first map in the background as the server starts."""
+    """Print and open the app's address as the server starts, and prepare the first map in the background."""
+    address = gate.access().address(st.get_option("server.port"))
+    print(f"Bandwise is at {address}\nCtrl-C stops the app. Jobs that it has started go on.", flush=True)
     threading.Thread(target=_prepare, daemon=True).start()
-    yield
+    with nullcontext() if st.get_option("server.headless") else gate.opened_in_browser(address):
+        yield
 
 
 def _prepare() -> None:

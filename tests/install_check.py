@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bandwise import Workspace
-from tests.browser.driving import any_map_frame, chromium, map_frame, running_app, settle
+from tests.browser.driving import any_map_frame, chromium, map_frame, running_app, settle, sign_in
 from tests.conftest import cancel_all
 from tests.files import ROOT, start_bandwise
 
@@ -84,7 +84,7 @@ def use_from_python(python, workspace):
 
 def use_app_and_commands(program, workspace):
     with running_app(workspace, installed=program) as address, chromium() as browser:
-        page = browser.new_page()
+        page = sign_in(browser.new_page(), address)
         page.set_default_timeout(180_000)
         page.goto(address)
         map_frame(page)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from bandwise import Workspace
-from tests.browser.driving import chromium, find_chromium, running_app
+from tests.browser.driving import chromium, find_chromium, running_app, sign_in
 from tests.conftest import cancel_all, skip_or_fail
 
 # Long, since the app's jobs give way to the tests that run beside them.
@@ -35,9 +35,9 @@ def app(browser, home):
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, app):
     """Any test fails if its page asks another host for anything, or shows or throws an exception."""
-    opened, faults = browser.new_page(viewport={"width": 1440, "height": 1000}), []
+    opened, faults = sign_in(browser.new_page(viewport={"width": 1440, "height": 1000}), app), []
     opened.set_default_timeout(180_000)
     local = ("http://127.0.0.1:", "data:", "blob:", "file:")
     opened.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))

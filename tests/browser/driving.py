@@ -2,6 +2,7 @@
 
 import io
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -14,6 +15,7 @@ from playwright.sync_api import sync_playwright
 from tests.files import start_bandwise, wait_until
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+TOKEN = secrets.token_hex(16)
 
 
 def find_chromium():
@@ -38,17 +40,22 @@ def is_listening(port):
 
 @contextmanager
 def running_app(workspace, *more, installed=None):
-    """Run the app, and give its address, with the token if there is one."""
-    port = free_port()
-    options = {"cwd": workspace.root, "stdout": subprocess.PIPE, "env": {"STREAMLIT_SERVER_HEADLESS": "true"}}
-    process = start_bandwise(workspace, "app", "--port", port, *more, installed=installed, text=True, **options)
+    """Run the app, and give its address. A page must `sign_in` before it goes there."""
+    port, environment = free_port(), {"STREAMLIT_SERVER_HEADLESS": "true", "BANDWISE_TOKEN": TOKEN}
+    options = {"cwd": workspace.root, "stdout": subprocess.DEVNULL, "env": environment}
+    process = start_bandwise(workspace, "app", "--port", port, *more, installed=installed, **options)
     try:
-        token = process.stdout.readline().strip().partition("?")[2]
         wait_until(lambda: is_listening(port))
-        yield f"http://127.0.0.1:{port}/?{token}" if token else f"http://127.0.0.1:{port}"
+        yield f"http://127.0.0.1:{port}"
     finally:
         process.kill()
         process.wait()
+
+
+def sign_in(page, address):
+    """Give a page the app's cookie, and return the page."""
+    page.request.get(f"{address}/?token={TOKEN}", max_redirects=0, timeout=180_000)
+    return page
 
 
 def settle(page):

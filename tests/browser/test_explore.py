@@ -9,7 +9,7 @@ from pyproj import Transformer
 from scipy import ndimage
 
 from bandwise.core import colours
-from tests.browser.driving import centre_on, colour_at, layer_url, map_frame, running_app, settle
+from tests.browser.driving import centre_on, colour_at, layer_url, map_frame, running_app, settle, sign_in
 from tests.files import add_farm, read_band, write_farm
 from tests.test_errors import mapped
 
@@ -87,7 +87,7 @@ def test_an_untrained_configuration_trains_on_request(app, page):
 
 def test_an_empty_workspace_opens_on_the_demos_error_map(workspace, page):
     with running_app(workspace) as address:
-        page.goto(address)
+        sign_in(page, address).goto(address)
         map_frame(page)
         expect(page.get_by_role("heading", level=3)).to_contain_text("demo (synthetic) · blue+green+red+nir at level 0")
         expect(page.get_by_test_id("stMetric").first).to_contain_text(re.compile(r"IoU\s*[89]\d\.\d"))

@@ -2,11 +2,12 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.browser.driving import sign_in
 from tests.files import wait_until
 
 
 def test_a_sweep_outlives_its_tab_and_can_be_cancelled_from_another(app, home, browser, page):
-    first = browser.new_page()
+    first = sign_in(browser.new_page(), app)
     first.goto(f"{app}/sweeps?dataset=farm&steps=50000&subsets=nir&levels=0&protocol=scratch")
     expect(first.get_by_text(re.compile(r"1 run to train: about \d+ min and 1 MB of disk"))).to_be_visible()
     first.get_by_role("button", name="Start sweep").click()
