@@ -45,6 +45,8 @@ class RunRecord:
     scene_scores: Sequence[SceneScore] = ()
     curve: Sequence[CurvePoint] = ()
     block_shapes: np.ndarray | None = None
+    validation_counts: np.ndarray | None = None
+    validation_shapes: np.ndarray | None = None
     probabilities: Mapping[str, np.ndarray] = field(default_factory=dict)
     stage_scores: Sequence[StageScore] = ()
     study: CropStudyKey | None = None
@@ -71,10 +73,14 @@ def write_record(folder: RunFolder, record: RunRecord) -> None:
         for part, histogram in record.probabilities.items()
         for percent, counts in enumerate(histogram.T.tolist())
     ]
-    shape_rows = [] if record.block_shapes is None else record.block_shapes.tolist()
+    by_block = {
+        "block_counts": (blocks.COLUMNS, record.block_counts),
+        "block_shapes": ((*shapes.PLACE, *shapes.COLUMNS), record.block_shapes),
+        "validation_counts": (blocks.COLUMNS, record.validation_counts),
+        "validation_shapes": ((*shapes.PLACE, *shapes.COLUMNS), record.validation_shapes),
+    }
     details = {
-        "block_counts": _columns(blocks.COLUMNS, record.block_counts.tolist()),
-        "block_shapes": _columns((*shapes.PLACE, *shapes.COLUMNS), shape_rows),
+        **{table: _columns(names, [] if rows is None else rows.tolist()) for table, (names, rows) in by_block.items()},
         "class_scores": _columns(("number", "class", "iou"), record.class_scores),
         "validation_scores": _columns(("score", "value"), record.validation_scores.items()),
         "scene_scores": _columns(SceneScore._fields, record.scene_scores),

@@ -8,6 +8,9 @@ ALTER TABLE runs ADD COLUMN iou_baseline DOUBLE;
 ALTER TABLE runs ADD COLUMN has_skill BOOLEAN;
 ALTER TABLE runs ADD COLUMN kappa DOUBLE;
 
+CREATE TABLE validation_counts AS FROM block_counts LIMIT 0;
+CREATE TABLE validation_shapes AS FROM block_shapes LIMIT 0;
+
 CREATE TABLE stage_scores (
     run_id VARCHAR NOT NULL,
     stage VARCHAR NOT NULL,
