@@ -18,6 +18,7 @@ CONTROLS = {
     "crops": "Crops",
     "crs": "CRS of a table",
     "dates": "Dates",
+    "draw": "Points to label",
     "encoding": "Text encoding",
     "folds": "Folds",
     "group_field": "Field identifier",
@@ -30,7 +31,9 @@ CONTROLS = {
     "method": "Method",
     "model": "Model",
     "nodata_is_class": "The labels' nodata value is a class",
+    "non_cropland": "Not cropland",
     "offset": "Subtract 1,000",
+    "other_crops": "Other crops",
     "outside": "Outside the polygons",
     "overwrite": "Replace files that exist",
     "period": "Composite, days",
@@ -51,6 +54,7 @@ CONTROLS = {
     "test": "Test scenes",
     "validation": "Validation points",
     "weights": "Store weights",
+    "year": "Year of the samples",
 }
 
 

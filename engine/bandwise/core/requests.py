@@ -191,7 +191,10 @@ class Study(Settings):
     dates: Dates = ""
     offset: float = 0.0
     cloud_limit: float | None = None
+    year: int | None = None
     crops: Texts = ()
+    other_crops: Texts = ()
+    non_cropland: Texts = ()
     cropland: Texts = ()
     ignore: Texts = ()
     split: Literal["blocks", "random"] = "blocks"
