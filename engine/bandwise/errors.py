@@ -1,7 +1,7 @@
 """Errors that a user can fix. Each message names the value, the rule and the remedy.
 
-A message names a setting as a Python keyword in backticks, such as `gsd` or `overwrite=True`. The command line and the
-pages pass it through `reword`, which puts their own flag or control in that place.
+A message names a setting as a Python keyword in backticks, such as `gsd` or `overwrite=True`, and the remedy for damage
+as REPAIR. The command line and the pages pass it through `reword`, which puts their own words in that place.
 """
 
 import re
@@ -9,11 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-_SETTING = re.compile(r'`([a-z_]+)(?:=("[^"`]*"|[\w.-]+))?`')
+REPAIR = "`Workspace.repair()`"
+_SETTING = re.compile(rf'`([a-z_]+)(?:=("[^"`]*"|[\w.-]+))?`|{re.escape(REPAIR)}')
 
 
 class Setting(NamedTuple):
-    """A keyword of the API that a message names, and the value that it suggests, if any."""
+    """A keyword of the API that a message names, and the value that it suggests, if any. REPAIR is named repair."""
 
     name: str
     value: str | None = None
@@ -36,11 +37,21 @@ class FormatError(BandwiseError):
     """A stored file that this release cannot read."""
 
 
-class WriteError(BandwiseError):
-    """A file that did not reach the disk whole."""
+class DamageError(FormatError):
+    """A file of the workspace that is cut short, corrupt or gone. It is given the fault, and adds the remedy."""
 
     def __str__(self) -> str:
-        folder = next(each for each in self.args[0].parents if ".draft" not in str(each))
+        return f"{self.args[0]} Put it right with {REPAIR}."
+
+
+class WriteError(BandwiseError):
+    """A file that did not reach the disk whole. It is given the path, and the cause if that is not a full disk."""
+
+    def __str__(self) -> str:
+        path, *cause = self.args
+        folder = next(each for each in path.parents if ".draft" not in str(each))
+        if cause:
+            return f"Nothing can be written in {folder} ({cause[0]}). Make it writable, or use another folder."
         return f"A file in {folder} could not be written whole, most likely because the disk is full. Free some room."
 
 
@@ -72,4 +83,4 @@ def require_format(found: object, newest: int, path: Path) -> int:
 
 
 def _setting(match: re.Match[str]) -> Setting:
-    return Setting(match[1], match[2] and match[2].strip('"'))
+    return Setting(match[1] or "repair", match[2] and match[2].strip('"'))

@@ -1,11 +1,13 @@
 """Files that appear whole or not at all, and the hashes that name things."""
 
+import errno
 import hashlib
 import json
 import os
 import platform
 import re
 import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +17,10 @@ from pathlib import Path
 
 import psutil
 
-from bandwise.errors import InputError
+from bandwise.errors import InputError, WriteError
+
+LONGEST_NAME = 255
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 @contextmanager
@@ -23,7 +28,8 @@ def staged(path: Path) -> Iterator[Path]:
     """Yield a place to write a file or folder, which becomes `path` only if the block finishes."""
     with _draft_of(path) as draft:
         yield draft
-        _replace(draft, path)
+        with write_errors(path):
+            _replace(draft, path)
 
 
 @contextmanager
@@ -41,14 +47,50 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], overwrite: bool) -> None:
-    """Refuse an output that is a folder or one of the inputs, or that exists unless `overwrite` is set."""
-    for path in outputs:
+    """Refuse an output that cannot be written, is a folder or an input, or exists when `overwrite` is not set."""
+    paths = list(outputs)
+    for folder in dict.fromkeys(path.parent for path in paths):
+        require_writable(folder)
+    for path in paths:
+        if len(os.fsencode(path.name)) > LONGEST_NAME:
+            raise InputError(f"The name of {path} is longer than {LONGEST_NAME} bytes. Choose a shorter one.")
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file in it.")
-        if path.exists() and any(map(path.samefile, inputs)):
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a device or a pipe. Name a file.")
+        if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
             raise InputError(f"{path} is itself an input. Write to another file.")
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists. Write elsewhere, or use `overwrite=True`.")
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be written in, or cannot be made. Nothing is left there."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    if not os.path.isdir(nearest):
+        raise InputError(f"{nearest} is not a folder, so nothing can be written in it. Name a folder.")
+    if max(len(os.fsencode(part)) for part in folder.absolute().parts) > LONGEST_NAME:
+        raise InputError(f"A name in {folder} is longer than {LONGEST_NAME} bytes. Choose a shorter one.")
+    with write_errors(nearest / "file"), tempfile.TemporaryFile(dir=nearest):
+        pass
+
+
+@contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write a file into a WriteError."""
+    try:
+        yield
+    except OSError as error:
+        raise (WriteError(path) if error.errno in _NO_ROOM else WriteError(path, error.strerror)) from error
+
+
+def clear_drafts(folder: Path) -> None:
+    """Remove the drafts that killed processes of this machine left in a folder."""
+    # GDAL adds endings of its own for its temporary files.
+    for draft in folder.glob(f".*.{_machine()}.*.draft*"):
+        owner = re.search(rf"\.{_machine()}\.(\d{{1,9}})\.\w{{8}}\.draft", draft.name)
+        if owner and not _is_alive(int(owner[1])):
+            _remove(draft)
 
 
 def file_name(text: str) -> str:
@@ -81,18 +123,31 @@ def _draft_of(path: Path) -> Iterator[Path]:
 
     Its name holds the machine and the process, so that the next writer there clears what a killed one left.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    machine = short_hash(platform.node())[:6]
-    # GDAL adds endings of its own for its temporary files.
-    for other in path.parent.glob(f".*.{machine}.*.draft*"):
-        owner = re.search(rf"\.{machine}\.(\d{{1,9}})\.\w{{8}}\.draft", other.name)
-        if owner and not psutil.pid_exists(int(owner[1])):
-            _remove(other)
-    draft = path.with_name(f".{path.name[:50]}.{machine}.{os.getpid()}.{uuid.uuid4().hex[:8]}.draft")
+    require_writable(path.parent)
+    with write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        clear_drafts(path.parent)
+    draft = path.with_name(f".{path.name[:50]}.{_machine()}.{os.getpid()}.{uuid.uuid4().hex[:8]}.draft")
     try:
         yield draft
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise WriteError(path) from error
+        raise
     finally:
         _remove(draft)
+
+
+def _machine() -> str:
+    return short_hash(platform.node())[:6]
+
+
+def _is_alive(pid: int) -> bool:
+    """Tell whether a process is running. One that was killed lingers until its parent asks after it."""
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error as error:
+        return isinstance(error, psutil.AccessDenied)
 
 
 def _replace(draft: Path, path: Path) -> None:

@@ -1,6 +1,7 @@
 """The folder in which a user's datasets, runs, jobs and results are stored."""
 
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 from filelock import FileLock
 from platformdirs import user_data_path
 
+from bandwise.core.files import write_errors
 from bandwise.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -28,9 +30,7 @@ class Store:
         try:
             root.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(
-                f"The workspace {root} cannot be made ({error.strerror}). Set BANDWISE_HOME to a folder you can write."
-            ) from error
+            raise _unusable(root, error) from error
         return cls(root.resolve())
 
     @property
@@ -41,9 +41,36 @@ class Store:
 
     def folder(self, name: str) -> Path:
         """Return one of its folders, making it if need be."""
-        (self.root / name).mkdir(exist_ok=True)
+        try:
+            (self.root / name).mkdir(exist_ok=True)
+        except OSError as error:
+            raise _unusable(self.root, error) from error
         return self.root / name
 
     def lock(self, name: str) -> FileLock:
         """Return a lock that holds across processes and threads, and is released if its holder dies."""
-        return FileLock(self.folder("locks") / f"{name}.lock")
+        path = self.folder("locks") / f"{name}.lock"
+        try:
+            path.open("ab").close()
+        except OSError as error:
+            raise _unusable(self.root, error) from error
+        return FileLock(path)
+
+    def set_aside(self, path: Path) -> None:
+        """Move one of its files or folders into damaged/, if it is there. Nothing in that folder is ever replaced."""
+        if not path.exists():
+            return
+        place = self.folder("damaged") / path.relative_to(self.root)
+        with write_errors(path):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(place.with_name(f"{place.name}.{time.time_ns()}"))
+
+
+def _unusable(root: Path, error: OSError) -> InputError:
+    if isinstance(error, FileExistsError) and error.filename != str(root):
+        return InputError(f"{error.filename} is a file, where the workspace needs a folder. Move it away.")
+    cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+    return InputError(
+        f"The workspace {root} cannot be written ({cause}), which even reading it needs. Make it writable, or set "
+        "BANDWISE_HOME to a folder that you can write, such as a copy of it."
+    )
