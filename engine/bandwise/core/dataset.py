@@ -106,26 +106,32 @@ class SeriesReading(Settings):
 
 
 class SampleReading(Settings):
-    """How to read samples. `group_field` says which share a field, and `crs` is that of a table's coordinates."""
+    """How to read samples. `group_field` says which share a field, and `crs` is that of a table's coordinates.
+
+    Samples that have a period of validity are those of the imagery's season, or else of `year`.
+    """
 
     label_field: str | None = None
     group_field: str | None = None
     encoding: str | None = None
     crs: str | None = None
     outside: Literal["unlabelled", "background"] = "unlabelled"
+    year: int | None = Field(default=None, ge=1900, le=2100)
 
 
 class SampleSet(Record):
     """Labelled places, whose values come from their own table or from the dataset's one scene.
 
-    Labels that are not among the legend's crops are non-cropland, apart from those in `cropland`, which are cropland of
-    no known crop, and those in `ignore`. The last four fields say what was found when they were read.
+    The labels in `other_crops` share the legend's last class, those in `cropland` are cropland of no known crop, and
+    those in `ignore` are left out. Any other that the legend lacks is non-cropland. The last four fields say what was
+    found when they were read.
     """
 
     file: FileStamp
     sidecars: tuple[FileStamp, ...] = ()
     reading: SampleReading = Field(default_factory=SampleReading)
     values: SeriesReading = Field(default_factory=SeriesReading)
+    other_crops: tuple[str, ...] = ()
     cropland: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     count: int = 0
