@@ -27,10 +27,11 @@ with st.sidebar:
     view = choose_view(dataset) or (errors.first_view() if errors.has_map else None)
     opacity = st.slider("Opacity", 0.0, 1.0, 0.85, 0.05, key="opacity", bind="query-params")
 
+st.caption(plain(run.scores.summary))
 if baseline.id == run.id:
     st.caption("Train another configuration, or choose another baseline, to see what changes.")
 else:
-    st.markdown(plain(f"The baseline is {baseline_name}. {comparison}"))
+    st.markdown(plain(f"Compared with {baseline_name}. {comparison}"))
 if dataset.is_cross_validated:
     st.caption("These are held-out predictions, each from a model that did not see its label.")
 

@@ -71,7 +71,9 @@ def test_a_workspace_of_format_1_opens_whole(stored, tmp_path):
     assert len(stored.sql("FROM crop_scores WHERE samples = 'chile'"))
     assert bandwise(*adding(stored, "farm", "--positive=20")).status == 0
     assert "0 runs to train" in bandwise(*SWEEP).out
-    assert json.loads(bandwise("compare", BEST, "--json").out)["difference"] == pytest.approx(1.369, abs=1e-3)
+    (coarsest,) = (run.id for run in stored.sweep("farm").runs if (run.bands, run.level) == (("nir",), 1))
+    compared = json.loads(bandwise("compare", BEST, coarsest, "--json").out)
+    assert compared["difference"] == pytest.approx(1.369, abs=1e-3)
     assert bandwise("plan", "farm", "--target=80").status == 0
     assert list(stored.sensors)[-1].name == "Mine"
     mapped = stored.run(BEST).predict(stored.root / "files/images/test.tif", tmp_path / "map.tif")

@@ -25,6 +25,8 @@ FIRST_COLUMNS = [
     "iou",
     "iou_low",
     "iou_high",
+    "iou_baseline",
+    "has_skill",
 ]
 PUBLISHED_BENCHMARK = "five-billion-pixels"
 LEADERBOARD_NAMES = {
@@ -35,6 +37,8 @@ LEADERBOARD_NAMES = {
     "iou": "IoU",
     "iou_low": "low",
     "iou_high": "high",
+    "iou_baseline": "Baseline",
+    "has_skill": "Skill",
     "train_seconds": "Train, s",
     "tile_ms": "Tile, ms",
 }

@@ -16,7 +16,17 @@ def run_scores(dataset: Dataset, picked: RunChoice, run: Run) -> None:
     fullest = replace(picked, configuration=Configuration(dataset.bands, 0, run.configuration.degradation)).run
     compared = fullest if fullest and fullest.id != run.id else None
     shown = {name: value for name in SHOWN if (value := run.scores[name]) is not None}
-    for column, (name, value) in zip(st.columns(len(shown) or 1), shown.items(), strict=False):
+    columns = st.columns(len(shown) + 1)
+    if run.scores.iou_baseline is not None:
+        columns.pop(min(len(shown), 1)).metric(
+            "Baseline IoU",
+            figure(run.scores.iou_baseline),
+            "no skill" if run.scores.has_skill is False else None,
+            "red",
+            delta_arrow="off",
+            help="What the best map of one class everywhere scores. A run that does not clearly beat it has no skill.",
+        )
+    for column, (name, value) in zip(columns, shown.items(), strict=False):
         score, other = SCORES[name], compared.scores[name] if compared else None
         column.metric(
             capitalised(score.label),

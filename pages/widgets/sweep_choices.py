@@ -11,7 +11,7 @@ TARGET_HELP = "The score that your map must reach. IoU is the overlap of predict
 
 
 def shipped_first(workspace: Workspace) -> list[Sweep]:
-    """List the largest shipped sweep, then the real ones with the user's own first, then the synthetic ones."""
+    """List the preferred shipped sweep, then the real ones with the user's own first, then the synthetic ones."""
     sweeps = workspace.sweeps()
     opening = next((sweep for sweep in sweeps if sweep.source != "local"), None)
     return sorted(sweeps, key=lambda sweep: (sweep is not opening, sweep.synthetic))
@@ -42,6 +42,8 @@ def sweep_provenance(sweep: Sweep, convention: str | None = None) -> None:
         synthetic_badge()
     if sweep.outdated and sweep.fingerprint:
         st.warning("The dataset has changed since this sweep was run.")
+    if sweep.skill_remark:
+        st.warning(plain(sweep.skill_remark))
     if audit := sweep.audit():
         st.info(plain(audit), icon=":material/fact_check:")
     sources_caption(sweep, convention)

@@ -41,6 +41,11 @@ class Overview:
         """The names of the scores that its runs have."""
         return [name for name in _SHOWN if self._table[name].notna().any()]
 
+    def baseline(self, score: str = "iou") -> float | None:
+        """Return what a map of one class everywhere scores on the test set, if that is stored for this score."""
+        known = self._table["iou_baseline"].dropna()
+        return float(known.max()) if score == "iou" and known.size else None
+
     def by_band_count(self, score: str = "iou", level: float = 0) -> pd.DataFrame:
         """Return the mean, least, greatest and range over the subsets of each size, for the runs with every date.
 
@@ -64,15 +69,21 @@ class Overview:
         reach = {"array": summary["max"] - summary["mean"], "arrayminus": summary["mean"] - summary["min"]}
         line = go.Scatter(x=summary["n_bands"], y=summary["mean"], error_y=reach, line_color=colours.CHART[0])
         chart = go.Figure(line).update_xaxes(title="Bands (bars span the worst and best subset)", dtick=1)
+        if baseline := self.baseline(score):
+            chart.add_hline(baseline, line_dash="dot", line_color="grey", annotation_text=f"baseline {baseline:.1f}")
         return chart.update_yaxes(title=_with_unit(score))
 
     def heat_map(self, score: str = "iou") -> go.Figure:
-        """Draw a score for each subset and level. An IoU has half its 95 % interval beside it."""
+        """Draw a score for each subset and level. An IoU has half its 95 % interval beside it.
+
+        Runs with no skill are marked.
+        """
         self._require(score)
         cells = self.to_frame()
         cells["text"] = _written(cells[score], "{:.2f}" if score == "kappa" else "{:.1f}", "–")
         if score == "iou":
             cells["text"] += _written((cells["iou_high"] - cells["iou_low"]) / 2, " ±{:.1f}")
+        cells.loc[cells["has_skill"].isin([False]), "text"] += ", no skill"
         cells["column"] = _written(cells["level"], "level {:g}") + _written(cells["gsd_m"], " ({:.3g} m)")
         rows = cells.sort_values(["n_bands", score])["subset"].unique()
         columns = cells.sort_values("level")["column"].unique()
@@ -91,13 +102,17 @@ class Overview:
             ygap=2,
         )
         chart = go.Figure(heat, {"height": max(30 * len(rows) + 90, 240)})
+        if baseline := self.baseline(score):
+            below = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "yanchor": "top", "showarrow": False}
+            chart.add_annotation(text=f"Baseline, a map of one class everywhere: {baseline:.1f}", **below)
         return chart.update_xaxes(side="top").update_yaxes(showgrid=False, type="category")
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        means = ", ".join(f"avg({name}) AS {name}" for name in (*_SHOWN, "iou_low", "iou_high", "iou_ceiling"))
+        averaged = *_SHOWN, "iou_low", "iou_high", "iou_baseline", "iou_ceiling"
+        means = ", ".join(f"avg({name}) AS {name}" for name in averaged)
         query = f"""SELECT coalesce(bands, 'mean of ' || n_bands || '-band subsets', 'all bands') AS subset, n_bands,
-                level, gsd_m, dates, count(*) AS seeds, {means}
+                level, gsd_m, dates, count(*) AS seeds, {means}, bool_and(has_skill) AS has_skill
             FROM results WHERE sweep_id = ? AND (n_bands IS NOT NULL OR ?)
             GROUP BY ALL ORDER BY n_bands, subset, level, dates NULLS FIRST"""
         table = database.frame(self.store, query, self.sweep.id, self.sweep.samples is not None)

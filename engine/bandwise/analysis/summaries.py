@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 EXAMPLE_QUERIES = {
     "Best subset at each level, chosen on validation": """\
-SELECT sweep_id, level, arg_max(bands, validation) AS bands, round(arg_max(test, validation), 2) AS test_iou
+SELECT sweep_id, level, arg_max(bands, validation) AS bands, round(arg_max(test, validation), 2) AS test_iou,
+    round(max(baseline), 2) AS baseline
 FROM (
-    SELECT sweep_id, level, bands, avg(iou_val) AS validation, avg(iou) AS test
+    SELECT sweep_id, level, bands, avg(iou_val) AS validation, avg(iou) AS test, avg(iou_baseline) AS baseline
     FROM results WHERE source <> 'published' AND model = 'lite' AND dates IS NULL GROUP BY ALL
 )
 GROUP BY ALL ORDER BY ALL""",
@@ -95,7 +96,8 @@ class Results:
         query = """WITH sets AS (SELECT unnest($2::VARCHAR[]) AS bands, upper(unnest($3::VARCHAR[])) AS named)
             SELECT model, coalesce(named, bands) AS band_set, avg(miou) AS miou, avg(accuracy) AS accuracy,
                 avg(train_seconds) AS train_seconds, 1000 * avg(tile_seconds) AS tile_ms, source, avg(iou) AS iou,
-                avg(iou_low) AS iou_low, avg(iou_high) AS iou_high, preset, protocol, degradation, steps,
+                avg(iou_low) AS iou_low, avg(iou_high) AS iou_high, avg(iou_baseline) AS iou_baseline,
+                bool_and(has_skill) AS has_skill, preset, protocol, degradation, steps,
                 any_value(device) AS device, sweep_id
             FROM results LEFT JOIN sets USING (bands)
             WHERE level = 0 AND dates IS NULL AND sweep_id IN (SELECT unnest($1::VARCHAR[]))

@@ -155,20 +155,21 @@ class Dataset(values.Dataset):
         return estimate(tasks)
 
     def sweeps(self) -> list[Sweep]:
-        """List its sweeps: the current ones, the largest first, and then those from before it was changed."""
+        """List its sweeps: the current ones, the preferred first, and then those from before it was changed."""
         return [each for each in self.workspace.sweeps() if each.belongs_to(self.name)]
 
     def fit(self, *, model: str | None = None, sweep: str | None = None, **settings: Any) -> "Fit":
-        """Fit a surface to its largest sweep, or to the one named. The other keywords are those of `Sweep.fit`."""
-        return self._own_sweep(model, sweep).fit(**settings)
+        """Fit a surface to its preferred sweep, or to the one named. The other keywords are those of `Sweep.fit`."""
+        return self._own_sweep(model, sweep, to_fit=True).fit(**settings)
 
     def plan(self, target: float, *, model: str | None = None, sweep: str | None = None, **settings: Any) -> "Plan":
-        """Plan from its largest sweep, or from the one named. The other keywords are those of `Sweep.plan`."""
+        """Plan from its preferred sweep, or from the one named. The other keywords are those of `Sweep.plan`."""
         return self._own_sweep(model, sweep).plan(target, **settings)
 
-    def _own_sweep(self, model: str | None, sweep: str | None) -> Sweep:
+    def _own_sweep(self, model: str | None, sweep: str | None, to_fit: bool = False) -> Sweep:
         # A shipped sweep may bear the same name, and says nothing of this imagery.
-        if (chosen := self.workspace.sweep(self.name, model=model, sweep=sweep)).source != "local" and not sweep:
+        chosen = self.workspace.sweep(self.name, model=model, sweep=sweep, to_fit=to_fit)
+        if chosen.source != "local" and not sweep:
             raise InputError(f"'{self.name}' has no such sweep of your own yet. Sweep it first.")
         return chosen
 

@@ -94,6 +94,8 @@ class Run(values.Run):
     ) -> "Comparison":
         """Set it against a run of the same dataset: by default its sweep's with most bands at the finest level.
 
+        For that run itself, the default is the best of the others on validation.
+
         `buffer` is how far a boundary reaches, in metres. With `all`, the comparison's `to_dict` also has the overlap
         rates and the persistence over the baseline's whole sweep.
         """
@@ -143,7 +145,7 @@ class Run(values.Run):
 
         shown = ("iou", "iou_low", "iou_high", "iou_baseline", "f1", "precision", "recall", "accuracy", "area_bias")
         table = pd.DataFrame([{name: self.scores[name] for name in shown if self.scores[name] is not None}])
-        remarks = [f"Scores in percent: {self.sweep.convention}."]
+        remarks = [f"Scores in percent: {self.sweep.convention}.", self.scores.summary]
         if self.converged is False:
             remarks.append("Training had not converged, so more steps would raise them.")
         return as_html(f"Run {self.id}: {self}", table, *remarks)

@@ -39,6 +39,18 @@ class Sweep(values.Sweep):
         """Its runs, by level and then by number of bands."""
         return [Run.of(self, run) for run in results.runs(self.workspace.store, self)]
 
+    @property
+    def skill_remark(self) -> str | None:
+        """A sentence on those of its runs that have no skill, if there are any."""
+        runs = self.runs
+        if not (unskilled := [run for run in runs if run.scores.has_skill is False]):
+            return None
+        which = f"{len(unskilled)} of the {len(runs)} runs" if len(runs) > 1 else "the run"
+        return (
+            f"No skill in {which}: a map of one class everywhere has an IoU of {unskilled[0].scores.iou_baseline:.1f}, "
+            "and a run that does not clearly beat that supports no recommendation."
+        )
+
     def to_frame(self) -> "pd.DataFrame":
         """Return its rows of the view `results`."""
         query = "FROM results WHERE sweep_id = ? ORDER BY level, n_bands, bands, dates NULLS FIRST, seed"
@@ -61,11 +73,6 @@ class Sweep(values.Sweep):
         from bandwise.analysis.audit import audit
 
         return audit(self.workspace.store, self)
-
-    @property
-    def can_fit(self) -> bool:
-        """Whether it is of images, and has two numbers of bands and two levels."""
-        return self.samples is None and self.n_band_counts > 1 and self.n_levels > 1
 
     @property
     def can_plan(self) -> bool:
@@ -133,6 +140,6 @@ class Sweep(values.Sweep):
         return freed
 
     def _repr_html_(self) -> str:
-        shown = ["run_id", "bands", "level", "gsd_m", "seed", "iou", "iou_low", "iou_high", "iou_baseline", "iou_val"]
-        table = self.to_frame()[shown].dropna(axis="columns", how="all")
-        return as_html(self, table, f"Scores: {self.convention}.")
+        shown = ["run_id", "bands", "level", "gsd_m", "seed", "iou", "iou_low", "iou_high", "iou_baseline", "has_skill"]
+        table = self.to_frame()[[*shown, "iou_val"]].dropna(axis="columns", how="all")
+        return as_html(self, table, f"Scores: {self.convention}.", self.skill_remark)

@@ -151,12 +151,17 @@ class Workspace:
         return housekeeping.store_uploads(self.store, files)
 
     def sweeps(self) -> list[Sweep]:
-        """List every sweep: yours, then the reference ones, then the published ones, and of each the largest first."""
+        """List every sweep: yours, then the reference ones, then the published ones, the preferred first."""
         return [Sweep.of(self, sweep) for sweep in results.sweeps(self.store)]
 
-    def sweep(self, dataset: str | None = None, *, model: str | None = None, sweep: str | None = None) -> Sweep:
-        """Open the first of `sweeps` that has this dataset, this model and this id."""
-        return Sweep.of(self, results.choose_sweep(self.store, dataset, model, sweep))
+    def sweep(
+        self, dataset: str | None = None, *, model: str | None = None, sweep: str | None = None, to_fit: bool = False
+    ) -> Sweep:
+        """Open a sweep that has this dataset, this model and this id: the largest of those that are trained best.
+
+        With `to_fit`, one that can be fitted comes first.
+        """
+        return Sweep.of(self, results.choose_sweep(self.store, dataset, model, sweep, to_fit))
 
     def run(self, run_id: str) -> Run:
         """Open a run by its id."""

@@ -26,7 +26,10 @@ def compare(
     run_id: RunId,
     baseline: Annotated[
         str | None,
-        Argument(metavar="[BASELINE_ID]", help="Default: its sweep's run with most bands at the finest level."),
+        Argument(
+            metavar="[BASELINE_ID]",
+            help="Default: its sweep's run with most bands at the finest level, else the best other.",
+        ),
     ] = None,
     class_name: Annotated[
         str | None,

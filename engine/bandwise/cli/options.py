@@ -10,7 +10,9 @@ RunId = Annotated[str, Argument(metavar="RUN_ID", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
 SweepModel = Annotated[str | None, Option(metavar="NAME", help="Take a sweep of this model.")]
-SweepId = Annotated[str | None, Option(metavar="ID", help="Default: your sweep with most runs, else the shipped one.")]
+SweepId = Annotated[
+    str | None, Option(metavar="ID", help="Default: the largest of your best-trained sweeps, else the shipped one.")
+]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster that shares the workspace.")]
 
 Positive = Annotated[

@@ -9,7 +9,7 @@ import bandwise
 from bandwise.cli import options
 from bandwise.cli.output import open_workspace, print_notes, print_table
 
-SCORES = ("iou", "iou_low", "iou_high", "iou_baseline", "iou_val", "iou_ceiling")
+SCORES = ("iou", "iou_low", "iou_high", "iou_baseline", "has_skill", "iou_val", "iou_ceiling")
 
 
 def add(
@@ -90,5 +90,5 @@ def sweep(
         for run in done.runs
     )
     print_table(("run_id", "bands", "level", "seed", *SCORES, "converged"), rows)
-    print_notes(done.audit())
+    print_notes(done.skill_remark, done.audit())
     print(f"Next: bandwise fit {shlex.quote(dataset)} --sweep {done.id}, or bandwise app")

@@ -115,6 +115,11 @@ class Sweep:
         """Whether its dataset is in the workspace as it was, so that it can be mapped and can grow."""
         return self.source == "local" and not self.outdated
 
+    @property
+    def can_fit(self) -> bool:
+        """Whether it is of images, and has two numbers of bands and two levels."""
+        return self.samples is None and self.n_band_counts > 1 and self.n_levels > 1
+
     def belongs_to(self, dataset: str) -> bool:
         """Tell whether it is of this dataset of yours, as that is or was. A migrated crop study belongs to none."""
         return (self.source, self.dataset) == ("local", dataset) and self.fingerprint is not None

@@ -40,4 +40,5 @@ def byte_size(count: float) -> str:
 def as_html(title: object, table: Any = None, *remarks: object) -> str:
     """Lay out a heading, a DataFrame if there is one, and remarks. Users' text stays text."""
     shown = "" if table is None else table.to_html(index=False, na_rep="", float_format="{:.2f}".format, max_rows=60)
-    return f"<p><b>{escape(str(title))}</b></p>{shown}" + "".join(f"<p>{escape(str(each))}</p>" for each in remarks)
+    paragraphs = "".join(f"<p>{escape(str(each))}</p>" for each in remarks if each)
+    return f"<p><b>{escape(str(title))}</b></p>{shown}{paragraphs}"

@@ -20,7 +20,7 @@ from bandwise.core.files import short_hash, staged
 from bandwise.core.legend import Legend
 from bandwise.core.record import Record, checked
 from bandwise.core.windows import Window
-from bandwise.metrics import confusion
+from bandwise.metrics import blocks, scores
 from bandwise.store.workspace import Store
 
 if TYPE_CHECKING:
@@ -50,25 +50,14 @@ def migrate_database(connection: DuckDBPyConnection, found: int) -> None:
 
 def fill_newer_scores(connection: DuckDBPyConnection, run_id: str | None = None) -> None:
     """Compute, from their stored counts, the scores that runs of format 1 lack: for one run, or for all."""
-    query = """SELECT run_id, classes, list([truth, predicted, pixels])
-        FROM (
-            SELECT run_id, truth, predicted, sum(pixels)::BIGINT AS pixels FROM block_counts
-            WHERE $run IS NULL OR run_id = $run GROUP BY ALL
-        ) JOIN runs USING (run_id) JOIN sweeps USING (sweep_id) GROUP BY ALL"""
-    run_ids, baselines, kappas = [], [], []
-    for each, classes, cells in connection.execute(query, {"run": run_id}).fetchall():
-        truth, predicted, pixels = np.transpose(cells)
-        matrix = np.zeros((classes, classes), np.int64)
-        matrix[truth, predicted] = pixels
-        run_ids.append(each)
-        baselines.append(confusion.baseline_iou(confusion.tally(matrix)))
-        kappas.append(confusion.kappa(confusion.tally(matrix)))
-    connection.execute(
-        """UPDATE runs SET iou_baseline = found.baseline, kappa = found.kappa
-        FROM (SELECT unnest(?::VARCHAR[]) AS id, unnest(?::DOUBLE[]) AS baseline, unnest(?::DOUBLE[]) AS kappa) AS found
-        WHERE run_id = found.id""",
-        [run_ids, baselines, confusion.listed(np.array(kappas))],
-    )
+    counted = """SELECT run_id, classes, block_px FROM runs JOIN sweeps USING (sweep_id)
+        SEMI JOIN block_counts USING (run_id) WHERE $run IS NULL OR run_id = $run"""
+    for each, classes, side in connection.execute(counted, {"run": run_id}).fetchall():
+        query = f"SELECT {', '.join(blocks.COLUMNS)} FROM block_counts WHERE run_id = ?"
+        counts = np.column_stack(list(connection.execute(query, [each]).fetchnumpy().values()))
+        new = scores.from_counts(blocks.BlockTallies.from_counts(counts, classes, side or 1))
+        update = "UPDATE runs SET iou_baseline = ?, has_skill = ?, kappa = ? WHERE run_id = ?"
+        connection.execute(update, [new.iou_baseline, new.has_skill, new.kappa, each])
 
 
 class SceneOfFormat1(Record):

@@ -20,6 +20,9 @@ from bandwise.store import database, datasets, migrations
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
+# Points of validation IoU by which a sweep may trail the dataset's others, and still be preferred for its size.
+TOLERATED_SHORTFALL = 5
+
 _Columns = dict[str, list]
 
 
@@ -127,17 +130,30 @@ def record_overlaps(store: Store, overlaps: Sequence[Overlap]) -> None:
 
 
 def sweeps(store: Store) -> list[Sweep]:
-    """List every sweep in order of preference: by source, those that are current first, and then the largest."""
+    """List every sweep in order of preference.
+
+    That is by source, with the current ones and those that compare several configurations first. Then come those that
+    are trained about as well as the dataset's best, and of these the largest.
+    """
     current = {dataset.fingerprint for dataset in datasets.readable(store)}
     marked = [
         replace(sweep, outdated=True) if sweep.source == "local" and sweep.fingerprint not in current else sweep
         for sweep in _sweeps(store)
     ]
-    return sorted(marked, key=lambda sweep: (SOURCES.index(sweep.source), sweep.outdated, -sweep.n_runs))
+    shortfalls = _shortfalls(store)
+
+    def preference(sweep: Sweep) -> tuple[float, ...]:
+        is_single = sweep.samples is None and sweep.n_levels < 2 and sweep.n_band_counts < 2
+        trails = max(shortfalls.get(sweep.id, 0), 0) // TOLERATED_SHORTFALL
+        return SOURCES.index(sweep.source), sweep.outdated, is_single, trails, -sweep.n_runs
+
+    return sorted(marked, key=preference)
 
 
-def choose_sweep(store: Store, dataset: str | None, model: str | None = None, sweep_id: str | None = None) -> Sweep:
-    """Return the preferred sweep of those that match. Sweeps are never pooled."""
+def choose_sweep(
+    store: Store, dataset: str | None, model: str | None = None, sweep_id: str | None = None, to_fit: bool = False
+) -> Sweep:
+    """Return the preferred sweep of those that match, or with `to_fit` of those that can be fitted, if any can."""
     found = sweeps(store)
     for what, name, wanted in (("dataset", "dataset", dataset), ("model", "model", model), ("sweep", "id", sweep_id)):
         if wanted is None:
@@ -147,7 +163,8 @@ def choose_sweep(store: Store, dataset: str | None, model: str | None = None, sw
             known = ", ".join(dict.fromkeys(getattr(sweep, name) for sweep in found))
             raise InputError(f"There are no results for the {what} '{wanted}'. Choose from {known}, or sweep it first.")
         found = matching
-    return found[0]
+    peers = [sweep for sweep in found if (sweep.source, sweep.outdated) == (found[0].source, found[0].outdated)]
+    return next((sweep for sweep in peers if sweep.can_fit or not to_fit), found[0])
 
 
 @database.until_changed
@@ -173,6 +190,27 @@ def _sweeps(store: Store) -> list[Sweep]:
             FROM runs GROUP BY ALL
         ) USING (sweep_id) ORDER BY sweep_id"""
     return [Sweep(**row, budget=budget(row["model"], row["steps"])) for row in _rows(store, query)]
+
+
+@database.until_changed
+def _shortfalls(store: Store) -> dict[str, float]:
+    """Measure how far each sweep of images trails the others of its dataset, on validation.
+
+    That is the mean over the configurations that they share, or else the gap between their best runs.
+    """
+    query = """WITH scores AS (
+            SELECT sweep_id, fingerprint, bands, level, n_bands, avg(coalesce(iou_val, iou)) AS score
+            FROM runs JOIN sweeps USING (sweep_id) WHERE fingerprint IS NOT NULL AND samples IS NULL GROUP BY ALL
+        ), compared AS (
+            FROM scores QUALIFY count(DISTINCT (n_bands, level)) OVER (PARTITION BY sweep_id) > 1
+        ), ranked AS (
+            SELECT sweep_id, score, max(score) OVER same - score AS gap, count(*) OVER same > 1 AS is_shared,
+                max(score) OVER (PARTITION BY fingerprint) AS best
+            FROM compared WINDOW same AS (PARTITION BY fingerprint, bands, level)
+        )
+        SELECT sweep_id, coalesce(avg(gap) FILTER (is_shared), max(best) - max(score), 0) AS shortfall
+        FROM ranked GROUP BY sweep_id"""
+    return {row["sweep_id"]: row["shortfall"] for row in _rows(store, query)}
 
 
 def budget(model: str, steps: int | None) -> str:

@@ -138,13 +138,17 @@ class Errors:
 
     @property
     def usual_baseline(self) -> Run:
-        """The sibling with the most bands and dates at the finest level; for that one, the fewest at the coarsest."""
+        """The sibling with the most bands and dates at the finest level; for that one, the best other on validation."""
 
-        def rank(run: Run) -> tuple[float, int, int]:
-            return run.level, -len(run.bands), -len(run.configuration.dates or self.dataset.dates)
+        def weakness(run: Run) -> float:
+            return -(run.scores.iou_val or run.scores.iou or 0)
 
-        ranked = sorted(self.siblings, key=rank)
-        return ranked[-1] if ranked[0].id == self.run.id else ranked[0]
+        def rank(run: Run) -> tuple[float, int, int, float]:
+            return run.level, -len(run.bands), -len(run.configuration.dates or self.dataset.dates), weakness(run)
+
+        if (fullest := min(self.siblings, key=rank)).id != self.run.id:
+            return fullest
+        return min((run for run in self.siblings if run.id != self.run.id), key=weakness, default=fullest)
 
     def confusion_matrix(self) -> "pd.DataFrame":
         """Return the counts of the test set, with the truth in rows and the prediction in columns."""
