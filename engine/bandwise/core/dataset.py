@@ -1,20 +1,25 @@
 """A dataset: scenes or sampled pixels, their labels, and a split. This is what its TOML file holds."""
 
+from collections import defaultdict
 from datetime import date
+from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from bandwise.core.assets import CONTENT_ONLY, UNDATED, Asset, FileStamp, Grid, bands_of, dates_of, declares_scale
 from bandwise.core.configuration import Bands, in_spectral_order
 from bandwise.core.files import short_hash
+from bandwise.core.label_counts import LabelCounts
 from bandwise.core.legend import Legend
+from bandwise.core.places import Place
 from bandwise.core.record import Record, Settings
 from bandwise.core.text import counted
-from bandwise.core.windows import Window
+from bandwise.core.windows import Window, area_of_union
 
 CLOUD_LIMIT = 80.0
 
@@ -26,10 +31,11 @@ format 1, the stored numbers of files that do declare one."""
 
 
 class Scene(Record):
-    """One place: its assets on one grid, its labels, and the windows of it that are held out.
+    """One image: its assets on one grid, its labels, and the windows of it that are held out.
 
     `images` stamps the assets' files. Pixels in neither `test` nor `validation` train. With cross-validation, `folds`
     gives the fold of each test window, and a validation window serves the fold before the one that it lies in.
+    `place` is set if it overlaps or abuts others. `label_entry` is its name in a label file that serves many images.
     """
 
     name: str
@@ -38,7 +44,10 @@ class Scene(Record):
     folds: tuple[int, ...] = ()
     validation: tuple[Window, ...] = ()
     grid: Grid
+    place: Place | None = None
     labels: FileStamp | None = None
+    more_labels: tuple[FileStamp, ...] = ()
+    label_entry: str = ""
     label_sidecars: tuple[FileStamp, ...] = ()
     images: tuple[FileStamp, ...]
     assets: tuple[Asset, ...] = Field(min_length=1)
@@ -52,7 +61,15 @@ class Scene(Record):
     def files(self) -> tuple[FileStamp, ...]:
         """Every file that it is read from."""
         labels = (self.labels,) if self.labels else ()
-        return *self.images, *labels, *self.label_sidecars
+        return *self.images, *labels, *self.more_labels, *self.label_sidecars
+
+    def on_place(self, index: int, window: Window) -> tuple[int, np.ndarray, np.ndarray]:
+        """Return the number of its place, and the rows and columns there of a window's pixels, which broadcast.
+
+        Scenes that show the same land agree on all three. One that is alone is a place with its own `index`.
+        """
+        rows, cols = np.ogrid[window.row : window.bottom, window.col : window.right]
+        return (self.place.number, *self.place.pixels(rows, cols)) if self.place else (index, rows, cols)
 
     def held_out(self, part: Part) -> tuple[Window, ...]:
         """Return the windows of its test set or of its validation set."""
@@ -167,6 +184,7 @@ class Dataset(Record):
     inherited: Inherited | None = None
     split: Split
     legend: Legend
+    labelled: LabelCounts | None = None
     samples: SampleSet | None = None
     scenes: tuple[Scene, ...] = ()
 
@@ -184,7 +202,8 @@ class Dataset(Record):
     def gsd_m(self) -> float | None:
         """The median scene's pixel size in metres, if any is known."""
         known = [scene.gsd_m for scene in self.scenes if scene.gsd_m]
-        return median(known) if known else None
+        # The sweeps of format 1 state the mean of the middle two.
+        return (median if self.inherited else median_low)(known) if known else None
 
     @property
     def units(self) -> Units:
@@ -196,13 +215,14 @@ class Dataset(Record):
     @property
     def fingerprint(self) -> str:
         """A hash of all that can change a result, and not of where the files lie. Sweeps are identified by it."""
-        # Defaults are left out, so that a field that a later release adds does not orphan stored sweeps. The scenes'
-        # windows already say all that the method of their split decides.
-        left_out: dict = {"inherited": True, "legend": {"class_names"}, "samples": {"notes"}}
-        if not self.samples:
-            left_out["split"] = {"method"}
-        own = short_hash(self.model_dump(mode="json", exclude=left_out, exclude_defaults=True, context=CONTENT_ONLY))
+        own = _content_hash(self)
         return self.inherited.fingerprint if self.inherited and self.inherited.of == own else own
+
+    @property
+    def split_hash(self) -> str:
+        """A hash of what decides how many labels each part of the split holds."""
+        windows = [(scene.test, scene.folds, scene.validation) for scene in self.scenes]
+        return short_hash(windows, self.legend.positive, self.legend.ignore)
 
     @property
     def files(self) -> tuple[FileStamp, ...]:
@@ -219,17 +239,17 @@ class Dataset(Record):
         """Return the scenes as one fold splits them; for None, as the final model is trained."""
         if self.split.folds == 1:
             return self
-        return self.model_copy(update={"scenes": tuple(each.in_fold(number, self.split.folds) for each in self.scenes)})
+        return self.model_copy(update={"scenes": _scenes_in_fold(self, number)})
 
     def pixels(self, part: Part) -> int:
-        """Count the pixels of the test set or of the validation set, labelled or not."""
-        return sum(window.area for scene in self.scenes for window in scene.held_out(part))
+        """Count the pixels of the test set or of the validation set, labelled or not. Shared land counts once."""
+        return _land(self, part)
 
     @property
     def training_pixels(self) -> int:
-        """The pixels that one model is trained on, counting the gaps and any that are unlabelled."""
-        first = self.fold(0)
-        return sum(scene.grid.whole.area for scene in self.scenes) - first.pixels("test") - first.pixels("validation")
+        """The pixels that one model is trained on, in all scenes, counting the gaps and any that are unlabelled."""
+        held_out = sum(window.area for scene in self.fold(0).scenes for window in (*scene.test, *scene.validation))
+        return sum(scene.grid.whole.area for scene in self.scenes) - held_out
 
     @property
     def summary(self) -> str:
@@ -241,6 +261,8 @@ class Dataset(Record):
         size = f" at {self.gsd_m:g} m" if self.gsd_m else ""
         kind = "pan-sharpened bands" if self.pansharpened else "bands"
         contents = f"{counted(len(self.scenes), 'scene')}{size}, {kind} {', '.join(self.bands)}"
+        if self.labelled and self.labelled.of == self.split_hash:
+            return f"{contents}; {self.labelled.describe(self.split.folds)}."
         if self.split.folds > 1:
             return f"{contents}; {self.pixels('test'):,} pixels in {self.split.folds} folds, each tested in turn."
         held_out = f"{self.pixels('validation'):,} to validate and {self.pixels('test'):,} to test"
@@ -251,6 +273,10 @@ class Dataset(Record):
         for stamp in self.files:
             stamp.check()
 
+    def __hash__(self) -> int:
+        # Datasets key many caches, and hashing thousands of scenes at each look-up would outlast the work.
+        return hash((self.key, len(self.scenes), self.scenes[:1], self.scenes[-1:]))
+
     @model_validator(mode="after")
     def _scenes_agree(self) -> Self:
         if self.samples:
@@ -258,8 +284,9 @@ class Dataset(Record):
         for part in ("test", "validation"):
             if not any(scene.held_out(part) for scene in self.scenes):
                 raise ValueError(f"no scene has a {part} window")
+        wanted = set(self.bands)
         for scene in self.scenes:
-            if len(scene.bands) < len(scene.assets) or set(scene.bands) != set(self.bands):
+            if len(own := scene.bands) < sum(not asset.is_mask for asset in scene.assets) or set(own) != wanted:
                 raise ValueError(f"{scene.name} has bands {', '.join(scene.bands)}, not {', '.join(self.bands)}")
             if not scene.labels:
                 raise ValueError(f"{scene.name} has no labels")
@@ -268,3 +295,29 @@ class Dataset(Record):
         if len({scene.name for scene in self.scenes}) < len(self.scenes):
             raise ValueError("two scenes have the same name")
         return self
+
+
+@lru_cache(maxsize=16)
+def _content_hash(dataset: Dataset) -> str:
+    # Defaults are left out, so that a field that a later release adds does not orphan stored sweeps. The scenes'
+    # windows already say all that the method of their split decides.
+    left_out: dict = {"inherited": True, "labelled": True, "legend": {"class_names"}, "samples": {"notes"}}
+    if not dataset.samples:
+        left_out["split"] = {"method"}
+    return short_hash(dataset.model_dump(mode="json", exclude=left_out, exclude_defaults=True, context=CONTENT_ONLY))
+
+
+@lru_cache(maxsize=8)
+def _scenes_in_fold(dataset: Dataset, number: int | None) -> tuple[Scene, ...]:
+    return tuple(scene.in_fold(number, dataset.split.folds) for scene in dataset.scenes)
+
+
+@lru_cache(maxsize=16)
+def _land(dataset: Dataset, part: Part) -> int:
+    alone, by_place = 0, defaultdict[int, list[Window]](list)
+    for scene in dataset.scenes:
+        if scene.place:
+            by_place[scene.place.number] += map(scene.place.window, scene.held_out(part))
+        else:
+            alone += sum(window.area for window in scene.held_out(part))
+    return alone + sum(map(area_of_union, by_place.values()))

@@ -1,6 +1,7 @@
 """Rectangles of pixels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -93,6 +94,20 @@ class Window(NamedTuple):
             if (common := self.intersect(other)).area:
                 covered[common.within(self)] = True
         return covered
+
+
+def area_of_union(windows: Sequence[Window]) -> int:
+    """Count the pixels that lie in any of these windows."""
+    if len(windows) < 2:
+        return sum(window.area for window in windows)
+    top, left, height, width = np.array(sorted(set(windows), key=lambda window: window.col)).T
+    bottom, right, area = top + height, left + width, 0
+    for upper, lower in pairwise(np.union1d(top, bottom).tolist()):
+        crossing = (top <= upper) & (bottom >= lower)
+        starts, reached = left[crossing], np.maximum.accumulate(right[crossing])
+        starts[1:] = np.maximum(starts[1:], reached[:-1])
+        area += (lower - upper) * int((reached - starts).sum())
+    return area
 
 
 def _cuts(start: int, length: int, side: int) -> list[tuple[int, int]]:

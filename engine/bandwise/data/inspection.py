@@ -11,12 +11,13 @@ import numpy as np
 from bandwise.core.assets import PER_UNIT, FileStamp, declares_scale
 from bandwise.core.dataset import Scene
 from bandwise.core.legend import NO_VALUE, LabelReading
+from bandwise.core.progress import Report, silent
 from bandwise.core.requests import AddRequest
 from bandwise.core.windows import Window
-from bandwise.data import labels, splitting, vectors
-from bandwise.data.file_patterns import find_files, image_files
+from bandwise.data import labels, splitting
+from bandwise.data.file_patterns import image_files
 from bandwise.data.finding import FoundImage, find_images, usual_scale
-from bandwise.data.pairing import pair
+from bandwise.data.label_files import Assignment, assign, find_labels
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.reader import Reader
 from bandwise.errors import InputError
@@ -64,43 +65,37 @@ class Inspection:
 
 def find(request: AddRequest) -> tuple[list[FoundImage], list[Path]]:
     """Find the images and the label files of a request, without reading their pixels."""
-    label_files, files = find_files(request.labels, "The labels"), image_files(request.images, "The images")
-    if both := set(files) & set(label_files):
-        raise InputError(f"{min(both)} matches both `images` and `labels`. Narrow the patterns.")
+    files = image_files(request.images, "The images")
+    label_files = find_labels(request.labels, files)
     return find_images(files, request.bands, given=request.bands), label_files
 
 
-def inspect(request: AddRequest) -> Inspection:
+def inspect(request: AddRequest, report: Report = silent) -> Inspection:
     """Read every pixel of a request's files, so that a bad file is met now and not in a sweep."""
     images, label_files = find(request)
-    reading = labels.with_texts(request.reading, label_files)
-    footprints = {path: labels.footprint(path, reading) for path in label_files}
-    pairs = pair({image.paths[0]: image.grid for image in images}, footprints)
-    scenes = [_scene(image, pairs[image.paths[0]], request) for image in images if image.paths[0] in pairs]
+    assigned = assign({image.paths[0]: image.grid for image in images}, label_files, request.reading, report)
+    reading = assigned.reading
+    scenes = [_scene(image, assigned, request) for image in images if image.paths[0] in assigned.files]
     tested = _tested(request.test, scenes)
     side = splitting.block_side(sum(scene.grid.whole.area for scene in scenes if scene.name not in tested))
     scenes, surveys = _in_one_unit(scenes, [_survey(scene, side, reading) for scene in scenes])
     _check_pixels(scenes, surveys)
-    used = sorted(set(pairs.values()))
-    notes = [f"{image.paths[0]} has no labels, and is left out." for image in images if image.paths[0] not in pairs]
-    notes += [f"{path} belongs to no image, and is left out." for path in sorted(set(label_files) - set(used))]
+    used, notes = assigned.used, list(assigned.notes)
     if len(scenes[0].images) > 1:
         notes.append(f"Read {', '.join(f'{asset.path.name} as {asset.band}' for asset in scenes[0].assets)}.")
-    notes += labels.remarks(used, reading)
     if not any(scene.gsd_m for scene in scenes):
         notes.append("The pixel size is unknown, so results will give levels but not metres. Set it with `gsd`.")
     return Inspection(scenes, surveys, used, reading, tested, side, notes)
 
 
-def _scene(image: FoundImage, label_file: Path, request: AddRequest) -> Scene:
+def _scene(image: FoundImage, assigned: Assignment, request: AddRequest) -> Scene:
     return Scene(
         name=image.name,
         assets=image.assets(request.bands),
         gsd_m=image.pixel_size_m(request.gsd),
         grid=image.grid,
         images=tuple(map(FileStamp.of, image.paths)),
-        labels=FileStamp.of(label_file),
-        label_sidecars=tuple(map(FileStamp.of, vectors.sidecars(label_file))),
+        **assigned.scene_fields(image.paths[0]),
     )
 
 
@@ -133,7 +128,7 @@ def _survey(scene: Scene, side: int, reading: LabelReading) -> Survey:
             low = np.minimum(low, patch.pixels.min((1, 2), where=patch.valid, initial=np.inf))
             high = np.maximum(high, patch.pixels.max((1, 2), where=patch.valid, initial=-np.inf))
             total, pixels = total + float(np.abs(patch.pixels).sum()), pixels + int(patch.valid.sum())
-            found = np.where(patch.valid, labels.read_values(label_file, grid, window, reading), NO_VALUE)
+            found = np.where(patch.valid, labels.read_scene(scene, window, reading), NO_VALUE)
             for part in window.tiles(side):
                 block = Window(part.row // side * side, part.col // side * side, side, side).intersect(grid.whole)
                 values[block].update(labels.census(found[part.within(window)], label_file))

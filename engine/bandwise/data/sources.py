@@ -47,7 +47,7 @@ class SceneSource:
         """Read a window's class indices. A pixel without imagery has none, nor has a scene that is only sampled."""
         if not self.scene.labels:
             return np.full(window.shape, UNLABELLED, np.int8)
-        values = labels.read_values(self.scene.labels.path, self.scene.grid, window, self.legend)
+        values = labels.read_scene(self.scene, window, self.legend)
         classes = labels.to_classes(values, self.legend)
         counts = self.read(window).valid & ~window.covered_by(self.unscored)
         if self.scored is not None:

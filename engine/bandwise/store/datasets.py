@@ -1,26 +1,26 @@
-"""Datasets as TOML files that a user may edit."""
+"""The datasets of a workspace. Each is a TOML file that a user may edit, with a second copy to restore it from."""
 
-import tomllib
+import hashlib
+import threading
 from contextlib import suppress
-from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
-from bandwise.core.dataset import Dataset, Scene
-from bandwise.core.files import file_name, write_whole
-from bandwise.core.record import checked
-from bandwise.errors import BandwiseError, InputError, require_format
-from bandwise.store import migrations
-from bandwise.store.migrations import FORMAT, DatasetOfFormat1
+from cachetools import LRUCache, cached
+from pydantic import ValidationError
+
+from bandwise.core.dataset import Dataset
+from bandwise.core.files import file_name, staged
+from bandwise.errors import BandwiseError, DamageError, InputError, WriteError
+from bandwise.store import copies, database, dataset_text, migrations
+from bandwise.store.dataset_text import END, CutShortError
+from bandwise.store.migrations import DatasetOfFormat1
 from bandwise.store.workspace import Store
 
 MAX_NAME_BYTES = 72
-HEADER = """\
-# Test and validation windows are rectangles of pixels: [row, column, height, width].
-# The rest trains, less the split's gap around them. After an edit, new sweeps start afresh.
-"""
+# TOML is slow to parse, so a file of more bytes than this is cached as JSON.
+LARGE = 200_000
 
 
 def path_of(store: Store, name: str) -> Path:
@@ -40,24 +40,40 @@ def paths(store: Store) -> list[Path]:
 
 
 def names(store: Store) -> list[str]:
-    """List the datasets' names."""
-    return sorted(unquote(path.stem) for path in paths(store))
+    """List the datasets' names, with those of which only the copy is left."""
+    copied = copies.path_of(store, store.folder("datasets")).glob("*.toml")
+    return sorted({unquote(path.stem) for path in (*paths(store), *copied)})
 
 
 def load(store: Store, name: str) -> Dataset:
     """Read a dataset, migrating its file if that is of an earlier format."""
     path = path_of(store, name)
     if not path.exists():
+        copies.check(store, path)
         raise InputError(
             f"There is no dataset '{name}' (yours: {', '.join(names(store)) or 'none yet'}). Add it first."
         )
-    if isinstance(found := _parse(path, name, path.read_bytes()), Dataset):
-        return found
-    dataset = found.migrated(name, path)
-    with store.lock("migration"):
-        if found.has_its_files and _parse(path, name, path.read_bytes()) == found:
-            migrations.back_up(store, path, 1)
-            _write(path, dataset)
+    content = path.read_bytes()
+    try:
+        found, is_whole = _parse(store, path, name, content)
+    except InputError as error:
+        if copies.is_cut(store, path) or (isinstance(error, CutShortError) and _has_sound_copy(store, name)):
+            raise DamageError(
+                f"{path} has lost its end (if you shortened it yourself, finish it with the line [{END}])."
+            ) from error
+        raise
+    dataset = found if isinstance(found, Dataset) else found.migrated(name, path)
+    if not is_whole:
+        copies.check(store, path)
+        _check_format_1(store, dataset, content)
+    if isinstance(found, DatasetOfFormat1):
+        with store.lock("migration"):
+            if found.has_its_files and path.read_bytes() == content:
+                migrations.back_up(store, path, 1)
+                _write(store, dataset)
+                return dataset
+    with suppress(OSError, WriteError):
+        copies.keep(store, path)
     return dataset
 
 
@@ -70,9 +86,18 @@ def readable(store: Store) -> list[Dataset]:
     return found
 
 
+def fingerprints(store: Store) -> set[str]:
+    """Return the fingerprints of the datasets that are `readable`, without parsing the large ones."""
+    found = set()
+    for name in names(store):
+        with suppress(BandwiseError):
+            found.add(_cached_fingerprint(store, path_of(store, name)) or load(store, name).fingerprint)
+    return found
+
+
 def require_own_format(store: Store, name: str) -> None:
     """Refuse a later release's file, which is not ours to replace, rename or delete."""
-    with suppress(InputError):
+    with suppress(InputError, DamageError):
         load(store, name)
 
 
@@ -92,45 +117,116 @@ def save(store: Store, dataset: Dataset, replace: bool = False) -> Dataset:
             raise InputError(
                 f"A different dataset is already named '{dataset.name}'. Choose another name, or use `replace=True`."
             )
-        _write(path, dataset)
+        _write(store, dataset)
     return dataset
 
 
-def _write(path: Path, dataset: Dataset) -> None:
-    import tomlkit  # Here, since commands that only read do without it.
-
-    fields = {"format": FORMAT, **dataset.model_dump(mode="json", exclude_none=True, exclude={"scenes"})}
-    # A scene at a time, because tomlkit's time grows faster than the document.
-    scenes = [tomlkit.dumps({"scenes": [_nested(scene)]}) for scene in dataset.scenes]
-    write_whole(path, "\n".join([HEADER + tomlkit.dumps(fields), *scenes]))
+def move(store: Store, old: str, new: str) -> None:
+    """Rename a dataset's file, with its copies."""
+    for source, target in zip(_files(store, old), _files(store, new), strict=True):
+        if source.exists():
+            source.replace(target)
 
 
-def _nested(scene: Scene) -> dict[str, Any]:
-    """Lay a scene out with each asset on a line under its file, so that a path is written, and corrected, once."""
-    import tomlkit
-
-    fields = scene.model_dump(mode="json", exclude_defaults=True)
-    files = {image["path"]: image for image in fields["images"]}
-    for asset in fields.pop("assets"):
-        lines = files[asset.pop("path")].setdefault("assets", tomlkit.array().multiline(True))
-        lines.append(asset)
-    return fields
+def remove(store: Store, name: str) -> None:
+    """Delete a dataset's file, with its copies."""
+    for path in reversed(_files(store, name)):
+        path.unlink(missing_ok=True)
 
 
-@lru_cache(maxsize=64)
-def _parse(path: Path, name: str, content: bytes) -> Dataset | DatasetOfFormat1:
-    try:
-        fields = tomllib.loads(content.decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not valid UTF-8 TOML: {error}. Correct it there.") from error
-    if "format" not in fields:
-        raise InputError(f"{path} has lost its line format = {FORMAT}. Put it back at the top.")
-    if require_format(fields.pop("format"), FORMAT, path) == 1:
-        return checked(DatasetOfFormat1, fields, str(path))
-    # What is not laid out as `_nested` leaves it is refused by the check below, which says where.
-    with suppress(KeyError, TypeError, AttributeError):
-        for scene in fields["scenes"]:
-            scene["assets"] = [
-                {**each, "path": image["path"]} for image in scene["images"] for each in image.pop("assets")
-            ]
-    return checked(Dataset, {**fields, "name": name}, str(path))
+def repair(store: Store) -> list[str]:
+    """Restore each dataset's file that is cut short or gone, and remake each such copy. Says what was done."""
+    done = []
+    with store.lock("datasets"):
+        for name in names(store):
+            path = path_of(store, name)
+            copy = copies.path_of(store, path)
+            was_copied = copy.exists() and path.exists() and copy.read_bytes() == path.read_bytes()
+            try:
+                load(store, name)
+            except DamageError:
+                if _has_sound_copy(store, name):
+                    copies.restore(store, path)
+                    done.append(f"Restored the file of the dataset '{name}' from its copy.")
+                else:
+                    store.set_aside(copy)
+                    done.append(f"The file of the dataset '{name}' and its copy are both damaged. Add it again.")
+            except BandwiseError:
+                continue
+            else:
+                done += [] if was_copied else [f"Made a new copy of the file of the dataset '{name}'."]
+    return done
+
+
+def _files(store: Store, name: str) -> tuple[Path, Path, Path]:
+    path = path_of(store, name)
+    return path, copies.path_of(store, path), _cache_of(store, path)
+
+
+def _write(store: Store, dataset: Dataset) -> None:
+    path = path_of(store, dataset.name)
+    with staged(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(dataset_text.parts(dataset))
+    copies.keep(store, path)
+    _cache(store, path, path.read_bytes(), dataset)
+
+
+def _has_sound_copy(store: Store, name: str) -> bool:
+    copy = copies.path_of(store, path_of(store, name))
+    with suppress(BandwiseError, OSError):
+        return bool(dataset_text.parse(copy, name, copy.read_bytes()))
+    return False
+
+
+def _check_format_1(store: Store, dataset: Dataset, content: bytes) -> None:
+    """Refuse a file of format 1 that was cut between two scenes.
+
+    It has no last line to show that, but it ends in the blank line between them, or lacks a scene that was scored.
+    """
+    query = """SELECT fingerprint, list(DISTINCT scene) FILTER (scene IS NOT NULL)
+        FROM sweeps LEFT JOIN runs USING (sweep_id) LEFT JOIN scene_scores USING (run_id)
+        WHERE source = 'local' AND dataset = ? GROUP BY ALL"""
+    scored: dict[str, list[str] | None] = {}
+    with suppress(DamageError), database.reading(store) as connection:
+        scored = dict(connection.execute(query, [dataset.name]).fetchall())
+    if dataset.fingerprint in scored:
+        return
+    tested = {scene.name for scene in dataset.scenes if scene.test}
+    lost = [set(scenes) - tested for scenes in scored.values() if scenes and tested < set(scenes)]
+    if content.endswith(b"]\n\n") or any(min(scenes) > dataset.scenes[-1].name for scenes in lost):
+        raise CutShortError(path_of(store, dataset.name))
+
+
+@cached(LRUCache(32), lambda store, path, name, content: (path, name, _digest(content)), threading.Lock())
+def _parse(store: Store, path: Path, name: str, content: bytes) -> tuple[Dataset | DatasetOfFormat1, bool]:
+    with suppress(OSError, ValidationError), _cache_of(store, path).open("rb") as file:
+        if file.readline().split()[:1] == [_digest(content).encode()]:
+            return Dataset.model_validate_json(b'{"name":"",' + file.read()[1:]).model_copy(update={"name": name}), True
+    found, is_whole = dataset_text.parse(path, name, content)
+    if isinstance(found, Dataset):
+        _cache(store, path, content, found)
+    return found, is_whole
+
+
+def _cache(store: Store, path: Path, content: bytes, dataset: Dataset) -> None:
+    """Store a large dataset as JSON, below a line with the hash of its file's `content` and its fingerprint."""
+    if len(content) > LARGE:
+        with suppress(OSError, WriteError), staged(_cache_of(store, path)) as draft:
+            text = dataset.model_dump_json(exclude_defaults=True)
+            draft.write_text(f"{_digest(content)} {dataset.fingerprint}\n{text}", encoding="utf-8")
+
+
+def _cached_fingerprint(store: Store, path: Path) -> str | None:
+    with suppress(OSError, ValueError), _cache_of(store, path).open(encoding="utf-8") as file:
+        digest, fingerprint = (line := file.readline()).split()
+        if line.endswith("\n") and digest == _digest(path.read_bytes()):
+            return fingerprint
+    return None
+
+
+def _cache_of(store: Store, path: Path) -> Path:
+    return copies.path_of(store, path).with_suffix(".json")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
