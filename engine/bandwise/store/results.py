@@ -135,7 +135,7 @@ def sweeps(store: Store) -> list[Sweep]:
     That is by source, with the current ones and those that compare several configurations first. Then come those that
     are trained about as well as the dataset's best, and of these the largest.
     """
-    current = {dataset.fingerprint for dataset in datasets.readable(store)}
+    current = datasets.fingerprints(store)
     marked = [
         replace(sweep, outdated=True) if sweep.source == "local" and sweep.fingerprint not in current else sweep
         for sweep in _sweeps(store)
