@@ -1,4 +1,4 @@
-"""Confusion counts for square blocks of a scene, which the bootstrap resamples."""
+"""Confusion counts for square blocks of a scene, which are the units of evidence for intervals."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

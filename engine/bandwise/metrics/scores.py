@@ -1,5 +1,6 @@
 """The one table of scores: what each is called, what it means, and how it follows from per-block sums."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from bandwise.core.runs import Scores
-from bandwise.metrics import bootstrap, confusion, shapes, skill
+from bandwise.metrics import confusion, intervals, shapes, skill
 from bandwise.metrics.blocks import BlockTallies
+from bandwise.metrics.uncertainty import PERCENT, Bounds
 
 # What a class's name follows in the name of its own IoU, as in iou:30.
 OF_CLASS = "iou:"
@@ -29,6 +31,7 @@ class Score:
     sums: Sums = "counts"
     sense: int = 1
     fittable: bool = True
+    bounds: Bounds = PERCENT
 
 
 SCORES = {
@@ -47,8 +50,14 @@ SCORES = {
     "accuracy": Score(
         "accuracy", "the share of all labels that are right (overall accuracy)", confusion.accuracy, fittable=False
     ),
-    "kappa": Score("kappa", "agreement beyond chance, from 0 to 1", confusion.kappa, fittable=False),
-    "area_bias": Score("area bias", "how far the predicted area exceeds the true one", confusion.area_bias, sense=0),
+    "kappa": Score("kappa", "agreement beyond chance, from 0 to 1", confusion.kappa, fittable=False, bounds=(-1, 1)),
+    "area_bias": Score(
+        "area bias",
+        "how far the predicted area exceeds the true one",
+        confusion.area_bias,
+        sense=0,
+        bounds=(-100, math.inf),
+    ),
     "boundary_f": Score("boundary F", "agreement of outlines within 3 native pixels", shapes.boundary_f, "shapes"),
     "goc": Score("GOC", "how far true parcels are split; less is better", shapes.goc, "shapes", -1),
     "guc": Score("GUC", "how far they are merged or overrun; less is better", shapes.guc, "shapes", -1),
@@ -77,14 +86,14 @@ def with_values(scores: Scores, values: dict[str, float | None]) -> Scores:
 
 def from_counts(blocks: BlockTallies) -> Scores:
     """Score one run from its confusion counts by block, with its IoU's interval and baseline, and its skill."""
-    pooled, draws = blocks.tallies[0].sum(0), bootstrap.draw_scores(blocks)
-    low, high = draws.interval or (None, None)
+    pooled, found = blocks.tallies[0].sum(0), intervals.jackknife(blocks)
+    low, high = found.scores.intervals[0] or (None, None)
     around_iou = Scores(
         iou_low=low,
         iou_high=high,
         iou_baseline=confusion.baseline_iou(pooled),
         has_skill=skill.has_skill(blocks),
-        bootstrap_blocks=draws.block_count,
-        bootstrap_block_px=draws.block_side,
+        bootstrap_blocks=found.block_count,
+        bootstrap_block_px=found.block_side,
     )
     return with_values(around_iou, compute("counts", pooled))
