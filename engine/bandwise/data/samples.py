@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bandwise.core.assets import UNDATED
+from bandwise.core.dataset import SampleSet
 from bandwise.core.legend import LISTED_LABELS, MAX_CLASSES, NON_CROPLAND, Legend, matching_labels, text_key
 from bandwise.core.protocols import UNLABELLED, Patch
 from bandwise.core.requests import PERIOD_DAYS
@@ -61,6 +62,11 @@ class Samples:
         if len(np.unique(classes)) < 2:
             raise InputError(f"Every sample is {legend.names[1]}, so any map would score 100. Add other classes.")
         return cls(used, patch.at(~is_ignored), legend, classes)
+
+    @classmethod
+    def from_source(cls, places: "Places", patch: Patch, legend: Legend, source: SampleSet) -> "Samples":
+        """Give places their classes, leaving out those whose label is ignored."""
+        return cls.of(places, patch, legend, source.cropland, source.ignore)
 
     @property
     def crops(self) -> tuple[str, ...]:

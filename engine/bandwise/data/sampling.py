@@ -25,6 +25,8 @@ from bandwise.data.tables import SampleTable, label_columns
 from bandwise.errors import InputError
 from bandwise.metrics.parcels import Pieces
 
+# Stored samples are named by this too. Raise it when the same files come to be read in another way.
+READER_VERSION = 2
 DRAWN_PIXELS = 6000
 LEAST_PER_CLASS = 100
 # A patch larger than this square is landscape and not one field. It is cut up, or it would fill a fold by itself.
