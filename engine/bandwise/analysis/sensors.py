@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from bandwise.core.configuration import WAVELENGTHS, Bands
+from bandwise.core.configuration import Bands
 from bandwise.core.files import write_whole
 from bandwise.core.optics import USUAL_GAIN, USUAL_SNR, Optics
 from bandwise.core.record import Record, checked
 from bandwise.core.text import as_html, counted
+from bandwise.core.wavelengths import Numbering, nanometres_in, numbering_of, same_band, wavelength_of
 from bandwise.errors import InputError, require_format
 from bandwise.store.workspace import Store
 
@@ -50,11 +51,12 @@ class Sensor(Record):
     def pixel_sizes(self, bands: Bands, pansharpened: bool) -> dict[str, float]:
         """Return the pixel size of each of `bands` that the sensor has. No band of its own stands for two."""
         sizes = self.pixel_m if isinstance(self.pixel_m, tuple) else (self.pixel_m,) * len(self.bands)
+        numbering = numbering_of(bands) or {}
         pairs = sorted(
             (miss, band, place)
             for band in bands
             for place, own in enumerate(self.bands)
-            if (miss := _miss(own, band)) is not None
+            if (miss := _miss(own, band, numbering)) is not None
         )
         matched: dict[str, int] = {}
         for _, band, place in pairs:
@@ -118,7 +120,9 @@ class SensorCatalogue:
             raise InputError(f"There is a sensor named '{name}' already. Choose another name, or edit {self.path}.")
         if isinstance(bands, str):
             parts = re.findall(r"[^\s,;]+", bands)
-            bands = [float(part) if re.fullmatch(r"\d+(\.\d+)?", part) else part for part in parts]
+            bands = [
+                float(part) if re.fullmatch(r"\d+(\.\d+)?", part) else nanometres_in(part) or part for part in parts
+            ]
         return self._write(name, {"bands": bands, "pixel_m": pixel_m, "revisit_days": revisit_days, **more})
 
     def update(self, name: str, **changes: object) -> Sensor:
@@ -197,9 +201,9 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _miss(own: float | str, band: str) -> float | None:
+def _miss(own: float | str, band: str, numbering: Numbering) -> float | None:
     """Return how far, in nm, a sensor's band is from a named one, or None if it cannot stand for it."""
     if isinstance(own, str):
-        return 0 if own.lower() == band else None
-    centre, least, greatest = WAVELENGTHS.get(band, (0, 0, 0))
+        return 0 if same_band(own.lower(), [band], numbering) else None
+    centre, least, greatest = wavelength_of(band, numbering) or (0, 0, 0)
     return abs(own - centre) if least <= own <= greatest else None

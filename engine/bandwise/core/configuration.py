@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import combinations
-from typing import NamedTuple
 
 from bandwise.core.text import counted
+from bandwise.core.wavelengths import SENTINEL_2, WAVELENGTHS, number_in, numbering_of, same_band  # noqa: F401
 from bandwise.errors import InputError
 
 SPECTRAL_ORDER = (
-    *("coastal", "blue", "green", "yellow", "red", "rededge", "rededge1", "rededge2", "rededge3"),
+    *("coastal", "blue", "green05", "green", "yellow", "red", "rededge", "rededge1", "rededge2", "rededge3"),
     *("nir", "nir08", "nir2", "nir09", "cirrus", "swir1", "swir16", "swir2", "swir22"),
 )
 NAMED_SUBSETS = {
@@ -26,34 +26,6 @@ MAX_BANDS_FOR_ALL = 6
 MAX_BANDS = 256
 
 Bands = tuple[str, ...]
-
-
-class Wavelength(NamedTuple):
-    """The usual centre of a named band, and the least and greatest centre that still count as it, in nanometres."""
-
-    centre: float
-    least: float
-    greatest: float
-
-
-WAVELENGTHS = {
-    "coastal": Wavelength(440, 400, 450),
-    "blue": Wavelength(485, 455, 515),
-    "green": Wavelength(560, 520, 590),
-    "yellow": Wavelength(605, 591, 625),
-    "red": Wavelength(660, 626, 690),
-    "rededge": Wavelength(720, 695, 750),
-    "rededge1": Wavelength(705, 695, 720),
-    "rededge2": Wavelength(740, 721, 760),
-    "rededge3": Wavelength(783, 770, 795),
-    "nir": Wavelength(833, 796, 900),
-    "nir08": Wavelength(865, 850, 880),
-    "nir2": Wavelength(950, 901, 1000),
-    "swir1": Wavelength(1610, 1550, 1750),
-    "swir16": Wavelength(1610, 1550, 1750),
-    "swir2": Wavelength(2200, 2080, 2350),
-    "swir22": Wavelength(2200, 2080, 2350),
-}
 
 
 @dataclass(frozen=True)
@@ -122,10 +94,13 @@ def parse_subsets(text: str, bands: Bands) -> list[Bands]:
 
 
 def _parse_subset(text: str, bands: Bands) -> Bands:
-    wanted = NAMED_SUBSETS.get(text) or [name.strip() for name in text.split("+")]
-    for name in wanted:
-        if name not in bands:
+    # A number such as B05 is Sentinel-2's, unless the dataset's own numbers could be another sensor's.
+    numbering = (numbering_of(bands) or {}) if any(map(number_in, bands)) else SENTINEL_2
+    wanted = []
+    for name in NAMED_SUBSETS.get(text) or [name.strip() for name in text.split("+")]:
+        if not (own := same_band(name, bands, numbering)):
             raise InputError(f"The dataset has no band '{name}'. Choose from {', '.join(bands)}, joined by +.")
+        wanted.append(own)
     return tuple(name for name in bands if name in wanted)
 
 
