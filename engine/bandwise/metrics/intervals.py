@@ -58,7 +58,8 @@ class BlockError:
 
     The squares of the blocks' `pulls` sum to the variance, were the blocks independent. `holders` is the effective
     number of blocks that hold the class, and `correlation` that of the runs' own scores between neighbours. `unseen` is
-    the standard error of a figure on which all blocks agree.
+    the standard error of a figure on which all blocks agree. `skew` is 1 for a score, whose errors are lopsided, and 0
+    for a difference, in which that cancels.
     """
 
     pulls: np.ndarray
@@ -66,6 +67,7 @@ class BlockError:
     holders: np.ndarray
     correlation: np.ndarray
     unseen: np.ndarray
+    skew: np.ndarray
 
     def combined(self, weights: np.ndarray) -> Self:
         """Return the error of weighted sums of the figures, in which what the runs share cancels."""
@@ -77,6 +79,7 @@ class BlockError:
             holders=shares @ self.holders,
             correlation=shares @ self.correlation,
             unseen=np.sqrt(weights**2 @ self.unseen**2),
+            skew=abs((np.sign(weights) * shares) @ self.skew),
         )
 
     def variance(self) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +89,7 @@ class BlockError:
         """
         squares = self.pulls**2
         variance = squares.sum(1) * (1 + self.neighbours.per_block * self.neighbours.correlation()) ** 2
-        freedom = np.maximum(np.minimum(self.holders - 1, 2 * _effective(squares)), FEWEST_WITH_CLASS - 1)
+        freedom = np.maximum(np.minimum(self.holders, 2 * _effective(squares) + 1), FEWEST_WITH_CLASS) - self.skew
         all_agree = variance < 1e-18
         is_known = (self.holders > FEWEST_WITH_CLASS - 1e-6) & (self.correlation <= MOST_NEIGHBOUR_CORRELATION)
         variance = np.where(all_agree, self.unseen**2, variance)
@@ -131,7 +134,9 @@ def jackknife(
     # Had more than this share of the blocks been otherwise, one of them would very likely have been among these.
     unseen_share = 1 - student.TAIL ** (1 / np.maximum(area * _holders(blocks, score), 1))
     unseen = unseen_share * min(bounds[1] - bounds[0], 100) / MOST_STRETCH / student.quantile(math.inf)
-    error = BlockError(pulls / math.sqrt(area), neighbours, holders, neighbours.correlation(), unseen)
+    error = BlockError(
+        pulls / math.sqrt(area), neighbours, holders, neighbours.correlation(), unseen, np.ones(len(values))
+    )
     return Jackknife(Uncertain(np.nan_to_num(values), (error,), bounds), chosen.side, count)
 
 
