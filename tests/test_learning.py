@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bandwise.core.protocols import CurvePoint, Region
 from bandwise.core.windows import Window
-from bandwise.models import batches
+from bandwise.models import batches, pooling
 from bandwise.models.degraded import Tiles
 from bandwise.models.hardware import processor, stream
 from bandwise.models.inference import predict_window
@@ -95,7 +95,7 @@ def test_crops_keep_pixels_and_labels_together(augmentation):
 
 def test_a_training_set_larger_than_the_pool_is_streamed_through_it(monkeypatch):
     tiles, scaling = numbered_tiles(6, 40)
-    monkeypatch.setattr(batches, "POOL_BYTES", 2 * 40 * 40 * 8)
+    monkeypatch.setattr(pooling, "POOL_BYTES", 2 * 40 * 40 * 8)
     recipe = replace(recipe_for("lite", "default", 0, 300), batch=8)
     drawn = [((pixels - 1) // 1600).unique() for pixels, _ in batches.cut_batches(tiles, scaling, 2, recipe, CPU)]
     assert len(drawn) == 300

@@ -120,6 +120,10 @@ class Examples(Protocol):
     def areas(self) -> Sequence[int]:
         """The number of pixels in each."""
 
+    @property
+    def class_pixels(self) -> np.ndarray:
+        """The pixels of each class in each, as (tiles, classes). Finding them reads all the labels."""
+
     def __getitem__(self, index: int) -> Example: ...
 
 
@@ -134,11 +138,15 @@ class CurvePoint(NamedTuple):
 
 @dataclass(frozen=True)
 class Training:
-    """How a model's training went. `best_step` is that of the checkpoint that it ended with."""
+    """How a model's training went. `best_step` is that of the checkpoint that it ended with.
+
+    `baseline` is what the best map of one class everywhere scores on the pixels of the validation checks.
+    """
 
     curve: list[CurvePoint]
     best_step: int | None
     seconds: float
+    baseline: float = 0.0
 
 
 class Model(Protocol):

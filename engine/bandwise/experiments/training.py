@@ -15,7 +15,7 @@ from bandwise.data.sources import Regions
 from bandwise.experiments import evaluation
 from bandwise.experiments.evaluation import Trained
 from bandwise.experiments.settings import SweepSettings, Task
-from bandwise.models import recipes
+from bandwise.models import degraded, pooling, recipes
 from bandwise.models.catalog import ModelCard, image_model
 from bandwise.models.degraded import Tiles
 from bandwise.models.recipes import StageRecipe
@@ -35,6 +35,7 @@ def perform(task: Task, progress: Progress) -> None:
             return
         dataset = task.settings.dataset
         dataset.check_files()
+        _share_memory(task)
         if dataset.is_cross_validated and task.folder.record.exists():
             # Its scores come from the folds, so only the final model is missing.
             _train(task, None, progress, store_in=task.folder)
@@ -51,6 +52,14 @@ def perform(task: Task, progress: Progress) -> None:
             results.write_record(draft, evaluation.score_run(task, folds, draft))
             if task.weights and not is_final:
                 _train(task, None, next(parts), store_in=draft)
+
+
+def _share_memory(task: Task) -> None:
+    """Leave the cache of degraded imagery what the pool does not need, so that both together keep to one figure."""
+    dataset = task.settings.dataset
+    if not dataset.samples:
+        pixels = dataset.training_pixels / 4 ** (task.configuration.level if task.configuration else 0)
+        degraded.limit_cache(pooling.spare_bytes(pixels, len(dataset.bands), dataset.legend.count))
 
 
 def _train(task: Task, fold: int | None, progress: Progress, store_in: RunFolder | None) -> Trained:
@@ -111,6 +120,10 @@ class _ExamplesInMemory(list[Example]):
     @property
     def areas(self) -> list[int]:
         return [example.patch.valid.size for example in self]
+
+    @property
+    def class_pixels(self) -> np.ndarray:
+        return np.array([example.cover.sum((1, 2)) for example in self])
 
 
 def _samples(task: Task, fold: int | None) -> Examples:

@@ -1,6 +1,6 @@
 """Cut training batches on the device, from a pool of tiles that is refilled if the training set is too large for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -9,11 +9,10 @@ from torch import Tensor
 
 from bandwise.core.protocols import Example, Examples
 from bandwise.errors import InputError
+from bandwise.models import pooling, rarity
 from bandwise.models.recipes import Recipe
 from bandwise.models.scaling import Scaling
 
-POOL_BYTES = 1 << 30
-FEWEST_STEPS_PER_POOL = 50
 PLANNED_STEPS = 256
 CELL = 8
 
@@ -25,54 +24,79 @@ def cut_batches(
 ) -> Iterator[Batch]:
     """Yield `recipe.steps` pairs of standardised pixels and cover fractions, channels-last."""
     random = np.random.default_rng(recipe.seed)
-    capacity = POOL_BYTES // (4 * len(scaling.bands) + 2 * classes)
-    pools = -(-sum(examples.areas) // capacity)
-    # Each tile is pooled several times, so that the last pool does not dominate the weights.
-    rounds = 1 if pools == 1 else max(min(4 * pools, recipe.steps // FEWEST_STEPS_PER_POOL), 1)
-    groups = _labelled_groups(examples, capacity, random)
-    for steps in np.diff(np.linspace(0, recipe.steps, rounds + 1).astype(int)):
-        yield from islice(Pool(next(groups), scaling, recipe, device).draw(random), steps)
+    capacity = pooling.capacity(len(scaling.bands), classes)
+    areas = np.array(examples.areas, int)
+    if recipe.rare_classes:
+        class_odds = rarity.emphasis(examples.class_pixels.sum(0))
+        groups = _groups_with_rare_classes(examples, class_odds, capacity, random)
+        areas = areas[examples.class_pixels.any(1)]
+    else:
+        class_odds, groups = None, _labelled_groups(examples, capacity, random)
+    pool = Pool(min(max(capacity, areas.max(initial=0)), areas.sum()), scaling, classes, recipe, device)
+    fills = pooling.fills(areas.sum(), capacity, recipe.steps)
+    for steps in np.diff(np.linspace(0, recipe.steps, fills + 1).astype(int)):
+        pool.fill(iter(groups.__next__, None), class_odds)
+        yield from islice(pool.draw(random), steps)
 
 
-def _labelled_groups(examples: Examples, capacity: int, random: np.random.Generator) -> Iterator[list[Example]]:
-    """Yield groups of labelled tiles that fit the pool, in a new random order on each pass, without end."""
+def _labelled_groups(examples: Examples, capacity: int, random: np.random.Generator) -> Iterator[Example | None]:
+    """Yield the labelled tiles in a new random order on each pass, without end, with None after each poolful."""
     while True:
-        group: list[Example] = []
         held = 0
         for index in random.permutation(len(examples.areas)):
             if not (example := examples[index]).cover.any():
                 continue
-            if group and held + examples.areas[index] > capacity:
-                yield group
-                group, held = [], 0
-            group.append(example)
+            if held and held + examples.areas[index] > capacity:
+                yield None
+                held = 0
+            yield example
             held += examples.areas[index]
-        if not group:
-            raise InputError("No labelled pixels are left to train on at this level. Use a lower level, or label more.")
-        yield group
+        yield None
+
+
+def _groups_with_rare_classes(
+    examples: Examples, class_odds: np.ndarray, capacity: int, random: np.random.Generator
+) -> Iterator[Example | None]:
+    """Yield poolfuls of labelled tiles with None after each, without end. Each tile is drawn by its classes' odds."""
+    odds, areas = examples.class_pixels @ class_odds, np.array(examples.areas)
+    (labelled,) = odds.nonzero()
+    while True:
+        order = labelled[np.argsort(random.random(len(labelled)) / odds[labelled])]
+        fitting = max(np.count_nonzero(areas[order].cumsum() <= capacity), 1)
+        yield from map(examples.__getitem__, order[:fitting])
+        yield None
 
 
 class Pool:
-    """Tiles laid end to end in one table of pixels on the device, from which crops are cut.
+    """Tiles laid end to end in one table of up to `size` pixels on the device, from which crops are cut.
 
     Row 0 is empty, and stands for all that lies outside a tile.
     """
 
-    def __init__(self, tiles: list[Example], scaling: Scaling, recipe: Recipe, device: torch.device) -> None:
-        self.recipe = recipe
-        self.shapes = np.array([tile.patch.valid.shape for tile in tiles])
-        ends = 1 + np.cumsum(self.shapes.prod(1))
-        self.starts = ends - self.shapes.prod(1)
-        self.pixels = torch.zeros(ends[-1], len(scaling.bands), device=device)
-        self.cover = torch.zeros(ends[-1], len(tiles[0].cover), dtype=torch.float16, device=device)
-        for tile, start, end in zip(tiles, self.starts, ends, strict=True):
-            self.pixels[start:end] = torch.from_numpy(scaling.standardise(tile.patch)).flatten(0, 1)
-            self.cover[start:end] = torch.from_numpy(tile.cover).to(device).flatten(1).T
-        places = [self._places(number, tile) for number, tile in enumerate(tiles)]
-        self.places = np.concatenate([place for place, _ in places])
-        self.odds = np.cumsum(np.concatenate([odds for _, odds in places]), dtype=np.float64)
+    def __init__(self, size: int, scaling: Scaling, classes: int, recipe: Recipe, device: torch.device) -> None:
+        self.scaling, self.recipe = scaling, recipe
+        self.pixels = torch.empty(1 + size, len(scaling.bands), device=device)
+        self.cover = torch.empty(1 + size, classes, dtype=torch.float16, device=device)
+        self.pixels[0], self.cover[0] = 0, 0
         offsets = torch.arange(recipe.crop, device=device) - (recipe.crop - 1) / 2
         self.down, self.across = offsets[:, None], offsets[None, :]
+
+    def fill(self, tiles: Iterable[Example], class_odds: np.ndarray | None) -> None:
+        """Replace its tiles, one at a time. Crops fall on any labelled pixel alike, or by the odds of its class."""
+        shapes, places, odds, end = [], [], [], 1
+        for number, tile in enumerate(tiles):
+            start, end = end, end + tile.patch.valid.size
+            self.pixels[start:end] = torch.from_numpy(self.scaling.standardise(tile.patch)).flatten(0, 1)
+            self.cover[start:end] = torch.from_numpy(tile.cover).to(self.cover.device).flatten(1).T
+            cells, cell_odds = self._places(number, tile, class_odds)
+            shapes.append(tile.patch.valid.shape)
+            places.append(cells)
+            odds.append(cell_odds)
+        if not shapes:
+            raise InputError("No labelled pixels are left to train on at this level. Use a lower level, or label more.")
+        self.shapes = np.array(shapes)
+        self.starts = 1 + np.cumsum(self.shapes.prod(1)) - self.shapes.prod(1)
+        self.places, self.odds = np.concatenate(places), np.cumsum(np.concatenate(odds), dtype=np.float64)
 
     def draw(self, random: np.random.Generator) -> Iterator[Batch]:
         """Yield batches of random, augmented crops, without end."""
@@ -98,14 +122,15 @@ class Pool:
         cover = self.cover.index_select(0, index.flatten()).view(*index.shape, -1)
         return pixels.permute(0, 3, 1, 2), cover.float().permute(0, 3, 1, 2)
 
-    def _places(self, number: int, tile: Example) -> tuple[np.ndarray, np.ndarray]:
-        """Return rows of tile, row and column where crops may go, and the labelled native area of each."""
-        labelled = tile.cover.view(np.uint16).any(0)
+    def _places(self, number: int, tile: Example, class_odds: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return rows of tile, row and column where crops may go, and the odds of each: its labelled native area."""
+        odds = tile.cover.view(np.uint16).any(0) if class_odds is None else np.tensordot(class_odds, tile.cover, 1)
         spacing = self.recipe.stride or CELL
-        rows, cols = np.arange(0, labelled.shape[0], spacing), np.arange(0, labelled.shape[1], spacing)
-        pixels = np.add.reduceat(np.add.reduceat(labelled, cols, 1, np.int32), rows, 0)
-        row, col = pixels.nonzero()
-        return np.column_stack([np.full_like(row, number), rows[row], cols[col]]), pixels[row, col] * 4.0**tile.level
+        rows, cols = np.arange(0, odds.shape[0], spacing), np.arange(0, odds.shape[1], spacing)
+        sums = np.add.reduceat(np.add.reduceat(odds, cols, 1, np.float64), rows, 0)
+        row, col = sums.nonzero()
+        places = np.column_stack([np.full_like(row, number), rows[row], cols[col]]).astype(np.int32)
+        return places, sums[row, col] * 4.0**tile.level
 
     def _corners(self, random: np.random.Generator, size: int) -> np.ndarray:
         """Draw at least `size` corners: whole epochs of a grid, or else crops centred on any labelled pixels."""

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -13,15 +13,40 @@ from bandwise.core import degrade
 from bandwise.core.configuration import Bands
 from bandwise.core.degrade import CoarseGrid
 from bandwise.core.optics import Optics
-from bandwise.core.protocols import Example, Region, Source
+from bandwise.core.protocols import Example, Patch, Region, Source
 from bandwise.core.windows import Window
 
 CACHE_BYTES = 640 << 20
+SMALLEST_CACHE = 64 << 20
+COUNTED_TILES = 1 << 16
 TILE_SIDE = 1024
 
 Function = TypeVar("Function", bound=Callable[..., object])
-_cache: LRUCache = LRUCache(CACHE_BYTES, getsizeof=lambda value: value.nbytes)
+
+
+class _Cache(LRUCache):
+    """A cache that holds no more than `room` bytes, which can change."""
+
+    room = CACHE_BYTES
+
+    def __setitem__(self, key: object, value: object) -> None:
+        super().__setitem__(key, value)
+        self.trim()
+
+    def trim(self) -> None:
+        while self.currsize > self.room:
+            self.popitem()
+
+
+_cache = _Cache(CACHE_BYTES, getsizeof=lambda value: value.nbytes)
 _lock = threading.Lock()
+
+
+def limit_cache(room: int) -> None:
+    """Let the cache hold this many bytes from now on, within SMALLEST_CACHE and CACHE_BYTES."""
+    with _lock:
+        _cache.room = min(max(room, SMALLEST_CACHE), CACHE_BYTES)
+        _cache.trim()
 
 
 def _shared(function: Function) -> Function:
@@ -50,6 +75,17 @@ def cover(source: Source, classes: int, level: float, coarse: Window) -> np.ndar
     return degrade.cover_fractions(source, classes, level, coarse).astype(np.float16)
 
 
+def _shares(source: Source, classes: int, level: float, coarse: Window, nearest: bool) -> np.ndarray:
+    if nearest:
+        return degrade.one_hot(nearest_labels(source, level, coarse), classes).astype(np.float16)
+    return cover(source, classes, level, coarse)
+
+
+@lru_cache(maxsize=COUNTED_TILES)
+def _class_pixels(source: Source, classes: int, level: float, coarse: Window, nearest: bool) -> np.ndarray:
+    return np.array([plane.sum(dtype=np.float32) for plane in _shares(source, classes, level, coarse, nearest)], float)
+
+
 @dataclass(frozen=True)
 class Tiles:
     """`Examples` cut from regions, each at its own level."""
@@ -65,12 +101,19 @@ class Tiles:
         """The number of coarse pixels in each tile."""
         return [coarse.area for _, _, coarse in self._tiles]
 
+    @cached_property
+    def class_pixels(self) -> np.ndarray:
+        """The coarse pixels of each class in each tile, as (tiles, classes)."""
+        found = [_class_pixels(source, self.classes, *place, self.nearest) for source, *place in self._tiles]
+        return np.reshape(found, (-1, self.classes))
+
     def __getitem__(self, index: int) -> Example:
+        """Read a tile. One without labels comes as a single pixel of nodata, and its labels are read only once."""
         source, level, coarse = self._tiles[index]
-        if self.nearest:
-            shares = degrade.one_hot(nearest_labels(source, level, coarse), self.classes).astype(np.float16)
-        else:
-            shares = cover(source, self.classes, level, coarse)
+        if not _class_pixels(source, self.classes, level, coarse, self.nearest).any():
+            empty = Patch(np.zeros((len(self.bands), 1, 1), np.float32), np.zeros((1, 1), bool), self.bands)
+            return Example(empty, np.zeros((self.classes, 1, 1), np.float16), level)
+        shares = _shares(source, self.classes, level, coarse, self.nearest)
         return Example(pixels(source, level, coarse, self.optics).select(self.bands), shares, level)
 
     @cached_property

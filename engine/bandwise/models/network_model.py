@@ -1,7 +1,7 @@
 """A network with its scaling and recipe: the `Model` that sweeps train and maps are drawn from."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from bandwise.core.configuration import Bands
 from bandwise.core.optics import Optics
 from bandwise.core.protocols import Examples, Patch, Progress, State, Training
 from bandwise.core.windows import Window
+from bandwise.models import rarity
 from bandwise.models.batches import Batch, cut_batches
 from bandwise.models.freezing import fold_norms, fuse_relus, store_in_bfloat16
 from bandwise.models.hardware import Hardware, RandomState, best_hardware
@@ -18,7 +19,8 @@ from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import Recipe
 from bandwise.models.scaling import Scaling
 from bandwise.models.tiling import Blend, Margins
-from bandwise.models.trainer import Stepper, train, validate
+from bandwise.models.trainer import Stepper, train
+from bandwise.models.validation import CHECKED_PIXELS, Checked, validate, validate_shifted
 
 # Pixels in one pass, for the small network and for the large ones.
 BATCH_PIXELS = {"cuda": (1 << 23, 1 << 21), "cpu": (1 << 20, 1 << 18)}
@@ -28,7 +30,7 @@ class NetworkModel:
     """A segmentation network that can be trained, stored and run on a patch of any size.
 
     It starts from `state` if that is given, and otherwise from weights seeded by the recipe. Dropout follows from the
-    same seed, and torch's global random state is left as it was.
+    same seed, and torch's global random state is left as it was. With rare classes, `shifts` holds their thresholds.
     """
 
     def __init__(
@@ -50,8 +52,10 @@ class NetworkModel:
         self._random = RandomState(recipe.seed, self.hardware)
         with self._random.active():
             self.network = entry.build(len(scaling.bands), classes, download=state is None)
+        self.network.adds_dice, self._is_untrained = recipe.rare_classes, state is None
+        self.shifts = state.get("shifts") if state else None
         if state is not None:
-            self._load(state)
+            self._load({name: value for name, value in state.items() if name != "shifts"})
         elif entry.pretrained and len(scaling.bands) >= 3:
             # ImageNet's filters come as red, green, blue; any other band borrows red's.
             self.network.keep_inputs([{"green": 1, "blue": 2}.get(band, 0) for band in scaling.bands])
@@ -70,6 +74,10 @@ class NetworkModel:
 
         With `subsets`, each crop shows one of them at random, and the other bands are zero.
         """
+        if self.recipe.rare_classes and self._is_untrained:
+            pixels = training.class_pixels.sum(0)
+            self.network.start_from(torch.from_numpy(pixels / max(pixels.sum(), 1)))
+        self.shifts, self._is_untrained = None, False
         with self._random.active():
             return self._fit(training, validation, progress, subsets or [self.scaling.bands])
 
@@ -105,7 +113,8 @@ class NetworkModel:
         image = self._scaled(patch.select(self.scaling.bands))
         while True:
             try:
-                return self.hardware.download(self.tiling.apply(self._probabilities, image, self.batch_pixels))
+                probabilities = self.tiling.apply(self._probabilities, image, self.batch_pixels)
+                return rarity.shifted(self.hardware.download(probabilities), self.shifts)
             except torch.OutOfMemoryError:
                 if self.batch_pixels <= self.recipe.crop**2:
                     raise
@@ -113,7 +122,8 @@ class NetworkModel:
 
     def state(self) -> State:
         """Return a copy of the weights, by name."""
-        return {name: value.cpu().numpy().copy(order="C") for name, value in self.network.state_dict().items()}
+        weights = {name: value.cpu().numpy().copy(order="C") for name, value in self.network.state_dict().items()}
+        return weights if self.shifts is None else weights | {"shifts": self.shifts}
 
     def batches(self, training: Examples, subsets: Sequence[Bands]) -> Iterator[Batch]:
         """Yield the recipe's training batches, with each crop whitened for one of `subsets` at random."""
@@ -126,22 +136,43 @@ class NetworkModel:
     def _fit(self, training: Examples, validation: Examples, progress: Progress, subsets: Sequence[Bands]) -> Training:
         """Train, starting again with each batch in twice as many parts whenever memory runs out."""
         start, initial, parts = time.perf_counter(), self.state(), 1
+        checker, checks = self._checker(training, validation), list[Checked]()
+
+        def check() -> tuple[float, float]:
+            checks.append(checker())
+            return checks[-1].loss, checks[-1].score
+
         while True:
             try:
                 curve, best_step = train(
                     Stepper(self.network, self.recipe, self.hardware, parts),
                     self.batches(training, subsets),
                     self.recipe,
-                    lambda: validate(self.predict, validation),
+                    check,
                     progress,
                 )
-                return Training(curve, best_step, time.perf_counter() - start)
+                best = checks[[point.step for point in curve].index(best_step)]
+                self.shifts = best.shifts
+                return Training(curve, best_step, time.perf_counter() - start, best.baseline)
             except torch.OutOfMemoryError as error:
                 if parts >= self.recipe.batch:
                     raise self.hardware.too_small_for(self.name) from error
             parts *= 2
+            checks.clear()
             self.network.zero_grad()
             self._load(initial)
+
+    def _checker(self, training: Examples, validation: Examples) -> Callable[[], Checked]:
+        """Return what checks the weights of the moment, and finds their best thresholds for any rare classes."""
+        if not self.recipe.rare_classes:
+            return lambda: validate(self.predict, validation)
+        sample = rarity.PixelSample.to_validate(validation, CHECKED_PIXELS)
+        start, rare = np.zeros(self.classes, np.float32), rarity.is_rare(training.class_pixels.sum(0))
+
+        def at_places(patch: Patch, places: np.ndarray) -> np.ndarray:
+            return self.predict(patch).reshape(-1, patch.valid.size)[:, places]
+
+        return lambda: validate_shifted(sample, sample.gather(at_places), start, rare)
 
     def _load(self, state: State) -> None:
         self.network.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})

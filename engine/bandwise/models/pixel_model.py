@@ -11,6 +11,7 @@ from bandwise.core.optics import Optics
 from bandwise.core.protocols import CurvePoint, Examples, Patch, Progress, State, Training
 from bandwise.core.windows import Window
 from bandwise.errors import InputError
+from bandwise.models import rarity
 from bandwise.models.classifiers.learners import (
     Classifier,
     ForestLearner,
@@ -23,7 +24,7 @@ from bandwise.models.classifiers.learners import (
 from bandwise.models.hardware import processor
 from bandwise.models.recipes import Recipe
 from bandwise.models.scaling import Scaling
-from bandwise.models.trainer import validate
+from bandwise.models.validation import Checked, validate, validate_shifted
 
 TUNING_PIXELS = 2000
 CHECKED_PIXELS = 1 << 16
@@ -36,7 +37,8 @@ SHARPNESSES = np.geomspace(0.1, 20, 40)
 class PixelModel:
     """An SVM or a random forest that classifies each pixel by its own bands.
 
-    The recipe's `steps` is the number of pixels to train on. Settings are tuned on the validation set.
+    The recipe's `steps` is the number of pixels to train on. Settings are tuned on the validation set, and so are
+    the thresholds of rare classes, which `shifts` holds.
     """
 
     window_side = 768
@@ -54,6 +56,7 @@ class PixelModel:
         self.hardware = f"{processor().name}, float32"
         self.classifier: Classifier | None = from_arrays(state) if state else None
         self.sharpness = float(state["sharpness"][0]) if state else 1.0
+        self.shifts = state.get("shifts") if state else None
 
     @property
     def bands(self) -> Bands:
@@ -63,12 +66,13 @@ class PixelModel:
     def fit(self, training: Examples, validation: Examples, progress: Progress) -> Training:
         """Tune the settings, train on a sample of the pixels, and calibrate the probabilities."""
         start, random = time.perf_counter(), np.random.default_rng(self.recipe.seed)
-        table, labels = self._draw(training, self.recipe.steps, random)
+        draw = self._draw_with_rare_classes if self.recipe.rare_classes else self._draw
+        table, labels = draw(training, self.recipe.steps, random)
         if len(np.unique(labels)) < 2:
             raise InputError(
                 f"The {len(labels)} pixels drawn for training are of one class. Raise `steps`, or label more."
             )
-        held, truth = self._draw(validation, 4 * TUNING_PIXELS, random)
+        held, truth = draw(validation, 4 * TUNING_PIXELS, random)
         tuning_pixels = 4 * TUNING_PIXELS if self.name == "forest" else TUNING_PIXELS
         split = np.arange(min(len(table), tuning_pixels)), len(table) + np.arange(len(held))
         learner: Learner = SvmLearner() if self.name == "svm" else replace(FOREST, seed=self.recipe.seed)
@@ -78,8 +82,10 @@ class PixelModel:
         scores = self.classifier.scores(held)
         self.sharpness = min(SHARPNESSES, key=lambda each: self._loss(scores, truth, each))
         loss = self._loss(self.classifier.scores(table[:CHECKED_PIXELS]), labels[:CHECKED_PIXELS], self.sharpness)
-        point = CurvePoint(self.recipe.steps, loss, *validate(self.predict, validation, CHECKED_PIXELS))
-        return Training([point], point.step, time.perf_counter() - start)
+        self.shifts = None
+        checked = self._check(training, validation)
+        self.shifts, point = checked.shifts, CurvePoint(self.recipe.steps, loss, checked.loss, checked.score)
+        return Training([point], point.step, time.perf_counter() - start, checked.baseline)
 
     def freeze(self) -> None:
         """Do nothing, since the classifier's arrays are already in their fastest form."""
@@ -94,12 +100,23 @@ class PixelModel:
         shares = self._shares(self.classifier.scores(self._features(patch)), self.sharpness)
         if self.classes == 2:
             shares = shares[1:]
-        return shares.reshape(-1, *patch.valid.shape)
+        return rarity.shifted(shares, self.shifts).reshape(-1, *patch.valid.shape)
 
     def state(self) -> State:
         """Return the trained classifier's arrays, by name."""
         assert self.classifier
-        return {**arrays_of(self.classifier), "sharpness": np.array([self.sharpness])}
+        arrays = {**arrays_of(self.classifier), "sharpness": np.array([self.sharpness])}
+        return arrays if self.shifts is None else arrays | {"shifts": self.shifts}
+
+    def _check(self, training: Examples, validation: Examples) -> Checked:
+        if not self.recipe.rare_classes:
+            return validate(self.predict, validation, CHECKED_PIXELS)
+        sample = rarity.PixelSample.draw(validation, CHECKED_PIXELS, MOST_TILES, np.random.default_rng(0))
+        probabilities = sample.gather(lambda patch, places: self.predict(patch.at(places))[:, 0])
+        # The shifts start by undoing the emphasis with which the training pixels were drawn.
+        pixels = training.class_pixels.sum(0)
+        start = -np.log(rarity.emphasis(pixels) * pixels.sum()).astype(np.float32)
+        return validate_shifted(sample, probabilities, start, rarity.is_rare(pixels))
 
     def _features(self, patch: Patch) -> np.ndarray:
         standard = self.scaling.standardise(patch).reshape(-1, len(self.scaling.bands))
@@ -116,6 +133,15 @@ class PixelModel:
 
     def _loss(self, scores: np.ndarray, labels: np.ndarray, sharpness: float) -> float:
         return float(-np.log(self._shares(scores, sharpness)[labels, np.arange(len(labels))].clip(1e-7)).mean())
+
+    def _draw_with_rare_classes(
+        self, examples: Examples, count: int, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw labelled pixels in a random order, half of them from the rare classes."""
+        sample = rarity.PixelSample.draw(examples, count, MOST_TILES, random)
+        table = sample.gather(lambda patch, places: self._features(patch.at(places)).T).T
+        order = random.permutation(len(table))
+        return table[order], sample.labels(random)[order]
 
     def _draw(self, examples: Examples, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Draw labelled pixels with equal chances, each with the class that covers most of it."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,9 +12,14 @@ from bandwise.core.protocols import CurvePoint
 from bandwise.core.requests import PERIOD_DAYS
 from bandwise.errors import InputError
 from bandwise.models.networks.catalog import architecture
+from bandwise.models.rarity import is_rare
 
 # Points of validation score. Training that gains no more than this has converged.
 CONVERGED_GAIN = 0.5
+# Near the baseline, half a point is a fast rise. There the gain may be this share of the lead over the baseline.
+CONVERGED_SHARE = 0.05
+# A lead of less than this share of what the baseline leaves to gain is none.
+LEAST_LEAD = 0.02
 MOST_DOUBLINGS = 4
 # The warm protocol trains one parent on every kind of configuration, and then tunes it briefly for each. These are
 # shares of a scratch run's steps and rate, chosen on s2glc's validation set.
@@ -32,6 +37,8 @@ class Recipe:
     Validation is checked `checks` times, evenly; `patience` and `plateau` count those checks.
 
     With a `stride`, crops lie on a fixed grid and `checks` is the number of epochs. Without, they fall anywhere.
+
+    With `rare_classes`, those are drawn more often, and their thresholds are chosen on the validation set.
     """
 
     optimiser: Literal["muon", "adamw", "none"]
@@ -50,6 +57,7 @@ class Recipe:
     patience: int | None = None
     plateau: int | None = None
     seed: int = 0
+    rare_classes: bool = False
 
     def rate_share(self, step: int) -> float:
         """Return the share of the learning rate to use at a step, counted from 0.
@@ -117,28 +125,38 @@ CROP_PRESETS = {
 }
 
 
-def recipe_for(model: str, preset: str, training_pixels: int, steps: int | None = None) -> Recipe:
+def settings_of(recipe: Recipe | StageRecipe) -> dict[str, object]:
+    """Return the settings that identify a recipe. One without rare classes does not mention them, as in format 1."""
+    return {name: value for name, value in asdict(recipe).items() if name != "rare_classes" or value}
+
+
+def recipe_for(
+    model: str, preset: str, training_pixels: int, steps: int | None = None, class_pixels: Sequence[int] = ()
+) -> Recipe:
     """Return a model's recipe under a preset, with `steps` in place of its budget if that is given.
 
-    A preset's epochs become steps at native size, so that every level trains equally long.
+    A preset's epochs become steps at native size, so that every level trains equally long. `class_pixels`
+    counts each class's labelled pixels, by which the default tells whether any is rare.
     """
     if preset not in PRESET_NAMES:
         raise InputError(f"There is no preset '{preset}'. Choose from {', '.join(PRESET_NAMES)}.")
     most = MOST_PIXELS.get(model, MOST_STEPS)
     if steps is not None and not 1 <= steps <= most:
         raise InputError(f"{steps:,} {budget_unit(model)} are out of range. Give `steps` a number from 1 to {most:,}.")
+    rare = preset == "default" and bool(is_rare(np.array(class_pixels)).any())
     if model in PIXEL_MODELS:
         if preset != "default":
             raise InputError(
                 f"The preset '{preset}' is for networks. Leave out `preset`, or choose a network with `model`."
             )
-        return Recipe("none", rate=0, decay=0, batch=1, crop=1, steps=steps or PIXEL_MODELS[model], checks=1)
+        pixels = steps or PIXEL_MODELS[model]
+        return Recipe("none", rate=0, decay=0, batch=1, crop=1, steps=pixels, checks=1, rare_classes=rare)
     recipe = PRESETS.get(preset, _default(model))
     if recipe.stride:
         epoch = max(math.ceil(training_pixels / recipe.stride**2 / recipe.batch), 1)
         steps = steps or epoch * recipe.checks
         return replace(recipe, steps=steps, checks=math.ceil(steps / epoch))
-    return replace(recipe, steps=steps or recipe.steps)
+    return replace(recipe, steps=steps or recipe.steps, rare_classes=rare)
 
 
 def budget_unit(model: str) -> str:
@@ -146,26 +164,31 @@ def budget_unit(model: str) -> str:
     return "pixels" if model in PIXEL_MODELS else "steps"
 
 
-def converged(curve: Sequence[CurvePoint]) -> bool | None:
-    """Return whether the last third of the checks added at most CONVERGED_GAIN to the best validation score.
+def converged(curve: Sequence[CurvePoint], baseline: float = 0.0) -> bool | None:
+    """Return whether the validation score beats its `baseline`, and gained little in the last third of the checks.
 
     With fewer than three checks there is no telling, and the answer is None.
     """
     if len(curve) < 3:
         return None
     scores = [point.validation_score for point in curve]
-    earlier = scores[: len(scores) - len(scores) // 3]
-    return max(scores) - max(earlier) <= CONVERGED_GAIN
+    return _has_settled(max(scores[: len(scores) - len(scores) // 3]), max(scores), baseline)
 
 
-def doubling_has_converged(validation: Sequence[float]) -> bool:
-    """Tell whether the last doubling of a budget gained at most CONVERGED_GAIN, from the score after each budget."""
-    return len(validation) > 1 and validation[-1] - validation[-2] <= CONVERGED_GAIN
+def doubling_has_converged(validation: Sequence[float], baseline: float = 0.0) -> bool:
+    """Tell from the score after each budget whether the last beats the `baseline`, and gained little by doubling."""
+    return len(validation) > 1 and _has_settled(validation[-2], validation[-1], baseline)
 
 
-def doubling_is_over(validation: Sequence[float]) -> bool:
+def doubling_is_over(validation: Sequence[float], baseline: float = 0.0) -> bool:
     """Tell whether to stop doubling a budget: it has converged, or has been doubled MOST_DOUBLINGS times."""
-    return doubling_has_converged(validation) or len(validation) > MOST_DOUBLINGS
+    return doubling_has_converged(validation, baseline) or len(validation) > MOST_DOUBLINGS
+
+
+def _has_settled(earlier: float, latest: float, baseline: float) -> bool:
+    """Tell a score that has stopped rising from one that has not yet started to."""
+    lead = latest - baseline
+    return lead > LEAST_LEAD * (100 - baseline) and latest - earlier <= min(CONVERGED_GAIN, CONVERGED_SHARE * lead)
 
 
 def parent_recipe(recipe: Recipe) -> Recipe:

@@ -3,19 +3,16 @@
 import math
 from collections.abc import Callable, Iterable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bandwise.core.protocols import CurvePoint, Examples, Patch, Progress
+from bandwise.core.protocols import CurvePoint, Progress
 from bandwise.errors import InputError
-from bandwise.metrics import confusion
 from bandwise.models.batches import Batch
 from bandwise.models.hardware import Hardware
 from bandwise.models.networks.base import Network
 from bandwise.models.recipes import Recipe
 
-CHECKED_PIXELS = 1 << 20
 EAGER_STEPS = 2
 MOMENTUM = 0.8
 # The quintic Newton-Schulz iteration of Jordan et al. (2024), "Muon".
@@ -162,24 +159,6 @@ def train(
     network.load_state_dict(best_state)
     network.eval()
     return curve, curve[best].step
-
-
-def validate(
-    predict: Callable[[Patch], np.ndarray], validation: Examples, pixels: int = CHECKED_PIXELS
-) -> tuple[float, float]:
-    """Return the cross-entropy and IoU against cover fractions, on a fixed sample of the validation tiles."""
-    loss, matrices, seen = 0.0, [], 0
-    for index in np.random.default_rng(0).permutation(len(validation.areas)):
-        patch, shares, *_ = validation[index]
-        probabilities, cover = predict(patch), torch.from_numpy(shares).float().numpy().reshape(len(shares), -1)
-        decided = confusion.decide(probabilities).ravel()
-        matrices.append([np.bincount(decided, share, len(cover)) for share in cover])
-        per_class = np.concatenate([1 - probabilities, probabilities]) if len(probabilities) == 1 else probabilities
-        loss -= float((cover * np.log(per_class.reshape(cover.shape).clip(1e-7))).sum())
-        seen += int(cover.sum())
-        if seen >= pixels:
-            break
-    return loss / max(seen, 1), float(np.nan_to_num(confusion.iou(confusion.tally(np.sum(matrices, axis=0)))))
 
 
 def _merit(point: CurvePoint, recipe: Recipe) -> float:

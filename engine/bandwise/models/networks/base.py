@@ -1,8 +1,9 @@
 """The one interface that every network offers."""
 
+import torch
 from torch import Tensor, nn
 
-from bandwise.models.networks.losses import cross_entropy
+from bandwise.models.networks.losses import batch_dice_loss, cross_entropy
 
 
 class Network(nn.Module):
@@ -13,12 +14,34 @@ class Network(nn.Module):
     Two classes give one logit, the positive class's. More give one logit each.
     """
 
+    adds_dice = False
+    """Whether the plain loss, in a network that has none of its own, also counts overlap."""
+
     def loss(self, pixels: Tensor, cover: Tensor) -> Tensor:
         """Return the training loss of a batch.
 
         `cover` is (N, classes, H, W): each class's share of a pixel. The shares sum to its labelled part.
         """
-        return cross_entropy(self(pixels), cover)
+        logits = self(pixels)
+        loss = cross_entropy(logits, cover)
+        return loss + batch_dice_loss(logits, cover) if self.adds_dice else loss
+
+    @torch.no_grad()
+    def start_from(self, shares: Tensor) -> None:
+        """Set the output biases so that the untrained network predicts each class's share (Lin et al. 2017).
+
+        Otherwise its first steps go into learning that a class is rare, and silence the features that would find it.
+        """
+        logits = shares.clamp_min(1e-6).log()
+        logits -= logits.max()
+        for layer in self.output_layers():
+            assert layer.bias is not None
+            own = logits[1:] - logits[0] if len(logits) == 2 != layer.out_channels else logits
+            layer.bias.copy_(own.repeat_interleave(layer.out_channels // len(own)))
+
+    def output_layers(self) -> list[nn.Conv2d]:
+        """List the convolutions that give the classes' logits."""
+        return [module for module in self.modules() if isinstance(module, nn.Conv2d)][-1:]
 
     def streamline(self) -> None:
         """Swap in anything that gives the same answers sooner, before the network is used only to predict."""

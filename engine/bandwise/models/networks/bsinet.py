@@ -54,6 +54,10 @@ class BsiNet(Network):
             + squared_error(distance, true_distance, labelled)
         )
 
+    def output_layers(self) -> list[nn.Conv2d]:
+        """List the mask's head, which has a score for each class even when there are two."""
+        return [self.mask_head]
+
     def _features(self, pixels: Tensor) -> Tensor:
         maps, skips = pixels, []
         for block, pooling in zip(self.encoder, _POOLING, strict=True):

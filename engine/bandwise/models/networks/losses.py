@@ -42,6 +42,17 @@ def dice_loss(logits: Tensor, cover: Tensor, *, thresholded: bool = False) -> Te
     return ((1 - dice) * counted).sum() / counted.sum().clamp_min(1)
 
 
+def batch_dice_loss(logits: Tensor, cover: Tensor) -> Tensor:
+    """Return 1 − Dice over a whole batch, averaged over the classes. Shapes are as for `cross_entropy`.
+
+    Unlike Dice per image, it counts what is predicted of a rare class in the many images that hold none.
+    """
+    logits = logits.float()
+    predicted, truth = (logits.sigmoid(), cover[:, 1:]) if logits.shape[1] == 1 else (logits.softmax(1), cover)
+    predicted = predicted * cover.sum(1, keepdim=True)
+    return 1 - ((2 * (predicted * truth).sum((0, 2, 3)) + 1) / ((predicted + truth).sum((0, 2, 3)) + 1)).mean()
+
+
 def squared_error(values: Tensor, target: Tensor, labelled: Tensor) -> Tensor:
     """Return the mean squared error over the labelled pixels.
 

@@ -85,6 +85,10 @@ class REAUNet(Network):
         ]
         return torch.stack(terms).sum()
 
+    def output_layers(self) -> list[nn.Conv2d]:
+        """List the heads of all supervised outputs. The refinement only adds to the last."""
+        return [head for head in (*self.side_heads, self.head) if isinstance(head, nn.Conv2d)]
+
     def _stages(self, pixels: Tensor) -> list[Tensor]:
         """Return the encoder's last maps, then those of the decoder's six stages."""
         skips = [self.stem(pixels)]
