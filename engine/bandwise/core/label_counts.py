@@ -5,14 +5,19 @@ from bandwise.core.text import counted
 
 
 class LabelCount(Record):
-    """The labelled pixels of one part of a split, and the fields that they lie in, where labels come as fields."""
+    """The labelled pixels of each class in one part of a split, and their fields, where labels come as fields."""
 
-    pixels: int
+    classes: tuple[int, ...]
     fields: int | None = None
+
+    @property
+    def pixels(self) -> int:
+        """The labelled pixels of all classes."""
+        return sum(self.classes)
 
 
 class LabelCounts(Record):
-    """The labels that train, validate and test. With folds, `test` holds all of them, and the other two none.
+    """The labels that train, validate and test. With folds, each part holds all of them.
 
     They were counted for the split and legend whose hash is `of`. If `estimated`, fields were counted in a sample.
     """
