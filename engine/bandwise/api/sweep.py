@@ -87,7 +87,7 @@ class Sweep(values.Sweep):
         return fittable_scores(self.workspace.store, self)
 
     def measurements(self, score: str = "iou") -> "Measurements":
-        """Return a score at each configuration, averaged over seeds, with the draws behind its intervals."""
+        """Return a score at each configuration, averaged over seeds, with its baseline and its uncertainty."""
         from bandwise.analysis.fits import measure
 
         return measure(self.workspace.store, self, score)

@@ -54,7 +54,7 @@ class Scores:
         if self.bootstrap_blocks is None:
             interval = ""
         elif self.iou_low is None:
-            interval = f", with no interval: {blocks} cannot outreach the errors' correlation"
+            interval = f", with no interval, for want of independent blocks that hold the class ({blocks})"
         else:
             interval = f", with a 95 % interval of {self.iou_low:.1f} to {self.iou_high:.1f} ({blocks})"
         sentences = [f"IoU {self.iou:.1f}{interval}."]
