@@ -7,9 +7,12 @@ from typing import Self
 
 from pydantic import SerializationInfo, SerializerFunctionWrapHandler, model_serializer
 
-from bandwise.core.configuration import WAVELENGTHS, Bands
-from bandwise.core.files import file_hash
+from bandwise.core import archives
+from bandwise.core.companions import companions, content_hash, joint_hash, joint_status, latest_change
+from bandwise.core.configuration import Bands
+from bandwise.core.control import Control
 from bandwise.core.record import Record
+from bandwise.core.wavelengths import wavelength_of
 from bandwise.core.windows import Shape, Window
 from bandwise.errors import InputError
 
@@ -24,39 +27,70 @@ MASKS = SCL, QA60, CLOUD_PROBABILITY
 
 
 class FileStamp(Record):
-    """A file that is used where it lies, with what is needed to notice that it has changed."""
+    """A file that is used where it lies, with what is needed to notice that it has changed.
+
+    `companions` hashes the other files that GDAL reads for it, such as a VRT's sources, and `companions_status` their
+    sizes and times. Where it is None, they are not checked.
+    """
 
     path: Path
     size: int
     modified_ns: int
     sha256: str
+    companions: str | None = None
+    companions_status: str = ""
 
     @classmethod
     def of(cls, path: Path) -> Self:
         """Stamp a file as it is now."""
-        status = path.stat()
-        return cls(path=path, size=status.st_size, modified_ns=status.st_mtime_ns, sha256=file_hash(path))
+        if not (status := archives.status(path)):
+            raise InputError(f"{path} is not a file. Check the path.")
+        others = companions(path)
+        return cls(
+            path=path,
+            **status._asdict(),
+            sha256=content_hash(path),
+            companions=joint_hash(others),
+            companions_status=joint_status(others),
+        )
 
     @property
     def is_current(self) -> bool:
-        """Whether the file is there with the same contents. It is hashed only if its time alone has changed."""
-        if not self.path.is_file() or (status := self.path.stat()).st_size != self.size:
-            return False
-        return status.st_mtime_ns == self.modified_ns or file_hash(self.path) == self.sha256
+        """Whether it and its companions are there with the same contents. They are hashed only if they were touched."""
+        return self._is_unchanged and self._has_same_companions
 
     def check(self) -> None:
-        """Raise an InputError if the file is gone or has changed."""
-        if not self.path.is_file():
+        """Raise an InputError if the file, or one that is read with it, is gone or has changed."""
+        if self.is_current:
+            return
+        if not archives.status(self.path):
             raise InputError(f"{self.path} is gone. Put it back, or correct its path in the dataset's file.")
-        if not self.is_current:
-            raise InputError(
-                f"{self.path} has changed since it was added, so its scores would not be comparable. "
-                "Restore it, or add the dataset again with `replace=True`."
-            )
+        change = latest_change(self.path) if self._is_unchanged else f"{self.path} has changed"
+        raise InputError(
+            f"{change} since it was added, so its scores would not be comparable. "
+            "Restore it, or add the dataset again with `replace=True`."
+        )
+
+    @property
+    def _is_unchanged(self) -> bool:
+        if not (status := archives.status(self.path)):
+            return False
+        if status == (self.size, self.modified_ns):
+            return True
+        # A GIS writes its statistics into a VRT.
+        may_be_same = status.size == self.size or self.path.suffix.lower() == ".vrt"
+        return may_be_same and self.sha256 in (content_hash(self.path), archives.sha256(self.path))
+
+    @property
+    def _has_same_companions(self) -> bool:
+        if self.companions is None:
+            return True
+        others = companions(self.path)
+        return joint_status(others) == self.companions_status or joint_hash(others) == self.companions
 
     @model_serializer(mode="wrap")
     def _serialise(self, in_full: SerializerFunctionWrapHandler, info: SerializationInfo) -> object:
-        return self.sha256 if info.context == CONTENT_ONLY else in_full(self)
+        return self.sha256 + (self.companions or "") if info.context == CONTENT_ONLY else in_full(self)
 
 
 class Grid(Record):
@@ -65,6 +99,7 @@ class Grid(Record):
     shape: Shape
     crs: str | None = None
     transform: tuple[float, float, float, float, float, float] = (1, 0, 0, 0, 1, 0)
+    control: Control | None = None
 
     @property
     def whole(self) -> Window:
@@ -97,7 +132,7 @@ class Asset(Record):
     @property
     def wavelength(self) -> float | None:
         """The usual centre of a band of this name, in nanometres."""
-        return WAVELENGTHS[self.band].centre if self.band in WAVELENGTHS else None
+        return known.centre if (known := wavelength_of(self.band)) else None
 
     def times(self, factor: float) -> Self:
         """Return the same asset with its physical values multiplied by a factor."""
