@@ -67,12 +67,12 @@ def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], overwrite: bo
 def require_writable(folder: Path) -> None:
     """Refuse a folder that cannot be written in, or cannot be made. Nothing is left there."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
-    if not os.path.isdir(nearest):
-        raise InputError(f"{nearest} is not a folder, so nothing can be written in it. Name a folder.")
     if max(len(os.fsencode(part)) for part in folder.absolute().parts) > LONGEST_NAME:
         raise InputError(f"A name in {folder} is longer than {LONGEST_NAME} bytes. Choose a shorter one.")
-    with write_errors(nearest / "file"), tempfile.TemporaryFile(dir=nearest):
-        pass
+    with write_errors(nearest / "file"):
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is not a folder, so nothing can be written in it. Name a folder.")
+        tempfile.TemporaryFile(dir=nearest).close()
 
 
 @contextmanager
@@ -91,6 +91,11 @@ def clear_drafts(folder: Path) -> None:
         owner = re.search(rf"\.{_machine()}\.(\d{{1,9}})\.\w{{8}}\.draft", draft.name)
         if owner and not _is_alive(int(owner[1])):
             _remove(draft)
+
+
+def is_own_input(path: Path) -> bool:
+    """Tell whether an input lies among a workspace's uploads or in its demo, which that workspace can restore."""
+    return any(each.name in ("uploads", "demo") and (each.parent / "locks").is_dir() for each in path.parents)
 
 
 def file_name(text: str) -> str:

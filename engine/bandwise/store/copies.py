@@ -40,5 +40,22 @@ def restore(store: Store, path: Path) -> None:
         shutil.copy2(path_of(store, path), draft)
 
 
+def match(store: Store, folder: Path) -> list[Path]:
+    """Make a folder of files that never change agree with its copy, and list those that were restored from it.
+
+    Where the two differ in size, the shorter is the damaged one.
+    """
+    restored, copied = [], path_of(store, folder)
+    for name in sorted({path.name for each in (folder, copied) for path in each.glob("[!.]*") if path.is_file()}):
+        ours, theirs = (path.stat().st_size if path.exists() else -1 for path in (folder / name, copied / name))
+        if ours < theirs:
+            restore(store, folder / name)
+            restored.append(folder / name)
+        elif theirs < ours:
+            with staged(copied / name) as draft:
+                shutil.copy2(folder / name, draft)
+    return restored
+
+
 def _content(path: Path) -> bytes:
     return path.read_bytes() if path.exists() else b""

@@ -1,4 +1,8 @@
-"""The workspace's database, opened briefly under a lock because DuckDB admits one writing process at a time."""
+"""The workspace's database, opened briefly under a lock because DuckDB admits one writing process at a time.
+
+Every writer notes the size and time that it left the file with. A file that is found otherwise is checked, made again
+if it is damaged, and brought into line with the runs' records.
+"""
 
 import re
 import shutil
@@ -14,9 +18,10 @@ import duckdb
 from cachetools import LRUCache, cached
 from duckdb import DuckDBPyConnection
 
-from bandwise.core.files import file_hash, file_stamp, staged
-from bandwise.errors import FormatError, require_format
-from bandwise.store import migrations
+from bandwise.core.files import file_hash, file_stamp, staged, write_errors
+from bandwise.core.text import counted
+from bandwise.errors import DamageError, FormatError, WriteError, require_format
+from bandwise.store import migrations, records
 from bandwise.store.migrations import FORMAT
 from bandwise.store.workspace import APP_FOLDER, Store
 
@@ -29,6 +34,8 @@ SHIPPED = APP_FOLDER / "results.duckdb"
 RUN_TABLES = (
     "block_counts",
     "block_shapes",
+    "validation_counts",
+    "validation_shapes",
     "probability_counts",
     "overlap_rates",
     "class_scores",
@@ -39,6 +46,10 @@ RUN_TABLES = (
     "curves",
     "runs",
 )
+# What DuckDB's messages say of each cause. It has one kind of exception for all.
+LOCKED = re.compile("set lock on file|used by another process")
+DAMAGED = re.compile("not a valid DuckDB|not read enough bytes|Corrupt database|replaying WAL|Corrupt WAL")
+READ_ONLY = re.compile("Permission denied|Read-only file system|Access is denied")
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -60,10 +71,20 @@ def writing(store: Store) -> Iterator[DuckDBPyConnection]:
     with store.lock("database"):
         _bring_up_to_date(store)
         with connected(store.database) as connection:
-            _mark(store).write_text(uuid.uuid4().hex)
+            with write_errors(_mark(store)):
+                _mark(store).write_text(uuid.uuid4().hex)
             connection.begin()
+            sweeps = records.local_sweeps(connection)
             yield connection
+            records.follow_sweeps(connection, store, sweeps)
             connection.commit()
+        _note_as_left(store)
+
+
+def repair(store: Store) -> list[str]:
+    """Check every block of the database, and bring it and the runs' records into line. Say what that took."""
+    with store.lock("database"):
+        return _examine(store, in_any_case=True)
 
 
 def frame(store: Store, query: str, *parameters: object) -> "pd.DataFrame":
@@ -83,7 +104,7 @@ def until_changed(function: Function) -> Function:
 
 def version(store: Store) -> tuple[object, ...]:
     """Return a value that changes whenever the contents may have. A file's time alone can be too coarse for that."""
-    mark = _mark(store).read_text() if _mark(store).exists() else ""
+    mark = _mark(store).read_bytes() if _mark(store).exists() else b""
     return mark, *(file_stamp(path) for path in (store.database, _log(store.database), SHIPPED))
 
 
@@ -137,7 +158,7 @@ def connected(path: Path, read_only: bool = False) -> Iterator[DuckDBPyConnectio
                 connection = duckdb.connect(path, read_only=read_only)
                 break
             except duckdb.IOException as error:
-                if not re.search("lock|another process", str(error)) or time.monotonic() > deadline:
+                if not LOCKED.search(str(error)) or time.monotonic() > deadline:
                     raise
                 time.sleep(0.05)
         with connection:
@@ -157,21 +178,67 @@ def _disk_errors(path: Path) -> Iterator[None]:
         duckdb.TransactionException,
         duckdb.SerializationException,
     ) as error:
-        raise FormatError(
-            f"{path} cannot be used ({str(error).splitlines()[0]}). Free some room on its disk, close any other "
-            "program that has it open, or upgrade Bandwise if a later release wrote it."
-        ) from error
+        cause = str(error).splitlines()[0]
+        if LOCKED.search(cause):
+            raise FormatError(f"Another program has {path} open. Close it there, and give it a copy.") from error
+        if refusal := READ_ONLY.search(cause):
+            raise WriteError(path, f"{path.name}: {refusal[0]}") from error
+        if DAMAGED.search(cause):
+            raise DamageError(f"{path} is damaged.") from error
+        if isinstance(error, duckdb.SerializationException) or "version number" in cause:
+            raise FormatError(f"{path} is of a later release ({cause}). Upgrade Bandwise to open it.") from error
+        raise FormatError(f"{path} cannot be written ({cause}). Free some room on its disk.") from error
 
 
 def _bring_up_to_date(store: Store) -> None:
-    """Make the database, or migrate it, and give it the rows that this release ships."""
     if _up_to_date.get(store.database) == version(store):
         return
+    is_as_left = _mark(store).exists() and _mark(store).read_bytes().endswith(_stamps(store))
+    if not is_as_left or _migrate(store):
+        _examine(store)
+    _up_to_date[store.database] = version(store)
+
+
+def _examine(store: Store, in_any_case: bool = False) -> list[str]:
+    """Make the database if it is gone or damaged, and exchange with the records whatever either lacks."""
+    done = []
+    if store.database.exists() and not _is_sound(store.database):
+        if not in_any_case and not records.can_refill(store):
+            raise DamageError(f"{store.database} is damaged.")
+        store.set_aside(store.database)
+        done.append(f"Made {store.database.name} again, since it was damaged.")
     if not store.database.exists():
-        # The log of a database that was deleted would be replayed into the new one.
-        _log(store.database).unlink(missing_ok=True)
+        # The log of the former database would be replayed into the new one.
+        store.set_aside(_log(store.database))
         with staged(store.database) as draft:
             create(draft)
+    _migrate(store)
+    with connected(store.database, read_only=True) as connection:
+        unrecorded = records.unrecorded(connection, store)
+    if unrecorded:
+        with connected(store.database) as connection:
+            for folder in unrecorded:
+                records.take_in(connection, store, folder)
+        done.append(f"Put {counted(len(unrecorded), 'run')} back into the database, from the records.")
+    with connected(store.database, read_only=True) as connection:
+        exported = records.export_lacking(connection, store)
+    _note_as_left(store)
+    return done + [f"Wrote the record of run {run_id} again, from the database." for run_id in exported]
+
+
+def _is_sound(path: Path) -> bool:
+    """Read every column of every table, since DuckDB checks a block only when it reads it."""
+    try:
+        with connected(path, read_only=True) as connection:
+            for schema, table in connection.execute("SELECT schema_name, table_name FROM duckdb_tables()").fetchall():
+                connection.execute(f'SELECT max(hash(COLUMNS(*))) FROM "{schema}"."{table}"').fetchall()
+    except DamageError:
+        return False
+    return True
+
+
+def _migrate(store: Store) -> bool:
+    """Migrate the database and give it the rows that this release ships, and tell whether either was needed."""
     # Read-only, so that a file of a later format is left untouched.
     with connected(store.database, read_only=True) as connection:
         try:
@@ -184,10 +251,10 @@ def _bring_up_to_date(store: Store) -> None:
         migrations.back_up(store, store.database, found)
         with connected(store.database) as connection:
             migrations.migrate_database(connection, found)
-    if found < FORMAT or shipped != file_hash(SHIPPED):
+    if is_behind := found < FORMAT or shipped != file_hash(SHIPPED):
         with connected(store.database) as connection:
             _take_shipped(connection)
-    _up_to_date[store.database] = version(store)
+    return is_behind
 
 
 def _take_shipped(connection: DuckDBPyConnection) -> None:
@@ -202,6 +269,16 @@ def _take_shipped(connection: DuckDBPyConnection) -> None:
         connection.execute(f"CREATE TABLE published.{table} AS FROM shipped.published.{table}")
     connection.execute("UPDATE meta SET shipped = ?", [file_hash(SHIPPED)])
     connection.commit()
+
+
+def _note_as_left(store: Store) -> None:
+    # Without the note, the next opening only takes longer.
+    with suppress(OSError):
+        _mark(store).write_bytes(uuid.uuid4().hex.encode() + _stamps(store))
+
+
+def _stamps(store: Store) -> bytes:
+    return repr([file_stamp(store.database), file_stamp(_log(store.database))]).encode()
 
 
 def _mark(store: Store) -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 from bandwise.core.files import file_name, short_hash, staged
 from bandwise.core.runs import Sweep
 from bandwise.errors import InputError
-from bandwise.store import database, datasets, results
+from bandwise.store import copies, database, datasets, results
 from bandwise.store.run_files import RunFolder, parent_id
 from bandwise.store.workspace import Store
 
@@ -22,12 +22,11 @@ def rename(store: Store, old: str, new: str) -> None:
     """Rename a dataset. Its sweeps follow it."""
     with store.lock("datasets"):
         datasets.require_own_format(store, old)
-        source, target = datasets.path_of(store, old), datasets.path_of(store, new)
-        if target.exists():
+        if datasets.path_of(store, new).exists() or new in datasets.names(store):
             raise InputError(f"A dataset is already named '{new}'. Choose another name.")
         with database.writing(store) as connection:
             connection.execute(f"UPDATE sweeps SET dataset = ? WHERE {OF_DATASET}", [new, old])
-            source.rename(target)
+            datasets.move(store, old, new)
 
 
 def delete(store: Store, name: str) -> None:
@@ -46,10 +45,11 @@ def delete(store: Store, name: str) -> None:
             RunFolder.of(store, parent_id(sweep_id, seed)).delete()
         with database.writing(store) as connection:
             database.delete_runs(connection, OF_DATASET, name)
-        datasets.path_of(store, name).unlink()
+        datasets.remove(store, name)
         for path in sampled.pop(name, set()).difference(*sampled.values()):
             path.unlink(missing_ok=True)
         for folder in uploads.difference(*(_uploads_in(store, path) for path in datasets.paths(store))):
+            shutil.rmtree(copies.path_of(store, folder), ignore_errors=True)
             shutil.rmtree(folder)
 
 
@@ -58,6 +58,15 @@ def prunable(store: Store, sweep: Sweep, keep_best: int) -> list[Path]:
     runs = sorted(results.runs(store, sweep), key=lambda run: -(run.scores.iou_val or 0))
     files = [RunFolder.of(store, run.id).weights for run in runs[max(keep_best, 0) :]]
     return [path for path in files if path.exists()]
+
+
+def prune(store: Store, sweep: Sweep, keep_best: int) -> int:
+    """Delete what is `prunable`, and return the bytes that this frees."""
+    freed = 0
+    for path in prunable(store, sweep, keep_best):
+        freed += path.stat().st_size
+        RunFolder(path.parent).prune()
+    return freed
 
 
 def store_uploads(store: Store, files: Mapping[str, bytes]) -> Path:
@@ -73,6 +82,7 @@ def store_uploads(store: Store, files: Mapping[str, bytes]) -> Path:
             draft.mkdir()
             for name, data in files.items():
                 (draft / file_name(name)).write_bytes(data)
+    copies.match(store, folder)
     return folder
 
 
@@ -81,6 +91,7 @@ def _uploads_in(store: Store, dataset_file: Path) -> set[Path]:
 
     They are found in its text, since a file with a typing mistake, or of a later format, still needs its uploads.
     """
-    text = dataset_file.read_text(encoding="utf-8", errors="replace")
+    present = [path for path in (dataset_file, copies.path_of(store, dataset_file)) if path.exists()]
+    text = "".join(path.read_text(encoding="utf-8", errors="replace") for path in present)
     folders = {store.folder("uploads") / name for name in re.findall(r"uploads[/\\]+([0-9a-f]{12})[/\\]", text)}
     return {folder for folder in folders if folder.is_dir()}

@@ -6,9 +6,11 @@ import zlib
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from bandwise.core.files import file_stamp
+from bandwise.errors import DamageError
 
 
 def is_intact(path: Path, thorough: bool = False) -> bool:
@@ -17,6 +19,15 @@ def is_intact(path: Path, thorough: bool = False) -> bool:
     With `thorough` its arrays or pixels are decompressed too, which finds damage in the middle.
     """
     return _is_intact(path, stamp, thorough) if (stamp := file_stamp(path)) else False
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Read a stored .npz file."""
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return dict(arrays)
+    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise DamageError(f"{path} is damaged or gone.") from error
 
 
 @lru_cache(maxsize=4096)

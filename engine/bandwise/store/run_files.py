@@ -15,8 +15,9 @@ from safetensors.numpy import load_file, save
 from bandwise.core.dataset import Part
 from bandwise.core.files import file_name, file_stamp, staged
 from bandwise.core.protocols import Model
-from bandwise.errors import FormatError, InputError, require_format
+from bandwise.errors import DamageError, FormatError, InputError, require_format
 from bandwise.store import migrations
+from bandwise.store.integrity import is_intact
 from bandwise.store.migrations import FORMAT
 from bandwise.store.workspace import Store
 
@@ -28,19 +29,50 @@ PREDICTIONS = {"test": "predictions", "validation": "validation"}
 
 @dataclass(frozen=True)
 class RunFolder:
-    """The files of one run."""
+    """The files of one run. `made` changes when its predictions do, so that what is cached of them lapses."""
 
     path: Path
+    made: object = None
 
     @classmethod
     def of(cls, store: Store, run_id: str) -> Self:
         """Return the folder of a run, whether or not it exists."""
-        return cls(store.folder("runs") / file_name(run_id))
+        path = store.folder("runs") / file_name(run_id)
+        return cls(path, file_stamp(path / PREDICTIONS["test"]))
+
+    @classmethod
+    def listing(cls, store: Store) -> list[Self]:
+        """List the folders of the runs and of warm sweeps' parents."""
+        return [cls(path) for path in sorted(store.folder("runs").glob("[!.]*")) if path.is_dir()]
 
     @property
     def weights(self) -> Path:
         """The trained model, as safetensors."""
         return self.path / "weights.safetensors"
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether its weights are there, and whole."""
+        return is_intact(self.weights)
+
+    @property
+    def lost_weights(self) -> bool:
+        """Whether its weights are damaged or gone, and were not pruned or left out on purpose."""
+        return (self.weights.exists() or self._weights_note.exists()) and not self.has_weights
+
+    def note_weights(self) -> None:
+        """Note that it has weights, if it has, so that their loss can be told from pruning."""
+        if self.weights.exists():
+            self._weights_note.touch()
+
+    def prune(self) -> None:
+        """Do without its weights from now on."""
+        self._weights_note.unlink(missing_ok=True)
+        self.weights.unlink(missing_ok=True)
+
+    @property
+    def _weights_note(self) -> Path:
+        return self.path / "has-weights"
 
     @property
     def record(self) -> Path:
@@ -58,13 +90,18 @@ class RunFolder:
 
     def required_weights(self) -> Path:
         """Return its weights, or say why it has none."""
-        if not self.record.exists():
+        if self.lost_weights:
+            raise DamageError(f"{self.weights} is damaged or gone.")
+        if not self.path.exists():
             raise InputError(
                 f"This workspace has no trained run '{self.path.name}'; published and reference runs come without "
                 "weights. Yours are the results whose source is 'local'."
             )
         if not self.weights.exists():
-            raise InputError(f"The weights of run '{self.path.name}' were pruned, or never stored. Train it again.")
+            raise InputError(
+                f"The weights of run '{self.path.name}' were pruned, or never stored. Predict with it, which trains it "
+                "again."
+            )
         return self.weights
 
     @contextmanager
@@ -95,6 +132,7 @@ def write_weights(path: Path, card: "ModelCard", state: dict[str, np.ndarray]) -
     metadata = {"format": str(FORMAT), "bands": ",".join(card.bands), "card": card.model_dump_json()}
     with staged(path) as draft:
         draft.write_bytes(save(state, metadata))
+    RunFolder(path.parent).note_weights()
 
 
 def read_card(path: Path) -> "ModelCard":
@@ -108,17 +146,26 @@ def read_card(path: Path) -> "ModelCard":
             return migrations.card_of_format_1(metadata)
         return ModelCard.model_validate_json(metadata["card"])
     except (SafetensorError, OSError, KeyError, ValueError) as error:
-        raise FormatError(f"{path} cannot be read as a model ({error}). Check the path, or train it again.") from error
+        raise _unreadable(path, error) from error
 
 
 def read_state(path: Path) -> dict[str, np.ndarray]:
     """Read the arrays of a model's file."""
-    return load_file(path)
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise _unreadable(path, error) from error
 
 
 def load_model(path: Path) -> tuple[Model, "ModelCard"]:
     """Load a model's file, ready to predict. The last few are cached, and shared."""
     return _load_model(path, file_stamp(path))
+
+
+def _unreadable(path: Path, error: Exception) -> FormatError:
+    if (folder := RunFolder(path.parent)).weights == path and folder.record.exists() and folder.lost_weights:
+        return DamageError(f"{path} is damaged or gone.")
+    return FormatError(f"{path} cannot be read as a model ({error}). Check the path, or copy the file again.")
 
 
 @lru_cache(maxsize=3)

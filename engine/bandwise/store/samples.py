@@ -18,6 +18,7 @@ from bandwise.data.places import Places
 from bandwise.data.samples import Samples
 from bandwise.data.splitting import Folds, split_samples
 from bandwise.metrics.independence import Spacing
+from bandwise.store.integrity import is_intact, read_arrays
 from bandwise.store.workspace import Store
 
 
@@ -32,13 +33,13 @@ class SplitSamples:
 
 @lru_cache(maxsize=2)
 def load(store: Store, dataset: Dataset) -> SplitSamples:
-    """Return a dataset's samples and folds, making the stored ones again from its files if they are gone."""
+    """Return a dataset's samples and folds, making the stored ones again from its files if they are damaged."""
     source = dataset.samples
     assert source
     places, patch = values(store, source, next(iter(dataset.scenes), None))
     samples = Samples.of(places, patch, dataset.legend, source.cropland, source.ignore)
     spacing_as_json = TypeAdapter[Spacing | None](Spacing | None)
-    if not (path := _folds_path(store, dataset)).exists():
+    if not is_intact(path := _folds_path(store, dataset)):
         spacing = samples.spacing()
         folds = split_samples(samples, dataset.split, spacing.semivariogram.range if spacing else None)
         _write(path, {**vars(folds), "spacing": spacing_as_json.dump_python(spacing)})
@@ -51,7 +52,7 @@ def values(
     store: Store, source: SampleSet, scene: Scene | None, progress: Progress = lambda share: None
 ) -> tuple[Places, Patch]:
     """Return the places of a set of samples with their values, reading them from its files the first time."""
-    if not (path := _values_path(store, source, scene)).exists():
+    if not is_intact(path := _values_path(store, source, scene)):
         for stamp in (source.file, *source.sidecars, *(scene.images if scene else ())):
             stamp.check()
         places, patch = sampling.read_samples(source.file.path, source.reading, source.values, scene, progress)
@@ -90,6 +91,5 @@ def _write(path: Path, fields: dict) -> None:
 
 
 def _read(path: Path) -> dict:
-    with np.load(path) as file:
-        arrays = dict(file)
+    arrays = read_arrays(path)
     return json.loads(arrays.pop("others").item()) | arrays
