@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from itertools import chain, islice, product
@@ -65,7 +65,7 @@ class SweepSettings:
     def id(self) -> str:
         """The sweep's id: a hash of the data and of every setting."""
         used = [self.recipe, self.parent_recipe, self.run_recipe] if self.is_warm else [self.recipe]
-        return short_hash(self.dataset.fingerprint, self.model, self.degradation, list(map(asdict, used)))
+        return short_hash(self.dataset.fingerprint, self.model, self.degradation, list(map(recipes.settings_of, used)))
 
     @property
     def is_warm(self) -> bool:
@@ -117,7 +117,7 @@ class SweepSettings:
             samples=dataset.samples.count if dataset.samples else None,
             block_px=self.block_px,
             fingerprint=dataset.fingerprint,
-            recipe=json.dumps(asdict(self.recipe)),
+            recipe=json.dumps(recipes.settings_of(self.recipe)),
             convention=f"{scope}, {where}",
             note="Synthetic data." if dataset.synthetic else None,
         )
