@@ -37,7 +37,7 @@ def load(store: Store, dataset: Dataset) -> SplitSamples:
     source = dataset.samples
     assert source
     places, patch = values(store, source, next(iter(dataset.scenes), None))
-    samples = Samples.of(places, patch, dataset.legend, source.cropland, source.ignore)
+    samples = Samples.from_source(places, patch, dataset.legend, source)
     spacing_as_json = TypeAdapter[Spacing | None](Spacing | None)
     if not is_intact(path := _folds_path(store, dataset)):
         spacing = samples.spacing()
@@ -75,7 +75,7 @@ def files_of(store: Store, dataset: Dataset) -> set[Path]:
 def _values_path(store: Store, source: SampleSet, scene: Scene | None) -> Path:
     read_from = source.model_dump(mode="json", include={"file", "sidecars", "reading", "values"}, context=CONTENT_ONLY)
     imagery = scene.model_dump(mode="json", include={"images", "assets"}, context=CONTENT_ONLY) if scene else None
-    return store.folder("samples") / f"{short_hash(read_from, imagery)}.npz"
+    return store.folder("samples") / f"{short_hash(read_from, imagery, sampling.READER_VERSION)}.npz"
 
 
 def _folds_path(store: Store, dataset: Dataset) -> Path:
