@@ -38,6 +38,7 @@ from .core.requests import AddRequest as AddRequest
 from .core.requests import CropRequest as CropRequest
 from .core.requests import LabelSettings as LabelSettings
 from .core.requests import PredictRequest as PredictRequest
+from .core.requests import RepairRequest as RepairRequest
 from .core.requests import Request as Request
 from .core.requests import Study as Study
 from .core.requests import SweepRequest as SweepRequest
@@ -51,6 +52,7 @@ from .data.splitting import SCENE_SPLITS as SCENE_SPLITS
 from .data.web_map import MapFrame as MapFrame
 from .errors import BandwiseError as BandwiseError
 from .errors import CancelledError as CancelledError
+from .errors import DamageError as DamageError
 from .errors import FitError as FitError
 from .errors import FormatError as FormatError
 from .errors import InputError as InputError

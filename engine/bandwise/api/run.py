@@ -57,7 +57,7 @@ class Run(values.Run):
     @property
     def has_weights(self) -> bool:
         """Whether its model is stored, so that it can predict."""
-        return RunFolder.of(self.workspace.store, self.id).weights.exists()
+        return RunFolder.of(self.workspace.store, self.id).has_weights
 
     def class_scores(self) -> "pd.DataFrame":
         """Return each class's IoU on the test set."""

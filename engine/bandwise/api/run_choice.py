@@ -91,6 +91,7 @@ class RunChoice:
             seed=self.seed,
             audit=False,
             restore_weights=True,
+            sweep_id=sweep.id if self.run else None,
         )
         if not sweep.samples:
             return request

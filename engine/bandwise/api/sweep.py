@@ -133,11 +133,7 @@ class Sweep(values.Sweep):
 
     def prune(self, keep_best: int = 1) -> int:
         """Delete the weights of all but its best runs on validation, and return the bytes freed. Scores stay."""
-        freed = 0
-        for path in self.prunable(keep_best):
-            freed += path.stat().st_size
-            path.unlink()
-        return freed
+        return housekeeping.prune(self.workspace.store, self, keep_best)
 
     def _repr_html_(self) -> str:
         shown = ["run_id", "bands", "level", "gsd_m", "seed", "iou", "iou_low", "iou_high", "iou_baseline", "has_skill"]

@@ -38,6 +38,8 @@ def in_flags(message: object) -> str:
     """Word the settings that an error or a note names as flags."""
 
     def flag(setting: "bandwise.Setting") -> str:
+        if setting.name == "repair":
+            return "bandwise repair"
         name = setting.name.replace("_", "-")
         if setting.value == "False":
             return f"--no-{name}"

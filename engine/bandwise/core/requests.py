@@ -105,7 +105,8 @@ class ScoreRequest(LabelSettings):
 class SweepRequest(Settings):
     """A request to train runs. See `Dataset.sweep`.
 
-    `restore_weights` trains a finished run again if its weights are gone. The last six fields are for samples: `dates`
+    `restore_weights` trains a finished run again if its weights are gone. With a `sweep_id`, that stored sweep's own
+    recipe is used, whatever the defaults have become. The last six fields are for samples: `dates`
     are the only ones to use, `drop` is a feature to leave out, and `trees` sets the size of every forest.
     """
 
@@ -122,6 +123,7 @@ class SweepRequest(Settings):
     audit: bool = True
     weights: bool = True
     restore_weights: bool = False
+    sweep_id: str | None = None
     scheduler: str | None = None
     season: Texts = ()
     period: Period = PERIOD_DAYS
@@ -267,5 +269,12 @@ class CropRequest(Settings):
         return f"{self.study.name} · {self.task}"
 
 
-Request = SweepRequest | PredictRequest | CropRequest
+class RepairRequest(Settings):
+    """A request to check the workspace and put right what is damaged. See `Workspace.repair`."""
+
+    def __str__(self) -> str:
+        return "repair"
+
+
+Request = SweepRequest | PredictRequest | CropRequest | RepairRequest
 """Work that can be run as a job."""

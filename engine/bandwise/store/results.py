@@ -1,6 +1,5 @@
 """Record runs in the database, and read sweeps and runs back."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date
@@ -16,7 +15,9 @@ from bandwise.core.runs import SOURCES, ClassScore, Overlap, Run, SceneScore, Sc
 from bandwise.errors import InputError
 from bandwise.metrics import blocks, shapes
 from bandwise.models.recipes import budget_unit
-from bandwise.store import database, datasets, migrations
+from bandwise.store import database, datasets, records
+from bandwise.store.migrations import FORMAT
+from bandwise.store.records import StoredRun
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -92,33 +93,24 @@ def write_record(folder: RunFolder, record: RunRecord) -> None:
         "stage_scores": _columns(("stage", "class", "n", "score", "value", "low", "high"), record.stage_scores),
         "crop_studies": _columns(CropStudyKey._fields, [record.study] if record.study else []),
     }
-    folder.record.write_text(json.dumps({"run": row, "details": details}), encoding="utf-8")
+    records.write(folder, StoredRun(format=FORMAT, sweep=records.sweep_row(run.sweep), run=row, details=details))
 
 
 def recorded_columns(folder: RunFolder, table: str, names: Sequence[str]) -> np.ndarray:
     """Read whole-number columns of one table from a run's folder, as (rows, columns)."""
-    columns = json.loads(folder.record.read_bytes())["details"][table]
-    return np.array([columns[name] for name in names], np.int64).T
+    columns = records.read(folder).details.get(table, {})
+    return np.array([columns.get(name, []) for name in names], np.int64).T
 
 
 def record(store: Store, sweep: Sweep, folder: RunFolder) -> None:
     """Put the run in a folder into the database, replacing it if it is there."""
-    stored = json.loads(folder.record.read_bytes())
-    run_id = stored["run"]["run_id"]
+    stored = records.read(folder)
     with database.writing(store) as connection:
-        if connection.execute("FROM runs WHERE run_id = ?", [run_id]).fetchall():
-            database.delete_runs(connection, "run_id = ?", run_id)
-        if not connection.execute("FROM sweeps WHERE sweep_id = ?", [sweep.id]).fetchall():
-            names = [column[0] for column in connection.execute("FROM sweeps LIMIT 0").description]
-            _insert(connection, "sweeps", {name: [getattr(sweep, name.removeprefix("sweep_"))] for name in names})
-        _insert(connection, "runs", {name: [value] for name, value in stored["run"].items()})
-        for table, columns in stored["details"].items():
-            if columns:
-                _insert(connection, table, {"run_id": [run_id] * len(next(iter(columns.values()))), **columns})
-        if "iou_baseline" not in stored["run"]:
-            migrations.fill_newer_scores(connection, run_id)
-        if stored["details"].get("crop_studies"):
-            _take_over_migrated_study(connection, run_id)
+        records.insert(connection, stored.model_copy(update={"sweep": records.sweep_row(sweep)}))
+        if stored.details.get("crop_studies"):
+            _take_over_migrated_study(connection, store, stored.id)
+        if stored.format < FORMAT:
+            records.export(connection, store, stored.id)
 
 
 def record_overlaps(store: Store, overlaps: Sequence[Overlap]) -> None:
@@ -126,7 +118,7 @@ def record_overlaps(store: Store, overlaps: Sequence[Overlap]) -> None:
     with database.writing(store) as connection:
         run_ids = list({overlap.run_id for overlap in overlaps})
         connection.execute("DELETE FROM overlap_rates WHERE run_id IN (SELECT unnest(?))", [run_ids])
-        _insert(connection, "overlap_rates", _columns(Overlap._fields, overlaps))
+        records.insert_columns(connection, "overlap_rates", _columns(Overlap._fields, overlaps))
 
 
 def sweeps(store: Store) -> list[Sweep]:
@@ -231,7 +223,7 @@ def _run(sweep: Sweep, row: dict[str, Any]) -> Run:
     )
 
 
-def _take_over_migrated_study(connection: DuckDBPyConnection, run_id: str) -> None:
+def _take_over_migrated_study(connection: DuckDBPyConnection, store: Store, run_id: str) -> None:
     """Let a run that exactly repeats a crop study of format 1, which has only scores, take its place and its id."""
     query = """SELECT old.run_id, old.study_id FROM crop_scores AS old JOIN sweeps ON sweep_id = old.run_id
         JOIN crop_scores AS new USING (method, split, stage, n, oa, f1)
@@ -240,21 +232,14 @@ def _take_over_migrated_study(connection: DuckDBPyConnection, run_id: str) -> No
     for migrated, study_id in connection.execute(query, [run_id]).fetchall():
         database.delete_runs(connection, "run_id = ?", migrated)
         connection.execute("UPDATE crop_studies SET study_id = ? WHERE run_id = ?", [study_id, run_id])
+        records.export(connection, store, run_id)
+        RunFolder.of(store, migrated).delete()
 
 
 def _rows(store: Store, query: str, *parameters: object) -> list[dict[str, Any]]:
     with database.reading(store) as connection:
-        names = [column[0] for column in connection.execute(query, parameters).description]
-        return [dict(zip(names, row, strict=True)) for row in connection.fetchall()]
+        return records.rows(connection, query, *parameters)
 
 
 def _columns(names: Sequence[str], rows: Iterable[Sequence[object]]) -> _Columns:
     return dict(zip(names, map(list, zip(*rows, strict=True)), strict=False))
-
-
-def _insert(connection: DuckDBPyConnection, table: str, columns: _Columns) -> None:
-    import pyarrow  # Here, so that commands that only read start sooner.
-
-    # from_pandas turns NaN, an undefined score, into NULL.
-    incoming = pyarrow.table({name: pyarrow.array(values, from_pandas=True) for name, values in columns.items()})
-    connection.register("incoming", incoming).execute(f"INSERT INTO {table} BY NAME FROM incoming")
