@@ -48,6 +48,7 @@ from .core.text import counted as counted
 from .core.windows import Window as Window
 from .data.probing import Files as Files
 from .data.render import Picture as Picture
+from .data.sorting import Sorting as Sorting
 from .data.splitting import SCENE_SPLITS as SCENE_SPLITS
 from .data.web_map import MapFrame as MapFrame
 from .errors import BandwiseError as BandwiseError
