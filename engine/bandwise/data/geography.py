@@ -5,12 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 from affine import Affine
-from pyproj import Geod, Transformer
+from pyproj import CRS, Geod, Transformer
 
 from bandwise.core.assets import Grid
 from bandwise.core.windows import Window
+from bandwise.data.control_points import bent, straightened
 
-DEGREES = "EPSG:4326"
+DEGREES, MERCATOR = "EPSG:4326", "EPSG:3857"
+HALF_WORLD_M = math.pi * 6378137
 M2_PER_HECTARE = 10_000
 
 Bounds = tuple[float, float, float, float]
@@ -25,6 +27,7 @@ def transformer(source: str | None, target: str | None) -> Transformer:
 def to_crs(grid: Grid, rows: np.ndarray, cols: np.ndarray, crs: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Return x and y in `crs` of fractional pixel positions, where (0, 0) is the first pixel's corner."""
     a, b, c, d, e, f = grid.transform
+    rows, cols = straightened(grid, rows, cols)
     x, y = a * cols + b * rows + c, d * cols + e * rows + f
     return (x, y) if crs == grid.crs else transformer(grid.crs, crs).transform(x, y)
 
@@ -33,8 +36,17 @@ def to_pixels(grid: Grid, x: np.ndarray, y: np.ndarray, crs: str | None) -> tupl
     """Return the fractional rows and columns of coordinates in `crs`."""
     if crs != grid.crs:
         x, y = transformer(crs, grid.crs).transform(x, y)
+    height, width = grid.shape
+    x = nearest_turn(x, (Affine(*grid.transform) @ (width / 2, height / 2))[0], grid.crs)
     a, b, c, d, e, f = (~Affine(*grid.transform))[:6]
-    return d * x + e * y + f, a * x + b * y + c
+    return bent(grid, d * x + e * y + f, a * x + b * y + c)
+
+
+def nearest_turn(x: np.ndarray, near: float | np.ndarray, crs: str | None) -> np.ndarray:
+    """Move eastings by whole turns of the Earth to lie nearest another, so that -179° beside 179° is 181°."""
+    if not (turn := _turn(crs)):
+        return x
+    return x + turn * np.round(np.nan_to_num((near - x) / turn, posinf=0, neginf=0))
 
 
 def window_transform(grid: Grid, window: Window) -> Affine:
@@ -43,14 +55,23 @@ def window_transform(grid: Grid, window: Window) -> Affine:
 
 
 def bounds(grid: Grid, window: Window, crs: str | None) -> Bounds:
-    """Return a window's west, south, east and north in `crs`."""
+    """Return a window's west, south, east and north in `crs`. Across the antimeridian, one side lies beyond 180°."""
     x, y = to_crs(grid, *_lattice(window), crs)
+    if crs != grid.crs:
+        x = nearest_turn(x, x[len(x) // 2], crs)
     return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 
 def carry(window: Window, source: Grid, target: Grid) -> Window:
-    """Return the window of `target` that a window of `source` touches."""
-    rows, cols = to_pixels(target, *to_crs(source, *_lattice(window), target.crs), target.crs)
+    """Return the window of `target` that a window of `source` touches. If only one has a CRS, it is the same."""
+    if bool(source.crs) != bool(target.crs):
+        return window
+    x, y = to_crs(source, *_lattice(window), target.crs)
+    if source.crs == target.crs and np.ptp(x) > _turn(target.crs) / 2 > 0:
+        # The edges of a map of the world would be moved across each other.
+        cols, rows = ~Affine(*target.transform) @ (x, y)
+    else:
+        rows, cols = to_pixels(target, x, y, target.crs)
     if not (np.isfinite(rows).all() and np.isfinite(cols).all()):
         return Window(0, 0, 0, 0)
     rows, cols = rows.round(3), cols.round(3)
@@ -68,6 +89,8 @@ def overlapping(first: list[Grid], second: list[Grid], margin: int = 0) -> np.nd
 def union(grids: list[Grid]) -> Grid:
     """Return the first grid, grown to hold the others."""
     first = grids[0]
+    if len(set(grids)) == 1:
+        return first
     parts = [carry(grid.whole, grid, first) for grid in dict.fromkeys(grids)]
     top, left = min(part.row for part in parts), min(part.col for part in parts)
     window = Window.between(top, left, max(part.bottom for part in parts), max(part.right for part in parts))
@@ -88,6 +111,16 @@ def pixel_size_m(grid: Grid) -> float:
     """Measure the side of the grid's central pixel, in metres."""
     # Three figures hide a projection's scale error, so that 10 m in UTM reads as 10.
     return float(f"{pixel_area_m2(grid) ** 0.5:.3g}")
+
+
+@lru_cache
+def _turn(crs: str | None) -> float:
+    """Return how far x runs in one turn of the Earth, in a CRS that goes on past the antimeridian, or else 0."""
+    if crs == MERCATOR:
+        return 2 * HALF_WORLD_M
+    if not crs or not (system := CRS(crs)).is_geographic:
+        return 0.0
+    return round(2 * math.pi / system.axis_info[0].unit_conversion_factor, 6)
 
 
 def _box(grid: Grid, margin: int) -> Bounds:

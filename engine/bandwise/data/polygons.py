@@ -4,15 +4,19 @@ GeoPandas is imported only when it is used: it brings pandas and a second GDAL, 
 """
 
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import rasterio
 import shapely
+from affine import Affine
 from rasterio.features import shapes
 
+from bandwise.core.assets import Grid
 from bandwise.core.legend import Legend
+from bandwise.data import geography
 from bandwise.data.geography import M2_PER_HECTARE
 from bandwise.data.rasters import grid_of, open_raster
 from bandwise.errors import WriteError
@@ -21,7 +25,8 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 FORMATS = (".gpkg", ".parquet")
-EQUAL_AREA = "EPSG:6933"
+# An edge that is straight on the grid is curved in another projection, so it is cut into pieces of so many pixels.
+LONGEST_EDGE = 64
 
 
 def trace_parcels(classes: Path, legend: Legend, gsd_m: float | None, background: bool | None = None) -> "GeoDataFrame":
@@ -43,9 +48,15 @@ def trace_parcels(classes: Path, legend: Legend, gsd_m: float | None, background
             if code not in unwanted:
                 outlines.append(shapely.geometry.shape(outline))
                 codes.append(code)
-        crs, pixel_area = grid_of(raster).crs, abs(raster.transform.determinant)
-    parcels = geopandas.GeoDataFrame({"code": np.array(codes, np.int32), "geometry": outlines}, crs=crs)
-    m2 = parcels.to_crs(EQUAL_AREA).area if crs else parcels.area / pixel_area * (gsd_m or np.nan) ** 2
+        grid, pixel_area = grid_of(raster), abs(raster.transform.determinant)
+    if grid.control and not grid.control.has_transform:
+        outlines = shapely.transform(shapely.segmentize(outlines, LONGEST_EDGE), partial(_placed, grid)).tolist()
+    parcels = geopandas.GeoDataFrame({"code": np.array(codes, np.int32), "geometry": outlines}, crs=grid.crs)
+    if grid.crs:
+        pixel_side = abs(Affine(*grid.transform).determinant) ** 0.5
+        m2 = parcels.segmentize(LONGEST_EDGE * pixel_side).to_crs(_equal_area(grid)).area
+    else:
+        m2 = parcels.area / pixel_area * (gsd_m or np.nan) ** 2
     parcels["class"] = parcels["code"].map(dict(zip(legend.codes, legend.names, strict=True))).astype("string")
     parcels["hectares"] = m2 / M2_PER_HECTARE
     return parcels[["code", "class", "hectares", "geometry"]]
@@ -57,6 +68,16 @@ def write_features(path: Path, frame: "GeoDataFrame", layer: str) -> None:
         _write_geopackage(path, frame, layer)
     else:
         frame.to_parquet(path, index=False, schema_version="1.1.0")
+
+
+def _placed(grid: Grid, corners: np.ndarray) -> np.ndarray:
+    return np.column_stack(geography.to_crs(grid, corners[:, 1], corners[:, 0], grid.crs))
+
+
+def _equal_area(grid: Grid) -> str:
+    """Return an equal-area projection around a grid's centre. One of the whole world would cut a parcel at 180°."""
+    lon, lat = geography.to_crs(grid, *np.array(grid.whole.centre), geography.DEGREES)
+    return f"+proj=laea +lon_0={lon:.1f} +lat_0={lat:.1f} +datum=WGS84"
 
 
 def _write_geopackage(path: Path, frame: "GeoDataFrame", layer: str) -> None:

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,16 +19,40 @@ from rasterio.io import DatasetReader
 from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window as RasterWindow
 
+from bandwise.core import archives
 from bandwise.core.assets import Grid
+from bandwise.core.companions import companions, joint_status
+from bandwise.core.control import Control
 from bandwise.core.windows import Window
+from bandwise.data.control_points import fitted_grid
 from bandwise.errors import InputError
 
 READ_SIDE = 1024
 SMALLEST_CACHE, LARGEST_CACHE = 128 << 20, 640 << 20
-
+RPC_KEYS = {
+    *(f"{axis}_{part}" for axis in ("LINE", "SAMP", "LAT", "LONG", "HEIGHT") for part in ("OFF", "SCALE")),
+    *(f"{axis}_{part}_COEFF" for axis in ("LINE", "SAMP") for part in ("NUM", "DEN")),
+}
+# In a decoded copy, since a GeoTIFF may word a CRS differently.
+GRID_TAG = "BANDWISE_GRID"
 
 # The warning filters belong to the whole process, so only one thread may swap them at a time.
 _opening = threading.Lock()
+# Each slow file's decoded copy, with the state of both when it was known to be right.
+_copies: dict[Path, tuple[Path, object]] = {}
+
+
+class _Raster(DatasetReader):
+    """An open raster that goes by the user's `path`, though GDAL may be reading a zip or a decoded copy."""
+
+    def __init__(self, path: Path, stored: Path, **options: str) -> None:
+        self.path, holder = path, archives.on_disk(stored)
+        inside = f"/vsizip/{{{holder.absolute()}}}/{stored.relative_to(holder).as_posix()}" if holder != stored else ""
+        super().__init__(inside or str(stored), **options)
+
+    @property
+    def name(self) -> str:
+        return str(self.path)
 
 
 def open_dataset(path: Path, mode: str = "r", **profile: Any) -> Any:
@@ -39,11 +63,33 @@ def open_dataset(path: Path, mode: str = "r", **profile: Any) -> Any:
 
 @contextmanager
 def open_raster(path: Path, overviews: bool = True) -> Iterator[DatasetReader]:
-    """Open a raster to read."""
-    with named_errors(path):
-        raster = open_dataset(path) if overviews else open_dataset(path, OVERVIEW_LEVEL="NONE")
-    with raster:
+    """Open a raster to read. It may lie in a zip."""
+    with _open(path, path, **({} if overviews else {"OVERVIEW_LEVEL": "NONE"})) as raster:
         yield raster
+
+
+@contextmanager
+def open_pixels(path: Path) -> Iterator[DatasetReader]:
+    """Open a raster to read windows at full resolution, from its decoded copy if it has one."""
+    copy, state = _copies.get(path, (None, None))
+    with _open(path, copy) if copy and state == _state(path, copy) else open_raster(path) as raster:
+        yield raster
+
+
+def use_copy(path: Path, copy: Path) -> None:
+    """Have `open_pixels` read a copy in place of a file, for as long as neither changes."""
+    _copies[path] = copy, _state(path, copy)
+
+
+def _state(path: Path, copy: Path) -> object:
+    return joint_status([path, *companions(path)]), (status := archives.status(copy)) and status.size
+
+
+def _open(path: Path, stored: Path, **options: str) -> DatasetReader:
+    quietly = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+    # Sidecars are looked for by name, since listing a folder of chips takes longer than reading one of them.
+    with named_errors(path), _opening, quietly, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+        return _Raster(path, stored, **options)
 
 
 @contextmanager
@@ -57,33 +103,64 @@ def named_errors(path: Path | str) -> Iterator[None]:
         ) from error
 
 
-def warped(raster: DatasetReader, grid: Grid, smooth: bool) -> WarpedVRT:
-    """View a raster on another grid, bilinearly or by nearest neighbour. Without a nodata tag, 0 is nodata."""
+def warped(raster: DatasetReader, grid: Grid, smooth: bool) -> AbstractContextManager[DatasetReader]:
+    """View a raster on another grid, bilinearly or by nearest neighbour. Without a nodata tag, 0 is nodata.
+
+    On a grid of its own size that has no CRS, it is taken pixel for pixel.
+    """
+    if not grid.crs and grid.shape == raster.shape:
+        return nullcontext(raster)
     place = {"crs": grid.crs, "transform": Affine(*grid.transform), "height": grid.shape[0], "width": grid.shape[1]}
     nodata, resampling = raster.nodata or 0, Resampling.bilinear if smooth else Resampling.nearest
+    if (own := grid_of(raster)).control:
+        place |= {"src_crs": own.crs, "src_transform": Affine(*own.transform)}
     return WarpedVRT(raster, src_nodata=nodata, nodata=nodata, resampling=resampling, **place)
 
 
-@contextmanager
-def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> Iterator[None]:
+def streaming_cache(rasters: Sequence[DatasetReader], rows: int) -> AbstractContextManager[None]:
     """Limit GDAL's cache to what one pass over these rasters needs.
 
     It would take 5 % of all memory. A striped file needs one row of windows in it, or is decoded over and over.
     """
     striped = [raster for raster in rasters if raster.block_shapes[0][1] == raster.width]
-    row_bytes = sum(raster.width * raster.count * np.dtype(raster.dtypes[0]).itemsize for raster in striped)
+    rows_bytes = sum(max(rows, raster.block_shapes[0][0]) * raster.width * pixel_bytes(raster) for raster in striped)
+    return cache_limit(min(SMALLEST_CACHE + int(1.3 * rows_bytes), LARGEST_CACHE))
+
+
+@contextmanager
+def cache_limit(size: int) -> Iterator[None]:
+    """Limit GDAL's cache to so many bytes."""
     # Not through rasterio.Env, which does not put the limit back when it is nested in another.
     usual = get_gdal_config("GDAL_CACHEMAX")
-    set_gdal_config("GDAL_CACHEMAX", min(SMALLEST_CACHE + int(1.3 * rows * row_bytes), LARGEST_CACHE))
+    set_gdal_config("GDAL_CACHEMAX", size)
     try:
         yield
     finally:
         set_gdal_config("GDAL_CACHEMAX", usual)
 
 
+def pixel_bytes(raster: DatasetReader) -> int:
+    """Count the bytes of one pixel in all of a raster's bands."""
+    return sum(np.dtype(kind).itemsize for kind in raster.dtypes)
+
+
 def grid_of(raster: DatasetReader) -> Grid:
-    """Return a raster's grid."""
-    return Grid(shape=raster.shape, crs=crs_text(raster.crs), transform=raster.transform[:6])
+    """Return a raster's grid. Without a transform and a CRS, its control points or RPCs place it."""
+    if of_original := raster.get_tag_item(GRID_TAG):
+        return Grid.model_validate_json(of_original)
+    grid = Grid(shape=raster.shape, crs=crs_text(raster.crs), transform=raster.transform[:6])
+    is_placed = bool(grid.crs) and not raster.transform.is_identity
+    points, crs = ([], None) if is_placed else raster.gcps
+    rpcs = raster.tags(ns="RPC")
+    if not points and not rpcs.keys() >= RPC_KEYS:
+        return grid
+    control = Control(
+        points=tuple((point.row, point.col, point.x, point.y, point.z or 0) for point in points),
+        crs=crs_text(crs),
+        rpcs=tuple((key, rpcs[key]) for key in sorted(RPC_KEYS) if rpcs.keys() >= RPC_KEYS),
+        has_transform=is_placed,
+    )
+    return grid.model_copy(update={"control": control}) if is_placed else fitted_grid(raster.shape, control)
 
 
 def crs_text(crs: CRS | None) -> str | None:

@@ -7,17 +7,13 @@ from pathlib import Path
 
 import numpy as np
 from rasterio.enums import Resampling
-from rasterio.transform import from_bounds
-from rasterio.warp import reproject
 
 from bandwise.core.assets import Grid
-from bandwise.core.windows import Window
+from bandwise.core.windows import Shape, Window
 from bandwise.data import geography
-from bandwise.data.geography import DEGREES
+from bandwise.data.geography import DEGREES, HALF_WORLD_M, MERCATOR
 from bandwise.data.rasters import open_raster, raster_window
 
-MERCATOR = "EPSG:3857"
-HALF_WORLD_M = math.pi * 6378137
 SIDE = 256
 # A tile's pixels are placed exactly at this many points a side, and by interpolation between them.
 LATTICE = 17
@@ -39,7 +35,7 @@ class MapFrame:
 
     @cached_property
     def on_earth(self) -> bool:
-        """Whether the map is in Web Mercator, which needs a CRS and shows neither the poles nor the antimeridian."""
+        """Whether the map is in Web Mercator, which needs a CRS and does not show the poles."""
         if not self.grid.crs:
             return False
         west, south, east, north = geography.bounds(self.grid, self.window, DEGREES)
@@ -61,7 +57,10 @@ class MapFrame:
 
     def places(self, rows: np.ndarray, cols: np.ndarray) -> list[LatLng]:
         """Return where fractional pixel positions of the scene lie on the map."""
-        lng, lat = geography.to_crs(self.grid, rows, cols, DEGREES) if self.on_earth else (cols, -rows)
+        lng, lat = cols, -rows
+        if self.on_earth:
+            lng, lat = geography.to_crs(self.grid, rows, cols, DEGREES)
+            lng = geography.nearest_turn(lng, self.corners[0][1], DEGREES)
         return list(zip(lat.tolist(), lng.tolist(), strict=True))
 
     def pixel_at(self, lat: float, lng: float) -> tuple[int, int] | None:
@@ -80,17 +79,14 @@ class MapFrame:
         west, south, east, north = geography.bounds(self.grid, self.window, MERCATOR)
         rows, cols = self.window.row + np.array([0, 1, 0]), self.window.col + np.array([0, 0, 1])
         x, y = geography.to_crs(self.grid, rows, cols, MERCATOR)
+        x = geography.nearest_turn(x, west, MERCATOR)
         step = np.hypot(x[1:] - x[0], y[1:] - y[0]).min() / OVERSAMPLING
-        lookup = np.zeros((math.ceil((north - south) / step), math.ceil((east - west) / step)), np.int32)
-        reproject(
-            np.arange(1, self.window.area + 1, dtype=np.int32).reshape(self.window.shape),
-            lookup,
-            src_transform=geography.window_transform(self.grid, self.window),
-            src_crs=self.grid.crs,
-            dst_transform=from_bounds(west, south, east, north, lookup.shape[1], lookup.shape[0]),
-            dst_crs=MERCATOR,
-        )
-        return lookup
+        shape = math.ceil((north - south) / step), math.ceil((east - west) / step)
+        knots = np.meshgrid(np.linspace(west, east, LATTICE), np.linspace(north, south, LATTICE))
+        rows, cols = (_interpolate(each, shape) for each in geography.to_pixels(self.grid, *knots, MERCATOR))
+        row, col, _, width = self.window
+        places = (rows - row).astype(np.int32) * width + (cols - col).astype(np.int32) + 1
+        return np.where(self.window.holds(rows, cols), places, 0)
 
 
 def read_tile(path: Path, frame: MapFrame, zoom: int, x: int, y: int, fill: int) -> np.ndarray:
@@ -127,13 +123,13 @@ def _positions(frame: MapFrame, zoom: int, x: int, y: int) -> tuple[np.ndarray, 
             rows, cols = geography.to_pixels(frame.grid, east, north, MERCATOR)
     else:
         rows, cols = down * SIDE, across * SIDE
-    return _interpolate(rows), _interpolate(cols)
+    return _interpolate(rows, (SIDE, SIDE)), _interpolate(cols, (SIDE, SIDE))
 
 
-def _interpolate(lattice: np.ndarray) -> np.ndarray:
-    """Interpolate a lattice bilinearly to the centres of a tile's pixels. Missing points lie far outside any scene."""
-    steps = (np.arange(SIDE) + 0.5) / SIDE * (LATTICE - 1)
-    before, share = steps.astype(int), steps % 1
+def _interpolate(lattice: np.ndarray, shape: Shape) -> np.ndarray:
+    """Interpolate a lattice bilinearly to the centres of a picture's pixels. Missing points lie far from any scene."""
+    down, across = ((np.arange(side) + 0.5) / side * (LATTICE - 1) for side in shape)
+    above, before = down.astype(int), across.astype(int)
     lattice = np.where(np.isfinite(lattice), lattice, -1e9)
-    lines = lattice[:, before] + np.diff(lattice)[:, before] * share
-    return lines[before] + np.diff(lines, axis=0)[before] * share[:, None]
+    lines = lattice[:, before] + np.diff(lattice)[:, before] * (across % 1)
+    return lines[above] + np.diff(lines, axis=0)[above] * (down % 1)[:, None]

@@ -6,16 +6,25 @@ from pathlib import Path
 
 import numpy as np
 import rasterio.shutil
-from affine import Affine
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
+from rasterio.io import DatasetReader
 from rasterio.io import DatasetWriter as Writer
 
 from bandwise.core.assets import Grid
 from bandwise.core.colours import Colour, class_colours
 from bandwise.core.legend import Legend
-from bandwise.data.rasters import open_dataset
+from bandwise.data.control_points import georeferencing
+from bandwise.data.rasters import (
+    GRID_TAG,
+    LARGEST_CACHE,
+    SMALLEST_CACHE,
+    cache_limit,
+    grid_of,
+    open_dataset,
+    pixel_bytes,
+)
 from bandwise.errors import WriteError
 
 BLOCK = 256
@@ -30,8 +39,7 @@ def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None,
         "driver": "GTiff",
         "height": grid.shape[0],
         "width": grid.shape[1],
-        "crs": grid.crs,
-        "transform": Affine(*grid.transform),
+        **georeferencing(grid),
         "tiled": True,
         "blockxsize": BLOCK,
         "blockysize": BLOCK,
@@ -97,6 +105,20 @@ def to_cog(source: Path, target: Path) -> None:
     options = {"compress": "deflate", "level": 1, "resampling": "nearest", "num_threads": "all_cpus"}
     with _read_back(target):
         rasterio.shutil.copy(source, target, driver="COG", bigtiff="if_safer", **options)
+
+
+def to_tiles(raster: DatasetReader, target: Path, compress: bool) -> None:
+    """Copy a raster as a tiled GeoTIFF, decoding each of its blocks once."""
+    options: dict[str, object] = {"compress": "zstd", "zstd_level": 1} if compress else {}
+    if raster.get_tag_item("NBITS", "IMAGE_STRUCTURE", 1):
+        # Packed bits, such as Sentinel-2's 15, would be inherited, and are slow to unpack.
+        options["nbits"] = 8 * np.dtype(raster.dtypes[0]).itemsize
+    # A VRT does not show its sources' blocks.
+    blocks = LARGEST_CACHE if raster.driver == "VRT" else raster.block_shapes[0][0] * raster.width * pixel_bytes(raster)
+    with _read_back(target), cache_limit(SMALLEST_CACHE + blocks):
+        rasterio.shutil.copy(raster, target, "GTiff", tiled=True, interleave="pixel", bigtiff="if_safer", **options)
+        with open_dataset(target, "r+") as copy:
+            copy.update_tags(**{GRID_TAG: grid_of(raster).model_dump_json()})
 
 
 def remove_sidecars(path: Path) -> None:
