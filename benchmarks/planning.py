@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bandwise import Workspace
-from bandwise.analysis.fits import Measurements
-from bandwise.analysis.planning.curves import Curves, Target
+from bandwise.analysis.measurements import Measurements
+from bandwise.analysis.planning.curves import Curves
+from bandwise.analysis.targets import Target
 from bandwise.core.configuration import DEFAULT_LEVELS
 
 
@@ -19,8 +20,8 @@ def interpolation(measured: Measurements) -> pd.DataFrame:
     """Return the errors of the planner and of the plane at the levels that they were not shown."""
     known = [place for place, point in enumerate(measured.points) if point.level in DEFAULT_LEVELS]
     held_out = [point for point in measured.points if point.level not in DEFAULT_LEVELS]
-    assert measured.draws is not None
-    curves = Curves.of([measured.points[place] for place in known], measured.draws[:, known], borrow=False)
+    assert measured.test.scores
+    curves = Curves.of([measured.points[place] for place in known], measured.test.scores.at(known))
     plane, rows = measured.fit("joint", [point.name for point in held_out]), []
     for point in held_out:
         (planned,) = curves.estimates(

@@ -39,6 +39,8 @@ if other:
         second = other.fit(other_method, score)
 
 heading.subheader(plain(f"Ways to reach {measured.kind.label} {target:g} on {sweep.dataset_label}"), anchor=False)
+if remark := measured.baseline_remark(target):
+    (st.warning if measured.baseline_reaches(target) else st.caption)(plain(remark))
 contour_drag(fit, target, fit.contour_figure(target, second, sweep.plan(target, score=score).choices))
 if second:
     remark = f"Second fit ({second.method}) of {second.sweep}: {second}. Its levels count from its own pixel size."
@@ -62,7 +64,7 @@ with figures:
     answers = {"Bands that one halving is worth": fit.bands_per_halving()}
     answers |= {f"Bands needed at level {level:g}": fit.bands_needed(target, level) for level in fit.levels}
     st.table({name: plain(answer) for name, answer in answers.items()}, border="horizontal")
-    st.caption(plain(f"{fit.quality}. Intervals: {measured.basis}."))
+    st.caption(plain(f"{fit.quality}. Intervals: {measured.basis}. {fit.skill_remark or ''}"))
 with residuals:
     st.markdown("**Residuals: what the number of bands does not explain**")
     show(fit.residual_figure(), height=420)

@@ -38,7 +38,9 @@ with st.sidebar:
     download("Report", plan.to_html, "plan.html", mime="text/html")
 heading.subheader(plain(plan), anchor=False)
 verdict = "\n\n".join(map(plain, plan.verdict))
-if plan.recommendation:
+if plan.measurements.baseline_reaches(target):
+    st.warning(verdict)
+elif plan.recommendation:
     st.success(verdict)
 elif plan.is_reached:
     st.info(verdict)

@@ -14,7 +14,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 from bandwise import Configuration, FitError, InputError
 from bandwise.analysis.estimators import Point
-from bandwise.analysis.fits import by_configuration, seed_spread
+from bandwise.analysis.seeds import seed_spread
 from bandwise.analysis.surface import Surface
 from bandwise.core.runs import Run, Scores
 from tests.files import ROOT, bandwise
@@ -127,7 +127,8 @@ def test_a_local_fit_carries_the_noise_of_seeds_and_of_the_test_set(swept):
     _, sweep = swept
     measured, fit = sweep.measurements(), sweep.fit()
     assert [point.score for point in measured.points] == [run.scores.iou for run in sweep.runs]
-    assert (measured.draws.std(0) > 0.95).all()
+    scores = measured.test.scores
+    assert (scores.errors > np.minimum(1, (100 - scores.values) / 2)).all()
     assert "1.00 points between seeds (assumed" in measured.basis
     assert fit.intervals["c1"].low < fit.c1 < fit.intervals["c1"].high
 
@@ -149,9 +150,9 @@ def test_the_spread_between_seeds_is_pooled_and_never_taken_across_dates():
         settings = {"id": "", "sweep": None, "configuration": Configuration(("red",), dates=dates), "n_bands": 1}
         return [Run(**settings, seed=seed, scores=Scores(iou=iou)) for seed, iou in enumerate(scores)]
 
-    groups = by_configuration(seeds((), 70, 72, 74) + seeds((date(2020, 5, 1),), 46, 50, 54))
-    assert seed_spread(groups, "iou") == (pytest.approx(np.sqrt((2**2 + 4**2) / 2)), "measured")
-    assert seed_spread(groups[:1], "iou")[0] == 1
+    runs = seeds((), 70, 72, 74) + seeds((date(2020, 5, 1),), 46, 50, 54)
+    assert seed_spread(runs) == pytest.approx((np.sqrt((2**2 + 4**2) / 2), 4))
+    assert seed_spread(runs[:3]) == (1, np.inf)
 
 
 def test_bad_questions_are_refused(workspace):

@@ -10,8 +10,10 @@ import pytest
 from bandwise import InputError, Workspace
 from bandwise.analysis.estimators import Point
 from bandwise.analysis.planning.choices import Check, PlanSettings, verdict_on
-from bandwise.analysis.planning.curves import Curves, Target, pareto_front
+from bandwise.analysis.planning.curves import Curves, pareto_front
 from bandwise.analysis.sensors import Sensor
+from bandwise.analysis.targets import Target
+from bandwise.metrics.uncertainty import Noise, Uncertain
 from tests.files import add_farm, bandwise, write_farm
 
 FOUR = ("blue", "green", "red", "nir")
@@ -24,21 +26,26 @@ def planned(*arguments):
     return found, {sensor["name"]: sensor for sensor in found["sensors"]}
 
 
+def within(reach, *scores):
+    """Scores that share one normal error, whose 95 % interval reaches this far either way."""
+    return Uncertain(np.array(scores, float), (Noise(np.full((len(scores), 1), reach / 1.959964)),))
+
+
 def test_a_curve_is_chosen_on_the_lower_end_of_validation_and_quotes_test():
     points = [
         Point("red", 1, level, test, validation) for level, test, validation in ((0, 90, 80), (1, 85, 76), (2, 80, 68))
     ]
-    draws = np.array([90, 85, 80]) + np.linspace(-2, 2, 2001)[:, None] / 0.95
-    (best,) = Curves.of(points, draws, borrow=False).best_for_each(Target(69.99))
+    curves = Curves.of(points, within(1, 90, 85, 80), within(2, 80, 76, 68), (-np.inf, np.inf))
+    (best,) = curves.best_for_each(Target(69.99))
     assert (best.level, best.validation, best.score, best.basis) == (1.5, 72, 82.5, "interpolated")
-    assert (best.low, best.high, best.probability) == pytest.approx((80.5, 84.5, 100))
-    (closest,) = Curves.of(points, draws, borrow=False).best_for_each(Target(90))
+    assert (best.low, best.high, best.probability) == pytest.approx((81.5, 83.5, 100))
+    (closest,) = curves.best_for_each(Target(90))
     assert (closest.reaches, closest.level, round(closest.probability)) == (False, 0, 50)
 
 
 def test_an_easy_validation_set_cannot_pass_what_misses_on_the_test_set():
     points = [Point("nir", 1, level, test, 90) for level, test in ((0, 60), (1, 50))]
-    found = [Curves.of(points, None, borrow=False).best_for_each(Target(value))[0] for value in (54.99, 65)]
+    found = [Curves.of(points).best_for_each(Target(value))[0] for value in (54.99, 65)]
     assert [(each.reaches, each.level) for each in found] == [(True, 0.5), (False, 0)]
 
 
@@ -156,8 +163,8 @@ def test_a_shipped_name_matches_however_its_accents_are_encoded(workspace):
 )
 def test_only_a_finished_check_with_an_interval_decides(predicted, checked, finished, interval, verdict):
     def estimate(score):
-        draws = score + np.linspace(-1, 1, 41)[:, None] if interval else None
-        return Curves.of([Point("red", 1, 0, score, score)], draws, borrow=False).measured(Target(70))[0]
+        errors = within(1, score) if interval else None
+        return Curves.of([Point("red", 1, 0, score, score)], errors, errors).measured(Target(70))[0]
 
     assert verdict_on(estimate(predicted), Check(None, estimate(checked), finished, converged=finished)) == verdict
 
@@ -166,7 +173,7 @@ def test_a_plan_from_the_shipped_sweep():
     found, by_name = planned("s2glc", "--target", "68")
     volumes = [each["megabytes"] for each in found["configurations"]]
     assert volumes and volumes == sorted(volumes)
-    assert all(each["validation"] - (each["iou"] - each["low"]) >= 68 for each in found["configurations"])
+    assert all(each["validation"] - 1.4 * (each["iou"] - each["low"]) >= 68 for each in found["configurations"])
     assert "blue+red" not in [each["bands"] for each in found["configurations"]]
     assert (by_name["Sentinel-2"]["standing"], by_name["Sentinel-2"]["extrapolated"], found["recommendation"]) == (
         "candidate",

@@ -14,6 +14,7 @@ HELP = {
     "probability": "That the score on land like the test set reaches the target, in percent",
     "validation": "The score by which the choice is made",
     "checked": "The test score when simulated with its optics and trained until converged",
+    "has_skill": "Whether every run that it rests on clearly beats a map of one class everywhere",
     "low": "Of the 95 % interval",
 }
 TERMS = {"price_per_km2": "Price per km²", "minimum_km2": "Minimum order, km²"}
@@ -60,7 +61,7 @@ def band_worth(workspace: Workspace, plan: Plan) -> None:
     show(figure)
     st.caption(
         "With 95 % intervals. At each level they sum to the gain over a map of one class, "
-        f"which scores {plan.baseline:.1f}."
+        f"which scores {plan.measurements.iou_baseline:.1f}."
     )
 
 

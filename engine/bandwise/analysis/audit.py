@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from bandwise.analysis.fits import by_configuration
+from bandwise.analysis.seeds import by_configuration
 from bandwise.core.configuration import Configuration
 from bandwise.core.runs import Sweep
 from bandwise.core.text import counted

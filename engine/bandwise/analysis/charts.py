@@ -29,6 +29,13 @@ def contours(fit: Fit, target: float, second: Fit | None, sensors: Sequence[Choi
         chart.add_trace(_contours(second, levels, bands, SECOND, "dot", "Second fit"))
         chart.add_traces(_target_line(second, target, SECOND, "Second fit's target"))
     chart.add_traces(_target_line(fit, target, TARGET, f"Target {target:g}"))
+    if (baseline := fit.measurements.baseline) is not None:
+        x, y = (each.tolist() for each in fit.contour_line(baseline))
+        line = {"color": MUTED, "width": 3, "dash": "dashdot"}
+        # Off the chart it still needs a point, to have a line in the legend.
+        chart.add_scatter(
+            x=x or [None], y=y or [None], mode="lines", line=line, hoverinfo="skip", name=f"Baseline {baseline:.1f}"
+        )
     chart.add_traces([_points(fit), _sensors(sensors, last_level)])
     native, ticks = fit.sweep.native_gsd_m, np.arange(0, last_level, 0.5).tolist()
     names = [f"{level:g}<br>{native * 2**level:.3g} m" if native else f"{level:g}" for level in ticks]
@@ -138,7 +145,7 @@ def _sensors(choices: Sequence[Choice], last_level: float) -> go.Scatter:
     """Mark each sensor just above the subset that the plan would use. Sensors at one place share a mark."""
     names: dict[tuple[float, int], list[str]] = defaultdict(list)
     for choice in choices:
-        if choice.estimate and choice.estimate.level < last_level:
+        if choice.estimate and not choice.estimate.lacks_skill and choice.estimate.level < last_level:
             names[choice.estimate.level, choice.estimate.n_bands].append(escape(choice.name))
     return go.Scatter(
         x=[level for level, _ in names],
@@ -154,7 +161,10 @@ def _sensors(choices: Sequence[Choice], last_level: float) -> go.Scatter:
 
 
 def _points(fit: Fit) -> go.Scatter:
-    """Draw the measured points. The subsets at one place lie side by side, from the worst to the best."""
+    """Draw the measured points. The subsets at one place lie side by side, from the worst to the best.
+
+    Those with no skill are hollow.
+    """
     points = sorted(fit.measurements.points, key=lambda point: point.score)
     crowd, placed = Counter((point.n_bands, point.level) for point in points), Counter[tuple[int, float]]()
     offsets, symbols = [], []
@@ -162,12 +172,13 @@ def _points(fit: Fit) -> go.Scatter:
         place = point.n_bands, point.level
         offsets.append((placed[place] - (crowd[place] - 1) / 2) * JITTER * min(1, 6 / crowd[place]))
         placed[place] += 1
-        symbol = "circle" if point.bands else "diamond"
+        symbol = "circle-open" if point.has_skill is False else "circle" if point.bands else "diamond"
         symbols.append(symbol if point in fit.points else "x")
     return go.Scatter(
         x=[point.level + offset for point, offset in zip(points, offsets, strict=True)],
         y=[point.n_bands for point in points],
         customdata=[point.name for point in points],
+        text=[", no skill" if point.has_skill is False else "" for point in points],
         mode="markers",
         marker={
             "color": [point.score for point in points],
@@ -177,6 +188,6 @@ def _points(fit: Fit) -> go.Scatter:
             "line": {"color": MUTED, "width": 1},
             "colorbar": {"title": "Measured", "thickness": 10, "outlinewidth": 0},
         },
-        hovertemplate="%{customdata}: %{marker.color:.2f}<br>Click to exclude or include<extra></extra>",
+        hovertemplate="%{customdata}: %{marker.color:.2f}%{text}<br>Click to exclude or include<extra></extra>",
         showlegend=False,
     )

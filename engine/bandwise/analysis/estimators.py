@@ -1,7 +1,7 @@
 """The methods that fit an Iso-IoU surface: score = c0 + c1·N + c2·L + c3·L² + c4·N·L, for N bands at level L.
 
-Every method is linear in the scores, so each is a matrix from scores to coefficients. One product then refits all
-the bootstrap's draws.
+Every method is linear in the scores, so each is a matrix from scores to coefficients. The same matrix carries the
+scores' errors to the coefficients.
 """
 
 from collections.abc import Sequence
@@ -31,6 +31,7 @@ class Point:
     """One configuration, averaged over its seeds; or, without `bands`, a published mean over `mean_of` subsets.
 
     `validation` is the same score on the validation set. `iou_val` picks the paper's anchor, whatever the score.
+    `has_skill` says whether every seed has, and is None for a published point.
     """
 
     bands: str | None
@@ -40,6 +41,7 @@ class Point:
     validation: float | None = None
     mean_of: int = 1
     iou_val: float | None = None
+    has_skill: bool | None = None
 
     @property
     def name(self) -> str:

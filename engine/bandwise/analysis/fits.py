@@ -1,26 +1,20 @@
-"""Fit an Iso-IoU surface to one sweep, with the uncertainty of its test set and of its seeds."""
+"""An Iso-IoU surface that is fitted to one sweep, as tables, charts and words."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
-from itertools import groupby
-from statistics import fmean, median
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from bandwise.analysis import estimators
 from bandwise.analysis.estimators import Point
-from bandwise.analysis.surface import Surface, check_target
-from bandwise.core.configuration import Bands, in_spectral_order
-from bandwise.core.runs import Run, Sweep
+from bandwise.analysis.measurements import Measurements, fittable_scores, measure
+from bandwise.analysis.surface import Quantity, Surface
+from bandwise.analysis.targets import check_target
+from bandwise.core.runs import Sweep
 from bandwise.core.text import as_html
-from bandwise.errors import FitError, InputError
-from bandwise.metrics.bootstrap import Draws, draw_scores
-from bandwise.metrics.scores import OF_CLASS, SCORES, Score, class_iou
-from bandwise.store import details, results
-from bandwise.store.workspace import Store
+from bandwise.store import results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,63 +22,7 @@ if TYPE_CHECKING:
 
     from bandwise.analysis.planning.choices import Choice
 
-# Retraining a small network with another seed moves its IoU by about a point.
-ASSUMED_SEED_SPREAD = 1.0
-FEWEST_REPEATS = 4
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Measurements:
-    """One score at each of a sweep's configurations: what fits and plans are made from.
-
-    `draws` is (draws, points), or None, and `basis` says where that uncertainty comes from.
-    """
-
-    store: Store
-    sweep: Sweep
-    score: str
-    kind: Score
-    points: list[Point]
-    draws: np.ndarray | None
-    basis: str
-
-    @property
-    def bands(self) -> Bands:
-        """The bands that any subset uses."""
-        widest_first = sorted(self.points, key=lambda point: -point.n_bands)
-        names = (band for point in widest_first if point.bands for band in point.bands.split("+"))
-        return in_spectral_order(dict.fromkeys(names))
-
-    @property
-    def typical(self) -> float:
-        """A target whose contour crosses the points."""
-        return min(float(round(median(point.score for point in self.points))), 100.0)
-
-    @property
-    def convention(self) -> str:
-        """How the score is defined, in words."""
-        if self.score == "iou" or self.sweep.source == "published":
-            return self.sweep.convention
-        return f"{self.kind.label} ({self.kind.meaning}), pooled over the test split"
-
-    def fit(self, method: str = "joint", exclude: str | Collection[str] = ()) -> "Fit":
-        """Fit a surface to all but the points named in `exclude`."""
-        names = [point.name for point in self.points]
-        excluded = {exclude} if isinstance(exclude, str) else set(exclude)
-        if unknown := excluded - set(names):
-            raise InputError(f"There is no point '{min(unknown)}'. Give `exclude` names such as '{names[0]}'.")
-        places = [place for place, name in enumerate(names) if name not in excluded]
-        return Fit(
-            [self.points[place] for place in places],
-            method,
-            None if self.draws is None else self.draws[:, places],
-            from_scatter=self.sweep.source == "published",
-            sense=self.kind.sense,
-            measurements=self,
-        )
-
-    def __repr__(self) -> str:
-        return f"<Measurements of {self.score} at {len(self.points)} configurations of {self.sweep}>"
+__all__ = ["Fit", "Measurements", "fittable_scores", "measure"]
 
 
 class TransferredPoint(NamedTuple):
@@ -172,6 +110,27 @@ class Fit(Surface):
         """Points per band × level. It is 0 unless the method is curved."""
         return float(self.coefficients[4])
 
+    @property
+    def skill_remark(self) -> str | None:
+        """A sentence that names those of its points that have no skill, if there are any."""
+        if not (names := [point.name for point in self.points if point.has_skill is False]):
+            return None
+        if len(names) == len(self.points):
+            return "None of its points has skill, so this fit says nothing of what imagery to buy."
+        return f"Points with no skill, which do not clearly beat the baseline: {'; '.join(names)}."
+
+    def bands_needed(self, target: float, level: float = 0) -> Quantity:
+        """Return the number of bands at which the surface reaches a target, in percent, at a level.
+
+        There is none for a target that the baseline reaches, or where the nearest runs have no skill.
+        """
+        needed = super().bands_needed(target, level)
+        if self.measurements.baseline_reaches(target):
+            return Quantity(reason=f"the baseline, {self.measurements.baseline:.1f}, already reaches this target")
+        if needed.value is not None and not self.has_skill_near(needed.value, level):
+            return Quantity(reason="the runs that are nearest to the answer have no skill")
+        return needed
+
     def rows(self) -> list[Term]:
         """List the fitted coefficients with their intervals and meanings."""
         rows = []
@@ -218,10 +177,10 @@ class Fit(Surface):
         theirs = measure(store, sweep, self.measurements.score)
         levels = Counter(point.bands for point in theirs.points if point.bands)
         anchor = min(theirs.points, key=lambda point: (-levels[point.bands or ""], -point.n_bands, point.level))
-        shift, rows = anchor.score - float(self.predict(anchor.n_bands, anchor.level)), []
+        shift, rows = anchor.score - float(self._unbounded(anchor.n_bands, anchor.level)), []
         for point in theirs.points:
             if point != anchor:
-                predicted = float(self.predict(point.n_bands, point.level)) + shift
+                predicted = float(np.clip(self._unbounded(point.n_bands, point.level) + shift, *self.bounds))
                 rows.append(TransferredPoint(point.name, predicted, point.score, predicted - point.score))
         return Transfer(theirs, anchor, rows)
 
@@ -243,6 +202,10 @@ class Fit(Surface):
             "method": self.method,
             "score": self.measurements.score,
             "convention": self.measurements.convention,
+            "baseline": self.measurements.baseline,
+            "iou_baseline": self.measurements.iou_baseline,
+            "baseline_reaches_target": None if target is None else self.measurements.baseline_reaches(target),
+            "no_skill": [point.name for point in self.points if point.has_skill is False],
             "anchor": self.anchor.name if self.anchor else None,
             "sweep_id": self.sweep.id,
             **{name: getattr(self.sweep, name) for name in of_sweep},
@@ -251,7 +214,15 @@ class Fit(Surface):
 
     def _point_rows(self) -> list[dict[str, object]]:
         return [
-            {"bands": each.bands, "n_bands": each.n_bands, "level": each.level, "score": each.score, "residual": rest}
+            {
+                "bands": each.bands,
+                "n_bands": each.n_bands,
+                "level": each.level,
+                "score": each.score,
+                "baseline": self.measurements.baseline,
+                "has_skill": each.has_skill,
+                "residual": rest,
+            }
             for each, rest in zip(self.points, self.residuals.tolist(), strict=True)
         ]
 
@@ -267,108 +238,6 @@ class Fit(Surface):
             self.to_frame(),
             f"Bands that one halving is worth: {self.bands_per_halving()}.",
             f"{self.quality}. Scores: {self.measurements.convention}. Intervals: {self.measurements.basis}.",
+            self.measurements.baseline_remark(),
+            self.skill_remark,
         )
-
-
-def by_configuration(runs: Sequence[Run]) -> list[list[Run]]:
-    """Group the runs that differ only by seed. They must be in the order of `Sweep.runs`."""
-    return [list(group) for _, group in groupby(runs, key=lambda run: (run.configuration, run.n_bands))]
-
-
-def seed_spread(groups: Sequence[Sequence[Run]], score: str) -> tuple[float, str]:
-    """Return a score's standard deviation between the seeds of one configuration, and whether it was measured."""
-    return _pooled_spread([[value for run in group if (value := run.scores[score]) is not None] for group in groups])
-
-
-def fittable_scores(store: Store, sweep: Sweep) -> dict[str, Score]:
-    """Return the scores of a sweep that fits and plans can take, by name."""
-    runs = results.runs(store, sweep)
-    found = {
-        name: score
-        for name, score in SCORES.items()
-        if score.fittable and any(run.scores[name] is not None for run in runs)
-    }
-    if runs and sweep.classes > 2 and sweep.source != "published":
-        classes = details.class_scores(store, runs)[runs[0].id]
-        found |= {OF_CLASS + each.name: class_iou(each.name, index) for index, each in enumerate(classes)}
-    return found
-
-
-def measure(store: Store, sweep: Sweep, score: str = "iou") -> Measurements:
-    """Gather a score from those of a sweep's runs that see every date."""
-    if sweep.samples is not None:
-        raise FitError(
-            f"The sweep {sweep.id} is of samples, which have no levels or validation scores. "
-            "Fits and plans need a sweep of images."
-        )
-    runs = tuple(run for run in results.runs(store, sweep) if not run.configuration.dates)
-    return _measure(store, sweep, runs, score)
-
-
-@lru_cache(64)
-def _measure(store: Store, sweep: Sweep, runs: tuple[Run, ...], score: str) -> Measurements:
-    if score not in (known := fittable_scores(store, sweep)):
-        raise FitError(f"The sweep {sweep.id} has no score '{score}' to fit. It has: {', '.join(known) or 'none'}.")
-    kind, values = known[score], _values(store, runs, score)
-    scored = [run for run in runs if run.id in values]
-    groups, validation = by_configuration(scored), details.validation_scores(store, scored)
-    seeds = [[values[run.id] for run in group] for group in groups]
-    points = [
-        _point(group, fmean(scores), [validation[run.id].get(score) for run in group])
-        for group, scores in zip(groups, seeds, strict=True)
-    ]
-    if sweep.source == "published":
-        return Measurements(store, sweep, score, kind, points, None, "the scatter of the published points alone")
-    drawn = _draw(store, scored, kind, values)
-    blocks = f"{drawn.block_count} test blocks of {drawn.block_side} px"
-    if drawn.scores is None:
-        basis = f"none: {blocks} are too few to outreach the errors' correlation"
-        return Measurements(store, sweep, score, kind, points, None, basis)
-    sizes = np.array([len(group) for group in groups])
-    means = np.add.reduceat(drawn.scores, np.cumsum(sizes) - sizes, axis=1) / sizes
-    spread, origin = _pooled_spread(seeds)
-    means += np.random.default_rng(1).normal(0, spread / np.sqrt(sizes), means.shape)
-    basis = f"{blocks}, the same for every run, and {spread:.2f} points between seeds ({origin})"
-    return Measurements(store, sweep, score, kind, points, means, basis)
-
-
-def _values(store: Store, runs: Sequence[Run], score: str) -> dict[str, float]:
-    """Return the score by run id, for the runs in which it is defined."""
-    if not score.startswith(OF_CLASS):
-        return {run.id: value for run in runs if (value := run.scores[score]) is not None}
-    return {
-        run_id: each.iou
-        for run_id, classes in details.class_scores(store, runs).items()
-        for each in classes
-        if OF_CLASS + each.name == score and each.iou is not None
-    }
-
-
-def _point(seeds: Sequence[Run], score: float, validation: Sequence[float | None]) -> Point:
-    first, known = seeds[0], [value for value in validation if value is not None]
-    return Point(
-        bands=first.configuration.label or None,
-        n_bands=first.n_bands or 0,
-        level=first.level,
-        score=score,
-        validation=fmean(known) if known else None,
-        iou_val=fmean(run.scores.iou_val or 0 for run in seeds),
-        mean_of=first.mean_of or 1,
-    )
-
-
-def _draw(store: Store, runs: Sequence[Run], kind: Score, values: Mapping[str, float]) -> Draws:
-    tallies = details.shape_tallies(store, runs) if kind.sums == "shapes" else details.block_tallies(store, runs)
-    draws = draw_scores(tallies, kind.formula)
-    if kind.sums != "coarse counts" or draws.scores is None:
-        return draws
-    # Counts are stored for the native grid only, so a coarse score borrows its run's native deviations.
-    return replace(draws, scores=draws.scores + [values[run.id] - (run.scores.iou or 0) for run in runs])
-
-
-def _pooled_spread(groups: Sequence[Sequence[float]]) -> tuple[float, str]:
-    repeated = [group for group in groups if len(group) > 1]
-    repeats = sum(len(group) - 1 for group in repeated)
-    if repeats < FEWEST_REPEATS:
-        return ASSUMED_SEED_SPREAD, "assumed; sweep more seeds to measure it"
-    return float(np.sqrt(sum(len(group) * np.var(group) for group in repeated) / repeats)), "measured"

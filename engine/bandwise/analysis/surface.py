@@ -1,19 +1,18 @@
 """A fitted surface with its uncertainty, and the questions that it can answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from numbers import Real
 
 import numpy as np
 
 from bandwise.analysis.estimators import TERMS, Estimator, Point, design, design_of, estimator, r_squared
-from bandwise.errors import FitError, InputError
-from bandwise.metrics.bootstrap import Interval, ends_of, interval
+from bandwise.analysis.targets import check_target
+from bandwise.errors import FitError
+from bandwise.metrics.uncertainty import PERCENT, Bounds, Interval, Noise, Uncertain
 
-SCATTER_DRAWS = 10_000
 STOPS = 241
 NEAREST = 3
 LEVELS_BEYOND, BANDS_BEYOND = 0.75, 1.0
@@ -51,15 +50,17 @@ class Stop:
 class Surface:
     """A surface fitted to points by one of METHODS.
 
-    Its uncertainty comes from `score_draws`, which is (draws, points), or with `from_scatter` from the residuals.
-    `sense` is 1 for a score that is better when higher, -1 when lower, and 0 for one that is neither.
+    Its uncertainty comes from the errors of the points' `scores`, or with `from_scatter` from the residuals.
+    `sense` is 1 for a score that is better when higher, -1 when lower, and 0 for one that is neither. No
+    prediction leaves the score's `bounds`.
     """
 
     points: Sequence[Point]
     method: str
-    score_draws: np.ndarray | None = None
+    scores: Uncertain | None = None
     from_scatter: bool = False
     sense: int = 1
+    bounds: Bounds = PERCENT
 
     def __post_init__(self) -> None:
         estimator(self.points, self.method)
@@ -77,9 +78,8 @@ class Surface:
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The 95 % interval of each of `terms`. It is empty when there is nothing to tell their uncertainty from."""
-        if self._draws is None:
-            return {}
-        return {term: interval(self._draws[:, place]) for place, term in enumerate(self.terms)}
+        found = self._uncertain.intervals if self._uncertain else []
+        return {term: interval for term, interval in zip(self.terms, found, strict=False) if interval}
 
     @property
     def anchor(self) -> Point | None:
@@ -147,21 +147,42 @@ class Surface:
         """Tell whether a place lies within the measured ranges."""
         return _between(n_bands, self.band_range) and _between(level, self.level_range)
 
+    def has_skill_near(self, n_bands: float, level: float) -> bool:
+        """Tell whether some subset with just enough bands does not lack skill, at the levels on either side."""
+        below, above = (
+            max((each for each in self.levels if each <= level), default=None),
+            min((each for each in self.levels if each >= level), default=None),
+        )
+        for side in {below, above} - {None}:
+            there = [point for point in self.points if point.level == side]
+            enough = min(
+                (point.n_bands for point in there if point.n_bands >= n_bands),
+                default=max(point.n_bands for point in there),
+            )
+            if all(point.has_skill is False for point in there if point.n_bands == enough):
+                return False
+        return True
+
     def predict(self, n_bands: np.ndarray | float, level: np.ndarray | float) -> np.ndarray:
         """Return the surface's score for a number of bands at a level."""
-        return design(n_bands, level) @ self.coefficients
+        return np.clip(self._unbounded(n_bands, level), *self.bounds)
+
+    def prediction_intervals(self, n_bands: np.ndarray, level: np.ndarray) -> list[Interval | None]:
+        """Return the 95 % interval of the surface at each of these places."""
+        terms = design(n_bands, level)
+        return self._uncertain.combined(terms, self.bounds).intervals if self._uncertain else [None] * len(terms)
 
     def bands_needed(self, target: float, level: float = 0) -> Quantity:
         """Return the number of bands at which the surface reaches a target, in percent, at a level."""
         check_target(target)
-        needed = self._quantity(lambda terms: _bands_for(terms, target, level), level)
+        needed = self._in_bands(-design(0, level), target, level)
         return replace(needed, extrapolated=needed.value is not None and not self.covers(needed.value, level))
 
     def bands_per_halving(self) -> Quantity:
         """Return the bands that one halving of resolution is worth; on a curved surface, in the middle of its range."""
         n_bands, level = float(np.mean(self.band_range)), float(np.mean(self.level_range))
         loss = design(n_bands, level - 0.5) - design(n_bands, level + 0.5)
-        return self._quantity(lambda terms: terms @ loss / (terms @ _one_band(level)), level)
+        return self._in_bands(loss, 0, level)
 
     def contour_line(self, target: float) -> tuple[np.ndarray, np.ndarray]:
         """Return closely spaced levels, and the band counts that reach a target at them, within `extent`."""
@@ -173,10 +194,8 @@ class Surface:
     def contour(self, target: float) -> list[Stop]:
         """Describe each place on `contour_line`. There are none if the surface does not reach the target."""
         levels, bands = self.contour_line(target)
-        terms, bounds = design(bands, levels), [(None, None)] * len(levels)
-        if self._draws is not None:
-            bounds = ends_of(terms @ self._draws[np.isfinite(self._draws).all(1)].T).T.tolist()
-        places = zip(levels.tolist(), bands.tolist(), (terms @ self.coefficients).tolist(), bounds, strict=True)
+        bounds = [interval or (None, None) for interval in self.prediction_intervals(bands, levels)]
+        places = zip(levels.tolist(), bands.tolist(), self.predict(bands, levels).tolist(), bounds, strict=True)
         return [
             Stop(level, count, predicted, low, high, not self.covers(count, level), self._nearest(count, level, target))
             for level, count, predicted, (low, high) in places
@@ -191,38 +210,46 @@ class Surface:
         return np.array([point.score for point in self.points])
 
     @cached_property
-    def _draws(self) -> np.ndarray | None:
-        """Draws of the coefficients, as (draws, 5)."""
+    def _uncertain(self) -> Uncertain | None:
+        """The coefficients with their errors."""
         if self.from_scatter:
-            noise = self._scatter()
-            return None if noise is None else self.coefficients + noise
-        return None if self.score_draws is None else self.score_draws @ self._estimator.matrix.T
+            sources = self._scatter()
+            return Uncertain(self.coefficients, sources) if sources else None
+        return self.scores and self.scores.combined(self._estimator.matrix)
 
-    def _scatter(self) -> np.ndarray | None:
-        """Draw the coefficients' errors from Student's distribution, or return None if the points are too few."""
-        found, random = self._estimator, np.random.default_rng(0)
+    def _unbounded(self, n_bands: np.ndarray | float, level: np.ndarray | float) -> np.ndarray:
+        return design(n_bands, level) @ self.coefficients
+
+    def _scatter(self) -> tuple[Noise, ...]:
+        """Return the coefficients' errors as the residuals show them; or none, if the points are too few."""
+        found = self._estimator
         if found.lines and found.anchor:
             if min(len(line.x) for line in found.lines) < 3:
-                return None
-            c1, c2 = (line.slope_error(self._scores) * _student(len(line.x) - 2, random) for line in found.lines)
-            return np.column_stack([-found.anchor.n_bands * c1, c1, c2, np.zeros((SCATTER_DRAWS, 2))])
+                return ()
+            moved = np.array([[-found.anchor.n_bands, 1, 0, 0, 0], [0, 0, 1, 0, 0]])[:, :, None]
+            return tuple(
+                Noise(terms * line.slope_error(self._scores), len(line.x) - 2)
+                for line, terms in zip(found.lines, moved, strict=True)
+            )
         if (freedom := int(found.used.sum()) - found.terms) < 1:
-            return None
-        scale = np.sqrt((self.residuals[found.used] ** 2).sum() / random.chisquare(freedom, (SCATTER_DRAWS, 1)))
-        return scale * random.standard_normal((SCATTER_DRAWS, len(self.points))) @ found.matrix.T
+            return ()
+        return (Noise(found.matrix * np.sqrt((self.residuals[found.used] ** 2).sum() / freedom), freedom),)
 
-    def _quantity(self, figure: Callable[[np.ndarray], np.ndarray], level: float) -> Quantity:
-        """Work out a figure that divides by a band's worth at this level, if that is known and is a gain."""
+    def _in_bands(self, terms: np.ndarray, constant: float, level: float) -> Quantity:
+        """Divide points, which are `terms` of the coefficients and a constant, by a band's worth if that is a gain."""
         if self._estimator.used.sum() <= self._estimator.terms:
             return Quantity(reason="too few points")
-        if self._draws is None:
+        if all(point.has_skill is False for point in self.points):
+            return Quantity(reason="no run has skill")
+        both = self._uncertain and self._uncertain.combined(np.array([terms, _one_band(level)]))
+        if not both or not (worth := both.intervals[1]):
             return Quantity(reason="too few points or test blocks to tell c1 from 0")
-        worth = interval(self._draws @ _one_band(level))
-        if worth.low <= 0 <= worth.high:
+        both = replace(both, values=both.values + np.array([constant, 0]))
+        if worth.low <= 0 <= worth.high or not (interval := both.ratio()):
             return Quantity(reason=f"a band's worth is not distinguishable from 0 (95 %: {worth} points)")
         if self.sense * worth.low < 0:
             return Quantity(reason=f"more bands score worse here (95 %: {worth} points a band)")
-        return Quantity(float(figure(self.coefficients)), interval(figure(self._draws)))
+        return Quantity(float(both.values[0] / both.values[1]), interval)
 
     def _solve(self, target: float, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bands, (fewest, most) = _bands_for(self.coefficients, target, levels), self.extent[1]
@@ -237,19 +264,6 @@ class Surface:
             return (point.n_bands - n_bands) ** 2 + (point.level - level) ** 2, abs(point.score - target)
 
         return sorted(range(len(self.points)), key=distance)[:NEAREST]
-
-
-def check_target(target: float) -> None:
-    """Refuse a target that is not a score in percent. One between 0 and 1 was most likely meant as a fraction."""
-    if not isinstance(target, Real) or not abs(target) <= 100 or 0 < target < 1:
-        raise InputError(f"{target!r} is not a score in percent. Give `target` one, such as 70.")
-
-
-def _student(freedom: int, random: np.random.Generator) -> np.ndarray:
-    """Return evenly spaced quantiles of Student's t in random order, since random draws miss tails this heavy."""
-    from scipy import special  # Here, since only published points need it.
-
-    return random.permutation(special.stdtrit(freedom, (np.arange(SCATTER_DRAWS) + 0.5) / SCATTER_DRAWS))
 
 
 def _overlap(first: Point, second: Point) -> bool:

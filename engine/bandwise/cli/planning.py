@@ -39,7 +39,7 @@ def fit(
     json: Json = False,
 ) -> None:
     """Fit an Iso-IoU surface to a sweep."""
-    chosen = bandwise.Workspace().sweep(dataset, model=model, sweep=sweep)
+    chosen = bandwise.Workspace().sweep(dataset, model=model, sweep=sweep, to_fit=True)
     fitted, audit = chosen.fit(method, score), chosen.audit()
     carried = fitted.transfer(transfer) if transfer else None
     if json:
@@ -50,7 +50,9 @@ def fit(
     if target is not None:
         for level in fitted.levels:
             answers[f"Bands needed for {target:g} at level {level:g}"] = fitted.bands_needed(target, level)
-    print(f"Sweep: {chosen}\nScore: {fitted.measurements.convention}\nMethod: {method}, {len(fitted.points)} points\n")
+    print(f"Sweep: {chosen}\nScore: {fitted.measurements.convention}\nMethod: {method}, {len(fitted.points)} points")
+    print_notes(fitted.measurements.baseline_remark(target), fitted.skill_remark)
+    print()
     print_table(("term", "value", "95 % low", "95 % high", "meaning"), fitted.rows(), decimals=3)
     print(f"\n{fitted.quality}\nIntervals: {fitted.measurements.basis}")
     for question, answer in answers.items():

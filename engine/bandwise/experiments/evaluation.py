@@ -106,6 +106,8 @@ def _score_scenes(task: Task, run: Run, folds: Sequence[Trained], folder: RunFol
         scene_scores=_scene_scores(test.tallies, dataset),
         curve=folds[0].training.curve,
         block_shapes=test.shapes,
+        validation_counts=validation.counts,
+        validation_shapes=validation.shapes,
         probabilities={"validation": validation.histogram, "test": test.histogram} if is_binary else {},
     )
 

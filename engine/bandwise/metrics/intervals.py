@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bandwise.core.text import counted
 from bandwise.metrics import confusion, student
 from bandwise.metrics.blocks import BlockTallies
 from bandwise.metrics.uncertainty import MOST_STRETCH, PERCENT, Bounds, Interval, Uncertain
@@ -54,46 +55,40 @@ class Neighbours(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BlockError:
-    """The error that comes of scoring on some land and not on all. The arrays have a row for each figure.
+    """The error that comes of scoring on some land and not on all, in figures that are weighted sums of runs' scores.
 
-    The squares of the blocks' `pulls` sum to the variance, were the blocks independent. `holders` is the effective
-    number of blocks that hold the class, and `correlation` that of the runs' own scores between neighbours. `unseen` is
-    the standard error of a figure on which all blocks agree. `skew` is 1 for a score, whose errors are lopsided, and 0
-    for a difference, in which that cancels.
+    `weights` is (figures, runs), and the other arrays have a row for each run. The squares of the blocks' `pulls` would
+    sum to the variance if the blocks were independent. `holders` is the effective number of blocks that hold the class,
+    and `correlation` that between neighbours. `unseen` is the standard error of a score on which all blocks agree.
     """
 
+    weights: np.ndarray
     pulls: np.ndarray
     neighbours: Neighbours
     holders: np.ndarray
     correlation: np.ndarray
     unseen: np.ndarray
-    skew: np.ndarray
 
     def combined(self, weights: np.ndarray) -> Self:
         """Return the error of weighted sums of the figures, in which what the runs share cancels."""
-        shares = abs(weights) / np.maximum(abs(weights).sum(1, keepdims=True), 1e-300)
-        return replace(
-            self,
-            pulls=weights @ self.pulls,
-            neighbours=self.neighbours._replace(pulls=weights @ self.neighbours.pulls),
-            holders=shares @ self.holders,
-            correlation=shares @ self.correlation,
-            unseen=np.sqrt(weights**2 @ self.unseen**2),
-            skew=abs((np.sign(weights) * shares) @ self.skew),
-        )
+        return replace(self, weights=weights @ self.weights)
 
     def variance(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each figure's variance, which is NaN where it cannot be told, and its degrees of freedom.
 
-        Those are fewer than the blocks when few hold the class, or when a few pull far more than the rest.
+        Those are fewer than the blocks when few hold the class, or when a few pull far more than the rest. A score's
+        errors are lopsided, which costs it one more. In a difference that cancels.
         """
-        squares = self.pulls**2
-        variance = squares.sum(1) * (1 + self.neighbours.per_block * self.neighbours.correlation()) ** 2
-        freedom = np.maximum(np.minimum(self.holders, 2 * _effective(squares) + 1), FEWEST_WITH_CLASS) - self.skew
+        squares = (self.weights @ self.pulls) ** 2
+        correlation = self.neighbours._replace(pulls=self.weights @ self.neighbours.pulls).correlation()
+        variance = squares.sum(1) * (1 + self.neighbours.per_block * correlation) ** 2
+        shares = self.weights / np.maximum(abs(self.weights).sum(1, keepdims=True), 1e-300)
+        holders = abs(shares) @ self.holders
+        count = np.maximum(np.minimum(holders, 2 * _effective(squares) + 1), FEWEST_WITH_CLASS)
         all_agree = variance < 1e-18
-        is_known = (self.holders > FEWEST_WITH_CLASS - 1e-6) & (self.correlation <= MOST_NEIGHBOUR_CORRELATION)
-        variance = np.where(all_agree, self.unseen**2, variance)
-        return np.where(is_known, variance, np.nan), np.where(all_agree, math.inf, freedom)
+        variance = np.where(all_agree, self.weights**2 @ self.unseen**2, variance)
+        is_known = (holders > FEWEST_WITH_CLASS - 1e-6) & (abs(shares) @ self.correlation <= MOST_NEIGHBOUR_CORRELATION)
+        return np.where(is_known, variance, np.nan), np.where(all_agree, math.inf, count - abs(shares.sum(1)))
 
 
 class Jackknife(NamedTuple):
@@ -102,6 +97,17 @@ class Jackknife(NamedTuple):
     scores: Uncertain
     block_side: int
     block_count: int
+
+    def blocks(self, part: str) -> str:
+        """Describe the blocks, as those of a part of the split."""
+        return f"{counted(self.block_count, f'{part} block')} of {self.block_side} px"
+
+    def on_area(self, share: float) -> Uncertain:
+        """Return the scores with the errors that they would have on like land of `share` times the area."""
+        (error,) = self.scores.sources
+        assert isinstance(error, BlockError)
+        scaled = replace(error, pulls=error.pulls / math.sqrt(share), unseen=error.unseen / share)
+        return replace(self.scores, sources=(scaled,))
 
 
 def of_score(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds = PERCENT) -> Interval | None:
@@ -114,10 +120,8 @@ def of_difference(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bo
     return jackknife(blocks, score, bounds).scores.difference().intervals[0]
 
 
-def jackknife(
-    blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds = PERCENT, area: float = 1
-) -> Jackknife:
-    """Score every run, and find the error of the scores on land that has `area` times the blocks' area.
+def jackknife(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds = PERCENT) -> Jackknife:
+    """Score every run, and find the errors of the scores.
 
     Small blocks understate the error, so the side is doubled for as long as FEWEST_BLOCKS remain. The size does not
     depend on the scores, which would bias the error upwards.
@@ -132,11 +136,9 @@ def jackknife(
     )
     holders = _holders(chosen, score) * np.isfinite(values) * (count >= FEWEST_BLOCKS)
     # Had more than this share of the blocks been otherwise, one of them would very likely have been among these.
-    unseen_share = 1 - student.TAIL ** (1 / np.maximum(area * _holders(blocks, score), 1))
+    unseen_share = 1 - student.TAIL ** (1 / np.maximum(_holders(blocks, score), 1))
     unseen = unseen_share * min(bounds[1] - bounds[0], 100) / MOST_STRETCH / student.quantile(math.inf)
-    error = BlockError(
-        pulls / math.sqrt(area), neighbours, holders, neighbours.correlation(), unseen, np.ones(len(values))
-    )
+    error = BlockError(np.eye(len(values)), pulls, neighbours, holders, neighbours.correlation(), unseen)
     return Jackknife(Uncertain(np.nan_to_num(values), (error,), bounds), chosen.side, count)
 
 

@@ -23,6 +23,7 @@ class Score:
     """A score. Its `formula` takes tallies of the confusion counts, on either grid, or the sums of `shapes.COLUMNS`.
 
     `sense` is 1 where more is better, -1 where less is, and 0 where neither is. Fits and plans take the `fittable`.
+    `baseline` is what a map of one class scores, where that does not follow from the counts and is always the same.
     """
 
     label: str
@@ -32,6 +33,7 @@ class Score:
     sense: int = 1
     fittable: bool = True
     bounds: Bounds = PERCENT
+    baseline: float | None = None
 
 
 SCORES = {
@@ -58,7 +60,9 @@ SCORES = {
         sense=0,
         bounds=(-100, math.inf),
     ),
-    "boundary_f": Score("boundary F", "agreement of outlines within 3 native pixels", shapes.boundary_f, "shapes"),
+    "boundary_f": Score(
+        "boundary F", "agreement of outlines within 3 native pixels", shapes.boundary_f, "shapes", baseline=0.0
+    ),
     "goc": Score("GOC", "how far true parcels are split; less is better", shapes.goc, "shapes", -1),
     "guc": Score("GUC", "how far they are merged or overrun; less is better", shapes.guc, "shapes", -1),
     "gtc": Score("GTC", "both together; less is better", shapes.gtc, "shapes", -1),

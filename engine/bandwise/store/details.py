@@ -5,28 +5,48 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bandwise.core.dataset import Part
 from bandwise.core.protocols import CurvePoint
 from bandwise.core.runs import ClassScore, Run, SceneScore
 from bandwise.metrics import blocks, confusion, shapes
 from bandwise.metrics.blocks import BlockTallies
-from bandwise.store import database, results
+from bandwise.store import database, datasets, results
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
 # As a join, which scans four times as fast as a list.
 AMONG_RUNS = "run_id IN (SELECT unnest($1::VARCHAR[]))"
+COUNT_TABLES = {"test": "block_counts", "validation": "validation_counts"}
+SHAPE_TABLES = {"test": "block_shapes", "validation": "validation_shapes"}
+# The default split validates on a tenth of the land, and tests on a fifth.
+USUAL_VALIDATION_SHARE = 0.5
 
 
-def block_tallies(store: Store, runs: Sequence[Run]) -> BlockTallies:
+def block_tallies(store: Store, runs: Sequence[Run], part: Part = "test") -> BlockTallies:
     """Tally the confusion counts of runs of one dataset by block, in the order given."""
-    rows, sweep = _block_rows(store, runs, "block_counts", blocks.COLUMNS), runs[0].sweep
+    rows, sweep = _block_rows(store, runs, COUNT_TABLES[part], blocks.COLUMNS), runs[0].sweep
     return BlockTallies.from_counts(rows[:, 1:], sweep.classes, sweep.block_px or 1, rows[:, 0])
 
 
-def shape_tallies(store: Store, runs: Sequence[Run]) -> BlockTallies:
+def shape_tallies(store: Store, runs: Sequence[Run], part: Part = "test") -> BlockTallies:
     """Tally the outline and parcel sums of binary runs of one dataset by block, in the order given."""
-    rows = _block_rows(store, runs, "block_shapes", (*shapes.PLACE, *shapes.COLUMNS))
+    rows = _block_rows(store, runs, SHAPE_TABLES[part], (*shapes.PLACE, *shapes.COLUMNS))
     return BlockTallies.from_sums(rows[:, 1:], (runs[0].sweep.block_px or 1) * shapes.BLOCK_FACTOR, rows[:, 0])
+
+
+def has_validation_sums(store: Store, runs: Sequence[Run]) -> bool:
+    """Tell whether all these runs have their validation set's sums by block. Those of format 1 have not."""
+    return all(_by_run(store, "(SELECT DISTINCT run_id FROM validation_counts)", "true", _ids(runs)).values())
+
+
+def validation_share(store: Store, run: Run) -> float:
+    """Return the area of a run's validation set over that of its test set, as well as it is known."""
+    if histograms := probability_histograms(store, run):
+        return float(histograms["validation"].sum() / histograms["test"].sum())
+    if not run.sweep.has_imagery:
+        return USUAL_VALIDATION_SHARE
+    dataset = datasets.load(store, run.sweep.dataset)
+    return dataset.pixels("validation") / dataset.pixels("test")
 
 
 def confusion_matrix(store: Store, run: Run) -> np.ndarray:

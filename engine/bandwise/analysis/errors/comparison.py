@@ -11,7 +11,7 @@ from PIL import Image
 from bandwise.analysis import views
 from bandwise.analysis.errors import export, measures
 from bandwise.analysis.errors.inspection import Errors
-from bandwise.analysis.fits import by_configuration, seed_spread
+from bandwise.analysis.seeds import seed_spread
 from bandwise.analysis.views import View
 from bandwise.core import colours
 from bandwise.core.runs import Overlap, Run
@@ -19,9 +19,9 @@ from bandwise.core.text import as_html
 from bandwise.data.render import Picture
 from bandwise.errors import InputError
 from bandwise.experiments import recurrence
-from bandwise.metrics import bootstrap, confusion
-from bandwise.metrics.bootstrap import Interval
+from bandwise.metrics import confusion, intervals
 from bandwise.metrics.scores import SCORES
+from bandwise.metrics.uncertainty import Interval
 from bandwise.store import details, results
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Comparison:
     def interval(self) -> Interval | None:
         """The 95 % interval of `difference`, if there are enough blocks.
 
-        The same blocks are drawn for both runs, and each one's seed noise is added.
+        It is paired by block, and each one's seed noise is added.
         """
         return self._difference[1]
 
@@ -147,12 +147,9 @@ class Comparison:
         if run.id == baseline.id:
             return 0.0, Interval(0.0, 0.0)
         tallies, score = details.block_tallies(store, [baseline, run]), confusion.iou_of(self.errors.test_set.focus)
-        difference = float(np.nan_to_num(np.diff(score(tallies.tallies.sum(1)))[0]))
-        if (scores := bootstrap.draw_scores(tallies, score).scores) is None:
-            return difference, None
-        spread, _ = seed_spread(by_configuration(results.runs(store, run.sweep)), "iou")
-        noise = np.random.default_rng(1).normal(0, spread * 2**0.5, len(scores))
-        return difference, bootstrap.interval(np.diff(scores)[:, 0] + noise)
+        scores = intervals.jackknife(tallies, score).scores.with_noise(*seed_spread(results.runs(store, run.sweep)))
+        difference = scores.difference()
+        return float(difference.values[0]), difference.intervals[0]
 
     def __str__(self) -> str:
         spread = "too few blocks for an interval"
@@ -171,7 +168,7 @@ class Comparison:
 
 
 def _described(run: Run) -> dict[str, object]:
-    shown = ["iou", *(name for name, score in SCORES.items() if score.sums == "shapes")]
+    shown = ["iou", "iou_baseline", "has_skill", *(name for name, score in SCORES.items() if score.sums == "shapes")]
     return {
         "run_id": run.id,
         "dataset": run.sweep.dataset,

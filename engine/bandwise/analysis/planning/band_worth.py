@@ -1,15 +1,15 @@
 """What each band is worth: its Shapley value, or mean gain over all the orders in which bands could be added."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from bandwise.analysis.estimators import Point
-from bandwise.analysis.fits import Measurements
+from bandwise.analysis.measurements import Measurements
 from bandwise.core.configuration import Bands, all_subsets
-from bandwise.metrics.bootstrap import interval
 
 
 class BandWorth(NamedTuple):
@@ -28,9 +28,13 @@ def band_worth(measured: Measurements, baseline: float) -> list[BandWorth]:
     for level in sorted({point.level for point in measured.points}):
         if (weights := _weights(measured.points, measured.bands, level)) is None:
             continue
-        for band, row in zip(measured.bands, weights, strict=True):
-            low, high = (None, None) if measured.draws is None else interval((measured.draws - baseline) @ row)
-            rows.append(BandWorth(band, level, float(row @ gains), low, high))
+        scores = measured.test.scores
+        found = (
+            replace(scores, values=gains).combined(weights, (-100, 100)).intervals if scores else [None] * len(weights)
+        )
+        for band, points, interval in zip(measured.bands, (weights @ gains).tolist(), found, strict=True):
+            low, high = interval or (None, None)
+            rows.append(BandWorth(band, level, points, low, high))
     return rows
 
 

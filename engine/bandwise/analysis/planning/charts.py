@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
+from bandwise.analysis.measurements import Measurements
 from bandwise.analysis.planning.band_worth import BandWorth
-from bandwise.analysis.planning.curves import Estimate, Target, pareto_front
+from bandwise.analysis.planning.curves import Estimate, best_for_their_cost
+from bandwise.analysis.targets import Target
 from bandwise.core import colours
-from bandwise.metrics.scores import Score
 
 FRONT, REST, TARGET = map(colours.css, (colours.BLUE, colours.SLATE, colours.VERMILION))
 
@@ -22,28 +23,26 @@ class Option(NamedTuple):
     estimate: Estimate
 
 
-def front(options: Sequence[Option], target: Target, score: Score) -> go.Figure:
-    """Draw test scores against cost, with the target and the Pareto front of the validation scores."""
-    merits = [float(target.margin(option.estimate.validation)) for option in options]
-    best = [options[index] for index in pareto_front([option.cost for option in options], merits)]
+def front(options: Sequence[Option], target: Target, measured: Measurements) -> go.Figure:
+    """Draw test scores against cost, with the target, the baseline and the Pareto front of the validation scores."""
+    costs, estimates = [option.cost for option in options], [option.estimate for option in options]
+    best = [options[index] for index in best_for_their_cost(costs, estimates, target)]
     bars = _error_bars([(each.estimate.low, each.estimate.score, each.estimate.high) for each in best])
-    everything = _scatter(options, mode="markers", marker_color=REST, name="All")
+    unskilled = [option for option in options if option.estimate.lacks_skill]
+    rest = _scatter([each for each in options if each not in unskilled], mode="markers", marker_color=REST, name="All")
     line = _scatter(
         best, mode="lines+markers", line_color=FRONT, error_y=bars, name="Pareto front, chosen on validation"
     )
-    figure = go.Figure([everything, line]).add_shape(
-        type="line",
-        xref="paper",
-        x0=0,
-        x1=1,
-        y0=target.value,
-        y1=target.value,
-        line={"color": TARGET, "dash": "dash", "width": 2},
-        opacity=1,
-        label={"text": "target", "textposition": "start"},
-    )
+    figure = go.Figure([rest, line])
+    if unskilled:
+        figure.add_trace(
+            _scatter(unskilled, mode="markers", marker={"color": REST, "symbol": "circle-open"}, name="No skill")
+        )
+    _rule(figure, target.value, "target", TARGET, "start")
+    if measured.baseline is not None:
+        _rule(figure, measured.baseline, f"baseline {measured.baseline:.1f}", REST, "end")
     legend = {"orientation": "h", "y": 1, "yanchor": "bottom"}
-    return figure.update_layout(yaxis_title=escape(f"Test {score.label}, %"), legend=legend)
+    return figure.update_layout(yaxis_title=escape(f"Test {measured.kind.label}, %"), legend=legend)
 
 
 def worth(rows: Sequence[BandWorth]) -> go.Figure:
@@ -58,6 +57,11 @@ def worth(rows: Sequence[BandWorth]) -> go.Figure:
             name=f"level {level:g}",
         )
     return figure
+
+
+def _rule(figure: go.Figure, score: float, text: str, colour: str, side: str) -> None:
+    line, label = {"color": colour, "dash": "dash", "width": 2}, {"text": text, "textposition": side}
+    figure.add_shape(type="line", xref="paper", x0=0, x1=1, y0=score, y1=score, line=line, opacity=1, label=label)
 
 
 def _scatter(options: Sequence[Option], **style: object) -> go.Scatter:

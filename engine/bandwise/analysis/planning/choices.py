@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bandwise.analysis.fits import Measurements, measure
-from bandwise.analysis.planning.curves import Curve, Curves, Estimate, Target
+from bandwise.analysis.measurements import Measurements, measure
+from bandwise.analysis.planning.curves import Curve, Curves, Estimate
 from bandwise.analysis.sensors import Amount, Positive, Sensor
+from bandwise.analysis.targets import Target
 from bandwise.core.record import Settings
 from bandwise.core.requests import SweepRequest
 from bandwise.core.runs import Run
@@ -24,6 +25,7 @@ class Verdict(StrEnum):
     CANDIDATE = "candidate"
     FAILED = "failed its check"
     SHORT = "falls short"
+    NO_SKILL = "no skill"
     OVER_LIMITS = "outside your limits"
     EXTRAPOLATED = "extrapolated"
     FINER = "finer than the data can tell"
@@ -124,7 +126,7 @@ class Assessor:
                 options.append((self.curves.estimates(curve, [level], self.target)[0], used))
         if not options:
             return Choice(sensor, Verdict.FINER, cost, broken, max(sizes.values()))
-        best, used = max(options, key=lambda pair: (pair[0].basis != "extrapolated", pair[0].reaches, pair[0].margin))
+        best, used = max(options, key=lambda pair: (pair[0].basis != "extrapolated", pair[0].reaches, pair[0].merit))
         if best.basis == "extrapolated":
             return Choice(sensor, Verdict.EXTRAPOLATED, cost, broken, max(used.values()), best)
         request = self._check_request(sensor, used) if sweep.has_imagery else None
@@ -172,7 +174,7 @@ class Assessor:
         if not last:
             return None
         measured = measure(store, last.sweep, self.measurements.score)
-        for estimate in Curves.of(measured.points, measured.draws, borrow=False).measured(self.target):
+        for estimate in Curves.through(measured).measured(self.target):
             if (estimate.bands, estimate.level) == wanted:
                 return Check(last, estimate, doubling_is_over(validation), doubling_has_converged(validation))
         return None
@@ -186,6 +188,9 @@ def _sizes_used(curve: Curve, sizes: dict[str, float]) -> dict[str, float]:
 
 def verdict_on(predicted: Estimate, check: Check | None) -> Verdict:
     """Give the verdict on a sensor that is within the limits: by its finished check, or else by the prediction."""
+    decisive = check.estimate if check and check.finished else predicted
+    if decisive.lacks_skill:
+        return Verdict.NO_SKILL
     if not check or not check.finished:
         return Verdict.CANDIDATE if predicted.reaches else Verdict.SHORT
     if not check.estimate.reaches:

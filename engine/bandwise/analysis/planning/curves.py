@@ -6,29 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bandwise.analysis.estimators import Point
-from bandwise.metrics.bootstrap import ends_of
+from bandwise.analysis.measurements import Measurements
+from bandwise.analysis.targets import Target
+from bandwise.metrics.confusion import listed
+from bandwise.metrics.uncertainty import PERCENT, Bounds, Uncertain
 
 LEVEL_STEP = 0.05
-
-
-@dataclass(frozen=True)
-class Target:
-    """A score to reach: from below with a `sense` of 1, and from above with -1. With 0, a distance from zero."""
-
-    value: float
-    sense: int = 1
-
-    def margin(self, scores: np.ndarray | float) -> np.ndarray:
-        """Return by how much scores reach it, which is negative where they miss."""
-        return self.sense * (np.asarray(scores) - self.value) if self.sense else abs(self.value) - np.abs(scores)
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A subset's score at a level. `score`, its interval and `probability` are of the test set.
 
-    Choices rest on `margin`, which is by how much the validation score reaches the target at the worse end of its
-    interval. The validation set can be easier than the rest, so a test score that misses the target has a veto.
+    Choices rest on `margin`, which is by how much the validation score reaches the target at the worse end of its own
+    interval. The validation set can be easier than the rest, so a test score that misses the target has a veto. So has
+    any run with no skill among those that it rests on. `has_skill` is None for published runs, which have no baseline.
     """
 
     bands: str | None
@@ -42,11 +34,22 @@ class Estimate:
     margin: float
     basis: str
     misses_on_test: bool
+    has_skill: bool | None
 
     @property
     def reaches(self) -> bool:
         """Whether it reaches the target."""
-        return self.margin >= 0 and not self.misses_on_test
+        return self.margin >= 0 and not self.misses_on_test and not self.lacks_skill
+
+    @property
+    def lacks_skill(self) -> bool:
+        """Whether it rests on a run that is known to have no skill."""
+        return self.has_skill is False
+
+    @property
+    def merit(self) -> tuple[bool, float]:
+        """A key by which the closest to the target is the greatest, among those with skill if there are any."""
+        return not self.lacks_skill, self.margin
 
     @property
     def name(self) -> str:
@@ -88,14 +91,23 @@ class Curve:
 
 @dataclass(frozen=True)
 class Curves:
-    """The curve of every subset of a sweep. `draws` is (draws, points), or None."""
+    """The curve of every subset of a sweep. `test` and `validation` hold the errors of the points' scores, if known."""
 
     points: Sequence[Point]
-    draws: np.ndarray | None
+    test: Uncertain | None
+    validation: Uncertain | None
+    bounds: Bounds
     curves: list[Curve]
 
     @classmethod
-    def of(cls, points: Sequence[Point], draws: np.ndarray | None, borrow: bool) -> "Curves":
+    def of(
+        cls,
+        points: Sequence[Point],
+        test: Uncertain | None = None,
+        validation: Uncertain | None = None,
+        bounds: Bounds = PERCENT,
+        borrow: bool = False,
+    ) -> "Curves":
         """Group points by subset. With `borrow`, one measured at a single level loses what the longest curve does."""
         members: dict[tuple[str | None, int], list[int]] = {}
         for place in sorted(range(len(points)), key=lambda place: points[place].level):
@@ -113,25 +125,27 @@ class Curves:
                 else replace(each, levels=series.levels, mixing=each.mixing + loss, borrowed=True)
                 for each in curves
             ]
-        return cls(points, draws, curves)
+        return cls(points, test, validation, bounds, curves)
+
+    @classmethod
+    def through(cls, measured: Measurements) -> "Curves":
+        """Draw the curves through a sweep's measurements."""
+        errors = measured.test.scores, measured.validation.scores
+        return cls.of(measured.points, *errors, measured.kind.bounds, borrow=measured.sweep.source == "published")
 
     def estimates(self, curve: Curve, levels: Sequence[float], target: Target) -> list[Estimate]:
-        """Estimate a subset's score at each level.
-
-        No blocks are stored for the validation set, so its interval is taken to be as wide as the test set's.
-        """
+        """Estimate a subset's score at each level."""
         weights = curve.weights(np.array(levels))
-        scores = weights @ [point.score for point in self.points]
-        validation = weights @ [point.score if point.validation is None else point.validation for point in self.points]
-        margins = target.margin(validation)
-        spreads = [(None, None, None) for _ in levels]
-        if self.draws is not None:
-            used = weights.any(0)
-            defined = self.draws[np.isfinite(self.draws[:, used]).all(1)]
-            drawn = np.einsum("lp,dp->ld", weights[:, used], defined[:, used])
-            ends = ends_of(drawn)
-            margins = target.margin(ends - scores + validation).min(0)
-            spreads = np.column_stack([*ends, 100 * (target.margin(drawn) >= 0).mean(1)]).tolist()
+        scores = np.clip(weights @ [point.score for point in self.points], *self.bounds)
+        chosen_by = [point.score if point.validation is None else point.validation for point in self.points]
+        validation = np.clip(weights @ chosen_by, *self.bounds)
+        margins, spreads = target.margin(validation), np.full((len(levels), 3), np.nan)
+        if self.test:
+            tested = self.test.combined(weights, self.bounds)
+            spreads = np.column_stack([*tested.ends, 100 * target.chance(tested)])
+        if self.validation:
+            margins = np.fmin(margins, target.margin(self.validation.combined(weights, self.bounds).ends).min(0))
+        skills = [[self.points[place].has_skill for place in np.flatnonzero(abs(row) > 1e-9)] for row in weights]
         return [
             Estimate(
                 bands=curve.bands,
@@ -145,8 +159,9 @@ class Curves:
                 margin=float(margins[place]),
                 basis=curve.basis(level),
                 misses_on_test=bool(target.margin(scores[place]) < 0),
+                has_skill=False if False in skills[place] else None if None in skills[place] else True,
             )
-            for place, (level, (low, high, probability)) in enumerate(zip(levels, spreads, strict=True))
+            for place, (level, (low, high, probability)) in enumerate(zip(levels, map(listed, spreads), strict=True))
         ]
 
     def best_for_each(self, target: Target) -> list[Estimate]:
@@ -156,7 +171,7 @@ class Curves:
             levels = np.union1d(np.arange(curve.levels[0], curve.levels[-1], LEVEL_STEP).round(4), curve.levels)
             along = self.estimates(curve, levels.tolist(), target)
             chosen.append(
-                next((each for each in reversed(along) if each.reaches), max(along, key=lambda each: each.margin))
+                next((each for each in reversed(along) if each.reaches), max(along, key=lambda each: each.merit))
             )
         return chosen
 
@@ -164,6 +179,13 @@ class Curves:
         """Return each subset at each level at which it was measured."""
         estimates = (each for curve in self.curves for each in self.estimates(curve, curve.levels.tolist(), target))
         return [each for each in estimates if each.basis == "measured"]
+
+
+def best_for_their_cost(costs: Sequence[float], estimates: Sequence[Estimate], target: Target) -> list[int]:
+    """Return the indices of the Pareto front of the validation scores, among the estimates that do not lack skill."""
+    places = [place for place, each in enumerate(estimates) if not each.lacks_skill]
+    merits = [float(target.margin(estimates[place].validation)) for place in places]
+    return [places[index] for index in pareto_front([costs[place] for place in places], merits)]
 
 
 def pareto_front(costs: Sequence[float], merits: Sequence[float]) -> list[int]:

@@ -7,18 +7,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bandwise.analysis.fits import Measurements, measure
+from bandwise.analysis.measurements import Measurements, measure
 from bandwise.analysis.planning import wording
 from bandwise.analysis.planning.band_worth import BandWorth, band_worth
 from bandwise.analysis.planning.choices import Assessor, Choice, PlanSettings, Verdict
-from bandwise.analysis.planning.curves import Curves, Estimate, Target, pareto_front
+from bandwise.analysis.planning.curves import Curves, Estimate, best_for_their_cost
 from bandwise.analysis.sensors import SensorCatalogue
+from bandwise.analysis.targets import Target
 from bandwise.core.files import check_outputs, write_whole
 from bandwise.core.requests import SweepRequest
 from bandwise.core.runs import Sweep
 from bandwise.core.text import as_html
 from bandwise.errors import InputError
-from bandwise.store import results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,10 @@ class Plan:
     def options(self) -> list[Estimate]:
         """Each subset at its best level: those that reach the target, the least data first, and then the closest."""
         best = self._curves.best_for_each(self.target)
-        return sorted(best, key=lambda each: (each.relative_volume if each.reaches else float("inf"), -each.margin))
+        return sorted(
+            best,
+            key=lambda each: (each.relative_volume if each.reaches else float("inf"), each.lacks_skill, -each.margin),
+        )
 
     @property
     def is_reached(self) -> bool:
@@ -106,7 +109,7 @@ class Plan:
 
     @property
     def verdict(self) -> list[str]:
-        """Its conclusion on the sensor and its conclusion on the configuration, in words."""
+        """Its conclusions on the sensor and on the configuration, and what the baseline scores, in words."""
         return wording.verdict(self)
 
     @property
@@ -132,16 +135,16 @@ class Plan:
         return _frame(self._rows([each for each in self.options if each.reaches] or self.options))
 
     def pareto_front(self) -> "pd.DataFrame":
-        """Return the measured configurations that none with as little data surpasses on the validation set."""
+        """Return the measured configurations with skill that none with as little data surpasses on validation."""
         return _frame(self._rows(self._volume_front))
 
     @property
     def baseline(self) -> float | None:
-        """The IoU of the best map that is one class everywhere. Published sweeps have none."""
-        return results.runs(self.measurements.store, self.sweep)[0].scores.iou_baseline
+        """Its score for the best map that is one class everywhere. Published sweeps and parcel scores have none."""
+        return self.measurements.baseline
 
     def band_worth(self) -> "pd.DataFrame":
-        """Return each band's Shapley value at each level with every subset. They sum to the gain over `baseline`."""
+        """Return each band's Shapley value at each level with every subset. They sum to the gain in IoU."""
         return _frame([each._asdict() for each in self._band_worth])
 
     def volume_figure(self) -> "Figure":
@@ -153,7 +156,7 @@ class Plan:
             for each in self._curves.measured(self.target)
         ]
         title = "Data for one acquisition, MB" if self.native_m else "Data, in native bands"
-        return front(options, self.target, self.measurements.kind).update_xaxes(title=title, type="log", dtick="D2")
+        return front(options, self.target, self.measurements).update_xaxes(title=title, type="log", dtick="D2")
 
     def cost_figure(self) -> "Figure | None":
         """Draw the sensors' scores against their cost, or return None if none in the measured range has a price."""
@@ -166,7 +169,7 @@ class Plan:
         ]
         if not any(option.cost for option in options):
             return None
-        figure = front(options, self.target, self.measurements.kind)
+        figure = front(options, self.target, self.measurements)
         return figure.update_xaxes(title="Cost for a season", rangemode="tozero")
 
     def band_worth_figure(self) -> "Figure | None":
@@ -195,6 +198,9 @@ class Plan:
             "verdict": self.verdict,
             "recommendation": recommended,
             "recommended": recommended,
+            "baseline": self.baseline,
+            "iou_baseline": self.measurements.iou_baseline,
+            "baseline_reaches_target": self.measurements.baseline_reaches(self.target.value),
             "configurations": self._rows([each for each in self.options if each.reaches]),
             "closest": [] if self.is_reached else self._rows(self.options[:CLOSEST]),
             "pareto_front": self._rows(self._volume_front),
@@ -215,17 +221,17 @@ class Plan:
 
     @cached_property
     def _curves(self) -> Curves:
-        return Curves.of(self.measurements.points, self.measurements.draws, borrow=self.sweep.source == "published")
+        return Curves.through(self.measurements)
 
     @property
     def _volume_front(self) -> list[Estimate]:
         measured = self._curves.measured(self.target)
-        merits = [float(self.target.margin(each.validation)) for each in measured]
-        return [measured[index] for index in pareto_front([each.relative_volume for each in measured], merits)]
+        volumes = [each.relative_volume for each in measured]
+        return [measured[index] for index in best_for_their_cost(volumes, measured, self.target)]
 
     @cached_property
     def _band_worth(self) -> list[BandWorth]:
-        if (baseline := self.baseline) is None:
+        if (baseline := self.measurements.iou_baseline) is None:
             return []
         return band_worth(measure(self.measurements.store, self.sweep), baseline)
 
@@ -259,11 +265,15 @@ class Plan:
         ]
 
     def _scores(self, estimate: Estimate | None) -> _Row:
-        """Return an estimate's columns. An extrapolated score stands alone, since no interval could be trusted."""
-        row: _Row = {self.measurements.score: estimate.score if estimate else None}
+        """Return an estimate's columns. An extrapolated one has no interval, and one with no skill no chance."""
+        score = self.measurements.score
+        row: _Row = {score: estimate.score if estimate else None}
         is_sure = estimate is not None and estimate.basis != "extrapolated"
-        for name in ("low", "high", "probability", "validation"):
-            row[name] = getattr(estimate, name) if is_sure else None
+        row |= {name: getattr(estimate, name) if is_sure else None for name in ("low", "high")}
+        row[f"{score}_baseline"] = self.baseline if estimate else None
+        row["has_skill"] = estimate.has_skill if estimate else None
+        row["probability"] = estimate.probability if estimate and is_sure and not estimate.lacks_skill else None
+        row["validation"] = estimate.validation if estimate and is_sure else None
         return row
 
     def __str__(self) -> str:

@@ -23,14 +23,19 @@ def goal(plan: "Plan") -> str:
 
 
 def verdict(plan: "Plan") -> list[str]:
-    """Conclude on the sensor, and on the configuration."""
+    """Conclude on the sensor and on the configuration, and say what the baseline scores."""
     best = plan.options[0]
     caveat = "On synthetic data: " if plan.sweep.synthetic else ""
     size = f"{size_m:.3g} m" if (size_m := plan.pixel_m(best)) else f"level {best.level:g}"
     opening = f"The least data that reaches {goal(plan)} is"
-    if not best.reaches:
-        opening = f"Nothing measured reaches {goal(plan)} with confidence. The closest is"
-    return [caveat + _on_sensors(plan), f"{opening} {best.name} at {size}: {_quoted(plan, best)}."]
+    if best.lacks_skill:
+        opening = "Nothing measured clearly beats the baseline. Sweep again with more `steps`. The best is"
+    elif not best.reaches:
+        skilled = "with skill" if any(point.has_skill is False for point in plan.measurements.points) else "measured"
+        opening = f"Nothing {skilled} reaches {goal(plan)} with confidence. The closest is"
+    on_configuration = f"{opening} {best.name} at {size}: {_quoted(plan, best)}."
+    on_baseline = plan.measurements.baseline_remark(plan.target.value)
+    return [caveat + _on_sensors(plan), on_configuration, *filter(None, [on_baseline])]
 
 
 def check_remark(plan: "Plan", choice: Choice) -> str:
@@ -65,7 +70,9 @@ def assumptions(plan: "Plan") -> list[str]:
         choosing = [
             f"Choices rest on {chosen_by}, at the worse end of the 95 % interval.",
             "Test scores are quoted, and one that misses the target rules its choice out.",
-            f"Intervals and probabilities: {measured.basis}.",
+            "So does any run with no skill that a choice rests on, also through interpolation.",
+            f"Test intervals and probabilities: {measured.basis}.",
+            f"Validation intervals: {measured.validation.basis}.",
             "They do not cover errors in the labels, or other land or seasons.",
         ]
     return [
@@ -118,11 +125,19 @@ def _on_sensors(plan: "Plan") -> str:
         return f"Recommended: {chosen.name} ({cost}), with {checked.name}. Checked: {_quoted(plan, checked)}."
     if candidates := [choice.name for choice in plan.choices if choice.verdict == Verdict.CANDIDATE]:
         return f"No sensor is recommended until it passes a check. Candidates, cheapest first: {'; '.join(candidates)}."
+    if unskilled := [choice.name for choice in plan.choices if choice.verdict == Verdict.NO_SKILL]:
+        return f"No sensor is recommended. The runs for these have no skill: {'; '.join(unskilled)}."
     return "No sensor within the measured range and your limits is expected to reach the target."
 
 
 def _quoted(plan: "Plan", estimate: Estimate) -> str:
     score = f"{plan.measurements.kind.label} {estimate.score:.1f}"
+    if estimate.low is not None:
+        score += f" (95 %: {estimate.low:.1f} to {estimate.high:.1f})"
+    if plan.baseline is not None:
+        score += f" against a baseline of {plan.baseline:.1f}"
+    if estimate.lacks_skill:
+        return f"test {score}, with no skill"
     if estimate.probability is None:
         return f"{score}, with no interval"
     chance = f"{estimate.probability:.0f}"
@@ -130,4 +145,4 @@ def _quoted(plan: "Plan", estimate: Estimate) -> str:
         chance = "over 99"
     elif estimate.probability < 1:
         chance = "under 1"
-    return f"test {score} (95 %: {estimate.low:.1f} to {estimate.high:.1f}), {chance} % likely to reach the target"
+    return f"test {score}, {chance} % likely to reach the target"
