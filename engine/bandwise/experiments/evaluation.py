@@ -64,7 +64,7 @@ def score_run(task: Task, folds: Sequence[Trained], folder: RunFolder) -> RunRec
     """Score each fold's model on its own test set, write the predictions into the folder, and pool the counts."""
     assert task.configuration
     first = folds[0]
-    convergence = [converged(fold.training.curve) for fold in folds]
+    convergence = [converged(fold.training.curve, fold.training.baseline) for fold in folds]
     run = Run(
         id=task.id,
         sweep=task.settings.sweep,
@@ -80,21 +80,28 @@ def score_run(task: Task, folds: Sequence[Trained], folder: RunFolder) -> RunRec
     return score(task, run, folds, folder)
 
 
-def ceiling(regions: Sequence[Region], level: float, classes: int) -> float:
-    """Return the IoU of a model that gets every coarse pixel's cover exactly right."""
-    matrix = np.zeros((classes, classes), np.int64)
+def ceiling(regions: Sequence[Region], level: float, classes: int, any_threshold: bool = False) -> float:
+    """Return the IoU of a model that gets every coarse pixel's cover exactly right.
+
+    With `any_threshold`, a positive class is mapped from the cover that scores best, and not from one half.
+    """
+    matrix, histogram = np.zeros((classes, classes), np.int64), np.zeros((2, confusion.STEPS + 1), np.int64)
     for _, source, window in _pieces(regions):
         grid = CoarseGrid(source.shape, level)
         cover = enlarge(degraded.cover(source, classes, level, grid.around(window)).astype(np.float32), grid, window)
         matrix += confusion.count(degraded.labels(source, window), cover.argmax(0), classes)
-    return float(confusion.iou(confusion.tally(matrix)))
+        if any_threshold and classes == 2:
+            histogram += confusion.histogram(degraded.labels(source, window), cover[1].clip(0, 1))
+    return float(np.fmax.reduce([confusion.iou(confusion.tally(matrix)), *confusion.curves(histogram).iou]))
 
 
 def _score_scenes(task: Task, run: Run, folds: Sequence[Trained], folder: RunFolder) -> RunRecord:
     dataset = task.settings.dataset
     validation, test = (_evaluate(task, run.level, folds, part, folder) for part in ("validation", "test"))
     measured = scores.with_values(scores.from_counts(test.tallies), test.scores)
-    measured = replace(measured, iou_val=validation.scores["iou"], iou_ceiling=_ceiling(dataset, run.level))
+    best = _ceiling(dataset, run.level, task.settings.run_recipe.rare_classes)
+    measured = replace(measured, iou_val=validation.scores["iou"], iou_ceiling=best)
+    baseline = {"iou_baseline": confusion.baseline_iou(validation.tallies.tallies[0].sum(0))}
     by_class = {scores.OF_CLASS + each.name: each.iou for each in _class_scores(validation.tallies, dataset)}
     is_binary = dataset.legend.count == 2
     return RunRecord(
@@ -102,7 +109,7 @@ def _score_scenes(task: Task, run: Run, folds: Sequence[Trained], folder: RunFol
         test.counts,
         _class_scores(test.tallies, dataset),
         parent_seconds=run_files.read_card(task.parent.folder.weights).train_seconds if task.settings.is_warm else None,
-        validation_scores=validation.scores | by_class,
+        validation_scores=validation.scores | by_class | baseline,
         scene_scores=_scene_scores(test.tallies, dataset),
         curve=folds[0].training.curve,
         block_shapes=test.shapes,
@@ -228,8 +235,8 @@ def _seconds_per_tile(model: Model, dataset: Dataset, bands: Bands) -> float:
 
 
 @lru_cache(maxsize=32)
-def _ceiling(dataset: Dataset, level: float) -> float:
-    return ceiling(Regions.of(dataset).test(), level, dataset.legend.count)
+def _ceiling(dataset: Dataset, level: float, any_threshold: bool) -> float:
+    return ceiling(Regions.of(dataset).test(), level, dataset.legend.count, any_threshold)
 
 
 def _pieces(regions: Sequence[Region]) -> Iterator[Region]:

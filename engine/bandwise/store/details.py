@@ -74,6 +74,11 @@ def validation_scores(store: Store, runs: Sequence[Run]) -> dict[str, dict[str, 
     return {run_id: dict(rows) for run_id, rows in found.items()}
 
 
+def validation_baseline(store: Store, run: Run) -> float:
+    """Return the baseline of a run's validation set; or for a run of format 1, which has none, that of its test set."""
+    return validation_scores(store, [run])[run.id].get("iou_baseline", run.scores.iou_baseline) or 0.0
+
+
 def curves(store: Store, runs: Sequence[Run]) -> dict[str, list[CurvePoint]]:
     """Return the learning curves, by run id."""
     found = _by_run(store, "curves", ", ".join(CurvePoint._fields), _ids(runs))

@@ -12,7 +12,7 @@ from bandwise.core.record import Settings
 from bandwise.core.requests import SweepRequest
 from bandwise.core.runs import Run
 from bandwise.models.recipes import doubling_has_converged, doubling_is_over
-from bandwise.store import results
+from bandwise.store import details, results
 
 # Within 5 % of the dataset's own pixel size is level 0.
 SAME_LEVEL = 0.07
@@ -163,7 +163,8 @@ class Assessor:
             and all(getattr(sweep, name) == getattr(request, name) for name in shared)
         }
         last, steps, validation = None, request.steps or 0, list[float]()
-        while steps in by_steps and not doubling_is_over(validation):
+        baseline = 0.0
+        while steps in by_steps and not doubling_is_over(validation, baseline):
             runs = [
                 run for run in results.runs(store, by_steps[steps]) if (run.configuration.label, run.level) == wanted
             ]
@@ -171,12 +172,14 @@ class Assessor:
                 break
             last, steps = runs[0], 2 * steps
             validation.append(last.scores.iou_val or 0)
+            baseline = details.validation_baseline(store, last)
         if not last:
             return None
         measured = measure(store, last.sweep, self.measurements.score)
         for estimate in Curves.through(measured).measured(self.target):
             if (estimate.bands, estimate.level) == wanted:
-                return Check(last, estimate, doubling_is_over(validation), doubling_has_converged(validation))
+                is_over = doubling_is_over(validation, baseline)
+                return Check(last, estimate, is_over, doubling_has_converged(validation, baseline))
         return None
 
 
