@@ -164,11 +164,12 @@ def test_the_suggested_threshold_comes_from_the_validation_set(workspace, farm):
 
 
 @pytest.mark.parametrize("score", ["area_bias", "boundary_f", "gtc", "small_parcel_recall"])
-def test_other_scores_are_fitted_with_draws_centred_on_them(swept, score):
+def test_other_scores_are_fitted_with_intervals_around_them(swept, score):
     _, sweep = swept
     measured, scores = sweep.measurements(score), [run.scores[score] for run in sweep.runs]
     assert [point.score for point in measured.points] == scores
-    assert (np.abs(np.nanmedian(measured.draws, axis=0) - scores) < np.nanstd(measured.draws, axis=0)).all()
+    low, high = measured.test.scores.ends
+    assert ((low <= scores) & (scores <= high) & (low < high)).all()
     if score == "gtc":
         assert measured.fit("joint").c1 < 0
         assert measured.fit("joint").bands_per_halving().value is not None

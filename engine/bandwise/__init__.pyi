@@ -11,7 +11,7 @@ from .analysis.errors.inspection import Errors as Errors
 from .analysis.errors.measures import Place as Place
 from .analysis.explore import Exploration as Exploration
 from .analysis.fits import Fit as Fit
-from .analysis.fits import Measurements as Measurements
+from .analysis.measurements import Measurements as Measurements
 from .analysis.overview import Overview as Overview
 from .analysis.planning.plan import Plan as Plan
 from .analysis.sensors import Sensor as Sensor

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pandas as pd
 
-from bandwise.analysis.fits import measure
+from bandwise.analysis.measurements import measure
 from bandwise.core.configuration import NAMED_SUBSETS, in_spectral_order
 from bandwise.core.runs import Sweep
 from bandwise.errors import FitError, InputError

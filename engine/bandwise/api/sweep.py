@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from bandwise.analysis.audit import Audit
-    from bandwise.analysis.fits import Fit, Measurements
+    from bandwise.analysis.fits import Fit
+    from bandwise.analysis.measurements import Measurements
     from bandwise.analysis.overview import Overview
     from bandwise.analysis.planning.plan import Plan
     from bandwise.api.workspace import Workspace
@@ -82,13 +83,13 @@ class Sweep(values.Sweep):
 
     def fittable_scores(self) -> dict[str, "Score"]:
         """Return the scores that `fit` and `plan` can take, by name, with their labels and meanings."""
-        from bandwise.analysis.fits import fittable_scores
+        from bandwise.analysis.measurements import fittable_scores
 
         return fittable_scores(self.workspace.store, self)
 
     def measurements(self, score: str = "iou") -> "Measurements":
         """Return a score at each configuration, averaged over seeds, with its baseline and its uncertainty."""
-        from bandwise.analysis.fits import measure
+        from bandwise.analysis.measurements import measure
 
         return measure(self.workspace.store, self, score)
 
@@ -113,9 +114,8 @@ class Sweep(values.Sweep):
         `free` must cost nothing. `gsd` is the dataset's pixel size in metres, if the sweep has none.
         """
         from bandwise.analysis.planning.choices import PlanSettings
-        from bandwise.analysis.planning.curves import Target
         from bandwise.analysis.planning.plan import Plan
-        from bandwise.analysis.surface import check_target
+        from bandwise.analysis.targets import Target, check_target
 
         check_target(target)
         settings = PlanSettings(area=area, budget=budget, revisit=revisit, free=free, gsd=gsd)
