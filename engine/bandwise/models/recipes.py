@@ -12,7 +12,7 @@ from bandwise.core.protocols import CurvePoint
 from bandwise.core.requests import PERIOD_DAYS
 from bandwise.errors import InputError
 from bandwise.models.networks.catalog import architecture
-from bandwise.models.rarity import is_rare
+from bandwise.models.rarity import RARE_SHARE
 
 # Points of validation score. Training that gains no more than this has converged.
 CONVERGED_GAIN = 0.5
@@ -143,7 +143,7 @@ def recipe_for(
     most = MOST_PIXELS.get(model, MOST_STEPS)
     if steps is not None and not 1 <= steps <= most:
         raise InputError(f"{steps:,} {budget_unit(model)} are out of range. Give `steps` a number from 1 to {most:,}.")
-    rare = preset == "default" and bool(is_rare(np.array(class_pixels)).any())
+    rare = preset == "default" and min(class_pixels, default=0) < RARE_SHARE * sum(class_pixels)
     if model in PIXEL_MODELS:
         if preset != "default":
             raise InputError(
