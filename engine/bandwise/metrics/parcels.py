@@ -31,6 +31,11 @@ class Objects:
         """Return an object's bounding box."""
         return Window.between(*self.boxes[index].tolist())
 
+    def select(self, chosen: np.ndarray) -> "Objects":
+        """Return the objects of a mask over the rows. The pieces of the others map to -1."""
+        of_piece = np.where(chosen, chosen.cumsum() - 1, -1)[self.of_piece]
+        return Objects(self.scenes[chosen], self.areas[chosen], self.centres[chosen], self.boxes[chosen], of_piece)
+
 
 @dataclass
 class Pieces:
@@ -84,6 +89,15 @@ class Pieces:
         np.minimum.at(merged[:, 4:6], of_piece, rows[:, 4:6])
         np.maximum.at(merged[:, 6:8], of_piece, rows[:, 6:8])
         return Objects(merged[:, 0], merged[:, 1], merged[:, 2:4] / merged[:, 1:2], merged[:, 4:], of_piece)
+
+    def reduce_to(self, objects: Objects, scene: int, row: int) -> None:
+        """Hold only these joined objects, as pieces that windows from this row down can still add to."""
+        sums = (objects.centres * objects.areas[:, None]).round()
+        self.rows = [np.column_stack([objects.scenes, objects.areas, sums, objects.boxes]).astype(np.int64)]
+        places, pieces = np.concatenate(self.seams[1], axis=1)
+        along = places // SEAM_SHAPE[2] == scene * SEAM_SHAPE[1] + row
+        bottom = np.stack([places[along], objects.of_piece[pieces[along]]])
+        self.count, self.seams = len(objects.areas), [[bottom[:, :0]], [bottom], [bottom[:, :0]], [bottom[:, :0]]]
 
 
 @dataclass(frozen=True)
@@ -148,6 +162,22 @@ class ParcelMatcher:
         shape = len(predicted.areas), len(true.areas)
         overlaps = scipy.sparse.csr_array((pixels, (predicted.of_piece[ours], true.of_piece[theirs])), shape)
         return Parcels(predicted, true, overlaps)
+
+    def finish_above(self, scene: int, row: int) -> Parcels:
+        """Give up the parcels whose errors no later window can change, when all of those lie from this row down.
+
+        What stays is the parcels that reach the row, and those linked to them by overlaps.
+        """
+        found = self.finish()
+        links = scipy.sparse.block_array([[None, found.overlaps], [found.overlaps.T, None]])
+        _, group = scipy.sparse.csgraph.connected_components(links, directed=False)
+        reaches = [(each.scenes == scene) & (each.boxes[:, 2] == row) for each in (found.predicted, found.true)]
+        ours, theirs = np.split(np.isin(group, group[np.concatenate(reaches)]), [len(found.predicted.areas)])
+        self.predicted.reduce_to(found.predicted.select(ours), scene, row)
+        self.true.reduce_to(found.true.select(theirs), scene, row)
+        pairs = found.overlaps[ours][:, theirs].tocoo()
+        self.pairs = [np.stack([pairs.row, pairs.col, pairs.data]).astype(np.int64)]
+        return Parcels(found.predicted.select(~ours), found.true.select(~theirs), found.overlaps[~ours][:, ~theirs])
 
 
 def _meeting(one_side: np.ndarray, other_side: np.ndarray) -> np.ndarray:
