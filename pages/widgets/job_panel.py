@@ -1,13 +1,15 @@
 """Watch and cancel jobs."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 import streamlit as st
+from streamlit.errors import StreamlitDuplicateElementKey
 
-from bandwise import Job, Priority, Request, Workspace
-from pages.widgets.text import plain, shown_errors
+from bandwise import BandwiseError, Job, Priority, RepairRequest, Request, Setting, Workspace
+from pages.widgets.text import CONTROLS, plain, shown_errors
 
 SHOWN_JOBS = 4
 COLOURS: dict[str, Literal["gray", "blue", "green", "red"]] = {
@@ -56,7 +58,7 @@ def job_for(workspace: Workspace, request: Request, button: str, at_once: bool =
     """Offer to start a request, or show its progress until it ends. `at_once` starts it unasked, once."""
     job = workspace.job_for(request)
     if job and job.failure:
-        st.error(plain(job.failure), icon=":material/error:")
+        show_error(job.failure)
     if not (job and job.is_active):
         if (at_once and not job) or st.button(button, type="primary"):
             workspace.submit(request, Priority.AWAITED)
@@ -73,6 +75,21 @@ def job_for(workspace: Workspace, request: Request, button: str, at_once: bool =
     watch()
 
 
+def show_error(message: object) -> None:
+    """Show an error, and under the first one on a page that tells of damage, the button that repairs it."""
+    st.error(plain(message), icon=":material/error:")
+    if Setting("repair") in BandwiseError(str(message)).settings:
+        with suppress(StreamlitDuplicateElementKey), st.container(key="repair"):
+            _offer_repair(Workspace())
+
+
+def _offer_repair(workspace: Workspace) -> None:
+    request = RepairRequest()
+    if (job := workspace.job_for(request)) and job.state == "done":
+        st.caption(plain(f"The last repair: {job.message}"))
+    job_for(workspace, request, CONTROLS["repair"])
+
+
 def _job(workspace: Workspace, job: Job) -> None:
     request = job.request
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -80,11 +97,11 @@ def _job(workspace: Workspace, job: Job) -> None:
         st.markdown(plain(request), width="stretch")
         if job.is_active:
             st.button("Cancel", key=f"cancel-{job.id}", on_click=workspace.cancel, args=(job.id,))
-        elif job.state != "done" and st.button("Carry on", key=f"resume-{job.id}", help="Finished runs are stored."):
+        elif job.state != "done" and st.button("Carry on", key=f"resume-{job.id}", help="Finished work is not redone."):
             workspace.submit(request, job.priority)
     if job.state == "running":
         st.progress(job.status.share, str(job.status))
-    elif job.state == "died":
-        st.caption(f"Its process ended without finishing, at {job.status.share:.0%}. What it finished is stored.")
+    elif job.failure:
+        show_error(job.failure)
     elif job.state != "queued":
         st.caption(plain(job.message or replace(job.status, seconds_left=None)))

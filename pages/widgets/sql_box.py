@@ -20,7 +20,7 @@ def sql_box(workspace: Workspace) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Run query", type="primary")
         st.caption(
-            f"One SELECT, read-only, within {limits.seconds:g} s, {limits.megabytes} MB and {limits.rows:,} rows."
+            f"One query, read-only, within {limits.seconds:g} s, {limits.megabytes} MB and {limits.rows:,} rows."
         )
     try:
         _show(_answer(workspace, sql, workspace.version))

@@ -4,24 +4,28 @@ import sys
 
 from bandwise.api.workspace import Workspace
 from bandwise.core.progress import Report
-from bandwise.core.requests import PredictRequest, Request, SweepRequest
+from bandwise.core.requests import PredictRequest, RepairRequest, Request, SweepRequest
 from bandwise.experiments import jobs
 
 
-def perform(workspace: Workspace, request: Request, report: Report) -> None:
+def perform(workspace: Workspace, request: Request, report: Report) -> object:
     """Do the work that a request asks for."""
     if isinstance(request, SweepRequest):
         from bandwise.experiments.sweeps import run_sweep
 
-        run_sweep(workspace.store, request, report)
-    elif isinstance(request, PredictRequest):
+        return run_sweep(workspace.store, request, report)
+    if isinstance(request, PredictRequest):
         from bandwise.mapping.mapper import predict
 
-        predict(workspace.store, request, report)
-    else:
-        from bandwise.api.crops import CropStudy
+        return predict(workspace.store, request, report)
+    if isinstance(request, RepairRequest):
+        from bandwise.api.repair import repair
 
-        CropStudy(workspace, request.study).perform(request, report)
+        return repair(workspace.store, report)
+    from bandwise.api.crops import CropStudy
+
+    CropStudy(workspace, request.study).perform(request, report)
+    return None
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The commands that work on stored results: sql and prune."""
+"""The commands that work on stored results: sql, prune and repair."""
 
 import sys
 from typing import Annotated
@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 import bandwise
 from bandwise.cli.options import DatasetName, SweepId, SweepModel
-from bandwise.cli.output import print_table
+from bandwise.cli.output import open_workspace, print_notes, print_table
 
 
 def sql(
-    query: Annotated[str, Argument(metavar="QUERY", help="One SELECT, as in 'SELECT * FROM results LIMIT 5'.")],
+    query: Annotated[str, Argument(metavar="QUERY", help="One query, as in 'SELECT * FROM results LIMIT 5'.")],
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
 ) -> None:
     """Query the results."""
@@ -33,3 +33,12 @@ def prune(
     """Delete a sweep's weights, and keep its scores."""
     chosen = bandwise.Workspace().sweep(dataset, model=model, sweep=sweep)
     print(f"Freed {bandwise.byte_size(chosen.prune(keep_best))} from {chosen}. Scores and predictions stay.")
+
+
+def repair() -> None:
+    """Check the workspace, and put right what is damaged."""
+    with open_workspace() as workspace:
+        repairs = workspace.repair()
+    print_notes(repairs.summary)
+    if repairs.left:
+        raise bandwise.InputError("\n".join(repairs.left))

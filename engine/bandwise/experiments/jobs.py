@@ -14,11 +14,12 @@ from typing import Any, Literal, TypeVar
 import psutil
 from pydantic import ValidationError
 
-from bandwise.core.files import write_whole
+from bandwise.core.files import require_writable, write_whole
 from bandwise.core.progress import Report, Status, silent
 from bandwise.core.record import Record
-from bandwise.core.requests import CropRequest, PredictRequest, Request, SweepRequest
+from bandwise.core.requests import CropRequest, PredictRequest, RepairRequest, Request, SweepRequest
 from bandwise.errors import BandwiseError, CancelledError
+from bandwise.store.integrity import is_intact
 from bandwise.store.workspace import Store
 
 QUEUE_POLL_SECONDS = 0.3
@@ -52,6 +53,7 @@ class Job(Record):
     sweep: SweepRequest | None = None
     prediction: PredictRequest | None = None
     crops: CropRequest | None = None
+    repair: RepairRequest | None = None
     priority: Priority
     own_process: bool
     pid: int
@@ -64,7 +66,7 @@ class Job(Record):
     @property
     def request(self) -> Request:
         """What it was asked to do."""
-        request = self.sweep or self.prediction or self.crops
+        request = self.sweep or self.prediction or self.crops or self.repair
         assert request
         return request
 
@@ -78,7 +80,7 @@ class Job(Record):
         """Why it failed or died, or nothing if it did neither."""
         if self.state not in ("failed", "died"):
             return ""
-        return self.message or "The last attempt's process ended without finishing."
+        return self.message
 
     def process(self) -> psutil.Process | None:
         """Return its process, or None once that has ended, even if another has taken its number."""
@@ -98,6 +100,7 @@ def submit(store: Store, request: Request, priority: Priority = Priority.NORMAL)
         command = [sys.executable, "-P", "-m", WORKER, str(store.root), job_id]
         # The job keeps the working folder, which a request's paths may be relative to, and imports this very package.
         paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.getenv("PYTHONPATH")]))
+        require_writable(store.folder("jobs"))
         with log_path(store, job_id).open("wb") as log:
             process = subprocess.Popen(
                 command,
@@ -174,6 +177,14 @@ def cancel(store: Store, job_id: str) -> None:
     _write(store, job, state="cancelled")
 
 
+def repair(store: Store) -> list[str]:
+    """Set aside the jobs' files that cannot be read, and say so."""
+    damaged = [path for path in store.folder("jobs").glob("*.json") if not is_intact(path)]
+    for path in damaged:
+        store.set_aside(path)
+    return [f"Took the damaged job {path.stem} off the list. What it finished is stored." for path in damaged]
+
+
 def log_path(store: Store, job_id: str) -> Path:
     """Return the file that holds what a job's own process printed."""
     return _path(store, job_id).with_suffix(".log")
@@ -198,7 +209,7 @@ def _run(store: Store, job: Job, work: Callable[[Report], Result], report: Repor
         message = str(error) if isinstance(error, BandwiseError) else f"{type(error).__name__}: {error}"
         _write(store, job, state="failed", message=message)
         raise
-    _write(store, job, state="done")
+    _write(store, job, state="done", message=str(result) if job.repair else "")
     return result
 
 
@@ -211,6 +222,7 @@ def _register(store: Store, job_id: str, request: Request, priority: Priority, p
         sweep=request if isinstance(request, SweepRequest) else None,
         prediction=request if isinstance(request, PredictRequest) else None,
         crops=request if isinstance(request, CropRequest) else None,
+        repair=request if isinstance(request, RepairRequest) else None,
         priority=priority,
         own_process=pid != os.getpid(),
         pid=pid,
@@ -235,10 +247,23 @@ def _read(path: Path) -> Job | None:
         if job.is_active and not job.process():
             # Read again: it may have finished properly just now.
             job = Job.model_validate_json(path.read_bytes())
-            return job.model_copy(update={"state": "died"}) if job.is_active else job
+            return job.model_copy(update={"state": "died", "message": _death(job, path)}) if job.is_active else job
     except (OSError, ValidationError, BandwiseError):
         return None
     return job
+
+
+def _death(job: Job, path: Path) -> str:
+    """Say that a job's process ended early, with the exception that it printed, if any."""
+    log = path.with_suffix(".log")
+    printed = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+    cause = "It was killed, perhaps for lack of memory."
+    if "Traceback (most recent call last)" in printed:
+        cause = f"It printed: {printed.strip().splitlines()[-1][:300]} (see {log})."
+    return (
+        f"Its process ended without finishing, at {job.status.share:.0%}. {cause} What it finished is stored; start it "
+        "again to carry on."
+    )
 
 
 def _write(store: Store, job: Job, **changes: object) -> Job:

@@ -1,7 +1,9 @@
 """A held-out set with its truth and any run's stored predictions, and what is measured from those without a model."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,11 +15,12 @@ from bandwise.data.geography import M2_PER_HECTARE
 from bandwise.data.rasters import READ_SIDE, named_errors, open_raster, raster_window
 from bandwise.data.samples import STAGES, HeldOut
 from bandwise.data.sources import Regions, SceneSource
-from bandwise.errors import InputError
+from bandwise.errors import DamageError, InputError
 from bandwise.metrics import accuracy, blocks, shapes
 from bandwise.metrics.accuracy import Accuracy
 from bandwise.metrics.parcels import Objects, ParcelMatcher
 from bandwise.models import degraded
+from bandwise.store.integrity import is_intact, read_arrays
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -77,10 +80,14 @@ class HeldOutSet:
             classes = read_held_out(run).classes[None].astype(np.int8)
         elif self.dataset.scenes[scene].held_out(self.part):
             path, legend = run.prediction(self.dataset.scenes[scene].name, self.part), self.dataset.legend
-            if not path.exists():
-                raise InputError(f"{path} is gone. Delete the run's folder and repeat its sweep.")
-            with open_raster(path) as raster, named_errors(path):
-                codes, nodata = raster.read(1, window=raster_window(window)), raster.nodata
+            try:
+                codes, nodata = _read_codes(path, window)
+            except DamageError:
+                from bandwise.experiments import recovery  # Here, since it scores runs with this module.
+
+                if not recovery.restore_predictions(self.store, run.path.name):
+                    raise
+                codes, nodata = _read_codes(path, window)
             classes = (codes if legend.positive else np.searchsorted(legend.codes, codes)).astype(np.int8)
             classes[codes == nodata] = UNLABELLED
         else:
@@ -123,10 +130,8 @@ def write_held_out(run: RunFolder, held_out: HeldOut) -> None:
 
 def read_held_out(run: RunFolder) -> HeldOut:
     """Read a run's held-out classes of samples."""
-    if not run.sample_predictions.exists():
-        raise InputError(f"{run.sample_predictions} is gone. Delete the run's folder and assess it again.")
-    with np.load(run.sample_predictions) as file:
-        return HeldOut(file["classes"], file["crop"], tuple(file["learners"].tolist()))
+    arrays = read_arrays(run.sample_predictions)
+    return HeldOut(arrays["classes"], arrays["crop"], tuple(arrays["learners"].tolist()))
 
 
 def stage_accuracies(split: "SplitSamples", held_out: HeldOut) -> dict[str, Accuracy]:
@@ -160,6 +165,15 @@ def shape_sums(held: HeldOutSet, run: RunFolder, side: int) -> np.ndarray:
     parts.append(_in_columns(_blocks_of(true, side), small.T, "small_area"))
     merged = blocks.merge_counts(parts, len(shapes.PLACE))
     return merged[merged[:, len(shapes.PLACE) :].any(1)]
+
+
+def _read_codes(path: Path, window: Window) -> tuple[np.ndarray, float]:
+    """Read a window of a stored prediction, with its nodata value."""
+    with suppress(InputError):
+        if is_intact(path):
+            with open_raster(path) as raster, named_errors(path):
+                return raster.read(1, window=raster_window(window)), raster.nodata
+    raise DamageError(f"{path} is damaged or gone.")
 
 
 def _blocks_of(objects: Objects, side: int) -> np.ndarray:

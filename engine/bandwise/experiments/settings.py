@@ -9,17 +9,20 @@ from functools import cached_property
 from itertools import chain, islice, product
 from statistics import fmean
 
+from pydantic import TypeAdapter
+
 from bandwise.core.configuration import DEFAULT_LEVELS, Bands, Configuration, parse_subsets
 from bandwise.core.dataset import Dataset
 from bandwise.core.files import short_hash
 from bandwise.core.optics import RESAMPLE, parse_degradation
 from bandwise.core.requests import PERIOD_DAYS, SweepRequest
-from bandwise.core.runs import Sweep
+from bandwise.core.runs import Run, Sweep
 from bandwise.errors import InputError
 from bandwise.metrics.blocks import block_side
 from bandwise.models import recipes
 from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS, PIXEL_MODELS, Recipe, StageRecipe
 from bandwise.store import datasets, results
+from bandwise.store.integrity import is_intact
 from bandwise.store.run_files import RunFolder, parent_id
 from bandwise.store.workspace import Store
 
@@ -33,7 +36,10 @@ Measure = Callable[[Sequence[Configuration]], dict[Configuration, float]]
 
 @dataclass(frozen=True)
 class SweepSettings:
-    """What the runs of a sweep share. Runs with the same settings belong to one sweep, whenever they were made."""
+    """What the runs of a sweep share. Runs with the same settings belong to one sweep, whenever they were made.
+
+    A sweep that is `stored` keeps its id, whatever this release would make of its settings.
+    """
 
     dataset: Dataset
     model: str
@@ -41,6 +47,17 @@ class SweepSettings:
     protocol: str
     degradation: str
     recipe: Recipe | StageRecipe
+    stored: Sweep | None = None
+
+    @classmethod
+    def of_sweep(cls, dataset: Dataset, sweep: Sweep) -> "SweepSettings":
+        """Return the settings that a stored sweep was made with."""
+        if sweep.fingerprint != dataset.fingerprint or not sweep.recipe:
+            raise InputError(f"'{dataset.name}' has changed since sweep {sweep.id} was made. Sweep it again.")
+        kind: type[Recipe | StageRecipe] = StageRecipe if dataset.samples else Recipe
+        recipe = TypeAdapter(kind).validate_json(sweep.recipe)
+        named = sweep.preset or "default", sweep.protocol or "scratch", sweep.degradation or RESAMPLE
+        return cls(dataset, sweep.model, *named, recipe, sweep)
 
     @classmethod
     def of(cls, dataset: Dataset, request: SweepRequest) -> "SweepSettings":
@@ -64,6 +81,8 @@ class SweepSettings:
     @cached_property
     def id(self) -> str:
         """The sweep's id: a hash of the data and of every setting."""
+        if self.stored:
+            return self.stored.id
         used = [self.recipe, self.parent_recipe, self.run_recipe] if self.is_warm else [self.recipe]
         return short_hash(self.dataset.fingerprint, self.model, self.degradation, list(map(recipes.settings_of, used)))
 
@@ -97,6 +116,8 @@ class SweepSettings:
     @cached_property
     def sweep(self) -> Sweep:
         """The sweep as the database describes it, before it has any runs."""
+        if self.stored:
+            return self.stored
         dataset = self.dataset
         scope = "positive class" if dataset.legend.count == 2 else "mean over classes"
         where = "on held-out samples" if dataset.samples else "pooled over the test split, on the native grid"
@@ -127,7 +148,8 @@ class SweepSettings:
 class Task:
     """One model to train: a run, or without a configuration a warm sweep's parent.
 
-    It writes only its own files, so it can be carried out in any process or on any machine.
+    It writes only its own files, so it can be carried out in any process or on any machine. With `redo`, a run
+    whose folder is there is trained and scored again.
     """
 
     store: Store
@@ -136,6 +158,7 @@ class Task:
     configuration: Configuration | None = None
     weights: bool = True
     restore_weights: bool = False
+    redo: bool = False
 
     @property
     def id(self) -> str:
@@ -169,9 +192,19 @@ class Task:
         return self.trainings * (self.settings.run_recipe if self.configuration else self.settings.parent_recipe).steps
 
     @property
+    def is_scored(self) -> bool:
+        """Whether its run has been scored, so that at most its weights are missing."""
+        if self.settings.dataset.samples:
+            return not self.redo and is_intact(self.folder.sample_predictions)
+        return not self.redo and self.folder.prediction_folder.exists()
+
+    @property
     def finished(self) -> bool:
-        """Whether there is nothing left for it to do."""
-        return (self.folder.weights if self.restore_weights else self.folder.path).exists()
+        """Whether there is nothing left for it to do. Lost weights are trained again, and pruned ones only if asked."""
+        folder = self.folder
+        if self.restore_weights:
+            return folder.has_weights and (self.is_scored or not self.configuration)
+        return self.is_scored and not (self.weights and folder.lost_weights)
 
 
 class SweepTasks:
@@ -179,13 +212,44 @@ class SweepTasks:
 
     def __init__(self, store: Store, request: SweepRequest) -> None:
         self.store, self.request = store, request
-        self.settings = SweepSettings.of(datasets.load(store, request.dataset), request)
+        dataset = datasets.load(store, request.dataset)
+        if request.sweep_id:
+            self.settings = SweepSettings.of_sweep(dataset, results.choose_sweep(store, None, None, request.sweep_id))
+        else:
+            self.settings = SweepSettings.of(dataset, request)
         self.is_greedy = request.bands.strip().lower() == GREEDY
         self.audits = self.settings.is_warm and request.audit
         self.seeds = list(dict.fromkeys(request.seed)) or [self.settings.recipe.seed]
         self.levels = request.levels or ((0.0,) if self.settings.dataset.samples else DEFAULT_LEVELS)
         if len(self.configurations) * len(self.seeds) > MAX_RUNS:
             raise InputError(f"That is over {MAX_RUNS:,} runs, which is the limit. Ask for fewer at a time.")
+
+    @classmethod
+    def of_run(cls, store: Store, run: Run, restore_weights: bool = False) -> "SweepTasks":
+        """Return the one task that trains a stored run again, as it was trained."""
+        if not run.sweep.has_imagery:
+            raise InputError(
+                f"Run {run.id} cannot be trained again: its dataset '{run.sweep.dataset}' has changed or is gone. "
+                "Use a run of a current sweep."
+            )
+        request = SweepRequest(
+            **{name: getattr(run.sweep, name) for name in ("dataset", "model", "protocol", "steps")},
+            sweep_id=run.sweep.id,
+            bands=run.configuration.label,
+            levels=run.level,
+            dates=run.configuration.dates,
+            seed=run.seed,
+            audit=False,
+            restore_weights=restore_weights,
+        )
+        tasks = cls(store, request)
+        tasks.configurations = [run.configuration]
+        return tasks
+
+    @property
+    def first(self) -> Task:
+        """The task of its first configuration and seed."""
+        return self.tasks(self.configurations[:1])[0]
 
     @cached_property
     def configurations(self) -> list[Configuration]:
@@ -237,7 +301,7 @@ class SweepTasks:
 
     def audit_tasks(self, configurations: Sequence[Configuration]) -> list[Task]:
         """List the tasks that train these configurations of a warm sweep from scratch."""
-        scratch = replace(self.settings, protocol="scratch")
+        scratch = replace(self.settings, protocol="scratch", stored=None)
         return [Task(self.store, scratch, self.seeds[0], each, self.request.weights) for each in configurations]
 
     def expected(self) -> list[Task]:

@@ -3,19 +3,22 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bandwise.core.configuration import Configuration
+from bandwise.core.files import require_writable
 from bandwise.core.progress import Report, Status, silent
 from bandwise.core.requests import SweepRequest
-from bandwise.errors import BandwiseError
-from bandwise.experiments import estimate, recurrence, training
+from bandwise.core.runs import Overlap, Run
+from bandwise.errors import BandwiseError, DamageError
+from bandwise.experiments import estimate, recovery, recurrence, training
 from bandwise.experiments.executors import executor_for
 from bandwise.experiments.predictions import HeldOutSet
-from bandwise.experiments.settings import AUDITED, SweepTasks, Task
+from bandwise.experiments.settings import AUDITED, SweepSettings, SweepTasks, Task
 from bandwise.models.recipes import doubling_is_over
-from bandwise.store import results
+from bandwise.store import records, results
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -38,21 +41,54 @@ def run_sweep(store: Store, request: SweepRequest, report: Report = silent) -> S
     return sweep
 
 
+def restore_run(store: Store, run: Run, report: Report = silent, restore_weights: bool = False) -> str:
+    """Bring back whatever a run has lost, by training if need be, and say how its score came out of that."""
+    _run_once(SweepTasks.of_run(store, run, restore_weights), report)
+    before, after = run.scores.iou, results.run(store, run.id).scores.iou
+    if before == after:
+        return "Its scores are as they were."
+    return f"Its IoU is now {after or 0:.2f} and was {before or 0:.2f}, since training differs between machines."
+
+
+def restore_task(task: Task, report: Report = silent) -> None:
+    """See that one task is finished and in the database."""
+    _Driver(task.store, None, report, [task]).perform([task])
+    _record_overlaps(task.store, task.settings, [task.seed])
+
+
+def ensure_weights(store: Store, run_id: str, report: Report = silent) -> list[str]:
+    """Train a run of yours again if its weights were pruned, lost or never stored, and return a note if so."""
+    folder = RunFolder.of(store, run_id)
+    if folder.has_weights or (run := results.run(store, run_id)).sweep.source != "local":
+        return []
+    fault = "damaged or gone" if folder.lost_weights else "pruned, or never stored"
+    return [
+        f"The weights of run {run_id} were {fault}, so it was trained again. {restore_run(store, run, report, True)}"
+    ]
+
+
 def _run_once(sweep: SweepTasks, report: Report) -> dict[Configuration, float]:
     """Run one sweep, and return its validation scores."""
     sweep.settings.dataset.check_files()
     if pending := sweep.pending():
+        require_writable(sweep.store.folder("runs"))
+        require_writable(sweep.store.root)
         estimate.require_room(sweep)
     # A model of samples uses every core by itself.
     side_by_side = 0 if sweep.settings.dataset.samples else len(pending)
     memory = estimate.memory_per_task(sweep) if side_by_side > 1 else 1
     with executor_for(side_by_side, memory, sweep.request.scheduler) as executor:
-        driver = _Driver(sweep, executor, report, sweep.expected())
-        configurations = sweep.select_greedily(driver.measure) if sweep.is_greedy else sweep.configurations
+        driver = _Driver(sweep.store, executor, report, sweep.expected())
+
+        def measure(configurations: Sequence[Configuration]) -> dict[Configuration, float]:
+            driver.perform(sweep.tasks(configurations))
+            return sweep.validation_scores(configurations)
+
+        configurations = sweep.select_greedily(measure) if sweep.is_greedy else sweep.configurations
         driver.perform(sweep.tasks(configurations))
         if sweep.audits:
             driver.perform(sweep.audit_tasks(_to_audit(sweep, configurations)))
-    _record_overlaps(sweep)
+    _record_overlaps(sweep.store, sweep.settings, sweep.seeds)
     report(Status(len(driver.recorded), len(driver.recorded), 1.0, 0.0))
     return sweep.validation_scores(configurations)
 
@@ -61,14 +97,16 @@ def _run_once(sweep: SweepTasks, report: Report) -> dict[Configuration, float]:
 class _Driver:
     """Hands out a sweep's tasks, and alone writes their runs to the database.
 
-    Without an executor it trains here. `expected` stands for the whole job.
+    Without an executor it trains here. `expected` stands for the whole job, and `former` holds the runs that were
+    in the database before.
     """
 
-    sweep: SweepTasks
+    store: Store
     executor: Executor | None
     report: Report
     expected: list[Task]
     recorded: set[str] = field(default_factory=set)
+    former: dict[str, Run] = field(default_factory=dict)
     work_done: int = 0
     first_report: tuple[float, float] | None = None
     last_report: float = 0.0
@@ -80,9 +118,10 @@ class _Driver:
         """Train the tasks that are not finished, and see that all of them are in the database."""
         if not tasks:
             return
-        known = {run.id for run in results.runs(self.sweep.store, tasks[0].settings.sweep)}
+        known = {run.id: run for run in results.runs(self.store, tasks[0].settings.sweep)}
+        self.former |= known
         pending = []
-        for task in tasks:
+        for task in (recovery.restored(each, known.get(each.id)) for each in tasks if each.id not in self.recorded):
             if not task.finished:
                 pending.append(task)
             elif task.id in known:
@@ -92,11 +131,6 @@ class _Driver:
         if tasks[0].settings.is_warm:
             self._run(list({task.seed: task.parent for task in pending if not task.parent.finished}.values()))
         self._run(pending)
-
-    def measure(self, configurations: Sequence[Configuration]) -> dict[Configuration, float]:
-        """Train configurations, and return their validation scores."""
-        self.perform(self.sweep.tasks(configurations))
-        return self.sweep.validation_scores(configurations)
 
     def _run(self, tasks: Sequence[Task]) -> None:
         if not self.executor:
@@ -127,7 +161,7 @@ class _Driver:
             self._record(task)
 
     def _record(self, task: Task) -> None:
-        results.record(task.store, task.settings.sweep, task.folder)
+        recovery.record(task, self.former.get(task.id))
         self.recorded.add(task.id)
 
     def _report(self, work_under_way: float) -> None:
@@ -167,14 +201,23 @@ def _share_done(task: Task) -> float:
         return 0.0
 
 
-def _record_overlaps(sweep: SweepTasks) -> None:
-    """Put the overlap rates among each seed's runs into the database, for queries."""
-    store, runs = sweep.store, results.runs(sweep.store, sweep.settings.sweep)
-    for seed in sweep.seeds:
+def _record_overlaps(store: Store, settings: SweepSettings, seeds: Sequence[int]) -> None:
+    """Put the overlap rates among each seed's runs into their records and the database, for queries.
+
+    A run that has lost its predictions, and was not asked for, leaves them as they are.
+    """
+    runs = results.runs(store, settings.sweep)
+    for seed in seeds:
         folders = tuple(RunFolder.of(store, run.id) for run in runs if run.seed == seed)
-        if 1 < len(folders) <= recurrence.MOST_RUNS:
-            found = recurrence.recurrence(HeldOutSet(store, sweep.settings.dataset), folders)
-            results.record_overlaps(store, found.rates())
+        if not 1 < len(folders) <= recurrence.MOST_RUNS:
+            continue
+        with suppress(DamageError):
+            rates = recurrence.recurrence(HeldOutSet(store, settings.dataset), folders).rates()
+            for folder in folders:
+                own = [rate for rate in rates if rate.run_id == folder.path.name]
+                columns = {name: [getattr(rate, name) for rate in own] for name in Overlap._fields[1:]}
+                records.amend(folder, "overlap_rates", columns)
+            results.record_overlaps(store, rates)
 
 
 def _to_audit(sweep: SweepTasks, configurations: Sequence[Configuration]) -> list[Configuration]:

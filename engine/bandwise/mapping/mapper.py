@@ -1,6 +1,7 @@
 """The one mapper: it runs a model over an image or a time series, a window at a time.
 
-An image's outputs appear together, and only once all of them are whole.
+An image's outputs appear together, and only once all of them are whole. Those that an earlier attempt finished are
+not made again.
 """
 
 import copy
@@ -8,19 +9,21 @@ import shutil
 from collections.abc import Iterator
 from concurrent.futures import as_completed
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from bandwise.core.companions import companions, joint_status
 from bandwise.core.degrade import CoarseGrid, read_for
-from bandwise.core.files import scratch_beside, staged
+from bandwise.core.files import clear_drafts, file_hash, require_writable, scratch_beside, short_hash, staged
 from bandwise.core.legend import Legend
 from bandwise.core.progress import Meter, Report, silent
 from bandwise.core.protocols import Model, Progress
 from bandwise.core.requests import PredictRequest
 from bandwise.core.windows import Window
 from bandwise.data import geography, polygons, render, writing
+from bandwise.data.file_patterns import find_files
 from bandwise.data.rasters import raster_window
 from bandwise.data.reader import Reader
 from bandwise.experiments.executors import executor_for
@@ -29,8 +32,10 @@ from bandwise.metrics import confusion
 from bandwise.models.catalog import ModelCard
 from bandwise.models.inference import predict_window
 from bandwise.models.stages import StagedModel
-from bandwise.store import previews, run_files
+from bandwise.store import previews, receipts, results, run_files
 from bandwise.store.previews import ClassArea, Map
+from bandwise.store.receipts import Receipt
+from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
 MOST_VALUES_PER_WINDOW = 32 << 20
@@ -39,25 +44,89 @@ PREDICTING_SHARE = 0.95
 
 
 def predict(store: Store, request: PredictRequest, report: Report = silent) -> list[Map]:
-    """Map every image of a request, here or on a cluster."""
-    planned, maps = mappings(store, request), []
-    meter = Meter(report, len(planned), "image")
+    """Map every image of a request, here or on a cluster. A run that has no weights is first trained again."""
+    notes = []
+    if _lacks_weights(store, request):
+        from bandwise.experiments.sweeps import ensure_weights  # Here, since most predictions do without training.
+
+        check(store, request)
+        notes = ensure_weights(store, request.run_id or "", report)
+    planned = _planned(store, request)
+    maps = {place: found for place, mapping in enumerate(planned) if (found := _finished(store, mapping, len(planned)))}
+    pending = [place for place in range(len(planned)) if place not in maps]
+    for folder in {path.parent for mapping in planned for path in mapping.outputs.values()}:
+        clear_drafts(folder)
+    meter = Meter(report, len(pending), "image")
     with executor_for(0, 1, request.scheduler) as cluster:
-        if cluster:
-            futures = [cluster.submit(map_image, store, mapping) for mapping in planned]
-            for future in as_completed(futures):
-                future.result()
-                meter.tick()
-            return [future.result() for future in futures]
+        futures = {cluster.submit(map_image, store, planned[place]): place for place in pending} if cluster else {}
+        for future in as_completed(futures):
+            maps[futures[future]] = future.result()
+            meter.tick()
+    for place in pending:
+        if place not in maps:
+            maps[place] = map_image(store, planned[place], meter.partly)
+            meter.tick()
+    maps[0] = _with_notes(maps[0], notes)
+    return [maps[place] for place in range(len(planned))]
+
+
+def check(store: Store, request: PredictRequest) -> None:
+    """Refuse a request that cannot be carried out, as far as that can be told without training."""
+    if not _lacks_weights(store, request):
+        _planned(store, request)
+        return
+    results.run(store, request.run_id or "")
+    if request.image:
+        find_files([request.image], "The image")
+    for path in filter(None, (request.out, request.probabilities, request.polygons, request.cropland)):
+        require_writable(path if path.is_dir() else path.parent)
+
+
+def _lacks_weights(store: Store, request: PredictRequest) -> bool:
+    return not request.model and not RunFolder.of(store, request.run_id or "").has_weights
+
+
+def _planned(store: Store, request: PredictRequest) -> list[Mapping]:
+    """List a request's images. An output may exist if this very work has written it."""
+    lenient = request.model_copy(update={"overwrite": True})
+    planned = [replace(mapping, request=request) for mapping in mappings(store, lenient)]
     for mapping in planned:
-        maps.append(map_image(store, mapping, meter.partly))
-        meter.tick()
-    return maps
+        if existing := [path for path in mapping.outputs.values() if path.exists()]:
+            _receipt(store, mapping).check(existing, request.overwrite)
+    return planned
+
+
+def _receipt(store: Store, mapping: Mapping) -> Receipt:
+    """Return the receipt for what the same model has made of the same files, read in the same way."""
+    image = mapping.image
+    files = dict.fromkeys(asset.path for asset in image.assets)
+    read = [each.model_dump(mode="json") for each in (image.grid, *image.assets)]
+    stamps = joint_status([each for path in files for each in (path, *companions(path))])
+    made_of = short_hash(file_hash(mapping.weights), read, stamps, image.gsd_m, mapping.level)
+    return receipts.find(store, mapping.outputs["classes"], made_of)
+
+
+def _finished(store: Store, mapping: Mapping, images: int) -> Map | None:
+    """Return an image's map if an earlier attempt finished it, and any preview that would not be displaced."""
+    request, outputs = mapping.request, mapping.outputs
+    if request.overwrite or not all(path.exists() for path in outputs.values()):
+        return None
+    if not (made := _receipt(store, mapping).map) or not outputs.items() <= made.outputs.items():
+        return None
+    wants_preview = request.preview and images <= previews.MOST_PREVIEWS
+    if wants_preview and not any(each.map.path == made.path for each in previews.listing(store)):
+        return None
+    kept = made.model_copy(update={"outputs": outputs})
+    return _with_notes(kept, [f"{mapping.image.name} had been mapped already, and its files were left as they are."])
+
+
+def _with_notes(mapped: Map, notes: list[str]) -> Map:
+    return mapped.model_copy(update={"note": "\n".join([*notes, *mapped.notes])})
 
 
 def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share: None) -> Map:
     """Write one image's outputs, and its preview if that is asked for."""
-    image, outputs = mapping.image, mapping.outputs
+    image, outputs, request, receipt = mapping.image, mapping.outputs, mapping.request, _receipt(store, mapping)
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_beside(outputs["classes"]))
         predictor = _Predictor.of(mapping, stack.enter_context(Reader(image.assets, image.grid)))
@@ -81,7 +150,7 @@ def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share:
                 shutil.move(parcels, draft)
             else:
                 writing.to_cog(scratch / f"{kind}.tif", draft)
-        mapping.check_outputs()
+        receipt.check(list(outputs.values()), request.overwrite)
         hectares = confusion.listed(m2 / geography.M2_PER_HECTARE)
         areas = zip(legend.codes, legend.names, pixels.tolist(), hectares, strict=True)
         result = Map(
@@ -94,8 +163,10 @@ def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share:
             areas=tuple(ClassArea(code=code, name=name, pixels=count, hectares=ha) for code, name, count, ha in areas),
             synthetic=predictor.card.synthetic,
         )
-        if mapping.request.preview:
-            previews.save(store, scratch / "preview.tif", drafts["classes"], result)
+        preview = previews.save(store, scratch / "preview.tif", drafts["classes"], result) if request.preview else None
+        again = request.model_copy(update={"image": request.image and str(Path(request.image).expanduser().absolute())})
+        receipt = receipt.model_copy(update={"map": result, "request": again, "preview": preview and preview.name})
+        receipts.write(store, receipt, {outputs[kind]: draft for kind, draft in drafts.items()})
     for path in outputs.values():
         writing.remove_sidecars(path)
     return result

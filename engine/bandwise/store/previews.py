@@ -3,12 +3,14 @@
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import ValidationError
 
 from bandwise.core.assets import Grid
 from bandwise.core.files import staged
@@ -18,6 +20,7 @@ from bandwise.core.text import as_html
 from bandwise.data import render, writing
 from bandwise.data.render import Key, Picture
 from bandwise.data.web_map import MapFrame, read_tile
+from bandwise.store.integrity import is_intact
 from bandwise.store.workspace import Store
 
 if TYPE_CHECKING:
@@ -122,11 +125,11 @@ class Preview:
         return 1 if self.map.legend.has_background else 0
 
 
-def save(store: Store, imagery: Path, classes: Path, mapped: Map) -> None:
-    """Store a preview, taking `imagery` away and copying `classes`. Only the latest few stay."""
+def save(store: Store, imagery: Path, classes: Path, mapped: Map) -> Path:
+    """Store a preview, taking `imagery` away and copying `classes`, and return its folder. Only the latest few stay."""
     writing.add_overviews(imagery)
-    earlier = listing(store)
-    with staged(store.folder("previews") / str(time.time_ns())) as draft:
+    earlier, folder = listing(store), store.folder("previews") / str(time.time_ns())
+    with staged(folder) as draft:
         draft.mkdir()
         shutil.move(imagery, draft / "imagery.tif")
         shutil.copyfile(classes, draft / "classes.tif")
@@ -134,9 +137,22 @@ def save(store: Store, imagery: Path, classes: Path, mapped: Map) -> None:
     for place, old in enumerate(earlier, 1):
         if place >= MOST_PREVIEWS or old.map.path == mapped.path:
             shutil.rmtree(old.folder, ignore_errors=True)
+    return folder
 
 
 def listing(store: Store) -> list[Preview]:
-    """List the previews, the newest first."""
-    files = sorted(store.folder("previews").glob("[0-9]*/about.json"), reverse=True)
-    return [Preview(path.parent, Map.model_validate_json(path.read_bytes())) for path in files]
+    """List the previews that are whole, the newest first."""
+    return list(filter(None, map(read, folders(store))))
+
+
+def folders(store: Store) -> list[Path]:
+    """List the previews' folders, the newest first."""
+    return sorted(store.folder("previews").glob("[0-9]*"), reverse=True)
+
+
+def read(folder: Path, thorough: bool = False) -> Preview | None:
+    """Read a preview, if it is whole."""
+    with suppress(OSError, ValidationError):
+        if all(is_intact(folder / name, thorough) for name in ("classes.tif", "imagery.tif")):
+            return Preview(folder, Map.model_validate_json((folder / "about.json").read_bytes()))
+    return None

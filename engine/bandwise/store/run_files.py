@@ -24,7 +24,7 @@ from bandwise.store.workspace import Store
 if TYPE_CHECKING:
     from bandwise.models.catalog import ModelCard
 
-PREDICTIONS = {"test": "predictions", "validation": "validation"}
+PREDICTIONS: dict[Part, str] = {"test": "predictions", "validation": "validation"}
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,14 @@ class RunFolder:
         return self.path / "record.json"
 
     @property
+    def prediction_folder(self) -> Path:
+        """Where its predictions of the test set lie."""
+        return self.path / PREDICTIONS["test"]
+
+    @property
     def sample_predictions(self) -> Path:
         """The held-out classes of a dataset's samples."""
-        return self.path / PREDICTIONS["test"] / "samples.npz"
+        return self.prediction_folder / "samples.npz"
 
     def prediction(self, scene: str, part: Part = "test") -> Path:
         """Return the raster of a scene's predicted classes in one part of the split."""
