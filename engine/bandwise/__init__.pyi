@@ -22,6 +22,7 @@ from .analysis.views import View as View
 from .api.crop_map import CropMap as CropMap
 from .api.crops import CropStudy as CropStudy
 from .api.dataset import Dataset as Dataset
+from .api.repair import Repairs as Repairs
 from .api.run import Run as Run
 from .api.run_choice import RunChoice as RunChoice
 from .api.sweep import Sweep as Sweep

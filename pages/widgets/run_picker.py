@@ -7,7 +7,7 @@ import streamlit as st
 from bandwise import Configuration, Dataset, Priority, Run, RunChoice, Sweep
 from pages.widgets import navigation
 from pages.widgets.choices import LEVEL_HELP, choose, choose_shared, reset_with
-from pages.widgets.job_panel import wait_for_results
+from pages.widgets.job_panel import show_error, wait_for_results
 from pages.widgets.text import plain
 
 TRAINING_HELP = (
@@ -113,4 +113,4 @@ def _offer_to_train(picked: RunChoice, needs_weights: bool) -> None:
     if under_way:
         wait_for_results(workspace, lambda: next(iter(picked.jobs()), None))
     elif (last := workspace.job_for(picked.request)) and last.failure:
-        st.error(plain(last.failure))
+        show_error(last.failure)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import streamlit as st
-
 from bandwise import BandwiseError, Setting, reword
 
 # The control that each of the API's keywords has on the pages.
@@ -46,6 +44,7 @@ CONTROLS = {
     "protocol": "Protocol",
     "reference": "Reference map",
     "reference_ha": "True cropland",
+    "repair": "Repair the workspace",
     "replace": "Replace a dataset of this name",
     "season": "Seasons",
     "series": "Time series",
@@ -79,7 +78,9 @@ def shown_errors() -> Iterator[None]:
     try:
         yield
     except (BandwiseError, OSError) as error:
-        st.error(plain(error), icon=":material/error:")
+        from pages.widgets.job_panel import show_error  # Here, since that module shows its own errors with this one.
+
+        show_error(error)
 
 
 def _control(setting: Setting) -> str:

@@ -75,7 +75,7 @@ class Exploration:
     @cached_property
     def has_model(self) -> bool:
         """Whether there is a stored model, and imagery to run it on."""
-        return self.view.has_imagery and self.errors.folder.weights.exists()
+        return self.view.has_imagery and self.errors.folder.has_weights
 
     @property
     def layers(self) -> tuple[str, ...]:

@@ -109,10 +109,19 @@ class Run(values.Run):
         return Comparison(errors, baseline.errors(class_name), buffer, all)
 
     def explore(self, view: "View | str | None" = None) -> "Exploration":
-        """Run it on a view, or on a scene that is given by name. By default that is where most of the test set is."""
+        """Run it on a view, or on a scene that is given by name. By default that is where most of the test set is.
+
+        A run whose weights were pruned or lost is first trained again.
+        """
         from bandwise.analysis.explore import Exploration
 
         errors = self.errors()
+        if not errors.dataset.is_cross_validated and not self.has_weights:
+            from bandwise.experiments.sweeps import ensure_weights
+
+            with self.workspace.reporting() as report:
+                ensure_weights(self.workspace.store, self.id, report)
+            errors = self.workspace.run(self.id).errors()
         return Exploration(errors, errors.first_view(view) if isinstance(view, str | None) else view)
 
     def predict(

@@ -12,7 +12,7 @@ from bandwise.api.run import File, Run
 from bandwise.api.sweep import Sweep
 from bandwise.core.dataset import CLOUD_LIMIT
 from bandwise.core.progress import Report
-from bandwise.core.requests import PERIOD_DAYS, AddRequest, PredictRequest, Request, Study, SweepRequest
+from bandwise.core.requests import PERIOD_DAYS, AddRequest, PredictRequest, RepairRequest, Request, Study, SweepRequest
 from bandwise.errors import InputError
 from bandwise.experiments import jobs
 from bandwise.experiments.jobs import Job, Priority
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from bandwise.analysis.sensors import SensorCatalogue
     from bandwise.analysis.summaries import Results
     from bandwise.api.crops import CropStudy
+    from bandwise.api.repair import Repairs
     from bandwise.data.inspection import Inspection
     from bandwise.store.previews import Map, Preview
     from bandwise.store.query import Answer
@@ -145,6 +146,15 @@ class Workspace:
         self._require_idle(dataset)
         housekeeping.delete(self.store, dataset)
         jobs.follow_dataset(self.store, dataset, None)
+
+    def repair(self) -> "Repairs":
+        """Check every file, and put right what is damaged or gone, by training again where nothing else will do.
+
+        Damaged files are moved into damaged/. The result says what was `done`, and what is `left` for you to do.
+        """
+        from bandwise.api.repair import repair
+
+        return self.run_as_job(RepairRequest(), lambda report: repair(self.store, report))
 
     def upload(self, files: Mapping[str, bytes]) -> Path:
         """Store files by name, and return their folder."""
@@ -278,9 +288,9 @@ class Workspace:
 
             SweepTasks(self.store, request)
         elif isinstance(request, PredictRequest):
-            from bandwise.mapping.images import mappings
+            from bandwise.mapping.mapper import check
 
-            mappings(self.store, request)
+            check(self.store, request)
         return jobs.submit(self.store, request, priority)
 
     def jobs(self) -> list[Job]:

@@ -28,6 +28,7 @@ COMMANDS = {
     "plan": "planning",
     "crops": "crops",
     "prune": "results",
+    "repair": "results",
 }
 # A shell expands an unquoted pattern into many values after one flag.
 TAKE_SEVERAL = ("--images", "--labels", "--test")

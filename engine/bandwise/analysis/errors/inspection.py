@@ -314,19 +314,15 @@ class Errors:
         """Write the errors into a folder, and list the files.
 
         Each test scene gets a Cloud Optimized GeoTIFF (0 right, 1 false positive or wrong class, 2 false negative,
-        255 not scored) and a GeoPackage of its patches. Samples get one GeoPackage.
+        255 not scored) and a GeoPackage of its patches. Samples get one GeoPackage. Repeating it finishes the work.
         """
         kinds: list[Kind] = ["samples"] if self.dataset.samples else ["overlay", "patches"]
         by_scene = {
             scene: {kind: Path(folder).expanduser() / self.export_name(kind, scene) for kind in kinds}
             for scene in self._test_scenes
         }
-        files = [path for paths in by_scene.values() for path in paths.values()]
-        if existing := [path for path in files if path.exists()]:
-            raise InputError(f"{existing[0]} exists. Export to another folder.")
-        for scene, paths in by_scene.items():
-            export.write(self.test_set, self.folder, scene, paths)
-        return files
+        export.write_all(self.test_set, self.folder, by_scene)
+        return [path for paths in by_scene.values() for path in paths.values()]
 
     def export_name(self, kind: Kind, scene: int = 0) -> str:
         """Name one file of `export`: a scene's `overlay` or `patches`, or the `samples`."""
