@@ -11,6 +11,7 @@ from pages.widgets.text import plain
 crops = choose_study(Workspace())
 title = f"Crops from {crops.study.name}"
 st.subheader(plain(f"{title} (synthetic)" if crops.study.synthetic else title), anchor=False)
+crop_results.summary(crops)
 
 panels = {
     "Map": crop_map.crop_map,

@@ -3,10 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
-from scipy.stats import binomtest
 from sklearn import metrics
 
-from bandwise.metrics import accuracy, confusion, independence
+from bandwise.metrics import accuracy, areas, confusion, independence
 from bandwise.metrics.blocks import BlockTallies
 
 CROPS = ("wheat", "maize", "rice", "soybean", "others")
@@ -43,7 +42,7 @@ def test_the_area_biases_of_xu_et_al():
 
 def test_the_example_of_olofsson_et_al():
     by_map = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
-    found = accuracy.adjust_areas(by_map.T, np.array([200_000, 150_000, 3_200_000, 6_450_000]) * 0.09)
+    found = areas.stratified(by_map.T, np.array([200_000, 150_000, 3_200_000, 6_450_000]) * 0.09)
     for name, values, margins, tolerance in (
         ("area", [21_158, 11_686, 285_770, 581_386], [6_158, 3_756, 15_510, 16_282], 1),
         ("precision", [88.00, 73.33, 92.73, 96.31], [7.40, 10.08, 3.97, 2.05], 6e-3),
@@ -81,10 +80,3 @@ def test_the_semivariogram_finds_the_range_of_a_spherical_field():
     values = np.linalg.cholesky(1 - 1.5 * share + 0.5 * share**3 + 1e-9 * np.eye(1500)) @ random.normal(size=1500)
     assert independence.semivariogram(points, values).range == pytest.approx(500, rel=0.25)
     assert independence.semivariogram(points, points[:, 0]).range is None
-
-
-def test_a_perfect_score_is_not_shown_as_certain():
-    rows = np.array([(block, 0, 0, kind, kind, 1) for block in range(30) for kind in (0, 1)])
-    found = accuracy.assess(BlockTallies.from_counts(rows, 2, 1), "ab")
-    assert found.accuracy.low == pytest.approx(100 * binomtest(60, 60).proportion_ci().low)
-    assert (found.accuracy.high, found.kappa.low) == (100, None)

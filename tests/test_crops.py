@@ -178,24 +178,6 @@ def test_a_map_is_right_whatever_its_windows_and_its_model_serves_another_year(w
     assert "exists" in refusal("map", tmp_path / "images", "--samples", table, *CROPS, tmp_path / "map.tif")
 
 
-def test_adjusted_areas_only_for_a_declared_sample_of_points(images, table, tmp_path):
-    asked = "map", images, *CROPS, "--method=svm", tmp_path / "map.tif", "--overwrite"
-    check = toy_table(VALUES, KINDS, 300, seed=1)
-    check.loc[check.index[check["label"] == "grass"][:20], "label"] = "rice"
-    check.to_csv(tmp_path / "check.csv", index=False)
-    assert "by which you declare" in refusal(*asked, "--samples", table, "--validation", tmp_path / "check.csv")
-    grass, _, rice, _ = crops(
-        *asked, "--samples", table, "--probability-sample", "--validation", tmp_path / "check.csv"
-    )["areas"]
-    moved = grass["hectares"] * 20 / (20 + (check["label"] == "grass").sum())
-    assert rice["adjusted_ha"] == pytest.approx(rice["hectares"] + moved, rel=0.02) and rice["adjusted_ha_margin"] > 0.5
-    assert "held-out" in crops(*asked, "--samples", table, "--probability-sample")["area_note"]
-    assert "were trained on" in refusal(*asked, "--samples", table, "--probability-sample", "--validation", table)
-    assert "share a field" in refusal(
-        *asked, "--samples", write_fields(tmp_path / "fields.geojson"), "--probability-sample"
-    )
-
-
 def test_other_maps_are_aligned_reduced_and_scored(images, table, tmp_path):
     reference = write_raster(tmp_path / "true.tif", (KINDS + 10).astype(np.uint8))
     cover = np.where((KINDS == 1) | (KINDS == 2), 40, 10).astype(np.uint8)
@@ -219,14 +201,11 @@ def test_other_maps_are_aligned_reduced_and_scored(images, table, tmp_path):
     assert (read_band(tmp_path / "map_agreement_ESA_WorldCover.tif") == mask + 2 * (cover == 40)).all()
 
 
-def test_a_map_without_any_non_cropland_or_imagery_is_refused_before_training(workspace, images, table, tmp_path):
-    everything = "--label-field=label", "--crops=grass,maize,rice,wheat", "--method=svm-svm"
-    assert "Every sample is cropland" in refusal("map", images, "--samples", table, *everything, tmp_path / "map.tif")
+def test_a_map_without_imagery_is_refused_before_training(workspace, table, tmp_path):
     with pytest.raises(InputError, match="needs imagery") as refused:
         study_of(workspace, table).map(tmp_path / "map.tif")
     assert [setting.name for setting in refused.value.settings] == ["series"]
     assert not list(tmp_path.glob("*map*")) and workspace.sql("FROM results WHERE source = 'local'").empty
-    assert crops("assess", table, *everything)["cropland"]["oa"] is None
 
 
 def test_a_finished_map_is_only_copied_and_its_model_comes_back_after_pruning(workspace, images, table, tmp_path):

@@ -113,7 +113,7 @@ def test_faulty_places_are_counted_and_copies_never_straddle_folds(workspace, tm
         (CLEAN.to_csv(index=False).encode("utf-16"), {}, "not UTF-8 text.*`encoding`"),
         (CLEAN.to_csv(index=False) + "1," * 40 + "\n", {}, "line 62"),
         (CLEAN.set_axis([*CLEAN.columns[:3], *(f"B2_{step}" for step in range(28))], axis=1), {}, "`dates`"),
-        (pd.concat([long(), long()[:1].assign(label="x")]), {}, "line 422: 'x' in label differs"),
+        (pd.concat([long(), long()[:1].assign(label="")]), {}, "line 422: '' in label is blank"),
         ("", {}, "has no header"),
     ],
 )

@@ -11,7 +11,10 @@ from pages.widgets.text import plain, shown_errors
 EXPERIMENTS = {
     "Methods": ("methods", "Two stages against one, and the SVM against the forest, on the same folds."),
     "Tuning": ("tuning", "Each classifier's own accuracy over its settings."),
-    "Drop a feature": ("drop", "What is lost, class by class, without a band or an index."),
+    "Drop a feature": (
+        "drop",
+        "What is lost, class by class, without an index, or a band and the indices made from it.",
+    ),
     "Dates": ("dates", "Accuracy with fewer dates, and with the season cut short."),
 }
 
@@ -39,8 +42,8 @@ def experiments(crops: CropStudy) -> None:
         found = crops.dates()
     else:
         found = crops.drop(features)
-    for verdict in found.verdicts:
-        st.markdown(plain(verdict))
+    for remark in found.findings:
+        st.markdown(plain(remark))
     show(found.figure(), 340)
     table(found.table())
     st.caption(found.caption)
@@ -60,6 +63,6 @@ def _tuning(crops: CropStudy) -> None:
         if place % 2 == 0:
             columns = st.columns(2, gap="large")
         with columns[place % 2], shown_errors():
-            st.markdown(plain(f"The step for {surface.step}"))
+            st.markdown(plain(f"The step for {surface.step}, against a baseline of {surface.baseline:.1f}"))
             show(found.figure(surface.step), 360)
     st.caption("For looking only: the reported accuracy comes from settings tuned within each fold's training samples.")

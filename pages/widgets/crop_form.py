@@ -1,20 +1,36 @@
 """The Crops page's sidebar: the files, the crops and the classifier."""
 
+from dataclasses import asdict
 from typing import Any
 
 import streamlit as st
 
-from bandwise import CropStudy, Study, Workspace
+from bandwise import CropStudy, Sorting, Study, Workspace, counted
 from pages.widgets import file_inputs
 from pages.widgets.choices import choose, synthetic_badge
-from pages.widgets.text import CONTROLS, glossary
+from pages.widgets.text import CONTROLS, glossary, plain
 
 DEMO, OWN = "Demo", "Your files"
 IN_URL: dict[str, Any] = {"bind": "query-params"}
 SEASONS_HELP = (
     "One a line, as in wheat=03-01:07-15. Each group of crops gets a forest; an earlier one takes precedence."
 )
+YEAR_HELP = "For samples with a year or a period of validity."
 NAMED = "As the files name them"
+KIND_KEYS = {
+    "crops": "crops",
+    "other_crops": "other_crops",
+    "cropland": "untyped",
+    "non_cropland": "non_cropland",
+    "ignore": "crop_ignore",
+}
+KIND_HELP = {
+    "crops": "Each is a class of the map.",
+    "other_crops": "Together they are one more class of cropland.",
+    "cropland": "It could bear any crop, so it only trains the cropland mask.",
+    "non_cropland": "Forest, water, buildings and the like.",
+    "ignore": "Their samples are left out.",
+}
 
 
 def choose_study(workspace: Workspace) -> CropStudy:
@@ -28,17 +44,46 @@ def choose_study(workspace: Workspace) -> CropStudy:
     else:
         study = _own_files(workspace)
     labels = CropStudy(workspace, study).labels()
+    keys = {kind: f"demo_{key}" if source == DEMO else key for kind, key in KIND_KEYS.items()}
     with st.sidebar:
-        key, others = "demo_crops" if source == DEMO else "crops", "All other labels are non-cropland."
-        crops = st.multiselect(CONTROLS["crops"], labels, study.crops, key=key, help=others, **IN_URL)
+        given = Sorting(crops=study.crops).with_rest(labels) if source == DEMO else Sorting()
+        sorting = _sorting(labels, given, keys)
         with st.expander("Classifier"):
-            study = _classifier(_changed(study, crops=crops), [label for label in labels if label not in crops])
+            study = _classifier(study)
         with st.expander("Imagery"):
             study = _imagery(study)
-    if not crops:
-        st.info("Choose in the sidebar which labels are crops.")
+    if not sorting.crops:
+        st.info("Choose in the sidebar which labels are the crops to map.")
         st.stop()
-    return CropStudy(workspace, study)
+    if sorting.unsorted(labels):
+        _offer_sorting(sorting, labels, keys)
+        st.stop()
+    return CropStudy(workspace, study if sorting == given else _changed(study, **asdict(sorting)))
+
+
+def _sorting(labels: list[str], given: Sorting, keys: dict[str, str]) -> Sorting:
+    def of_kind(kind: str) -> tuple[str, ...]:
+        options = {"key": keys[kind], "help": KIND_HELP[kind], "placeholder": "None", **IN_URL}
+        return tuple(st.multiselect(CONTROLS[kind], labels, getattr(given, kind), **options))
+
+    chosen = {kind: of_kind(kind) for kind in ("crops", "other_crops", "non_cropland")}
+    with st.expander("Other labels"):
+        return Sorting(**chosen, cropland=of_kind("cropland"), ignore=of_kind("ignore"))
+
+
+def _offer_sorting(sorting: Sorting, labels: list[str], keys: dict[str, str]) -> None:
+    """Show how the labels that are left would be sorted by their names, and offer to do that."""
+    whole, rest = sorting.with_rest(labels), sorting.unsorted(labels)
+
+    def accept() -> None:
+        for kind, key in keys.items():
+            st.session_state[key] = list(getattr(whole, kind))
+
+    st.info(f"Sort the {counted(len(rest), 'other label')} in the sidebar, or as their names suggest:")
+    for kind, own in asdict(whole.among(rest)).items():
+        if own:
+            st.markdown(f"**{CONTROLS[kind]}:** {plain('; '.join(own))}")
+    st.button("Sort them so", type="primary", on_click=accept)
 
 
 def _changed(study: Study, **settings: object) -> Study:
@@ -62,11 +107,15 @@ def _own_files(workspace: Workspace) -> Study:
         is_background = st.toggle(
             f"{CONTROLS['outside']} is background", key="crop_outside", help="That is, non-cropland.", **IN_URL
         )
+        year = st.number_input(
+            CONTROLS["year"], 1900, 2100, None, key="crop_year", placeholder="The imagery's", help=YEAR_HELP, **IN_URL
+        )
         study = Study(
             samples=path,
             series=series or None,
             encoding=encoding or None,
             crs=crs or None,
+            year=year,
             outside="background" if is_background else "unlabelled",
         )
         fields = CropStudy(workspace, study).fields()
@@ -83,7 +132,7 @@ def _own_files(workspace: Workspace) -> Study:
     return _changed(study, label_field=field, group_field=group)
 
 
-def _classifier(study: Study, others: list[str]) -> Study:
+def _classifier(study: Study) -> Study:
     def explained(label: str, meanings: dict[str, str], key: str) -> str:
         return choose(label, list(meanings), key, help=glossary(meanings))
 
@@ -96,8 +145,6 @@ def _classifier(study: Study, others: list[str]) -> Study:
         method=method,
         season=[line for line in seasons.splitlines() if line.strip()],
         balanced=st.toggle("Weigh classes alike", key="balanced", help="Finds more of the rare classes.", **IN_URL),
-        cropland=st.multiselect(CONTROLS["cropland"], others, key="untyped", placeholder="None", **IN_URL),
-        ignore=st.multiselect(CONTROLS["ignore"], others, key="crop_ignore", placeholder="None", **IN_URL),
         split=explained(CONTROLS["split"], CropStudy.SPLITS, "crop_split"),
         folds=st.number_input(CONTROLS["folds"], 2, 20, study.folds, key="crop_folds", **IN_URL),
         block_km=st.number_input(

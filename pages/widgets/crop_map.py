@@ -25,7 +25,10 @@ def crop_map(crops: CropStudy) -> None:
         _map(found)
     with right:
         if overall := found.assessment.stages.get("overall"):
-            st.markdown(plain(f"End to end on held-out samples: OA {overall.accuracy:.1f}, kappa {overall.kappa:.3f}."))
+            scores = (
+                f"OA {overall.accuracy:.1f} against a baseline of {overall.baseline:.1f}; kappa {overall.kappa:.3f}"
+            )
+            st.markdown(plain(f"End to end on held-out samples: {scores}."))
         _areas(crops, found)
         with st.container(horizontal=True):
             for file, path in found.files.items():
@@ -86,17 +89,22 @@ def _map(found: CropMap) -> None:
 
 def _areas(crops: CropStudy, found: CropMap) -> None:
     areas = found.areas
-    if st.toggle(CONTROLS["probability_sample"], key="declared", bind="query-params", help=crops.DECLARATION):
+    with st.expander("Error-adjusted areas", expanded=True):
+        download(CONTROLS["draw"], found.points_to_label, f"{crops.study.name}_points.csv")
         typed = st.text_input(
             CONTROLS["validation"],
             key="validation",
             bind="query-params",
-            placeholder="A table or points",
-            help="Other points to take as the probability sample.",
+            placeholder="Those points, once labelled",
+            help="Fill in their labels from the top down; a few hundred will do. Other points need the switch below.",
         ).strip()
+        declared = st.toggle(
+            CONTROLS["probability_sample"], key="declared", bind="query-params", help=crops.DECLARATION
+        )
+    if typed or declared:
         with shown_errors():
             points = file_inputs.one_file(typed, "The points") if typed else None
-            areas = crops.map(probability_sample=True, validation=points).areas
+            areas = crops.map(probability_sample=declared, validation=points).areas
     for rows in areas.tables().values():
         table(rows)
     st.caption(plain(" ".join(areas.remarks)))

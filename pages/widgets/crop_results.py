@@ -29,6 +29,14 @@ def require_assessed(crops: CropStudy) -> None:
     require_done(crops, CropRequest(task="assess", study=crops.study), "Assess", purpose)
 
 
+def summary(crops: CropStudy) -> None:
+    """Say how the labels are sorted, and warn of any stage that has no skill."""
+    if crops.is_done(CropRequest(task="assess", study=crops.study)):
+        st.markdown(plain(" ".join(crops.sorting.sentences)))
+        for remark in crops.assess().skill_remarks:
+            st.warning(plain(remark), icon=":material/warning:")
+
+
 def table(rows: pd.DataFrame) -> None:
     """Show a table, with the meaning of each score's heading."""
     columns = {name: st.column_config.Column(help=text) for name, text in Assessment.HEADINGS.items()}

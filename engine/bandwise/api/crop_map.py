@@ -13,6 +13,7 @@ import pandas as pd
 from bandwise.analysis.crops.areas import CropAreas
 from bandwise.analysis.crops.assessment import Assessment
 from bandwise.analysis.crops.result import CropResult, as_numbers, as_text
+from bandwise.analysis.crops.validation import Strata
 from bandwise.core import colours
 from bandwise.core.files import file_stamp, short_hash, staged, write_whole
 from bandwise.core.progress import Report
@@ -97,8 +98,8 @@ class StoredMap:
     def export(self, outputs: Mapping[str, Path]) -> None:
         """Copy its files to the user's paths, where they appear only once all are whole."""
         with ExitStack() as drafts:
-            for name, source in self.files.items():
-                shutil.copyfile(source, drafts.enter_context(staged(outputs[name])))
+            for name, path in outputs.items():
+                shutil.copyfile(self.files[name], drafts.enter_context(staged(path)))
         for path in outputs.values():
             writing.remove_sidecars(path)
 
@@ -135,7 +136,8 @@ class CropMap(CropResult):
     @property
     def files(self) -> dict[str, Path]:
         """Its rasters and its model in the workspace, by the endings of their names."""
-        return self._stored.files
+        has_mask = self.assessment.split.samples.has_non_cropland
+        return {name: path for name, path in self._stored.files.items() if has_mask or name != CROPLAND}
 
     @property
     def preview(self) -> Preview | None:
@@ -145,6 +147,10 @@ class CropMap(CropResult):
     def to_frame(self) -> pd.DataFrame:
         """Return each class's area."""
         return self.areas.to_frame()
+
+    def points_to_label(self) -> str:
+        """Return a stratified random sample of the map as CSV. Once labelled, it can be the `validation`."""
+        return Strata(self.areas.map).points_to_label()
 
     def product_scores(self) -> pd.DataFrame:
         """Return each compared map's area of cropland, and its scores on the pixels and at the samples."""
@@ -191,10 +197,9 @@ class CropMap(CropResult):
         def layer(file: str, key: Key) -> Layer:
             return Layer(key, partial(preview.tile_of, files[file], range(1, len(key) + 1), key), files[file])
 
-        layers = {
-            "Crops": Layer(preview.key, preview.prediction_tile, preview.folder / CROPS),
-            "Cropland": layer(CROPLAND, [("cropland", colours.YELLOW)]),
-        }
+        layers = {"Crops": Layer(preview.key, preview.prediction_tile, preview.folder / CROPS)}
+        if CROPLAND in files:
+            layers["Cropland"] = layer(CROPLAND, [("cropland", colours.YELLOW)])
         agreement = list(zip(products.AGREEMENT.texts, products.AGREEMENT_COLOURS[1:], strict=True))
         for name, file in products.raster_names(self._stored.request).items():
             if name == products.REFERENCE:

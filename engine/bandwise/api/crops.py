@@ -11,8 +11,9 @@ from bandwise.analysis.crops.areas import DECLARATION, CropAreas
 from bandwise.analysis.crops.assessment import Assessment
 from bandwise.analysis.crops.experiments import Experiment, Tuning
 from bandwise.analysis.crops.profiles import Differences, Profiles
+from bandwise.analysis.crops.validation import DRAW_ONE, was_drawn
 from bandwise.api import notebook
-from bandwise.api.crop_map import CropMap, StoredMap, outputs_beside
+from bandwise.api.crop_map import CROPLAND, CropMap, StoredMap, outputs_beside
 from bandwise.api.dataset import Dataset
 from bandwise.api.run import File, Run
 from bandwise.core import dataset as values
@@ -20,6 +21,7 @@ from bandwise.core.files import check_outputs, write_whole
 from bandwise.core.progress import Report
 from bandwise.core.requests import CropRequest, Product, Study
 from bandwise.data import sampling
+from bandwise.data.sorting import Sorting
 from bandwise.errors import InputError
 from bandwise.experiments import studies, variants
 from bandwise.experiments.predictions import read_held_out
@@ -89,6 +91,11 @@ class CropStudy:
         return Dataset.of(self.workspace, self._dataset())
 
     @property
+    def sorting(self) -> Sorting:
+        """Which of its samples' labels are crops, other crops and non-cropland. Nothing is trained for it."""
+        return self._split().samples.sorting
+
+    @property
     def features(self) -> tuple[str, ...]:
         """The bands of its samples, and the indices that they give."""
         return available(self.dataset.bands)
@@ -97,7 +104,7 @@ class CropStudy:
     def sampled_labels(self) -> list[str]:
         """The labels of the samples that are used: the crops, and then the rest in alphabetical order."""
         samples = self._split().samples
-        return list(dict.fromkeys([*samples.crops, *sorted(set(samples.places.labels.tolist()))]))
+        return list(dict.fromkeys([*samples.sorting.crops, *sorted(set(samples.places.labels.tolist()))]))
 
     @property
     def run(self) -> Run:
@@ -121,29 +128,46 @@ class CropStudy:
         reference_ha: float | None = None,
         probability_sample: bool = False,
         validation: File | None = None,
+        draw: File | None = None,
         overwrite: bool = False,
     ) -> CropMap:
         """Assess the classifier, train it on every sample, and map the series.
 
         The crop map is `out`, and the other files go beside it; without `out` they stay in the workspace. `reference`
         is a true map and each `product` another one, as FILE=VALUES with the values that are cropland. `reference_ha`
-        is the true area of cropland. `probability_sample` declares that the samples, or the points in `validation`, are
-        one, which adds error-adjusted areas.
+        is the true area of cropland.
+
+        `draw` is a CSV file to write, of random points to label. Given back as `validation`, they add error-adjusted
+        areas. So do other points, or the samples themselves, if `probability_sample` declares that they are one.
         """
-        if validation and not probability_sample:
-            raise InputError(f"`validation` needs `probability_sample=True`, by which you declare this: {DECLARATION}")
-        request, outputs = self.map_request(reference, product, reference_ha), {}
         points = Path(validation).expanduser() if validation else None
+        if points and not was_drawn(points, self.study.encoding) and not probability_sample:
+            raise InputError(
+                f"`validation` needs `probability_sample=True`, by which you declare this: {DECLARATION} Otherwise: "
+                f"{DRAW_ONE}"
+            )
+        request, outputs = self.map_request(reference, product, reference_ha), {}
+        drawn = [Path(draw).expanduser().absolute()] if draw else []
+        if drawn and (drawn[0].exists() or drawn[0].suffix.lower() != ".csv"):
+            raise InputError(f"`draw` needs a new .csv file, so that no labels are ever written over, and not {draw}.")
         if out is not None:
             outputs = outputs_beside(Path(out).expanduser().absolute(), request)
+        if outputs or drawn:
             inputs = [*studies.input_files(self.study), *(each.path for each in products.other_maps(request))]
-            check_outputs(outputs.values(), [*inputs, points] if points and points.exists() else inputs, overwrite)
+            check_outputs([*outputs.values(), *drawn], [*inputs, points] if points else inputs, overwrite)
         finished = self._finish(request)
         assessment, stored = self._assessment(finished), StoredMap(self.workspace.store, request, finished.first.id)
-        areas = CropAreas.adjusting(stored.map(), assessment, points) if probability_sample else CropAreas(stored.map())
-        if outputs:
-            stored.export(outputs)
-        return CropMap(assessment, areas, stored.comparison(), tuple(outputs.values()), stored)
+        if points or probability_sample:
+            areas = CropAreas.adjusting(stored.map(), assessment, points)
+        else:
+            areas = CropAreas.unadjusted(stored.map())
+        if not finished.split.samples.has_non_cropland:
+            outputs.pop(CROPLAND, None)
+        stored.export(outputs)
+        result = CropMap(assessment, areas, stored.comparison(), (*outputs.values(), *drawn), stored)
+        for path in drawn:
+            write_whole(path, result.points_to_label())
+        return result
 
     def methods(self) -> Experiment:
         """Set two stages against one, and the SVM against the forest, on the same folds."""
@@ -264,8 +288,9 @@ class CropStudy:
 
 def _check_map(request: CropRequest, dataset: values.Dataset, split: stored_samples.SplitSamples) -> None:
     """Refuse a map that could not be made or compared, before anything is trained."""
-    from bandwise.mapping.images import ONLY_CROPLAND
-
-    if not split.samples.has_non_cropland:
-        raise InputError(ONLY_CROPLAND)
+    if not split.samples.has_non_cropland and (products.other_maps(request) or request.reference_ha):
+        raise InputError(
+            "No sample is non-cropland, so the map is of crop types alone, and has no cropland to compare. Add samples "
+            "of other land, or leave out `reference`, `product` and `reference_ha`."
+        )
     products.readers_for(request, dataset)

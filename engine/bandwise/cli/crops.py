@@ -35,10 +35,20 @@ crops = Typer(help="Map cropland and crop types from a time series.", rich_marku
 
 
 def _study_options(
-    crops: Annotated[list[str], Option(metavar="A,B,C", help="The labels that are crops. The rest are non-cropland.")],
+    crops: Annotated[list[str], Option(metavar="A,B,C", help="The crops to map, each as a class.")],
     label_field: LabelField = None,
+    other_crops: Annotated[
+        list[str] | None,
+        Option(metavar="A,B,C", help="Crops to map as one class. Default: the rest that plainly name a crop."),
+    ] = None,
+    non_cropland: Annotated[
+        list[str] | None, Option(metavar="A,B,C", help="Labels that are not cropland. Default: all that are left.")
+    ] = None,
     cropland: Annotated[list[str] | None, Option(metavar="A,B,C", help="Labels of cropland of no known crop.")] = None,
     ignore: Annotated[list[str] | None, Option(metavar="A,B,C", help="Labels to leave out.")] = None,
+    year: Annotated[
+        int | None, Option("--year", metavar="YEAR", help="Use the samples valid in it. Default: the imagery's season.")
+    ] = None,
     group_field: Annotated[
         str | None, Option(metavar="NAME", help="What tells fields apart. Default: a field_id column, or each polygon.")
     ] = None,
@@ -97,9 +107,9 @@ def _plain_task(name: str, purpose: str) -> None:
     """Register a task that has no options of its own, and is the study's method of the same name."""
 
     def task(samples: Samples, series: Series = None, json: Json = False, **settings: Any) -> None:
-        with _open_study(samples, series, settings) as study:
+        with _open_study(samples, series, settings, json) as study:
             result = getattr(study, name)()
-        _show(result, json)
+        _show(result, json, study)
 
     task.__doc__ = purpose
     _task(name, _study_options, _imagery_options)(task)
@@ -125,12 +135,17 @@ def map_crops(
     probability_sample: Annotated[
         bool, Option("--probability-sample", help="Declare the samples one, for error-adjusted areas.")
     ] = False,
-    validation: Annotated[Path | None, Option(metavar="FILE", help="Other points to take as that sample.")] = None,
+    validation: Annotated[
+        Path | None, Option(metavar="FILE", help="The points of --draw once labelled, or others so declared.")
+    ] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write random points to label, for error-adjusted areas.")
+    ] = None,
     json: Json = False,
     **settings: Any,
 ) -> None:
     """Assess, then map cropland and crops."""
-    with _open_study(samples, series, settings) as study:
+    with _open_study(samples, series, settings, json) as study:
         result = study.map(
             out,
             reference=reference,
@@ -138,9 +153,10 @@ def map_crops(
             reference_ha=reference_ha,
             probability_sample=probability_sample,
             validation=validation,
+            draw=draw,
             overwrite=overwrite,
         )
-    _show(result, json)
+    _show(result, json, study)
 
 
 @_task("apply", _imagery_options)
@@ -161,8 +177,8 @@ def apply(
         notes = list(map(in_flags, mapped.notes))
         print_json(_areas_json(areas) | {"synthetic": mapped.synthetic, "notes": notes, "files": files})
     else:
-        _show(areas, json=False)
-        print_notes(*mapped.notes, *(f"Wrote {path}" for path in files))
+        _print(areas)
+        print_notes(*(note for note in mapped.notes if note not in areas.remarks), *(f"Wrote {path}" for path in files))
 
 
 _plain_task("methods", "Set two stages against one, and the SVM against the forest.")
@@ -178,9 +194,9 @@ def drop(
     **settings: Any,
 ) -> None:
     """Give the effect of leaving a feature out."""
-    with _open_study(samples, series, settings) as study:
+    with _open_study(samples, series, settings, json) as study:
         result = study.drop(features)
-    _show(result, json)
+    _show(result, json, study)
 
 
 _plain_task("dates", "Give accuracy with fewer dates, and with the season cut short.")
@@ -198,21 +214,30 @@ def profiles(
     **settings: Any,
 ) -> None:
     """Give each class's course through the season."""
-    with _open_study(samples, series, settings) as study:
+    with _open_study(samples, series, settings, json) as study:
         result = study.differences(*between) if between else study.profiles(feature)
-    _show(result, json)
+    _show(result, json, study)
 
 
 @contextmanager
-def _open_study(samples: Path, series: str | None, settings: dict[str, Any]) -> Iterator["CropStudy"]:
+def _open_study(samples: Path, series: str | None, settings: dict[str, Any], json: bool) -> Iterator["CropStudy"]:
+    """Open a study, and say how its labels are sorted before anything is trained."""
     with open_workspace() as workspace:
-        yield workspace.crops(samples, series=series, **given(settings))
+        study = workspace.crops(samples, series=series, **given(settings))
+        if not json:
+            print("\n".join(study.sorting.sentences), flush=True)
+        yield study
 
 
-def _show(result: "CropResult", json: bool) -> None:
+def _show(result: "CropResult", json: bool, study: "CropStudy") -> None:
     if json:
-        print_json(_as_json(result))
-        return
+        labels = asdict(study.sorting) | {"crop_types_alone": not study.sorting.non_cropland}
+        print_json({"labels": labels} | _as_json(result))
+    else:
+        _print(result)
+
+
+def _print(result: "CropResult") -> None:
     for title, table in result.tables().items():
         print_frame(table, title)
     print()
@@ -255,7 +280,10 @@ def _assessment_json(result: "Assessment") -> dict[str, Any]:
     for stage, scores in result.stages.items():
         found[stage] = {
             **_estimates(accuracy=scores.accuracy, kappa=scores.kappa),
+            "oa_baseline": scores.baseline,
+            "has_skill": scores.has_skill,
             "macro_f1": scores.macro_f1,
+            "macro_f1_baseline": scores.macro_f1_baseline,
             "weighted_f1": scores.weighted_f1,
             "n": scores.n,
             "classes": _records(result.class_scores(stage)),
@@ -266,15 +294,15 @@ def _assessment_json(result: "Assessment") -> dict[str, Any]:
         "split": str(result.split.folds),
         "learners": result.held_out.learners,
         "independence": asdict(result.spacing) if result.spacing else None,
-        "notes": list(map(in_flags, result.notes)),
+        "notes": list(map(in_flags, [*result.skill_remarks, *result.sorting_remarks, *result.notes])),
         "synthetic": result.study.synthetic,
         "run_id": result.run_id,
     }
 
 
 def _areas_json(areas: "CropAreas") -> dict[str, Any]:
-    found = {"areas": _records(areas.to_frame()), "unseen_pixels": areas.map.nodata_pixels}
-    return found | {"area_note": in_flags(areas.note)} if areas.adjusted else found
+    note = areas.note if areas.adjusted else areas.remarks[0]
+    return {"areas": _records(areas.to_frame()), "unseen_pixels": areas.map.nodata_pixels, "area_note": in_flags(note)}
 
 
 def _map_json(result: "CropMap") -> dict[str, Any]:
@@ -285,8 +313,8 @@ def _map_json(result: "CropMap") -> dict[str, Any]:
                 "map": each.name,
                 "hectares": each.hectares,
                 **_estimates(area_bias=each.area_bias),
-                "on_pixels": _estimates(**dict(each.on_pixels)),
-                "at_samples": _estimates(**dict(each.at_samples)) if each.at_samples else None,
+                "on_pixels": _cropland_json(dict(each.on_pixels)),
+                "at_samples": _cropland_json(dict(each.at_samples)) if each.at_samples else None,
             }
             for each in result.comparison.maps
         ]
@@ -294,10 +322,19 @@ def _map_json(result: "CropMap") -> dict[str, Any]:
     return found | {"files": list(map(str, result.written))}
 
 
+def _cropland_json(scores: dict[str, Any]) -> dict[str, Any]:
+    return {"oa_baseline": scores.pop("accuracy_baseline", None), **_estimates(**scores)}
+
+
 def _experiment_json(result: "Experiment") -> dict[str, Any]:
     rows = _records(result.to_frame())
     for row, outcome in zip(rows, result.outcomes, strict=True):
-        row["classes"] = [{"class": name, **_estimates(f1=f1, change=change)} for name, f1, change in outcome.classes]
+        row["classes"] = [
+            {"class": name, **_estimates(f1=f1, change=change), "f1_baseline": baseline}
+            for name, f1, change, baseline in outcome.classes
+        ]
+        if result.task == "drop":
+            row["also_dropped"] = outcome.also_dropped
     verdicts = {"verdicts": result.verdicts} if result.verdicts else {}
     return {"rows": rows, **verdicts, "synthetic": result.synthetic}
 
@@ -305,7 +342,7 @@ def _experiment_json(result: "Experiment") -> dict[str, Any]:
 def _tuning_json(result: "Tuning") -> dict[str, Any]:
     surfaces = {
         surface.step: [
-            {**dict(zip(surface.settings, pair, strict=True)), "oa": accuracy}
+            {**dict(zip(surface.settings, pair, strict=True)), "oa": accuracy, "oa_baseline": surface.baseline}
             for pair, accuracy in zip(surface.pairs, surface.accuracies, strict=True)
         ]
         for surface in result.surfaces

@@ -7,13 +7,15 @@ all without a word; pandas' own fails on any title.
 
 import csv
 import gzip
-import io
 import re
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,7 @@ from bandwise.errors import InputError
 WORKBOOKS = (".xlsx", ".xls", ".ods")
 DELIMITERS = ",;\t|"
 TITLE_LINES = 30
+LONGEST_HEADER = 130_000
 MOST_CHARACTERS = 1 << 30
 ROWS_THAT_SHOW_NUMBERS = 300
 BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "-"]
@@ -43,11 +46,11 @@ class Table:
     header: list[str]
     cells: pd.DataFrame
     decimal: str
+    row_name: str = "line"
 
     def column(self, *names: str) -> int | None:
         """Return the position of the first of `names` that the header has, in any letter case."""
-        keys = list(map(text_key, self.header))
-        return next((keys.index(key) for key in map(text_key, names) if key in keys), None)
+        return position_in(self.header, *names)
 
     def texts(self, column: int) -> pd.Series:
         """Return a column as texts with their spacing tidied."""
@@ -80,10 +83,9 @@ class Table:
     def refuse(self, column: int, wrong: pd.Series, complaint: str) -> None:
         """Raise an error that names the line and the cell of the first `wrong` row, if there is one."""
         if wrong.any():
-            line = wrong.idxmax()
-            raise InputError(
-                f"{self.path}, line {line}: '{self.texts(column)[line]}' in {self.header[column]} {complaint}."
-            )
+            row, name = int(wrong.to_numpy().argmax()), self.header[column]
+            place = f"{self.path}, {self.row_name} {self.cells.index[row]}"
+            raise InputError(f"{place}: '{self.texts(column).iloc[row]}' in {name} {complaint}.")
 
     def _written_dates(self, column: int, texts: pd.Series) -> pd.Series:
         parts = texts.str.extract(r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b").astype(float)
@@ -95,71 +97,110 @@ class Table:
         return pd.to_datetime(written, format="mixed", dayfirst=bool(day_first), errors="coerce")
 
 
+@dataclass(frozen=True)
+class CsvFile:
+    """A CSV file whose header, which follows `skipped` lines, has been found. `numeric` places its numeric columns."""
+
+    path: Path
+    encoding: str | None
+    skipped: int
+    delimiter: str
+    header: list[str]
+    numeric: list[int]
+
+    def count_lines(self) -> int:
+        """Count its lines without holding them, and refuse a file that is too large to read."""
+        lines = characters = 0
+        with _opened(self.path, self.encoding) as file:
+            while part := file.read(1 << 20):
+                lines, characters = lines + part.count("\n"), characters + len(part)
+                if characters > MOST_CHARACTERS:
+                    raise InputError(f"{self.path} is larger than the limit of 1 GB. Keep fewer samples or dates.")
+        return lines
+
+    def has_more_than(self, most: int, distinct_in: list[int]) -> bool:
+        """Tell whether over `most` rows differ in these columns, or are filled if none is named. Little is held."""
+        seen = set[int]()
+        with _opened(self.path, self.encoding) as file:
+            for number, row in enumerate(csv.reader(islice(file, self.skipped + 1, None), delimiter=self.delimiter)):
+                if any(row):
+                    cells = tuple(row[place] for place in distinct_in if place < len(row))
+                    seen.add(hash(cells) if distinct_in else number)
+                if len(seen) > most:
+                    return True
+        return False
+
+    def read(self) -> Table:
+        """Read its cells, whatever its decimal mark. Rows without any number are left out."""
+        path, last = self.path, len(self.header)
+        decimal = _decimal_mark(
+            path, self._cells(dtype=str, nrows=ROWS_THAT_SHOW_NUMBERS)[self.numeric], self.delimiter
+        )
+        cells = self._cells(decimal=decimal, dtype=dict.fromkeys(set(range(last + 1)) - set(self.numeric), str))
+        cells.index += self.skipped + 2
+        if (beyond := cells[last].notna()).any():
+            raise InputError(
+                f"{path}, line {beyond.idxmax()} has more cells than the header. "
+                f"Quote text that holds '{self.delimiter}'."
+            )
+        return Table(path, self.header, cells.dropna(how="all", subset=self.numeric), decimal)
+
+    def _cells(self, **options: object) -> pd.DataFrame:
+        # One column more than the header has, to catch rows that are too long.
+        layout = {"sep": self.delimiter, "header": None, "names": range(len(self.header) + 1)}
+        blanks = {"skip_blank_lines": False, "keep_default_na": False, "na_values": [""], "skipinitialspace": True}
+        with _opened(self.path, self.encoding) as file:
+            return pd.read_csv(
+                file, skiprows=self.skipped + 1, index_col=False, low_memory=False, **layout, **blanks, **options
+            )
+
+
 def is_table(path: Path) -> bool:
     """Tell by its suffix whether a file is meant as a table. Workbooks count, so that they are refused by name."""
     return path.suffix.lower() in (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS)
 
 
-def read_table(path: Path, encoding: str | None, is_numeric: Callable[[str], bool], rows: int | None = None) -> Table:
-    """Read a CSV file, or its first `rows`, whatever its delimiter and decimal mark.
+def open_table(path: Path, encoding: str | None, is_numeric: Callable[[str], bool]) -> CsvFile:
+    """Find a CSV file's header, which of its first lines has the most numeric columns. A title may stand above it.
 
-    `is_numeric` tells by a column's name whether it holds numbers. A title may stand above the header, and rows
-    without any number are left out.
+    `is_numeric` tells by a column's name whether it holds numbers.
     """
-    text = _text(path, encoding)
-    skipped, delimiter, header = _header(path, text, is_numeric)
-    # One more than the header has, to catch rows that are too long.
-    columns = range(len(header) + 1)
-    numeric = [place for place, name in enumerate(header) if is_numeric(name)]
-
-    def read(**options: object) -> pd.DataFrame:
-        layout = {"sep": delimiter, "header": None, "names": columns, "skiprows": skipped + 1}
-        blanks = {"skip_blank_lines": False, "keep_default_na": False, "na_values": [""], "skipinitialspace": True}
-        try:
-            return pd.read_csv(io.StringIO(text), index_col=False, low_memory=False, **layout, **blanks, **options)
-        except ValueError as error:
-            raise InputError(f"{path} is not a regular table ({str(error).strip()}). Fix that line.") from error
-
-    decimal = _decimal_mark(path, read(dtype=str, nrows=ROWS_THAT_SHOW_NUMBERS)[numeric], delimiter)
-    cells = read(decimal=decimal, dtype=dict.fromkeys(set(columns) - set(numeric), str), nrows=rows)
-    cells.index += skipped + 2
-    if (beyond := cells[len(header)].notna()).any():
-        raise InputError(
-            f"{path}, line {beyond.idxmax()} has more cells than the header. Quote text that holds '{delimiter}'."
-        )
-    return Table(path, header, cells.dropna(how="all", subset=numeric), decimal)
-
-
-def _text(path: Path, encoding: str | None) -> str:
     if path.suffix.lower() in WORKBOOKS:
         raise InputError(f"{path} is a workbook. Save its sheet as CSV.")
+    best, most = None, 0
+    with _opened(path, encoding) as file:
+        for number in range(TITLE_LINES):
+            line = file.readline(LONGEST_HEADER)
+            for delimiter in DELIMITERS:
+                names = [name.strip() for name in next(csv.reader([line], delimiter=delimiter), [])]
+                if len(numeric := [place for place, name in enumerate(names) if is_numeric(name)]) > most:
+                    best, most = CsvFile(path, encoding, number, delimiter, names, numeric), len(numeric)
+    if best is None:
+        raise InputError(f"{path} has no header with coordinates (lon, lat) or bands (such as B04_20210511). Add one.")
+    return best
+
+
+def position_in(header: list[str], *names: str) -> int | None:
+    """Return the position of the first of `names` that a header has, in any letter case."""
+    keys = list(map(text_key, header))
+    return next((keys.index(key) for key in map(text_key, names) if key in keys), None)
+
+
+@contextmanager
+def _opened(path: Path, encoding: str | None) -> Iterator[TextIO]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=encoding or "utf-8-sig") as file:
-            text = file.read(MOST_CHARACTERS + 1)
+            yield file
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as CSV UTF-8, or name its encoding with `encoding`, "
             "such as cp1252 or utf-16."
         ) from error
-    except (gzip.BadGzipFile, EOFError) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be unpacked ({error}). Replace it.") from error
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{path} is larger than the limit of 1 GB. Keep fewer samples or dates.")
-    return text
-
-
-def _header(path: Path, text: str, is_numeric: Callable[[str], bool]) -> tuple[int, str, list[str]]:
-    """Find the header, which of the first lines has the most numeric columns: its index, delimiter and names."""
-    best, most = None, 0
-    for number, line in enumerate(islice(io.StringIO(text), TITLE_LINES)):
-        for delimiter in DELIMITERS:
-            names = [name.strip() for name in next(csv.reader([line[:100_000]], delimiter=delimiter), [])]
-            if (count := sum(map(is_numeric, names))) > most:
-                best, most = (number, delimiter, names), count
-    if best is None:
-        raise InputError(f"{path} has no header with coordinates (lon, lat) or bands (such as B04_20210511). Add one.")
-    return best
+    except (pd.errors.ParserError, csv.Error) as error:
+        raise InputError(f"{path} is not a regular table ({str(error).strip()}). Fix that line.") from error
 
 
 def _decimal_mark(path: Path, cells: pd.DataFrame, delimiter: str) -> str:

@@ -83,7 +83,10 @@ class Places:
 
 
 def cleaned(places: Places, grid: Grid | None = None) -> Places:
-    """Fix swapped coordinates, and leave out samples that are unlabelled, misplaced, repeated or off the `grid`."""
+    """Fix swapped coordinates, and leave out samples that are unlabelled, misplaced, repeated or off the `grid`.
+
+    Where one place has two labels, both are left out.
+    """
     places = places.without(places.labels == "", "with no label")
     if not places.located:
         return places
@@ -103,7 +106,9 @@ def cleaned(places: Places, grid: Grid | None = None) -> Places:
     elif _in_degrees(places):
         places = places.without((np.abs(places.y) > 90) | (np.abs(places.x) > 360), "not on the Earth")
     repeats = pd.DataFrame({"x": places.x, "y": places.y, "label": places.labels}).duplicated().to_numpy()
-    return places.without(repeats, "with the same place and label as another")
+    places = places.without(repeats, "with the same place and label as another")
+    conflicts = pd.DataFrame({"x": places.x, "y": places.y}).duplicated(keep=False).to_numpy()
+    return places.without(conflicts, "in conflict, with another label at the same place")
 
 
 def _look_swapped(places: Places) -> np.ndarray:

@@ -1,8 +1,11 @@
 """Read samples: their places, from a table, points, polygons or a raster, and their values."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from datetime import date
+from functools import lru_cache, partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +24,7 @@ from bandwise.data.pairing import pair
 from bandwise.data.places import Places, cleaned
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.reader import Reader
+from bandwise.data.season_labels import out_of_season, polygons_in_season
 from bandwise.data.tables import SampleTable, label_columns
 from bandwise.errors import InputError
 from bandwise.metrics.parcels import Pieces
@@ -32,26 +36,34 @@ LEAST_PER_CLASS = 100
 # A patch larger than this square is landscape and not one field. It is cut up, or it would fill a fold by itself.
 LARGEST_FIELD_M = 2000
 
+Dates = Sequence[date]
+
 
 def read_samples(
     path: Path, reading: SampleReading, values: SeriesReading, scene: Scene | None, progress: Progress
 ) -> tuple[Places, Patch]:
-    """Read the samples that have a clear value in every band, with those values: the scene's, or else the table's."""
+    """Read the season's samples that have a clear value in every band, with the scene's values or else the table's."""
     if scene:
-        places = places_on(scene.grid, path, reading)
-        patch = _values_at(Reader(scene.assets, scene.grid), places, progress)
+        reader = Reader(scene.assets, scene.grid)
+        places = places_on(scene.grid, path, reading, reader.dates)
+        patch = _values_at(reader, places, progress)
     elif is_table(path):
         table = SampleTable.read(path, reading)
-        places = cleaned(table.places())
-        patch = table.values(values).at(places.rows)
+        patch = table.values(values)
+        places = cleaned(table.places_in_season(patch.dates))
+        patch = patch.at(places.rows)
+        patch = patch.on(set(compress(patch.dates, ~np.isnan(patch.pixels).all((1, 2, 3)))))
     else:
         raise InputError(f"{path} is not a table of band values, so it needs imagery. Give that with `series`.")
     return places.without(~patch.valid[0], "with no clear value in some band on any date"), patch.at(patch.valid[0])
 
 
-def places_on(grid: Grid, path: Path, reading: SampleReading) -> Places:
-    """Read the labelled places that lie on a grid. A table's own values are not used."""
-    places = SampleTable.read(path, reading).places() if is_table(path) else _label_places(path, reading, grid)
+def places_on(grid: Grid, path: Path, reading: SampleReading, dates: Dates) -> Places:
+    """Read the labelled places that lie on a grid, in the season of `dates`. A table's own values are not used."""
+    if is_table(path):
+        places = SampleTable.read(path, reading).places_in_season(dates)
+    else:
+        places = _label_places(path, reading, grid, dates)
     if not places.located:
         raise InputError(f"{path} has no coordinates to place it on the imagery. Add lon and lat.")
     return cleaned(places, grid)
@@ -80,25 +92,27 @@ def label_reading(path: Path, reading: SampleReading) -> LabelReading:
     return labels.with_texts(plain if vectors.is_vector(path) else LabelReading(), [path])
 
 
-def _label_places(path: Path, reading: SampleReading, grid: Grid) -> Places:
+def _label_places(path: Path, reading: SampleReading, grid: Grid, dates: Dates) -> Places:
     """Take every point; or, of polygons and rasters, a seeded draw of pixels."""
-    read_as = label_reading(path, reading)
-    if vectors.is_vector(path) and vectors.read_features(path, read_as).are_points:
-        return _points(path, read_as, reading.group_field)
+    read_as, is_vector = label_reading(path, reading), vectors.is_vector(path)
+    if is_vector and vectors.read_features(path, read_as).are_points:
+        return _points(path, read_as, reading.group_field).without(*out_of_season(path, read_as, dates, reading.year))
     pair({Path("the series"): grid}, {path: labels.footprint(path, read_as)})
-    drawn, sizes = _draw(path, read_as, grid)
+    season = polygons_in_season(path, read_as, dates, reading.year) if is_vector else None
+    read = season.labels.rasterise if season else partial(labels.read_values, path, reading=read_as)
+    notes = season.notes if season else ()
+    drawn, sizes = _draw(path, read, grid, notes)
     read_as = read_as.for_values(set(drawn["value"]))
     x, y = geography.to_crs(grid, drawn["row"].to_numpy() + 0.5, drawn["col"].to_numpy() + 0.5, grid.crs)
     fields = _patches(drawn, sizes, grid)
-    if vectors.is_vector(path):
-        index = vectors.read_features(path, read_as).index(grid.crs)
-        point, polygon = index.query(shapely.points(x, y), "intersects")
-        # The smallest polygon over a pixel is written last, since that is the one that labels it.
-        order = np.argsort(-shapely.area(index.geometries[polygon]), kind="stable")
-        fields[point[order]] = fields.max() + 1 + _groups(path, read_as, reading.group_field)[polygon[order]]
+    if season:
+        point, polygon = season.labels.features.index(grid.crs).query(shapely.points(x, y), "intersects")
+        # The last polygon over a pixel is written last, since that is the one that labels it.
+        order, groups = np.argsort(polygon, kind="stable"), _groups(path, read_as, reading.group_field)[season.order]
+        fields[point[order]] = fields.max() + 1 + groups[polygon[order]]
     places = Places.of(x, y, grid.crs, list(map(read_as.name, drawn["value"])), fields)
     note = f"{len(places):,} of {sizes.sum():,} labelled pixels are sampled, in {len(set(places.fields)):,} fields."
-    return replace(places, are_points=False, notes=(*labels.remarks([path], read_as), note))
+    return replace(places, are_points=False, notes=(*labels.remarks([path], read_as), *notes, note))
 
 
 @lru_cache(maxsize=8)
@@ -153,12 +167,14 @@ def _groups(path: Path, reading: LabelReading, group_field: str | None) -> np.nd
     return np.where(attributes.isna(), len(attributes) + features.owners, pd.factorize(attributes)[0])
 
 
-def _draw(path: Path, reading: LabelReading, grid: Grid) -> tuple[pd.DataFrame, np.ndarray]:
+def _draw(
+    path: Path, read: Callable[[Grid, Window], np.ndarray], grid: Grid, notes: Sequence[str]
+) -> tuple[pd.DataFrame, np.ndarray]:
     """Draw the pixels with the lowest random keys, overall and in each class. Also returns the size of each patch."""
     random, pieces = np.random.default_rng(0), dict[int, Pieces]()
     drawn = pd.DataFrame({name: np.zeros(0, int) for name in ("row", "col", "value", "piece", "key")})
     for window in grid.whole.tiles(READ_SIDE):
-        values, parts = labels.read_values(path, grid, window, reading), [drawn]
+        values, parts = read(grid, window), [drawn]
         for value in labels.census(values, path):
             piece = pieces.setdefault(value, Pieces()).add(0, window, values == value).ravel()
             (found,) = (piece >= 0).nonzero()
@@ -179,7 +195,7 @@ def _draw(path: Path, reading: LabelReading, grid: Grid) -> tuple[pd.DataFrame, 
         ranked = pd.concat(parts).sort_values("key", ignore_index=True)
         drawn = ranked[(ranked.index < DRAWN_PIXELS) | (ranked.groupby("value").cumcount() < LEAST_PER_CLASS)]
     if drawn.empty:
-        raise InputError(f"{path} labels no pixel of the imagery. Check that its CRS is right.")
+        raise InputError(" ".join([f"{path} labels no pixel of the imagery.", *notes, "Check that its CRS is right."]))
     sizes, patch = np.zeros(0, int), np.zeros(len(drawn), int)
     for value, found_pieces in pieces.items():
         objects, own = found_pieces.join(), (drawn["value"] == value).to_numpy()

@@ -14,6 +14,11 @@ from bandwise.errors import InputError
 
 OTHER_CROPS = "other crops"
 CROP_TYPES_ALONE = "No sample is non-cropland, so this is a study of crop types alone, with no cropland mask."
+NO_MASK = (
+    "The map is of crop types alone: no sample is non-cropland, so all land has been given a crop, and hectares are "
+    "not given. For a cropland mask and areas, add samples of other land; or, if the polygons hold all the cropland, "
+    'use `outside="background"`.'
+)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -19,17 +20,19 @@ from bandwise.core.dataset import SampleReading, SeriesReading
 from bandwise.core.legend import text_key
 from bandwise.core.protocols import Patch
 from bandwise.data import sentinel2
-from bandwise.data.csv_files import Table, read_table
+from bandwise.data.csv_files import CsvFile, Table, open_table, position_in
 from bandwise.data.finding import usual_scale
 from bandwise.data.geography import DEGREES
 from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, parse_layer, with_dates
-from bandwise.data.places import Places
+from bandwise.data.places import MOST_SAMPLES, Places
 from bandwise.data.reader import is_missing, to_physical
 from bandwise.data.series import fill_of, offset_for
+from bandwise.data.validity import Periods, periods_in
 from bandwise.errors import InputError
 
 X_NAMES = "lon", "longitude", "long", "lng", "x", "point_x", "easting"
 Y_NAMES = "lat", "latitude", "y", "point_y", "northing"
+GEOMETRY_NAMES = ".geo", "geometry", "wkt"
 DATE_NAMES = "date", "datetime", "time", "timestamp", "system:time_start"
 SAMPLE_NAMES = "sample_id", "point_id", "sample", "point", "id"
 FIELD_NAMES = "field_id", "parcel_id", "polygon_id", "field", "parcel"
@@ -47,7 +50,10 @@ class SampleTable:
     @classmethod
     def read(cls, path: Path, reading: SampleReading) -> "SampleTable":
         """Read a CSV file."""
-        table = read_table(path, reading.encoding, _is_numeric)
+        file = open_table(path, reading.encoding, _is_numeric)
+        if file.count_lines() > MOST_SAMPLES and file.has_more_than(MOST_SAMPLES, _what_tells_samples_apart(file)):
+            raise InputError(f"{path} has more samples than the limit of {MOST_SAMPLES:,}. Draw fewer.")
+        table = file.read()
         if table.cells.empty:
             raise InputError(f"{path} has a header but no rows.")
         return cls(table, reading)
@@ -61,6 +67,13 @@ class SampleTable:
         fields = np.where(names == "", -1 - self._sample_of_row, pd.factorize(names)[0])
         places = Places.of(x[first], y[first], self._crs, self._labels.iloc[first].tolist(), fields[first])
         return replace(places, are_points=len(set(places.fields)) == len(places))
+
+    def places_in_season(self, dates: Sequence[date]) -> Places:
+        """Return those of `places` that are valid in the season of `dates`, or have no period of validity."""
+        if not self._periods:
+            return self.places()
+        first = np.unique(self._sample_of_row, return_index=True)[1]
+        return self.places().without(*self._periods.at(first).outside(dates, self.reading.year))
 
     def values(self, reading: SeriesReading) -> Patch:
         """Read each sample's reflectance on each date, in the order of `places`."""
@@ -106,7 +119,7 @@ class SampleTable:
         x, y = self.table.column(*X_NAMES), self.table.column(*Y_NAMES)
         if x is not None and y is not None:
             return self.table.numbers(x), self.table.numbers(y)
-        if (geometry := self.table.column(".geo", "geometry", "wkt")) is not None:
+        if (geometry := self.table.column(*GEOMETRY_NAMES)) is not None:
             points = self.table.texts(geometry).str.extract(POINT).apply(pd.to_numeric, errors="coerce")
             return points[0].to_numpy(float), points[1].to_numpy(float)
         unknown = np.full(len(self.table.cells), np.nan)
@@ -124,28 +137,45 @@ class SampleTable:
 
     @cached_property
     def _date_column(self) -> int | None:
-        """The column of dates of a long table. In a wide one, such a column gives the date of the survey."""
-        names = [name for name in map(parse_layer, self.table.header) if name]
-        is_wide = any(name.day for name in names) or len({name.step for name in names}) > 1
-        return None if is_wide else self.table.column(*DATE_NAMES)
+        return _date_column(self.table.header)
+
+    @cached_property
+    def _periods(self) -> Periods | None:
+        """Each row's period of validity. A year that only follows the dates of a long table's samples is none."""
+        periods = periods_in(self.table)
+        if periods and self._date_column is not None and not self.reading.year:
+            days = np.array([day.toordinal() for day in self.table.dates(self._date_column)])
+            starts = pd.Series(periods.start).groupby(self._numbered(label=self._labels.map(text_key))).nunique()
+            if ((periods.start <= days) & (days <= periods.end)).all() and (starts > 1).mean() > 0.5:
+                return None
+        return periods
 
     @cached_property
     def _sample_of_row(self) -> np.ndarray:
         if self._date_column is None:
             return np.arange(len(self.table.cells))
+        period = {"start": self._periods.start, "end": self._periods.end} if self._periods else {}
+        samples, labels = self._numbered(**period), self._labels.map(text_key)
         x, y = self._coordinates
-        keys = {"x": x, "y": y}
+        if np.isnan(x).all():
+            differs = labels != labels.groupby(samples).transform("first")
+            self.table.refuse(
+                self._label_column, differs, "differs from an earlier row of that sample. Give it one label"
+            )
+        is_blank = (labels == "") & (labels != "").groupby(samples).transform("any") & (x != 0) & np.isfinite(x + y)
+        self.table.refuse(self._label_column, is_blank, "is blank, unlike other rows of that sample. Fill it in")
+        # Two labels at one place make two samples, which are then left out as a conflict.
+        return self._numbered(label=labels, **period)
+
+    def _numbered(self, **others: object) -> np.ndarray:
+        """Number the rows of a long table that agree in their place, and in `others`."""
+        x, y = self._coordinates
+        keys = {"x": x, "y": y, **others}
         if np.isnan(x).all():
             if (column := self.table.column(*SAMPLE_NAMES, *FIELD_NAMES)) is None:
                 raise InputError(f"{self.table.path} has a row for each date, but neither coordinates nor a sample_id.")
-            keys["id"] = self.table.texts(column).to_numpy()
-        # Rows that have no true place are told apart by their labels, and are left out later.
-        labels = self._labels.map(text_key)
-        keys["label"] = np.where(np.isnan(x).all() | ((x != 0) & np.isfinite(x + y)), "", labels)
-        samples = pd.DataFrame(keys).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
-        differs = labels != labels.groupby(samples).transform("first")
-        self.table.refuse(self._label_column, differs, "differs from an earlier row of that sample. Give it one label")
-        return samples
+            keys["id"] = self.table.texts(column)
+        return pd.DataFrame(keys).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
 
     def _layer_columns(self, dates: str) -> dict[int, LayerName]:
         parsed = {place: name for place, name in enumerate(map(parse_layer, self.table.header)) if name}
@@ -179,16 +209,33 @@ class SampleTable:
 
     @property
     def _listing(self) -> str:
-        return f"Beside bands and coordinates it has: {', '.join(_text_columns(self.table)[:20]) or 'nothing'}."
+        return f"Beside bands and coordinates it has: {', '.join(_text_columns(self.table.header)[:20]) or 'nothing'}."
 
 
 def label_columns(path: Path, encoding: str | None) -> list[str]:
     """List the columns of a table's file that could hold labels."""
-    return _text_columns(read_table(path, encoding, _is_numeric, rows=1))
+    return _text_columns(open_table(path, encoding, _is_numeric).header)
 
 
-def _text_columns(table: Table) -> list[str]:
-    return [name for name in table.header if name and not _is_numeric(name)]
+def _text_columns(header: list[str]) -> list[str]:
+    return [name for name in header if name and not _is_numeric(name)]
+
+
+def _date_column(header: list[str]) -> int | None:
+    """Find the column of dates of a long table. In a wide one, such a column gives the date of the survey."""
+    names = [name for name in map(parse_layer, header) if name]
+    is_wide = any(name.day for name in names) or len({name.step for name in names}) > 1
+    return None if is_wide else position_in(header, *DATE_NAMES)
+
+
+def _what_tells_samples_apart(file: CsvFile) -> list[int]:
+    """List the columns in which the rows of two samples differ, and those of one sample do not; none if it is wide."""
+    if _date_column(file.header) is None:
+        return []
+    for names in ((X_NAMES, Y_NAMES), (GEOMETRY_NAMES,), ((*SAMPLE_NAMES, *FIELD_NAMES),)):
+        if len(found := [at for each in names if (at := position_in(file.header, *each)) is not None]) == len(names):
+            return found
+    return []
 
 
 def _is_numeric(name: str) -> bool:

@@ -1,6 +1,7 @@
 """A crop study as a dataset of samples and the runs on it."""
 
 import os
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from bandwise.core.legend import text_key
 from bandwise.core.parallel import on_all_cores
 from bandwise.core.progress import Meter, Report, silent
 from bandwise.core.requests import Study, SweepRequest
-from bandwise.data import geography, vectors
-from bandwise.data.samples import Samples, crop_legend
+from bandwise.data import geography, sampling, vectors
+from bandwise.data.samples import Samples
 from bandwise.data.series import find_series, series_files
+from bandwise.data.sorting import Sorting, listing
 from bandwise.errors import InputError
 from bandwise.experiments.settings import SweepTasks, Task
 from bandwise.models.features import index_remarks
@@ -55,11 +57,19 @@ def make_dataset(store: Store, study: Study, report: Report = silent) -> Dataset
             values=study.series_reading,
         )
         places, patch = samples.values(store, source, scene, Meter(report, 1, "series").partly)
-        legend, cropland, ignore = crop_legend(places.labels, study.crops, study.cropland, study.ignore)
-        found = Samples.of(places, patch, legend, cropland, ignore)
+        sampled = sorted(set(places.labels.tolist()))
+        asked = _sorting(study, sampled)
+        used = asked.among(sampled)
+        if absent := [crop for crop in asked.crops if crop not in used.crops]:
+            notes.append(f"Not mapped, since no usable sample of this season has the label: {listing(absent)}.")
+        if not used.crops:
+            raise InputError(" ".join([*notes[-1:], *places.notes, f"Choose `crops` from: {listing(sampled)}."]))
+        used.check_is_asked(study)
+        legend = asked.legend(sampled)
+        kinds = {"other_crops": used.other_crops, "cropland": used.cropland, "ignore": used.ignore}
+        found = Samples.from_source(places, patch, legend, source.model_copy(update=kinds))
         contents = {
-            "cropland": tuple(cropland),
-            "ignore": tuple(ignore),
+            **kinds,
             "count": len(found.classes),
             "bands": patch.bands,
             "dates": patch.dates,
@@ -106,6 +116,15 @@ def _recorded(store: Store) -> set[str]:
         return {run_id for (run_id,) in connection.execute("SELECT run_id FROM runs").fetchall()}
 
 
+def _sorting(study: Study, sampled: list[str]) -> Sorting:
+    """Sort the labels. A study may also name those that its file has only in another season, or off the imagery."""
+    with suppress(InputError):
+        return Sorting.asked(study, sampled)
+    keys = set(map(text_key, sampled))
+    others = [label for label in sampling.labels_in(study.samples, study.sample_reading) if text_key(label) not in keys]
+    return Sorting.asked(study, sorted([*sampled, *others]))
+
+
 def _imagery(study: Study) -> list[Path]:
     return series_files(study.series, [study.samples]) if study.series else []
 
@@ -125,12 +144,9 @@ def _scene(study: Study) -> tuple[Scene, list[str]]:
 
 def _key(study: Study) -> str:
     """Hash what makes a study's dataset: its files' paths, how they are read, its classes and its split."""
-    labels = [
-        [text_key(name) for entry in each for name in entry.split(",")]
-        for each in (study.crops, study.cropland, study.ignore)
-    ]
+    labels = [[text_key(name) for entry in getattr(study, kind) for name in entry.split(",")] for kind in Sorting.KINDS]
     settings = [each.model_dump() for each in (study.sample_reading, study.series_reading, study.splitting)]
-    return short_hash(list(map(str, input_files(study))), labels, settings, study.synthetic)
+    return short_hash(list(map(str, input_files(study))), labels, settings, study.synthetic, sampling.READER_VERSION)
 
 
 def _by_key(store: Store, study: Study) -> Dataset | None:

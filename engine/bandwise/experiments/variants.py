@@ -18,7 +18,7 @@ from bandwise.data.samples import Samples
 from bandwise.errors import InputError
 from bandwise.experiments import studies
 from bandwise.models.classifiers.learners import Classifier, Learner, SvmLearner
-from bandwise.models.features import Stack
+from bandwise.models.features import Stack, made_from
 from bandwise.models.recipes import CROP_METHODS, StageRecipe
 from bandwise.models.stages import Step, steps_for, tuning_splits
 from bandwise.store.run_files import RunFolder
@@ -45,12 +45,16 @@ class Variant(NamedTuple):
 
 
 class Surface(Record):
-    """One step's own accuracy, in percent, at each pair of values of its two `settings`."""
+    """One step's own accuracy, in percent, at each pair of values of its two `settings`.
+
+    `baseline` is that of always giving its commonest answer.
+    """
 
     step: str
     settings: tuple[str, str]
     pairs: tuple[SettingPair, ...]
     accuracies: tuple[float, ...]
+    baseline: float
 
 
 class Surfaces(Record):
@@ -117,7 +121,7 @@ def _to_drop(request: CropRequest, samples: Samples) -> list[str]:
     given = [layer_named(name) or name for name in request.features]
     names = given or [name for name in USUALLY_DROPPED if name in used] or used
     for name in names:
-        if name not in used:
+        if name not in used and not set(made_from(name, samples.patch.bands)) & set(used):
             raise InputError(f"There is no feature '{name}'. Choose from {', '.join(used)}.")
         # This refuses to drop a step's only feature, before any run is trained.
         _steps(request.study, samples, name)
@@ -150,11 +154,13 @@ def _surface(step: Step, stack: Stack, split: SplitSamples, meter: Meter) -> Sur
         if len(np.unique(targets[training])) > 1:
             for pair, classifier in _grid(step.learner, table[training], targets[training]):
                 right[pair].append(classifier.predict(table[test]) == targets[test])
+    tested = np.concatenate([targets[test] for _, test in splits])
     return Surface(
         step=step.name,
         settings=("gamma", "C") if isinstance(step.learner, SvmLearner) else ("trees", "bag"),
         pairs=tuple(right),
         accuracies=tuple(100 * float(np.concatenate(each).mean()) for each in right.values()),
+        baseline=100 * float(np.bincount(tested).max() / len(tested)),
     )
 
 

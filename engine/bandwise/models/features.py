@@ -129,6 +129,15 @@ def available(bands: Collection[str]) -> tuple[str, ...]:
     return *bands, *(name for name, index in INDICES.items() if name not in bands and index.bands(bands))
 
 
+def made_from(band: str, bands: Collection[str]) -> list[str]:
+    """List the available indices that a band is part of, also where the input holds them ready-made."""
+    return [
+        name
+        for name, index in INDICES.items()
+        if name in available(bands) and any(band == next((b for b in each if b in bands), "") for each in index.needs)
+    ]
+
+
 def index_remarks(bands: Collection[str]) -> list[str]:
     """Say which indices cannot be made from these bands, if any."""
     absent = [

@@ -27,7 +27,7 @@ from bandwise.models.classifiers.learners import (
     from_arrays,
     tuned,
 )
-from bandwise.models.features import Features, Season, Stack, available
+from bandwise.models.features import Features, Season, Stack, available, made_from
 from bandwise.models.recipes import StageRecipe
 
 XU_CROPLAND = "blue", "green", "red", "rededge1", "rededge2", "nir", "swir1", "ndvi", "ndbi", "mndwi", "evi"
@@ -192,9 +192,10 @@ def steps_for(method: str, recipe: StageRecipe, legend: Legend, bands: Bands, ha
         present = available(bands)
         if not (names := tuple(name for name in xu_names if name in present) if is_xu else present):
             raise InputError(f"None of Xu et al.'s features is among {', '.join(present)}. Use the default preset.")
-        if names == (recipe.drop,):
-            raise InputError(f"{recipe.drop} is the only feature, so it cannot be dropped.")
-        return Features(names=tuple(name for name in names if name != recipe.drop), season=season, median=is_xu)
+        dropped = [recipe.drop, *made_from(recipe.drop, bands)] if recipe.drop else []
+        if not (left := tuple(name for name in names if name not in dropped)):
+            raise InputError(f"No feature is left without {' and '.join(dropped)}, so {recipe.drop} cannot be dropped.")
+        return Features(names=left, season=season, median=is_xu)
 
     def learner(xu_svm: SvmLearner, xu_forest: ForestLearner | None) -> Learner:
         if xu_forest and method.endswith("forest"):

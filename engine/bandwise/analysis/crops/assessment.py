@@ -1,6 +1,5 @@
 """A crop study's accuracy on held-out samples, and how far those samples are independent."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
@@ -12,10 +11,10 @@ from bandwise.analysis.crops.result import SYNTHETIC, CropResult, as_numbers, as
 from bandwise.core import colours
 from bandwise.core.assets import UNDATED
 from bandwise.core.dataset import Dataset
-from bandwise.core.legend import LISTED_LABELS
 from bandwise.core.requests import Study
 from bandwise.core.text import as_csv
 from bandwise.data.samples import STAGES, HeldOut
+from bandwise.data.sorting import CROP_TYPES_ALONE
 from bandwise.errors import InputError
 from bandwise.experiments.predictions import stage_accuracies
 from bandwise.metrics import confusion
@@ -52,8 +51,9 @@ class Assessment(CropResult):
         return self.split.spacing
 
     def to_frame(self) -> pd.DataFrame:
-        """Return each stage's accuracy and kappa with their intervals, and its mean F1."""
-        return as_numbers(self._stage_rows()).rename(columns={"samples": "n", "mean F1": "f1"})
+        """Return each stage's accuracy and kappa with their intervals, and its mean F1, beside their baselines."""
+        names = {"samples": "n", "macro_f1": "f1", "macro_f1_baseline": "f1_baseline"}
+        return as_numbers(self._stage_rows()).rename(columns=names)
 
     def class_scores(self, stage: str = "overall") -> pd.DataFrame:
         """Return each class's recall, precision and F1 with their intervals, and its kappa."""
@@ -119,10 +119,8 @@ class Assessment(CropResult):
         span = "one undated composite" if days[0] == UNDATED else f"{len(days)} dates from {days[0]} to {days[-1]}"
         notes = [f"{len(samples.classes):,} samples; {span}; {', '.join(available(samples.patch.bands))}."]
         notes += self.dataset.samples.notes
-        if others := Counter(samples.places.labels[samples.classes == 0].tolist()).most_common(LISTED_LABELS):
-            notes.append(f"Taken as non-cropland: {'; '.join(f'{label} ({count:,})' for label, count in others)}.")
-        else:
-            notes.append("Every sample is cropland, so there is no mask to assess.")
+        if not samples.has_non_cropland:
+            notes.append(CROP_TYPES_ALONE)
         reach = self.spacing.semivariogram.range if self.spacing else None
         if self.study.split == "blocks" and reach and reach > (folds.block_m or 0):
             notes.append(
@@ -132,6 +130,21 @@ class Assessment(CropResult):
         if thin := [name for number, name in names if len(set(folds.numbers[samples.classes == number])) == 1]:
             notes.append(f"Found in a single fold, and so never both trained on and tested: {', '.join(thin)}.")
         return notes
+
+    @property
+    def sorting_remarks(self) -> list[str]:
+        """Which labels are crops, other crops and non-cropland."""
+        return [each for each in self.split.samples.sorting.sentences if each != CROP_TYPES_ALONE]
+
+    @property
+    def skill_remarks(self) -> list[str]:
+        """A sentence on each stage that has no skill."""
+        return [
+            f"No skill at the stage '{stage}': OA {each.accuracy:.1f} does not clearly beat {each.baseline:.1f}, which "
+            "always answering the commonest class scores."
+            for stage, each in self.stages.items()
+            if not each.has_skill
+        ]
 
     @property
     def split_remark(self) -> str:
@@ -162,7 +175,7 @@ class Assessment(CropResult):
     @property
     def remarks(self) -> list[str]:
         """All its notes and remarks."""
-        said = [*self.notes, self.split_remark, *self.setting_remarks, self.spacing_remark]
+        said = [*self.skill_remarks, *self.notes, self.split_remark, *self.setting_remarks, self.spacing_remark]
         return [SYNTHETIC, *said] if self.study.synthetic else said
 
     def folds_figure(self) -> "Figure":
@@ -217,14 +230,20 @@ class Assessment(CropResult):
                 "stage": stage,
                 "samples": each.n,
                 "accuracy": each.accuracy,
+                "accuracy_baseline": each.baseline,
+                "has_skill": each.has_skill,
                 "kappa": each.kappa,
-                "mean F1": each.macro_f1,
+                "macro_f1": each.macro_f1,
+                "macro_f1_baseline": each.macro_f1_baseline,
             }
             for stage, each in self.stages.items()
         ]
 
     def _class_rows(self, stage: str) -> list[dict[str, object]]:
-        return [{"class": each.name, "n": each.n, **each.estimates} for each in self._scored(stage).classes]
+        return [
+            {"class": each.name, "n": each.n, **each.estimates, "f1_baseline": each.f1_baseline}
+            for each in self._scored(stage).classes
+        ]
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{stage} {each.accuracy:.1f}" for stage, each in self.stages.items())

@@ -1,7 +1,7 @@
 """The results of the experiments of Xu et al.: runs set against each other, and accuracy over a step's settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from html import escape
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -19,6 +19,7 @@ from bandwise.experiments.variants import QUICK_TREES, Surface
 from bandwise.metrics import accuracy, confusion
 from bandwise.metrics.accuracy import Estimate
 from bandwise.metrics.blocks import BlockTallies
+from bandwise.models.features import made_from
 from bandwise.store.samples import SplitSamples
 
 if TYPE_CHECKING:
@@ -30,16 +31,21 @@ QUICK = f"Forests have {QUICK_TREES} trees here, so the first row differs a litt
 
 
 class ClassChange(NamedTuple):
-    """One class's F1 in a run, and its change from the baseline."""
+    """One class's F1 in a run, its change from the reference run, and the F1 of always answering that class."""
 
     name: str
     f1: Estimate
     change: Estimate
+    baseline: float | None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One run's scores end to end, and the `change` in its accuracy from the baseline, paired on the same blocks."""
+    """One run's scores end to end, and the `change` in its accuracy from the reference run, paired by block.
+
+    It `has_skill` if it clearly beats the `baseline`, which always answers the commonest class. `also_dropped` are the
+    indices that went with a dropped band.
+    """
 
     name: str
     run_id: str
@@ -48,6 +54,9 @@ class Outcome:
     kappa: Estimate
     change: Estimate
     classes: list[ClassChange]
+    baseline: float
+    has_skill: bool
+    also_dropped: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,16 +70,19 @@ class Experiment(CropResult):
 
     @classmethod
     def of(cls, request: CropRequest, split: SplitSamples, runs: Sequence[tuple[str, Task]]) -> Self:
-        """Set named runs against their baseline: the study's own method, or the run that leaves nothing out."""
+        """Set named runs against a reference: the study's own method, or the run that leaves nothing out."""
         held_out = {run.id: read_held_out(run.folder) for _, run in runs}
-        baseline, verdicts = held_out[runs[0][1].id], []
+        reference, verdicts = held_out[runs[0][1].id], []
         if request.task == "methods":
             by_method = {name: held_out[run.id] for name, run in runs}
-            baseline = by_method[request.study.method]
+            reference = by_method[request.study.method]
             for single in ("forest", "svm"):
                 pair = _paired(split, by_method[single], by_method[f"svm-{single}"])
                 verdicts.append(f"svm-{single} against {single}: {_verdict(accuracy.change(pair, confusion.accuracy))}")
-        outcomes = [_outcome(name, run, split, _paired(split, baseline, held_out[run.id])) for name, run in runs]
+        outcomes = [_outcome(name, run, split, _paired(split, reference, held_out[run.id])) for name, run in runs]
+        if request.task == "drop":
+            bands = split.samples.patch.bands
+            outcomes = [replace(each, also_dropped=tuple(made_from(each.name, bands))) for each in outcomes]
         return cls(request.task, outcomes, verdicts, request.study.synthetic)
 
     @property
@@ -105,8 +117,23 @@ class Experiment(CropResult):
 
     @property
     def remarks(self) -> list[str]:
-        """Its verdicts on whether two stages beat one, if it compares methods."""
-        return [SYNTHETIC, *self.verdicts] if self.synthetic else self.verdicts
+        """Its `findings`, and a mark of synthetic data."""
+        return [SYNTHETIC, *self.findings] if self.synthetic else self.findings
+
+    @property
+    def findings(self) -> list[str]:
+        """Its verdicts on whether two stages beat one, the indices that went with a band, and any lack of skill."""
+        said = self.verdicts + [
+            f"Dropping {each.name} also drops the indices made from it: {', '.join(each.also_dropped)}."
+            for each in self.outcomes
+            if each.also_dropped
+        ]
+        if count := sum(not each.has_skill for each in self.outcomes):
+            said.append(
+                f"No skill in {count} of {len(self.outcomes)} runs: their OA does not clearly beat "
+                f"{self.outcomes[0].baseline:.1f}, which always answering the commonest class scores."
+            )
+        return said
 
     def figure(self) -> "Figure":
         """Plot accuracy against the dates used; or each class's F1 by method, or its change without each feature."""
@@ -145,6 +172,7 @@ class Experiment(CropResult):
             line = {"name": kind, "mode": "lines+markers", "line_color": colours.CHART[0], "showlegend": False}
             chart.add_scatter(x=part[across], y=part["accuracy"], error_y=bars, row=1, col=column, **line)
             chart.update_xaxes(title=title, col=column)
+        chart.add_hline(self.outcomes[0].baseline, line_dash="dot", annotation_text="baseline")
         return chart.update_yaxes(title="OA, %", col=1)
 
     def _rows(self) -> list[dict[str, object]]:
@@ -153,14 +181,15 @@ class Experiment(CropResult):
             row: dict[str, object] = {self.varied: each.name}
             if self.task == "dates":
                 row |= {"dates": len(each.dates), "last": str(each.dates[-1])}
-            rows.append(row | {"accuracy": each.accuracy, "kappa": each.kappa, "change": each.change})
+            row |= {"accuracy": each.accuracy, "accuracy_baseline": each.baseline, "has_skill": each.has_skill}
+            rows.append(row | {"kappa": each.kappa, "change": each.change})
         return rows
 
     def _class_rows(self) -> list[dict[str, object]]:
         return [
-            {self.varied: each.name, "class": name, "f1": f1, "change": change}
+            {self.varied: each.name, "class": name, "f1": f1, "f1_baseline": baseline, "change": change}
             for each in self.outcomes
-            for name, f1, change in each.classes
+            for name, f1, change, baseline in each.classes
         ]
 
     def __repr__(self) -> str:
@@ -178,7 +207,9 @@ class Tuning(CropResult):
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each step and pair of settings."""
         return pd.DataFrame(
-            {"step": each.step, **row} for each in self.surfaces for row in _grid(each).to_dict("records")
+            {"step": each.step, **row, "accuracy_baseline": each.baseline}
+            for each in self.surfaces
+            for row in _grid(each).to_dict("records")
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -186,7 +217,8 @@ class Tuning(CropResult):
         titled = {}
         for each in self.surfaces:
             written = [f"{value:.1f}" for value in each.accuracies]
-            titled[f"Accuracy of the step for {each.step}"] = _grid(each).drop(columns="accuracy").assign(OA=written)
+            title = f"Accuracy of the step for {each.step}, against a baseline of {each.baseline:.1f}"
+            titled[title] = _grid(each).drop(columns="accuracy").assign(OA=written)
         return titled
 
     @property
@@ -216,16 +248,18 @@ class Tuning(CropResult):
         return chart.update_xaxes(type="category").update_yaxes(type="category")
 
 
-def _paired(split: SplitSamples, baseline: HeldOut, other: HeldOut) -> BlockTallies:
-    return split.folds.tallies(split.samples.truth, [baseline.classes, other.classes], split.samples.legend.count)
+def _paired(split: SplitSamples, reference: HeldOut, other: HeldOut) -> BlockTallies:
+    return split.folds.tallies(split.samples.truth, [reference.classes, other.classes], split.samples.legend.count)
 
 
 def _outcome(name: str, run: Task, split: SplitSamples, pair: BlockTallies) -> Outcome:
     assert run.configuration
-    classes = []
+    classes, baselines = [], accuracy.baseline_f1(pair)
     for number, class_name in enumerate(split.samples.legend.names):
         f1 = accuracy.of_class("f1", number)
-        classes.append(ClassChange(class_name, accuracy.estimate(pair, f1), accuracy.change(pair, f1)))
+        classes.append(
+            ClassChange(class_name, accuracy.estimate(pair, f1), accuracy.change(pair, f1), baselines[number])
+        )
     return Outcome(
         name=name,
         run_id=run.id,
@@ -234,6 +268,8 @@ def _outcome(name: str, run: Task, split: SplitSamples, pair: BlockTallies) -> O
         kappa=accuracy.estimate(pair, confusion.kappa, bounds=accuracy.FRACTION),
         change=accuracy.change(pair, confusion.accuracy),
         classes=[each for each in classes if each.f1.value is not None],
+        baseline=accuracy.baseline(pair),
+        has_skill=accuracy.has_skill(pair),
     )
 
 

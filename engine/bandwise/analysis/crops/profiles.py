@@ -54,7 +54,9 @@ class Profiles(_ByDate):
         for label in np.unique(labels).tolist():
             quartiles = np.percentile(stack.profile(name)[:, labels == label], [25, 50, 75], axis=1).T.tolist()
             rows += [(label, str(day), *three) for day, three in zip(stack.dates, quartiles, strict=True)]
-        return cls(pd.DataFrame(rows, columns=["class", "date", "lower", "median", "upper"]), name, samples.crops)
+        return cls(
+            pd.DataFrame(rows, columns=["class", "date", "lower", "median", "upper"]), name, samples.sorting.crops
+        )
 
     def figure(self) -> "Figure":
         """Plot the crops' medians with the middle half of their samples shaded. The legend offers the other labels."""

@@ -16,6 +16,10 @@ COLUMNS = {
     "precision": ("UA", ".1f"),
     "f1": ("F1", ".1f"),
     "kappa": ("kappa", ".3f"),
+    "accuracy_baseline": ("OA baseline", ".1f"),
+    "f1_baseline": ("F1 baseline", ".1f"),
+    "macro_f1": ("mean F1", ".1f"),
+    "macro_f1_baseline": ("its baseline", ".1f"),
     "change": ("change", "+.1f"),
     "area_bias": ("area bias", "+.1f"),
 }
@@ -30,7 +34,10 @@ class CropResult(ABC):
         "PA": "producer's accuracy, or recall: the share of a class's true samples that are found",
         "UA": "user's accuracy, or precision: the share of what is mapped as a class that is right",
         "F1": "the harmonic mean of PA and UA",
-        "kappa": "agreement beyond chance, from 0 to 1",
+        "kappa": "agreement beyond chance, from 0 to 1; its baseline is 0",
+        "OA baseline": "the OA of always answering the commonest class",
+        "F1 baseline": "the F1 of always answering this class",
+        "skill": "none if the OA does not clearly beat its baseline",
     }
 
     @abstractmethod
@@ -77,9 +84,11 @@ def as_text(rows: Iterable[Mapping[str, object]]) -> pd.DataFrame:
     """Tabulate rows, writing each `Estimate` in one cell under its usual heading."""
 
     def written(name: str, cell: object) -> tuple[str, object]:
-        if not isinstance(cell, Estimate):
+        if name == "has_skill":
+            return "skill", "yes" if cell else "none"
+        if name not in COLUMNS:
             return name, cell
         heading, pattern = COLUMNS[name]
-        return heading, format(cell, pattern)
+        return heading, "" if cell is None else format(cell, pattern)
 
     return pd.DataFrame(dict(written(name, cell) for name, cell in row.items()) for row in rows)
