@@ -23,6 +23,7 @@ from bandwise.data.render import Key, Picture
 from bandwise.mapping import products
 from bandwise.mapping.products import MapComparison
 from bandwise.store import previews
+from bandwise.store.integrity import is_intact
 from bandwise.store.previews import Map, Preview
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
@@ -63,8 +64,9 @@ class StoredMap:
 
     @property
     def is_whole(self) -> bool:
-        """Whether the map and the comparison that is asked for have been made."""
-        return self._about.exists() and (self._compared.exists() or not self._compares)
+        """Whether the map and the comparison that is asked for have been made, and are undamaged."""
+        compared = [self._compared, *self.files.values()] if self._compares else []
+        return self._is_mapped and all(map(is_intact, compared))
 
     def map(self) -> Map:
         """Read the map's description."""
@@ -85,7 +87,7 @@ class StoredMap:
         from bandwise.mapping.mapper import predict  # Here, since a finished map is read without it.
 
         with self.store.lock(f"map-{self.run_id}"):
-            if not self._about.exists() or (needs_preview and not self.preview()):
+            if not self._is_mapped or (needs_preview and not self.preview()):
                 out, cropland = self.files[CROPS], self.files[CROPLAND]
                 request = PredictRequest(run_id=self.run_id, out=out, cropland=cropland, preview=True, overwrite=True)
                 write_whole(self._about, predict(self.store, request, report)[0].model_dump_json())
@@ -102,6 +104,10 @@ class StoredMap:
                 shutil.copyfile(self.files[name], drafts.enter_context(staged(path)))
         for path in outputs.values():
             writing.remove_sidecars(path)
+
+    @property
+    def _is_mapped(self) -> bool:
+        return all(map(is_intact, (self._about, self.files[CROPS], self.files[CROPLAND])))
 
     @property
     def _compares(self) -> bool:

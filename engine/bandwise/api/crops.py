@@ -17,7 +17,7 @@ from bandwise.api.crop_map import CROPLAND, CropMap, StoredMap, outputs_beside
 from bandwise.api.dataset import Dataset
 from bandwise.api.run import File, Run
 from bandwise.core import dataset as values
-from bandwise.core.files import check_outputs, write_whole
+from bandwise.core.files import check_outputs, is_own_input, write_whole
 from bandwise.core.progress import Report
 from bandwise.core.requests import CropRequest, Product, Study
 from bandwise.data import sampling
@@ -30,6 +30,7 @@ from bandwise.mapping import products
 from bandwise.models.features import available
 from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS
 from bandwise.store import samples as stored_samples
+from bandwise.store.integrity import is_intact
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -64,6 +65,13 @@ class CropStudy:
 
     workspace: "Workspace"
     study: Study
+
+    def __post_init__(self) -> None:
+        # A damaged upload would otherwise pass for a file that the user has changed.
+        if any(is_own_input(Path(each)) for each in (self.study.samples, self.study.series) if each):
+            from bandwise.api.repair import restore_inputs
+
+            restore_inputs(self.workspace.store)
 
     @classmethod
     def demo(cls, workspace: "Workspace") -> Self:
@@ -228,7 +236,7 @@ class CropStudy:
         assert finished
         if request.task == "map":
             StoredMap(store, request, finished.first.id).make(self._assessment(finished), needs_preview, report)
-        elif request.task == "tuning" and not (path := variants.surfaces_path(store, finished.first.id)).exists():
+        elif request.task == "tuning" and not is_intact(path := variants.surfaces_path(store, finished.first.id)):
             write_whole(path, variants.measure_surfaces(self.study, split, report).model_dump_json())
 
     def _samples_file(self) -> Path:
@@ -252,7 +260,7 @@ class CropStudy:
         store = self.workspace.store
         if not (dataset := studies.find_dataset(store, self.study)) or not (finished := self._runs(request, dataset)):
             return None
-        if request.task == "tuning" and not variants.surfaces_path(store, finished.first.id).exists():
+        if request.task == "tuning" and not is_intact(variants.surfaces_path(store, finished.first.id)):
             return None
         if request.task == "map":
             stored = StoredMap(store, request, finished.first.id)
