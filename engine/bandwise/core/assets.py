@@ -22,8 +22,10 @@ CONTENT_ONLY = {"files": "content only"}
 PER_UNIT = 10_000
 # Stands for the date of a single composite that has none.
 UNDATED = datetime.date(2000, 7, 1)
-SCL, QA60, CLOUD_PROBABILITY = "scl", "qa60", "cloud probability"
-MASKS = SCL, QA60, CLOUD_PROBABILITY
+SCL, QA60, CLOUD_PROBABILITY, QA_PIXEL, FMASK = "scl", "qa60", "cloud probability", "qa_pixel", "fmask"
+MASKS = SCL, QA60, CLOUD_PROBABILITY, QA_PIXEL, FMASK
+# Files fill with the largest float, rounded in many ways. As a fill value, this stands for all that lie beyond it.
+HUGE = 1e30
 
 
 class FileStamp(Record):
@@ -110,9 +112,12 @@ class Grid(Record):
 class Asset(Record):
     """One band on one date: where it is, what it is, and how its numbers become physical values.
 
-    It is band `index` of the file at `path`. A physical value is the stored one × `scale` + `offset`. `fill` lists
-    stored values that mean no data, beside any that the file declares. Assets with the same `image` number were taken
-    together, and one whose `band` is among MASKS hides the clouds in the others.
+    It is band `index` of the file at `path`. A physical value is the stored one × `scale` + `offset`. Assets with the
+    same `image` number were taken together. One that `is_mask` has a `band` among MASKS, and hides the others' clouds.
+
+    Beside what the file declares, `fill` lists stored values that mean no data wherever they are. `collar` lists those
+    that mean it only where every band holds them over a collar or a large gap. If it is None, a pixel of a single
+    image that is 0 in every band is no data wherever it is.
     """
 
     path: Path
@@ -123,11 +128,8 @@ class Asset(Record):
     scale: float = 1.0
     offset: float = 0.0
     fill: tuple[float, ...] = ()
-
-    @property
-    def is_mask(self) -> bool:
-        """Whether it marks clouds, and holds no imagery."""
-        return self.band in MASKS
+    collar: tuple[float, ...] | None = None
+    is_mask: bool = False
 
     @property
     def wavelength(self) -> float | None:

@@ -3,22 +3,26 @@
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from affine import Affine
 from rasterio.io import DatasetReader
 
-from bandwise.core.assets import PER_UNIT, Asset, Grid
+from bandwise.core.assets import PER_UNIT, SCL, Asset, Grid, bands_of
 from bandwise.core.configuration import MAX_BANDS, Bands, check_band_names, in_spectral_order
 from bandwise.core.windows import Shape
-from bandwise.data import geography, sentinel2
+from bandwise.data import geography, masks, sentinel2
 from bandwise.data.band_names import landsat_bands, merely_numbered, name_bands, recognise
+from bandwise.data.describing import Description, Purpose, describe
 from bandwise.data.file_patterns import in_natural_order
-from bandwise.data.layer_names import INDEX_NAMES
+from bandwise.data.layer_names import INDEX_NAMES, date_in, date_of
 from bandwise.data.rasters import grid_of, open_raster
+from bandwise.data.stac_items import Item, items_beside
+from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
 
 MAX_SIDE = 250_000
@@ -27,28 +31,43 @@ RESOLUTION = re.compile(r"(?<![a-z0-9])r?\d+m(?![a-z0-9])", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class FoundImage:
-    """An image that was found: one file, or one for each of `file_bands` with the finest first."""
+    """An image that was found: one file, or one for each of `file_bands` with the finest first.
+
+    After those, `paths` has a file for each of `file_masks`. `items` are the STAC items that lie beside them.
+    """
 
     name: str
     paths: tuple[Path, ...]
     grid: Grid
     file_bands: Bands = ()
+    file_masks: Bands = ()
+    items: dict[Path, Item] = field(default_factory=dict, compare=False)
 
     def bands(self, given: Sequence[str] = ()) -> Bands:
-        """Name its bands in order: as `given`, or else as its files do."""
+        """Name its bands, and any masks among them, in order: as `given`, or else as its files do."""
         if self.file_bands:
             return self.file_bands
         with open_raster(self.paths[0]) as raster:
-            return name_bands(raster, given)
+            return name_bands(raster, _with_masks(given, raster.descriptions))
+
+    def describe(self, given: Sequence[str] = (), purpose: Purpose = "dataset", as_bands: Bands = ()) -> Description:
+        """Describe its bands, under the names that `bands` gives, and its masks. None of `as_bands` is a mask."""
+        names, assets = self.bands(given), []
+        for place, name in enumerate(names):
+            path, index = (self.paths[place], 1) if self.file_bands else (self.paths[0], place + 1)
+            mask = None if name in as_bands else masks.mask_named(name)
+            assets.append(Asset(path=path, band=mask or name, index=index, is_mask=bool(mask)))
+        if not bands_of(assets):
+            raise InputError(f"{self.paths[0]} holds only a cloud mask. Give the image that it belongs to as well.")
+        files = zip(reversed(self.paths), reversed(self.file_masks), strict=False)
+        assets += reversed([Asset(path=path, band=mask, is_mask=True) for path, mask in files])
+        day = date_of(self.paths[0]) or date_in(str(sentinel2.product_of(self.paths[0]) or ""))
+        day = day or next((item.day for item in self.items.values()), None)
+        return describe(self.name, assets, self.grid, day, self.items, purpose)
 
     def assets(self, given: Sequence[str] = ()) -> tuple[Asset, ...]:
-        """Describe each of its bands, under the names that `bands` gives."""
-        names, assets = self.bands(given), []
-        for place, path in enumerate(self.paths):
-            own = names[place : place + 1] if self.file_bands else names
-            with open_raster(path) as raster:
-                assets += [declared_asset(raster, index, band) for index, band in enumerate(own, 1)]
-        return tuple(assets)
+        """Return its assets as its own files describe them."""
+        return self.describe(given).assets
 
     def pixel_size_m(self, given: float | None) -> float | None:
         """Measure its pixel size by its CRS. Without one, return the size that is `given`."""
@@ -72,13 +91,32 @@ class _File(NamedTuple):
 
 
 def find_images(
-    paths: Sequence[Path], wanted: Sequence[str] = (), finest_grid: bool = False, given: Sequence[str] = ()
+    paths: Sequence[Path],
+    wanted: Sequence[str] = (),
+    finest_grid: bool = False,
+    given: Sequence[str] = (),
+    others: Collection[Path] = (),
 ) -> list[FoundImage]:
-    """Group files into images.
+    """Group files into images, each with the cloud masks that lie beside it and are not among the `others`.
 
     One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all. With
     `finest_grid`, its finest band stays even if it is not wanted. `given` are the user's names for the bands.
     """
+    listed = {path for path in paths if _is_mask_file(path)} if len(paths) > 1 else set()
+    rest = [path for path in paths if path not in listed] or list(paths)
+    wanted = [name for name in wanted if not masks.mask_named(name)]
+    images = _grouped(rest, wanted, finest_grid, [name for name in given if not masks.mask_named(name)])
+    items = items_beside(path for image in images for path in image.paths)
+    beside = [path for path in masks.masks_beside(rest, {*others, *paths}) if _is_mask_file(path)]
+    images = _with_mask_files(images, sorted(listed - set(rest)), beside, others)
+    return (
+        [replace(each, items={path: items[path] for path in each.paths if path in items}) for each in images]
+        if items
+        else images
+    )
+
+
+def _grouped(paths: Sequence[Path], wanted: Sequence[str], finest_grid: bool, given: Sequence[str]) -> list[FoundImage]:
     if stacked := _stacked_in_order(paths, given):
         return [stacked]
     groups: dict[tuple[str, str], list[_File]] = {}
@@ -94,6 +132,54 @@ def find_images(
         return images
     folder = os.path.commonpath([path.parent for path in paths])
     return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
+
+
+def _is_mask_file(path: Path) -> bool:
+    """Tell a cloud mask by its name, and from the probabilities that a prediction wrote."""
+    if not masks.mask_in_name(path)[0]:
+        return False
+    with open_raster(path) as raster:
+        return raster.count == 1 and LEGEND_TAG not in raster.tags()
+
+
+def _with_mask_files(
+    images: list[FoundImage], listed: list[Path], beside: list[Path], others: Collection[Path]
+) -> list[FoundImage]:
+    """Give each image the finest file of each mask that is named after it. Those that are `listed` must find one."""
+    by_key, used, result = defaultdict(list), set[Path](), []
+    for path in [*listed, *beside]:
+        by_key[masks.image_key(path.parent, masks.mask_in_name(path)[1])].append(path)
+    for image in images:
+        first, own = image.paths[0], []
+        if product := sentinel2.product_of(first):
+            own = [path for path in sentinel2.classification_files(product) if path not in others]
+        elif by_key:
+            band, rest = word_in_name(first)
+            keys = {
+                masks.image_key(first.parent, name) for name in (rest if band else first.stem, first.stem, image.name)
+            }
+            own = [path for key in keys for path in by_key.get(key, [])]
+        own = sorted({*own, *listed} if len(images) == 1 else own, key=lambda path: in_natural_order(str(path)))
+        used.update(own)
+        finest = {masks.mask_in_name(path)[0] or SCL: path for path in reversed(own)}
+        result.append(
+            replace(image, paths=(*image.paths, *finest.values()), file_masks=tuple(finest)) if own else image
+        )
+    if stray := [path for path in listed if path not in used]:
+        raise InputError(
+            f"{stray[0]} is a cloud mask, but is named after no image beside it, as scene_SCL.tif is after scene.tif. "
+            "Rename it, or leave it out."
+        )
+    return result
+
+
+def _with_masks(given: Sequence[str], descriptions: Sequence[str | None]) -> Sequence[str]:
+    """Put the masks that a file describes in their places, if the names that are `given` are of its other bands."""
+    own = [masks.mask_named(text) for text in descriptions]
+    if not any(own) or len(given) != own.count(None):
+        return given
+    names = iter(given)
+    return [text.lower() if mask and text else next(names) for mask, text in zip(own, descriptions, strict=True)]
 
 
 def declared_asset(raster: DatasetReader, index: int, band: str) -> Asset:

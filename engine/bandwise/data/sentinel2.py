@@ -1,26 +1,18 @@
-"""What is particular to Sentinel-2: its products, and its masks of cloud and shadow."""
+"""What is particular to Sentinel-2: its products, and their offset."""
 
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
-
-from bandwise.core.assets import CLOUD_PROBABILITY, QA60, SCL
+from bandwise.core import archives
+from bandwise.data.masks import NAMES as MASK_NAMES  # noqa: F401
+from bandwise.data.masks import unusable  # noqa: F401
 from bandwise.errors import InputError
 
 OFFSET_TAGS = ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")
-MASK_NAMES = {
-    "scl": SCL,
-    "qa60": QA60,
-    **dict.fromkeys(("mskcldprb", "cloudprobability", "s2cloudless"), CLOUD_PROBABILITY),
-}
-
-# Scene classes: shadow, cloud of medium and high probability, and cirrus; then no data, saturated, and snow.
-CLOUDY_CLASSES, OTHER_UNUSABLE_CLASSES = (3, 8, 9, 10), (0, 1, 11)
-OPAQUE_AND_CIRRUS_BITS = 1 << 10 | 1 << 11
-# s2cloudless's own default.
-MOST_PERCENT = 40
+# From this day products have baseline 04.00, which stores reflectance 1,000 higher.
+FIRST_DAY_WITH_OFFSET = date(2022, 1, 25)
 
 
 def is_product(path: Path) -> bool:
@@ -43,33 +35,25 @@ def classification_files(product: Path) -> list[Path]:
     return sorted(product.glob("GRANULE/*/IMG_DATA/**/*_SCL_*.jp2"))
 
 
-@lru_cache(maxsize=256)
 def added_offset(band_file: Path) -> float:
     """Read a product's offset in stored units. From baseline 04.00, reflectance is 0.1 too high without it."""
     if not (product := product_of(band_file)):
         return 0.0
+    return offset_in(next(iter(archives.glob(product, "MTD_MSIL*.xml")), product / "MTD_MSIL2A.xml"))
+
+
+def offset_in(metadata: Path) -> float:
+    """Read the offset in a product's MTD_MSIL*.xml."""
+    return _offset_in(metadata, archives.status(metadata))
+
+
+@lru_cache(maxsize=256)
+def _offset_in(metadata: Path, status: archives.Status | None) -> float:
     try:
-        elements = ElementTree.parse(next(product.glob("MTD_MSIL*.xml"))).iter()
-    except (StopIteration, ElementTree.ParseError) as error:
+        elements = ElementTree.fromstring(archives.read_bytes(metadata) if status else b"").iter()
+        return next((float(element.text or 0) for element in elements if element.tag in OFFSET_TAGS), 0.0)
+    except (ElementTree.ParseError, ValueError) as error:
         raise InputError(
-            f"{product} has no readable MTD_MSIL*.xml, which gives its reflectance offset. Download it again whole."
+            f"{metadata.parent} has no readable MTD_MSIL*.xml, which gives its reflectance offset. "
+            "Download it again whole."
         ) from error
-    return next((float(element.text or 0) for element in elements if element.tag in OFFSET_TAGS), 0.0)
-
-
-def cloudy(mask: str, values: np.ndarray) -> np.ndarray:
-    """Tell where a mask shows cloud or its shadow."""
-    if mask == SCL:
-        return _among(values, CLOUDY_CLASSES)
-    if mask == QA60:
-        return np.nan_to_num(values).astype(np.int32) & OPAQUE_AND_CIRRUS_BITS > 0
-    return values > MOST_PERCENT
-
-
-def unusable(mask: str, values: np.ndarray) -> np.ndarray:
-    """Tell where a mask shows cloud, or anything else that hides the land."""
-    return _among(values, CLOUDY_CLASSES + OTHER_UNUSABLE_CLASSES) if mask == SCL else cloudy(mask, values)
-
-
-def _among(values: np.ndarray, codes: tuple[int, ...]) -> np.ndarray:
-    return np.logical_or.reduce([values == code for code in codes])

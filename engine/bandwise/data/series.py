@@ -8,16 +8,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from rasterio.io import DatasetReader
 
-from bandwise.core.assets import MASKS, PER_UNIT, UNDATED, Asset, Grid, bands_of
+from bandwise.core.assets import MASKS, UNDATED, Asset, Grid, bands_of
+from bandwise.core.calibration import Calibration
 from bandwise.core.dataset import SeriesReading
 from bandwise.core.parallel import on_all_cores
-from bandwise.data import geography, sentinel2, vectors
+from bandwise.data import geography, harmonising, masks, sentinel2, vectors
 from bandwise.data.band_names import merely_numbered
+from bandwise.data.describing import Description, describe
 from bandwise.data.file_patterns import find_files, in_natural_order
-from bandwise.data.finding import RESOLUTION, declared_asset, usual_scale, word_in_name
+from bandwise.data.finding import word_in_name
 from bandwise.data.layer_names import (
     ATMOSPHERIC,
     INDEX_NAMES,
@@ -29,12 +30,11 @@ from bandwise.data.layer_names import (
     parse_layer,
     with_dates,
 )
-from bandwise.data.rasters import grid_of, named_errors, open_raster, streaming_cache
-from bandwise.data.reader import is_missing
+from bandwise.data.rasters import grid_of, open_raster, streaming_cache
+from bandwise.data.stac_items import Item, items_beside
 from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
 
-GLIMPSE_SIDE = 256
 MOST_IMAGES = 1000
 # Files that lie farther apart than this are not one study area.
 MOST_EMPTY_FACTOR = 25
@@ -76,27 +76,39 @@ def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
     if not (files := [path for path in found if path not in others and _may_be_imagery(path)]):
         raise InputError(f"'{pattern}' holds no imagery. Point it at .SAFE folders or dated GeoTIFFs.")
     products = dict.fromkeys(filter(None, map(sentinel2.product_of, files)))
-    return sorted({*files, *(mask for product in products for mask in sentinel2.classification_files(product))})
+    beside = masks.masks_beside(files, others)
+    return sorted({*files, *beside, *(mask for each in products for mask in sentinel2.classification_files(each))})
 
 
 def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
     """Describe files as assets of reflectance, without the dates that are too cloudy or the bands that most lack."""
+    items = items_beside(files)
     with streaming_cache([], 0):
-        found = [entry for entries in on_all_cores(lambda path: _describe(path, reading), files) for entry in entries]
-        images, notes = _clear_enough(_images(found, reading), reading.cloud_limit)
+        entries = on_all_cores(lambda path: _describe(path, reading, items.get(path)), files)
+        found = [entry for each in entries for entry in each]
+        grids = {entry.asset.path: entry.grid for entry in found}
+        described = on_all_cores(lambda image: _described(image, grids, items), _images(found, reading))
+    images, notes = _clear_enough(described, reading.cloud_limit)
     counts = Counter(band for image in images for band in bands_of(image.assets))
     if rare := sorted(band for band, count in counts.items() if 2 * count < len(images)):
         notes.append(f"Left out, since most dates lack them: {', '.join(rare)}.")
-    if bare := [image for image in images if not any(asset.is_mask for asset in image.assets)]:
-        notes.append(f"{len(bare)} of {len(images)} images have no SCL, QA60 or cloud probability, so are not masked.")
+    if bare := [image for image in images if not image.empty_masks and not any(each.is_mask for each in image.assets)]:
+        notes.append(f"{len(bare)} of {len(images)} images have no cloud mask, such as SCL or QA60, so are not masked.")
+    given = Calibration(scale=getattr(reading, "scale", None), offset=reading.offset or None)
+    harmonised, remarks = harmonising.harmonised(images, given, as_reflectance=True)
+    dated = [
+        (each.day or UNDATED, own)
+        for each, own in zip(images, harmonised, strict=True)
+        if set(bands_of(own)) - set(rare)
+    ]
     assets = tuple(
-        asset.model_copy(update={"date": image.day, "image": number})
-        for number, image in enumerate(images)
-        for asset in image.assets
+        asset.model_copy(update={"date": day, "image": number})
+        for number, (day, own) in enumerate(dated)
+        for asset in own
         if asset.band not in rare
     )
-    grids = {entry.asset.path: entry.grid for entry in found}
-    return Series(assets, _common_grid({each.path: grids[each.path] for each in assets if not each.is_mask}), notes)
+    grid = _common_grid({each.path: grids[each.path] for each in assets if not each.is_mask})
+    return Series(assets, grid, notes + remarks)
 
 
 def fill_of(band: str) -> tuple[float, ...]:
@@ -120,29 +132,32 @@ def _may_be_imagery(path: Path) -> bool:
     """Tell imagery from samples, and from the maps that were made from a series, which often lie beside it."""
     if vectors.is_vector(path) or path.suffix.lower() in (".csv", ".gz", ".safetensors"):
         return False
-    if date_in(path.name):
+    if date_in(path.name) and not masks.mask_in_name(path)[0]:
         return True
     with open_raster(path) as raster:
         return LEGEND_TAG not in raster.tags()
 
 
-def _describe(path: Path, reading: SeriesReading) -> list[_Found]:
+def _describe(path: Path, reading: SeriesReading, item: Item | None) -> list[_Found]:
     with open_raster(path) as raster:
         if not (grid := grid_of(raster)).crs:
             raise InputError(f"{path} has no CRS, so it cannot be placed among the other dates and the samples.")
-        band, rest = word_in_name(path, layer_named) if raster.count == 1 else ("", "")
+        band, rest = masks.mask_in_name(path) if raster.count == 1 else ("", "")
+        if raster.count == 1 and not band:
+            band, rest = word_in_name(path, layer_named)
         names = {1: LayerName(band, None, 0)} if band else _named_bands(raster, reading)
         if product := sentinel2.product_of(path):
             source, day = product, date_in(product.name) or date_in(path.name)
         else:
-            source = Path(RESOLUTION.sub("", str(path.parent)), rest.strip("_-. ")) if band else path
-            day = date_of(path)
+            source = Path(masks.image_key(path.parent, rest if band else path.stem))
+            day = date_of(path) or (item and item.day)
         repeats, found = Counter[tuple[str, date | None]](), []
         for index, name in names.items():
             if name.layer not in ATMOSPHERIC:
                 repeats[name.layer, name.day] += 1
                 key = _Key(str(source), name.day or day, repeats[name.layer, name.day])
-                found.append(_Found(key, _reflectance(raster, index, name.layer, reading.offset), grid))
+                asset = Asset(path=path, band=name.layer, index=index, is_mask=name.layer in MASKS)
+                found.append(_Found(key, asset, grid))
         return found
 
 
@@ -167,28 +182,6 @@ def _named_bands(raster: DatasetReader, reading: SeriesReading) -> dict[int, Lay
     return dict(zip(parsed, with_dates(list(parsed.values()), reading.dates, raster.name), strict=True))
 
 
-def _reflectance(raster: DatasetReader, index: int, band: str, given_offset: float) -> Asset:
-    """Describe a band as reflectance, by what its file declares or else by its values. A file's own offset wins."""
-    if band in MASKS:
-        return Asset(path=Path(raster.name), band=band, index=index)
-    asset, kind = declared_asset(raster, index, band), np.dtype(raster.dtypes[index - 1])
-    has_nodata = raster.nodata is not None and np.isfinite(raster.nodata)
-    fill = tuple(dict.fromkeys([*fill_of(band), raster.nodata])) if has_nodata else fill_of(band)
-    if asset.scale != 1:
-        return asset.model_copy(update={"fill": fill})
-    if kind.itemsize == 1:
-        raise InputError(
-            f"{asset.path} is 8-bit, so it does not hold reflectance. Export it as 0 to 1, or times 10,000."
-        )
-    scale = 1 / PER_UNIT
-    if kind.kind == "f":
-        values = _glimpse(raster, [index])
-        if (known := np.abs(values[~is_missing(values, fill)])).size:
-            scale = usual_scale(float(np.median(known)))
-    offset = offset_for(band, scale, asset.offset or given_offset, asset.path)
-    return asset.model_copy(update={"scale": scale, "offset": offset, "fill": fill})
-
-
 def _images(found: list[_Found], reading: SeriesReading) -> list[_Image]:
     """Group assets into dated images, with each band at its finest."""
     finest: dict[_Key, dict[str, Asset]] = defaultdict(dict)
@@ -209,50 +202,22 @@ def _images(found: list[_Found], reading: SeriesReading) -> list[_Image]:
     return sorted((_Image(key.day or given[key], assets) for key, assets in groups.items()), key=lambda each: each.day)
 
 
-def _clear_enough(images: list[_Image], limit: float) -> tuple[list[_Image], list[str]]:
-    empty, cloudy, clear, notes = [], [], [], []
-    for image, share in zip(images, on_all_cores(_cloud_share, images), strict=True):
-        if share is None:
-            empty.append(str(image.day))
-        elif share > limit:
-            cloudy.append(f"{image.day} ({share:.0f} %)")
-        else:
-            clear.append(image)
-    if empty:
-        notes.append(f"Dropped, with no usable pixel: {', '.join(empty)}.")
+def _described(image: _Image, grids: dict[Path, Grid], items: dict[Path, Item]) -> Description:
+    first = next(asset for asset in image.assets if not asset.is_mask)
+    name = first.path.name if image.day == UNDATED else str(image.day)
+    return describe(name, image.assets, grids[first.path], None if image.day == UNDATED else image.day, items, "series")
+
+
+def _clear_enough(images: list[Description], limit: float) -> tuple[list[Description], list[str]]:
+    """Drop images by the cloud over their own pixels. A product's metadata would speak of the whole tile."""
+    empty = [image.name for image in images if image.cloud is None]
+    cloudy = [f"{image.name} ({image.cloud:.0f} %)" for image in images if image.cloud and image.cloud > limit]
+    notes = [f"Dropped, with no usable pixel: {', '.join(empty)}."] if empty else []
     if cloudy:
         notes.append(f"Dropped, with over {limit:g} % cloud and shadow: {', '.join(cloudy)}.")
-    if not clear:
+    if not (clear := [image for image in images if image.cloud is not None and image.cloud <= limit]):
         raise InputError(f"No date is left. {' '.join(notes)} Raise `cloud_limit`, or add clearer dates.")
     return clear, notes
-
-
-def _cloud_share(image: _Image) -> float | None:
-    """Measure the cloud over an image's own pixels in percent, or return None if none of them is usable.
-
-    A product's metadata would speak of the whole tile.
-    """
-    band = next(asset for asset in image.assets if not asset.is_mask)
-    covered, cloudy, hidden = np.zeros((3, GLIMPSE_SIDE, GLIMPSE_SIDE), bool)
-    files = defaultdict(list)
-    for asset in (band, *(asset for asset in image.assets if asset.is_mask)):
-        files[asset.path].append(asset)
-    for path, assets in files.items():
-        # In an overview the codes of a mask can be blended.
-        with open_raster(path, overviews=assets == [band]) as raster:
-            glimpses = _glimpse(raster, [asset.index for asset in assets])
-        for asset, values in zip(assets, glimpses, strict=True):
-            if asset.is_mask:
-                cloudy |= sentinel2.cloudy(asset.band, values)
-                hidden |= sentinel2.unusable(asset.band, values)
-            else:
-                covered = ~is_missing(values, asset.fill)
-    return 100 * float(cloudy[covered].mean()) if (covered & ~hidden).any() else None
-
-
-def _glimpse(raster: DatasetReader, bands: list[int]) -> np.ndarray:
-    with named_errors(raster.name):
-        return raster.read(bands, out_shape=(len(bands), GLIMPSE_SIDE, GLIMPSE_SIDE))
 
 
 def _common_grid(grids: dict[Path, Grid]) -> Grid:

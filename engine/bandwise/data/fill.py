@@ -1,0 +1,107 @@
+"""Fill that no tag declares: extreme values, and collars or large gaps of a value that imagery can also take."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bandwise.core.assets import HUGE
+from bandwise.core.windows import Window
+
+# What exports write for a value that they do not have, the commonest first.
+USUAL_FILL = (65535, -9999, -32768, 32767, -HUGE, HUGE)
+RARER_FILL = (-32767, -10_000, -99_999, -(2**31), 2**31 - 1, 2**32 - 1)
+# Saturation gives the first three too. -1000 is a Sentinel-2 collar less its offset.
+COLLAR_VALUES = (255, 32767, 65535, 9999, -999, -1000)
+
+# A patch is fill if it is this long, holds a square this wide, or runs this far along the image's edge or round a
+# corner. The black of forest and shadow in 146 stretched 8-bit images reached 76, 11 and 26 pixels.
+LONG, WIDE, ALONG_EDGE, ROUND_CORNER = 128, 16, 32, 8
+# Imagery that reaches a value has others close to it, and fill stands apart.
+NEAR, FEW = 0.7, 0.001
+NEARLY_SATURATED, FEW_ON_RIM = 0.94, 0.25
+
+
+def is_missing(stored: np.ndarray, fill: Sequence[float]) -> np.ndarray:
+    """Tell which stored numbers are not finite, or are among the `fill` values."""
+    missing = ~np.isfinite(stored) if stored.dtype.kind == "f" else np.zeros(stored.shape, bool)
+    for value in within_range(fill, stored):
+        missing |= holds(stored, value)
+    return missing
+
+
+def holds(stored: np.ndarray, value: float) -> np.ndarray:
+    """Tell which stored numbers are a fill value."""
+    if abs(value) == HUGE:
+        return stored >= value if value > 0 else stored <= value
+    return stored == value
+
+
+def within_range(values: Sequence[float], stored: np.ndarray) -> list[float]:
+    """Return the fill values that are worth looking for, since the stored numbers reach them."""
+    if not (values and stored.size):
+        return []
+    low, high = float(np.fmin.reduce(stored, None)), float(np.fmax.reduce(stored, None))
+    return [value for value in values if min(low, HUGE) <= value <= max(high, -HUGE)]
+
+
+def storable(values: Sequence[float], kind: np.dtype) -> list[float]:
+    """Return those values that a type can hold."""
+    return [value for value in values if kind.kind == "f" or np.iinfo(kind).min <= value <= np.iinfo(kind).max]
+
+
+def stands_apart(value: float, sample: np.ndarray) -> bool:
+    """Tell an extreme value that is fill from one that a band's own values reach, as where they saturate."""
+    others = sample[~is_missing(sample, USUAL_FILL + RARER_FILL)]
+    if value == 255:
+        return sample.dtype.kind == "f" and not (np.abs(others[others != value]) > 2).any()
+    return abs(value) == HUGE or np.count_nonzero(others / value > NEAR) <= FEW * others.size
+
+
+def collars(blank: np.ndarray, window: Window, whole: Window, read: Callable[[Window], np.ndarray]) -> np.ndarray:
+    """Tell which of a window's `blank` pixels belong to a collar or a large gap of the `whole` image.
+
+    `read` gives the blank pixels of a wider window. A patch that leaves that one is long enough to be fill, so the
+    answer for a pixel is the same whichever window is asked for.
+    """
+    if not blank.any():
+        return blank
+    found, wider = _large_patches(blank, window, whole), window.grow(LONG).intersect(whole)
+    undecided = blank & ~found
+    if wider == window or not (undecided[[0, -1]].any() or undecided[:, [0, -1]].any()):
+        return found
+    return _large_patches(read(wider), wider, whole)[window.within(wider)]
+
+
+def rim(found: np.ndarray, brightest: np.ndarray, value: float) -> np.ndarray:
+    """Count the pixels that border the `found` ones, and those of them whose `brightest` band is nearly the value."""
+    from scipy import ndimage
+
+    beside = brightest[ndimage.binary_dilation(found) & ~found] / value
+    return np.array([beside.size, np.count_nonzero((beside >= NEARLY_SATURATED) & (beside <= 1))])
+
+
+def _large_patches(blank: np.ndarray, window: Window, whole: Window) -> np.ndarray:
+    from scipy import ndimage  # Here, since most imagery has no blank pixel.
+
+    numbers, count = ndimage.label(blank)
+    edges = [
+        (window.row == 0, numbers[0]),
+        (window.bottom == whole.bottom, numbers[-1]),
+        (window.col == 0, numbers[:, 0]),
+        (window.right == whole.right, numbers[:, -1]),
+    ]
+    along = np.zeros(count + 1, int)
+    for is_edge, line in edges:
+        along += is_edge * np.bincount(line, minlength=count + 1)
+    large = along >= min(ALONG_EDGE, max(min(whole.shape), ROUND_CORNER))
+    for is_row, row in edges[:2]:
+        for end, (is_column, _) in zip((0, -1), edges[2:], strict=True):
+            large[row[end]] |= is_row and is_column and along[row[end]] >= ROUND_CORNER
+    candidates = (np.bincount(numbers[blank], minlength=count + 1) >= LONG) & ~large
+    if candidates.any():
+        boxes = ndimage.find_objects(numbers)
+        for number in np.flatnonzero(candidates):
+            patch = numbers[boxes[number - 1]] == number
+            large[number] = max(patch.shape) >= LONG or ndimage.minimum_filter(patch, WIDE, mode="constant").any()
+    large[0] = False
+    return large[numbers]

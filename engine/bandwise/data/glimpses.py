@@ -1,0 +1,103 @@
+"""A small sample of a file's stored numbers, taken at the same places in each file of an image."""
+
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from rasterio.io import DatasetReader
+
+from bandwise.core.windows import Shape, Window
+from bandwise.data import fill
+from bandwise.data.rasters import READ_SIDE, named_errors, open_pixels, open_raster, raster_window, streaming_cache
+
+SIDE = 256
+SPOTS = 8
+
+Effort = Literal["whole", "overview", "spots"]
+"""How a file is looked at: every pixel, an even sample that its overviews may give, or a few small windows."""
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """A (bands, H, W) sample of a file. `extremes` are the usual fill values in each band, and `pixels` counts them.
+
+    Only from the whole file are the counts exact, and is it known that it has no pixel that is 0 in every band.
+    """
+
+    values: np.ndarray
+    extremes: list[set[float]]
+    pixels: Counter[float]
+    may_have_black: bool
+
+
+def glimpse(
+    raster: DatasetReader, path: Path, indexes: list[int], shape: Shape, effort: Effort, is_mask: bool = False
+) -> Glimpse:
+    """Look at some bands of a file, which belongs to an image of this `shape`."""
+    height, width = (min(side, SIDE) for side in shape)
+    with named_errors(path):
+        if effort == "whole":
+            with open_pixels(path) if max(raster.shape) > READ_SIDE else nullcontext(raster) as source:
+                return _of_whole(source, indexes, (height, width))
+        if effort == "spots":
+            values = np.block(
+                [[_spot(raster, indexes, shape, row, col) for col in range(SPOTS)] for row in range(SPOTS)]
+            )
+        else:
+            # In an overview the codes of a mask can be blended.
+            with open_raster(path, overviews=False) if is_mask else nullcontext(raster) as source:
+                values = source.read(indexes, out_shape=(len(indexes), height, width))
+    extremes, pixels = [set[float]() for _ in indexes], Counter[float]()
+    _count_extremes(values, extremes, pixels)
+    factor = raster.height * raster.width / values[0].size
+    return Glimpse(values, extremes, Counter({value: round(count * factor) for value, count in pixels.items()}), True)
+
+
+def _of_whole(raster: DatasetReader, indexes: list[int], shape: Shape) -> Glimpse:
+    rows, cols = (_evenly(count, side) for count, side in zip(shape, raster.shape, strict=True))
+    values = np.empty((len(indexes), *shape), raster.dtypes[indexes[0] - 1])
+    extremes, pixels, has_black = [set[float]() for _ in indexes], Counter[float](), False
+    windows = Window.whole(raster.shape).tiles(READ_SIDE)
+    with streaming_cache([raster], READ_SIDE) if len(windows) > 1 else nullcontext():
+        for window in windows:
+            stored = raster.read(indexes, window=raster_window(window))
+            _count_extremes(stored, extremes, pixels)
+            has_black = has_black or not stored.any(0).all()
+            down = slice(*np.searchsorted(rows, [window.row, window.bottom]))
+            across = slice(*np.searchsorted(cols, [window.col, window.right]))
+            is_all = stored.shape == values.shape and len(windows) == 1
+            values[:, down, across] = (
+                stored if is_all else stored[:, rows[down] - window.row][..., cols[across] - window.col]
+            )
+    return Glimpse(values, extremes, pixels, has_black)
+
+
+def _evenly(count: int, side: int) -> np.ndarray:
+    """Choose rows or columns evenly. The first and the last are among them, since a collar can be thin."""
+    chosen = (2 * np.arange(count) + 1) * side // (2 * count)
+    chosen[0], chosen[-1] = 0, side - 1
+    return chosen
+
+
+def _spot(raster: DatasetReader, indexes: list[int], shape: Shape, row: int, col: int) -> np.ndarray:
+    side = SIDE // SPOTS
+    height, width = (
+        max(min(side * own // full, own // SPOTS), 1) for own, full in zip(raster.shape, shape, strict=True)
+    )
+    top, left = (2 * row + 1) * (raster.height - height), (2 * col + 1) * (raster.width - width)
+    window = Window(top // (2 * SPOTS), left // (2 * SPOTS), height, width)
+    return raster.read(indexes, window=raster_window(window), out_shape=(len(indexes), side, side))
+
+
+def _count_extremes(stored: np.ndarray, extremes: list[set[float]], pixels: Counter[float]) -> None:
+    if stored.dtype.itemsize == 1:
+        return
+    possible = (*fill.USUAL_FILL, *fill.RARER_FILL, *([255] if stored.dtype.kind == "f" else []))
+    for value in fill.within_range(possible, stored):
+        held = fill.holds(stored, value)
+        for band in np.flatnonzero(held.any((1, 2))):
+            extremes[band].add(value)
+        pixels[value] += np.count_nonzero(held.any(0))

@@ -1,0 +1,110 @@
+"""Cloud masks: what they are called, which image each belongs to, and which pixels they hide."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from bandwise.core.assets import CLOUD_PROBABILITY, FMASK, QA60, QA_PIXEL, SCL
+
+NAMES = {
+    "scl": SCL,
+    "qa60": QA60,
+    "qapixel": QA_PIXEL,
+    "fmask": FMASK,
+    **dict.fromkeys(("mskcldprb", "cloudprobability", "s2cloudless", "probability"), CLOUD_PROBABILITY),
+}
+TITLES = {SCL: "SCL", QA60: "QA60", QA_PIXEL: "QA_PIXEL", FMASK: "Fmask", CLOUD_PROBABILITY: "cloud probability"}
+IN_NAME = re.compile(
+    r"(?<![a-z0-9])(scl|qa60|qa[_-]?pixel|fmask|msk_cldprb|s2cloudless|(?:cloud[_-]?)?probability)(?![a-z0-9])",
+    re.IGNORECASE,
+)
+# What the names of one image's files differ by, beside the band.
+PASSED_OVER = re.compile(r"r?\d+m|sr")
+RASTER_SUFFIXES = ".tif", ".tiff", ".jp2", ".vrt", ".img"
+
+# Scene classes: shadow, cloud of medium and high probability, and cirrus; then no data, saturated, and snow.
+CLOUDY_CLASSES, OTHER_UNUSABLE_CLASSES = (3, 8, 9, 10), (0, 1, 11)
+# QA60: opaque cloud and cirrus. QA_PIXEL: dilated cloud, cirrus, cloud and shadow. Fmask: cloud, its edge and shadow.
+CLOUDY_BITS = {QA60: 1 << 10 | 1 << 11, QA_PIXEL: 0b11110, FMASK: 0b1110}
+# QA_PIXEL: fill and snow. Fmask: snow.
+OTHER_UNUSABLE_BITS = {QA60: 0, QA_PIXEL: 0b100001, FMASK: 0b10000}
+LARGEST_CODE = {SCL: 11, QA60: 4095, QA_PIXEL: 65534, FMASK: 254, CLOUD_PROBABILITY: 254}
+# s2cloudless's own default.
+MOST_PERCENT = 40
+
+
+def mask_named(text: str | None) -> str | None:
+    """Return the standard name of the mask that a text such as `SCL` or `QA_PIXEL` means, or None."""
+    return NAMES.get(re.sub(r"[\s_-]", "", (text or "").lower()))
+
+
+def mask_in_name(path: Path) -> tuple[str, str]:
+    """Find the mask that a file's name speaks of, if any. Also returns the name without it."""
+    if not (word := IN_NAME.search(path.stem)):
+        return "", ""
+    return mask_named(word[0]) or "", path.stem[: word.start()] + path.stem[word.end() :]
+
+
+def image_key(folder: Path, name: str) -> str:
+    """Return what an image's band files and masks have in common, from a file's name without its band or mask."""
+    words = [word for word in re.findall(r"[^\W_]+", name.lower()) if not PASSED_OVER.fullmatch(word)]
+    return str((folder.parent if PASSED_OVER.fullmatch(folder.name.lower()) else folder) / f"_{'_'.join(words)}")
+
+
+def masks_beside(paths: Iterable[Path], others: Collection[Path] = ()) -> list[Path]:
+    """List the files in the same folders that are named as masks. A bare "probability" could be anything's."""
+    folders = [folder for folder in sorted({path.parent for path in paths}) if folder.is_dir()]
+    return [
+        path
+        for folder in folders
+        if os.access(folder, os.R_OK)
+        for path in sorted(folder.iterdir())
+        if (word := IN_NAME.search(path.name)) and word[0].lower() != "probability"
+        if path.suffix.lower() in RASTER_SUFFIXES and not path.name.startswith(".") and path not in others
+    ]
+
+
+def scale_of(mask: str, values: np.ndarray) -> float:
+    """Return what turns a mask's values into its codes: a probability may be of 0 to 1, and is read in percent."""
+    is_share = mask == CLOUD_PROBABILITY and values.dtype.kind == "f" and not (values[_is_code(mask, values)] > 1).any()
+    return 100.0 if is_share else 1.0
+
+
+def is_empty(mask: str, values: np.ndarray) -> bool:
+    """Tell whether a mask says nothing. Sentinel-2 products had a QA60 of zeros from January 2022 to February 2024."""
+    codes = values[_is_code(mask, values)]
+    return not (codes.size if mask in (CLOUD_PROBABILITY, FMASK) else codes.any())
+
+
+def cloudy(mask: str, values: np.ndarray, scale: float = 1.0) -> np.ndarray:
+    """Tell where a mask shows cloud or its shadow."""
+    if mask == SCL:
+        return _among(values, CLOUDY_CLASSES)
+    if mask == CLOUD_PROBABILITY:
+        return _is_code(mask, values) & (values > MOST_PERCENT / scale)
+    return _has_bits(mask, values, CLOUDY_BITS[mask])
+
+
+def unusable(mask: str, values: np.ndarray, scale: float = 1.0) -> np.ndarray:
+    """Tell where a mask shows cloud, or anything else that hides the land."""
+    if mask == SCL:
+        return _among(values, CLOUDY_CLASSES + OTHER_UNUSABLE_CLASSES)
+    if mask == CLOUD_PROBABILITY:
+        return cloudy(mask, values, scale)
+    return _has_bits(mask, values, CLOUDY_BITS[mask] | OTHER_UNUSABLE_BITS[mask])
+
+
+def _is_code(mask: str, values: np.ndarray) -> np.ndarray:
+    """Tell a mask's own values from fill, which has most bits set and is no cloud."""
+    return (values >= 0) & (values <= LARGEST_CODE[mask])
+
+
+def _has_bits(mask: str, values: np.ndarray, bits: int) -> np.ndarray:
+    return np.where(_is_code(mask, values), values, 0).astype(np.int32) & bits > 0
+
+
+def _among(values: np.ndarray, codes: tuple[int, ...]) -> np.ndarray:
+    return np.logical_or.reduce([values == code for code in codes])
