@@ -11,10 +11,11 @@ from bandwise.core import archives
 from bandwise.core.companions import companions, content_hash, joint_hash, joint_status, latest_change
 from bandwise.core.configuration import Bands
 from bandwise.core.control import Control
+from bandwise.core.files import is_own_input
 from bandwise.core.record import Record
 from bandwise.core.wavelengths import wavelength_of
 from bandwise.core.windows import Shape, Window
-from bandwise.errors import InputError
+from bandwise.errors import DamageError, InputError
 
 # The serialisation context in which a file is its contents, wherever it lies.
 CONTENT_ONLY = {"files": "content only"}
@@ -65,6 +66,8 @@ class FileStamp(Record):
         """Raise an InputError if the file, or one that is read with it, is gone or has changed."""
         if self.is_current:
             return
+        if is_own_input(self.path):
+            raise DamageError(f"{self.path} is damaged or gone.")
         if not archives.status(self.path):
             raise InputError(f"{self.path} is gone. Put it back, or correct its path in the dataset's file.")
         change = latest_change(self.path) if self._is_unchanged else f"{self.path} has changed"
