@@ -17,6 +17,7 @@ from bandwise.data.file_patterns import find_files
 from bandwise.data.finding import FoundImage, find_images
 from bandwise.data.reader import Reader
 from bandwise.data.series import find_series, series_files
+from bandwise.data.sorting import NO_MASK
 from bandwise.errors import InputError
 from bandwise.models.catalog import ModelCard
 from bandwise.store import datasets, results, run_files
@@ -33,10 +34,6 @@ USUAL_NAMES = {
     "polygons": "parcels.gpkg",
     "cropland": "cropland.tif",
 }
-ONLY_CROPLAND = (
-    "Every sample is cropland, so the map would have crops on roofs and in lakes. Add samples of other land; or, if "
-    'the polygons hold all the cropland, use `outside="background"`.'
-)
 NOT_ASSESSED = "This map has not been assessed: the model's accuracy holds where and when it was trained."
 
 
@@ -102,6 +99,8 @@ def _outputs(request: PredictRequest, image: Image, by_name: bool) -> dict[str, 
         "polygons": request.polygons,
         "cropland": request.cropland,
     }
+    if request.model and NO_MASK in image.notes:
+        del asked["cropland"]
     outputs = {kind: output_in(path, kind, image.name) if by_name else path for kind, path in asked.items() if path}
     if (parcels := outputs.get("polygons")) and parcels.suffix.lower() not in polygons.FORMATS:
         raise InputError(
@@ -113,20 +112,19 @@ def _outputs(request: PredictRequest, image: Image, by_name: bool) -> dict[str, 
 def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
     """Find the time series to map: the one given, or else the one that the run's samples were taken from."""
     assert card.stages
-    if not card.stages.knows_non_cropland:
-        raise InputError(ONLY_CROPLAND)
+    unmasked = [] if card.stages.knows_non_cropland else [NO_MASK]
     if request.gsd is not None:
         raise InputError("`gsd` applies to a single image, and this run maps a time series. Leave it out.")
     if request.image:
         series = find_series(series_files(request.image), request.series_reading)
         card.stages.for_series(dates_of(series.assets), bands_of(series.assets))
-        notes = [*series.notes, NOT_ASSESSED]
+        notes = [*unmasked, *series.notes, NOT_ASSESSED]
         return Image(Path(request.image).name, series.assets, series.grid, geography.pixel_size_m(series.grid), notes)
     if not (dataset := _dataset_of(store, request)) or not dataset.scenes:
         raise InputError("A map needs imagery. Give the series beside the samples.")
     dataset.check_files()
     scene = dataset.scenes[0]
-    return Image(scene.name, scene.assets, scene.grid, scene.gsd_m, [])
+    return Image(scene.name, scene.assets, scene.grid, scene.gsd_m, unmasked)
 
 
 def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Image]:
