@@ -18,10 +18,11 @@ from bandwise.core.optics import RESAMPLE, parse_degradation
 from bandwise.core.requests import PERIOD_DAYS, SweepRequest
 from bandwise.core.runs import Run, Sweep
 from bandwise.errors import InputError
+from bandwise.experiments.class_counts import training_classes
 from bandwise.metrics.blocks import block_side
 from bandwise.models import recipes
 from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS, PIXEL_MODELS, Recipe, StageRecipe
-from bandwise.store import datasets, results
+from bandwise.store import datasets, details, results
 from bandwise.store.integrity import is_intact
 from bandwise.store.run_files import RunFolder, parent_id
 from bandwise.store.workspace import Store
@@ -75,7 +76,8 @@ class SweepSettings:
         if request.protocol == "warm" and (model in PIXEL_MODELS or dataset.split.folds > 1):
             raise InputError('The warm protocol tunes a network on one split. Use `protocol="scratch"`.')
         degradation = str(parse_degradation(request.degradation, dataset.bands) or RESAMPLE)
-        recipe = recipes.recipe_for(model, request.preset, dataset.training_pixels, request.steps)
+        classes = training_classes(dataset)
+        recipe = recipes.recipe_for(model, request.preset, dataset.training_pixels, request.steps, classes)
         return cls(dataset, model, request.preset, request.protocol, degradation, recipe)
 
     @cached_property
@@ -284,6 +286,10 @@ class SweepTasks:
         """Return each configuration's validation IoU, averaged over seeds. A run that is not recorded is a KeyError."""
         scores = {run.id: run.scores.iou_val or 0 for run in results.runs(self.store, self.settings.sweep)}
         return {each: fmean(scores[task.id] for task in self.tasks([each])) for each in configurations}
+
+    def validation_baseline(self) -> float:
+        """Return what a map of one class everywhere scores on the validation set, once a run is recorded."""
+        return details.validation_baseline(self.store, results.runs(self.store, self.settings.sweep)[0])
 
     def select_greedily(self, measure: Measure) -> list[Configuration]:
         """Add the band that helps most on validation until none does, and return those subsets at each level."""

@@ -34,7 +34,8 @@ def run_sweep(store: Store, request: SweepRequest, report: Report = silent) -> S
     sweep = SweepTasks(store, request)
     history = [_run_once(sweep, report)]
     while request.until_converged:
-        if all(doubling_is_over([scores.get(each, 0) for scores in history]) for each in history[-1]):
+        baseline = sweep.validation_baseline()
+        if all(doubling_is_over([scores.get(each, 0) for scores in history], baseline) for each in history[-1]):
             break
         sweep = SweepTasks(store, request.model_copy(update={"steps": 2 * (sweep.settings.steps or 0)}))
         history.append(_run_once(sweep, report))
