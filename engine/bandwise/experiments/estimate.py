@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from bandwise.core.text import byte_size, counted, duration
 from bandwise.errors import InputError
+from bandwise.experiments.executors import local_workers
+from bandwise.experiments.reading_time import ReadingTime
 from bandwise.experiments.settings import SweepSettings, SweepTasks, Task
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import PIXEL_MODELS, Recipe
@@ -13,11 +15,11 @@ from bandwise.models.recipes import PIXEL_MODELS, Recipe
 SPARE_BYTES = 200e6
 RECORD_BYTES = 200e3
 PREDICTION_BYTES_PER_PIXEL = 0.1
-WORKER_BYTES = 2 << 30
+# A worker's libraries, the pool and the cache together, and the windows that it has in hand.
+WORKER_BYTES = 2.3e9
 # Weights, gradients, two moments, the first and the best checkpoint, and the copy that is saved.
 COPIES_IN_TRAINING = 8
-# Reading, degrading and counting one held-out pixel.
-SCORING_SECONDS_PER_PIXEL = 5e-8
+WORKER_START_SECONDS = 3
 TRAINED_TO_PREDICTED_COST = 3
 # For the SVM and the forest, as measured on two cores: a pixel against one support vector, or through the forest.
 KERNEL_SECONDS, FOREST_SECONDS, TUNING_SECONDS = 1e-9, 3e-6, 3
@@ -40,12 +42,17 @@ class SweepCost:
 
 
 def estimate(sweep: SweepTasks) -> SweepCost:
-    """Estimate a sweep's cost, from a few timed steps of its network on this machine."""
+    """Estimate a sweep's cost, from a few timed steps of its network and reads of its imagery on this machine."""
     if not (pending := sweep.pending()):
         return SweepCost(0, 0, 0)
     require_room(sweep)
     runs = sum(task.configuration is not None for task in pending)
-    return SweepCost(runs, sum(map(_seconds, pending)), _disk_bytes(sweep))
+    seconds = sum(map(_model_seconds, pending))
+    if not sweep.settings.dataset.samples:
+        workers = local_workers(len(pending), memory_per_task(sweep))
+        seconds += ReadingTime(sweep.store, sweep.settings).seconds(pending, workers)
+        seconds += WORKER_START_SECONDS if workers > 1 else 0
+    return SweepCost(runs, seconds, _disk_bytes(sweep))
 
 
 def require_room(sweep: SweepTasks) -> None:
@@ -72,7 +79,7 @@ def _disk_bytes(sweep: SweepTasks) -> float:
     return sum(scores + (_weight_bytes(sweep.settings) if task.weights else 0) for task in sweep.pending())
 
 
-def _seconds(task: Task) -> float:
+def _model_seconds(task: Task) -> float:
     settings, dataset = task.settings, task.settings.dataset
     if dataset.samples:
         return task.trainings * dataset.samples.count * len(dataset.dates) * len(dataset.bands) * SAMPLE_SECONDS
@@ -83,10 +90,9 @@ def _seconds(task: Task) -> float:
     validation = dataset.pixels("validation")
     held_out = dataset.pixels("test") + validation
     predicted = (held_out + recipe.checks * min(validation, 1e6)) / 4**task.configuration.level
-    scoring = held_out * SCORING_SECONDS_PER_PIXEL
     if settings.model in PIXEL_MODELS:
-        return predicted * step + scoring + task.trainings * TUNING_SECONDS
-    return (task.work + predicted / (recipe.batch * recipe.crop**2) / TRAINED_TO_PREDICTED_COST) * step + scoring
+        return predicted * step + task.trainings * TUNING_SECONDS
+    return (task.work + predicted / (recipe.batch * recipe.crop**2) / TRAINED_TO_PREDICTED_COST) * step
 
 
 def _weight_bytes(settings: SweepSettings) -> int:

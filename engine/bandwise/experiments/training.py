@@ -11,6 +11,7 @@ from bandwise.core.configuration import Bands
 from bandwise.core.dataset import Dataset
 from bandwise.core.degrade import one_hot
 from bandwise.core.protocols import Example, Examples, Model, Progress, Training
+from bandwise.data.rasters import SMALLEST_CACHE, cache_limit
 from bandwise.data.sources import Regions
 from bandwise.experiments import evaluation
 from bandwise.experiments.evaluation import Trained
@@ -30,7 +31,7 @@ _one_at_a_time = threading.Lock()
 
 def perform(task: Task, progress: Progress) -> None:
     """Carry out a task. If another process is at the same one, wait for it and find the work done."""
-    with _one_at_a_time, task.store.lock(task.id):
+    with _one_at_a_time, task.store.lock(task.id), cache_limit(SMALLEST_CACHE):
         if task.finished:
             return
         dataset = task.settings.dataset

@@ -42,10 +42,15 @@ _cache = _Cache(CACHE_BYTES, getsizeof=lambda value: value.nbytes)
 _lock = threading.Lock()
 
 
-def limit_cache(room: int) -> None:
-    """Let the cache hold this many bytes from now on, within SMALLEST_CACHE and CACHE_BYTES."""
+def cache_room(spare: int) -> int:
+    """Return the bytes that the cache takes of so many spare ones."""
+    return min(max(spare, SMALLEST_CACHE), CACHE_BYTES)
+
+
+def limit_cache(spare: int) -> None:
+    """Keep the cache, from now on, to its room in so many spare bytes."""
     with _lock:
-        _cache.room = min(max(room, SMALLEST_CACHE), CACHE_BYTES)
+        _cache.room = cache_room(spare)
         _cache.trim()
 
 

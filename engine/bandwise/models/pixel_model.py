@@ -22,13 +22,12 @@ from bandwise.models.classifiers.learners import (
     tuned,
 )
 from bandwise.models.hardware import processor
-from bandwise.models.recipes import Recipe
+from bandwise.models.recipes import PIXEL_MODEL_TILES, Recipe
 from bandwise.models.scaling import Scaling
 from bandwise.models.validation import Checked, validate, validate_shifted
 
 TUNING_PIXELS = 2000
 CHECKED_PIXELS = 1 << 16
-MOST_TILES = 256
 # Pixels that look alike often differ in class, and leaves of one pixel would only learn that noise.
 FOREST = ForestLearner(trees=60, smallest_leaf=10)
 SHARPNESSES = np.geomspace(0.1, 20, 40)
@@ -111,7 +110,7 @@ class PixelModel:
     def _check(self, training: Examples, validation: Examples) -> Checked:
         if not self.recipe.rare_classes:
             return validate(self.predict, validation, CHECKED_PIXELS)
-        sample = rarity.PixelSample.draw(validation, CHECKED_PIXELS, MOST_TILES, np.random.default_rng(0))
+        sample = rarity.PixelSample.draw(validation, CHECKED_PIXELS, PIXEL_MODEL_TILES, np.random.default_rng(0))
         probabilities = sample.gather(lambda patch, places: self.predict(patch.at(places))[:, 0])
         # The shifts start by undoing the emphasis with which the training pixels were drawn.
         pixels = training.class_pixels.sum(0)
@@ -138,7 +137,7 @@ class PixelModel:
         self, examples: Examples, count: int, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw labelled pixels in a random order, half of them from the rare classes."""
-        sample = rarity.PixelSample.draw(examples, count, MOST_TILES, random)
+        sample = rarity.PixelSample.draw(examples, count, PIXEL_MODEL_TILES, random)
         table = sample.gather(lambda patch, places: self._features(patch.at(places)).T).T
         order = random.permutation(len(table))
         return table[order], sample.labels(random)[order]
@@ -159,7 +158,7 @@ class PixelModel:
             keys = keys[order]
             if len(labelled):
                 used += 1
-            if used == MOST_TILES:
+            if used == PIXEL_MODEL_TILES:
                 break
         if not len(labels):
             raise InputError("No labelled pixels are left at this level. Use a lower level, or label more.")

@@ -112,6 +112,7 @@ PRESET_NAMES = ("default", *PRESETS)
 # Each with the number of pixels that it trains on, which stands in for steps.
 PIXEL_MODELS = {"svm": 4000, "forest": 50_000}
 MOST_PIXELS = {"svm": 200_000, "forest": 5_000_000}
+PIXEL_MODEL_TILES = 256
 MOST_STEPS = 10_000_000
 CROP_METHODS = {
     "svm-forest": "an SVM for cropland, then forests for the crops inside its mask",
