@@ -37,7 +37,7 @@ def perform(task: Task, progress: Progress) -> None:
         dataset = task.settings.dataset
         dataset.check_files()
         _share_memory(task)
-        if dataset.is_cross_validated and task.folder.record.exists():
+        if dataset.is_cross_validated and task.is_scored:
             # Its scores come from the folds, so only the final model is missing.
             _train(task, None, progress, store_in=task.folder)
             return
