@@ -17,6 +17,7 @@ from bandwise.core.record import Record, checked
 from bandwise.core.text import as_html, counted
 from bandwise.core.wavelengths import Numbering, nanometres_in, numbering_of, same_band, wavelength_of
 from bandwise.errors import InputError, require_format
+from bandwise.store import copies
 from bandwise.store.workspace import Store
 
 if TYPE_CHECKING:
@@ -103,9 +104,13 @@ class SensorCatalogue:
         return self.store.root / "sensors.toml"
 
     def __iter__(self) -> Iterator[Sensor]:
-        shipped, own = _entries(_read(SHIPPED), SHIPPED), _entries(_read(self.path), self.path)
-        for name in shipped | own:
-            yield checked(Sensor, shipped.get(name, {}) | own.get(name, {}), f"{self.path}: {name}")
+        with self.store.lock("sensors"):
+            copies.check(self.store, self.path)
+            shipped, own = _entries(_read(SHIPPED), SHIPPED), _entries(_read(self.path), self.path)
+            merged = {name: shipped.get(name, {}) | own.get(name, {}) for name in shipped | own}
+            sensors = [checked(Sensor, fields, f"{self.path}: {name}") for name, fields in merged.items()]
+            copies.keep(self.store, self.path)
+        return iter(sensors)
 
     def add(
         self,
@@ -158,6 +163,7 @@ class SensorCatalogue:
                 else:
                     entry[key] = getattr(sensor, key)
             write_whole(self.path, tomlkit.dumps(document))
+            copies.keep(self.store, self.path)
         return sensor
 
     def __repr__(self) -> str:
