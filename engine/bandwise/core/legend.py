@@ -24,7 +24,9 @@ class LabelReading(Record):
     """How a label file's contents become whole-number values.
 
     A polygon takes its value from `field`, or else 1. A text field's value is its place in `texts`, from 1. Where
-    polygons overlap, the smaller gives the value; without `smaller_wins`, the later in the file does.
+    polygons overlap, the smaller gives the value; without `smaller_wins`, the later in the file does. If `bounded`,
+    the land beyond the polygons' convex hull is unlabelled. A raster that lacks a CRS, or whose image does, is laid
+    on it pixel for pixel, or else `by_transform`.
     """
 
     nodata_is_class: bool = False
@@ -34,6 +36,9 @@ class LabelReading(Record):
     encoding: str | None = None
     coloured: bool = False
     smaller_wins: bool = True
+    layer: str | None = None
+    bounded: bool = False
+    by_transform: bool = False
 
     def for_values(self, values: Collection[int]) -> Self:
         """Return a copy that names `values` as colours, greys too, if they come from RGB labels."""
@@ -72,8 +77,9 @@ class LabelReading(Record):
     def _value(self, text: str, known: dict[str, int]) -> int:
         if text_key(text) in known:
             return known[text_key(text)]
-        if self.texts:
-            raise InputError(f"The field {self.field} has no value '{text}'. It holds: {'; '.join(self.texts)}.")
+        if self.texts and (text, len(self.texts)) != ("1", 1):
+            holder = f"The field {self.field}" if self.field else "The labels' file"
+            raise InputError(f"{holder} has no value '{text}'. It holds: {'; '.join(self.texts)}.")
         if re.fullmatch(r"#[0-9a-fA-F]{6}", text):
             red, green, blue = bytes.fromhex(text[1:])
             return red if red == green == blue else COLOUR + int(text[1:], 16)

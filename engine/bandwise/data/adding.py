@@ -9,7 +9,7 @@ import numpy as np
 from bandwise.core.dataset import Dataset, Split
 from bandwise.core.protocols import UNLABELLED, Region
 from bandwise.core.requests import AddRequest
-from bandwise.data import labels, splitting
+from bandwise.data import legends, splitting
 from bandwise.data.inspection import inspect
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.sources import Regions
@@ -38,7 +38,7 @@ def draft(request: AddRequest) -> Draft:
     """Read and split the files of a request."""
     found = inspect(request)
     values: Counter[int] = found.values
-    legend = labels.legend_for(values, request.positive, request.ignore, found.reading, found.label_files[0])
+    legend = legends.legend_for(values, request.positive, request.ignore, found.reading, found.label_files[0])
     blocks = [
         Block(index, window, sum(pixels for value, pixels in counts.items() if value not in legend.ignore))
         for index, survey in enumerate(found.surveys)

@@ -1,7 +1,10 @@
-"""Read label values on an image's grid, and turn them into a legend and class indices."""
+"""Read label values on an image's grid, from rasters or from vector files."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from rasterio.enums import MaskFlags
@@ -9,41 +12,55 @@ from rasterio.io import DatasetReader
 
 from bandwise.core.assets import Grid
 from bandwise.core.dataset import Scene
-from bandwise.core.legend import COLOUR, MAX_CLASSES, NO_VALUE, LabelReading, Legend, text_key
+from bandwise.core.files import file_stamp
+from bandwise.core.legend import COLOUR, NO_VALUE, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.windows import Window
-from bandwise.data import geography, vectors
-from bandwise.data.rasters import grid_of, has_alpha, named_errors, open_raster, raster_window
+from bandwise.data import annotations, features, geography, pairing, vectors
+from bandwise.data.rasters import grid_of, has_alpha, named_errors, open_pixels, open_raster, raster_window
+from bandwise.data.vectors import Paths, several
 from bandwise.errors import InputError
 
 MOST_LABEL_VALUES = 1000
+LISTED_FILES = 5
 
 
-def read_values(path: Path, grid: Grid, window: Window, reading: LabelReading) -> np.ndarray:
+class Outline(NamedTuple):
+    """Where a label file lies, and the different attributes that it holds.
+
+    A file of shapes that were drawn on images lies nowhere, and gives each image's name and size by its entry.
+    """
+
+    path: Path
+    footprint: Grid | None
+    attributes: tuple[features.Attribute, ...] = ()
+    drawn_on: dict[str, pairing.DrawnOn] | None = None
+
+
+def read_values(paths: Paths, grid: Grid, window: Window, reading: LabelReading, entry: str = "") -> np.ndarray:
     """Read the label value of each pixel of `grid` in the window, or NO_VALUE where there is none.
 
-    Labels on another grid are sampled at the pixels' centres.
+    Labels on another grid are sampled at the pixels' centres. Of several rasters, the first that has a value gives it.
     """
-    if vectors.is_vector(path):
-        return vectors.load(path, reading).rasterise(grid, window)
-    with open_raster(path) as raster:
-        own = grid_of(raster)
-        if not (own.crs and grid.crs) or (own.crs, own.transform) == (grid.crs, grid.transform):
-            inside = window.intersect(own.whole)
-            values = np.full(window.shape, NO_VALUE, np.int32)
-            if inside.area:
-                values[inside.within(window)] = _read(raster, inside, reading)
-            return values
-        needed = geography.carry(window, grid, own).grow(1).intersect(own.whole)
-        if not needed.area:
-            return np.full(window.shape, NO_VALUE, np.int32)
-        return _sample(_read(raster, needed, reading), own, needed, grid, window)
+    if vectors.is_vector(paths):
+        return vectors.load(paths, reading, entry).rasterise(grid, window)
+    first, *others = several(paths)
+    values = _read_on(first, grid, window, reading)
+    for path in others:
+        if (missing := values == NO_VALUE).any() and _touches(path, grid, window):
+            values[missing] = _read_on(path, grid, window, reading)[missing]
+    return values
+
+
+def files_of(scene: Scene) -> tuple[Path, ...]:
+    """Return a scene's label files."""
+    assert scene.labels
+    return scene.labels.path, *(stamp.path for stamp in scene.more_labels)
 
 
 def read_scene(scene: Scene, window: Window, reading: LabelReading) -> np.ndarray:
     """Read the label value of each pixel of a scene in the window, from all its label files."""
-    assert scene.labels
-    return read_values(scene.labels.path, scene.grid, window, reading)
+    return read_values(files_of(scene), scene.grid, window, reading, scene.label_entry)
 
 
 def to_classes(values: np.ndarray, legend: Legend) -> np.ndarray:
@@ -56,70 +73,103 @@ def to_classes(values: np.ndarray, legend: Legend) -> np.ndarray:
     return classes
 
 
+def outline(path: Path, reading: LabelReading) -> Outline:
+    """Read where a label file lies, and what names it holds."""
+    if not vectors.is_vector(path):
+        if reading.field:
+            raise InputError(f"`label_field` is for vector labels, but {path} is a raster. Leave it out.")
+        return Outline(path, footprint(path, reading))
+    if not annotations.is_drawn(path):
+        found = vectors.read_features(path, reading)
+        return Outline(path, found.footprint if len(found.shapes) else None, tuple(dict.fromkeys(found.attributes)))
+    drawings = annotations.drawings(path)
+    held = [each for drawing in drawings.values() for each in features.drawn_attributes(drawing, reading.field)]
+    images = {entry: pairing.DrawnOn(drawing.image, drawing.size) for entry, drawing in drawings.items()}
+    return Outline(path, None, tuple(dict.fromkeys(held)), images)
+
+
 def with_texts(reading: LabelReading, paths: Sequence[Path]) -> LabelReading:
     """Return `reading` with the names in its text field, numbered alphabetically across all the files."""
-    files = [vectors.read_features(path, reading) for path in paths if vectors.is_vector(path)]
-    if reading.field and not files:
-        raise InputError(f"`label_field` is for vector labels, but {paths[0]} is a raster. Leave it out.")
-    spellings = {text_key(text): text for file in reversed(files) for text in reversed(file.texts)}
-    if spellings and (numeric := next((file for file in files if not file.texts), None)):
-        raise InputError(
-            f"The field {reading.field} holds names in some files but not in {numeric.path}. Make them alike."
-        )
+    return named(reading, [outline(path, reading) for path in paths])
+
+
+def named(reading: LabelReading, outlines: Sequence[Outline]) -> LabelReading:
+    """Do as `with_texts` does, for files that have been read."""
+    if not any(file.attributes or not vectors.is_vector(file.path) for file in outlines):
+        raise InputError(f"{outlines[0].path} holds no polygons or points, so it labels nothing.")
+    texts = dict.fromkeys(each for file in outlines for each in file.attributes if isinstance(each, str))
+    spellings = {text_key(text): " ".join(text.split()) for text in reversed(texts)}
+    coded = (file for file in outlines if any(each and isinstance(each, int) for each in file.attributes))
+    if spellings and (numeric := next(coded, None)):
+        raise InputError(f"The labels are names in some files but numbers in {numeric.path}. Make them alike.")
     return reading.model_copy(update={"texts": tuple(spellings[key] for key in sorted(spellings))})
 
 
-def footprint(path: Path, reading: LabelReading) -> Grid:
-    """Return a label raster's grid, or a grid over the box around a vector file's shapes."""
-    if vectors.is_vector(path):
-        return vectors.read_features(path, reading).footprint
+def footprint(paths: Paths, reading: LabelReading) -> Grid:
+    """Return a grid over the box around vector files' shapes, or the grid of label rasters, grown to hold them all."""
+    if vectors.is_vector(paths):
+        return vectors.read_features(paths, reading).footprint
+    grids = [_grid(path, file_stamp(path)) for path in several(paths)]
+    return geography.union(grids) if len(grids) > 1 else grids[0]
+
+
+def remarks(files: Iterable[Paths], reading: LabelReading, entries: Iterable[str] | None = None) -> list[str]:
+    """Return notes on what was repaired, skipped or assumed in vector files. Many files' counts are added up."""
+    loaded = [
+        vectors.load(paths, reading, entry)
+        for paths, entry in zip(files, entries or repeat(""), strict=False)
+        if vectors.is_vector(paths)
+    ]
+    if len(loaded) > LISTED_FILES:
+        return list(_remarks(f"The labels of {len(loaded):,} images", loaded))
+    return [note for each in loaded for note in _remarks(each.features.name, [each])]
+
+
+def census(found: np.ndarray, path: Paths) -> dict[int, int]:
+    """Count the pixels of each label value, and refuse a file that has too many values to be a map of classes."""
+    present = found[found != NO_VALUE]
+    if present.size and present.min() >= 0 and present.max() < MOST_LABEL_VALUES:
+        return {value: count for value, count in enumerate(np.bincount(present).tolist()) if count}
+    values, counts = np.unique(present, return_counts=True)
+    if len(values) > MOST_LABEL_VALUES:
+        name = several(path)[0]
+        raise InputError(f"{name} holds over {MOST_LABEL_VALUES} different values, so it is not a map of classes.")
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+
+
+@lru_cache(maxsize=4096)
+def _grid(path: Path, stamp: object) -> Grid:
     with open_raster(path) as raster:
         return grid_of(raster)
 
 
-def remarks(paths: Sequence[Path], reading: LabelReading) -> list[str]:
-    """Return notes for the user on what was repaired, skipped or assumed in the vector files among `paths`."""
-    files = [vectors.load(path, reading) for path in paths if vectors.is_vector(path)]
-    notes = [note for file in files for note in _file_remarks(file)]
-    if not all(file.features.are_points for file in files):
-        taken, other = ("unlabelled", "background") if reading.outside_is_unlabelled else ("background", "unlabelled")
-        notes.append(f'Land outside the polygons is {taken}. If it is {other}, use `outside="{other}"`.')
-    return notes
+def _touches(path: Path, grid: Grid, window: Window) -> bool:
+    own = _grid(path, file_stamp(path))
+    if not (own.crs and grid.crs):
+        return True
+    return geography.carry(window, grid, own).intersect(own.whole).area > 0
 
 
-def census(found: np.ndarray, path: Path) -> dict[int, int]:
-    """Count the pixels of each label value, and refuse a file that has too many values to be a map of classes."""
-    values, counts = np.unique(found[found != NO_VALUE], return_counts=True)
-    if len(values) > MOST_LABEL_VALUES:
-        raise InputError(f"{path} holds over {MOST_LABEL_VALUES} different values, so it is not a map of classes.")
-    return dict(zip(values.tolist(), counts.tolist(), strict=True))
-
-
-def legend_for(
-    values: Collection[int],
-    positive: Sequence[int | str],
-    ignore: Sequence[int | str],
-    reading: LabelReading,
-    path: Path,
-) -> Legend:
-    """Make the legend for labels that hold `values`, or refuse them. `path` is one of their files, for messages."""
-    reading = reading.for_values(values)
-    wanted, ignored = reading.values(positive), reading.values(ignore)
-    found = tuple(sorted(set(values) - set(ignored)))
-    listing = ", ".join(map(reading.name, found[:MAX_CLASSES])) or "none"
-    for value in wanted:
-        if value in ignored:
-            raise InputError(f"{reading.name(value)} is both positive and ignored. Make it one or the other.")
-        if value not in found:
-            raise InputError(f"The positive value {reading.name(value)} is not in the labels, which hold {listing}.")
-    if len(found) < 2 or found == wanted:
-        remedy = _single_class_remedy(path, reading)
-        raise InputError(f"The labels leave a single class (values: {listing}), so any map would score 100. {remedy}")
-    if not wanted and len(found) > MAX_CLASSES:
-        raise InputError(
-            f"The labels hold {len(found)} values; the limit is {MAX_CLASSES}. Merge some, or use `positive`."
+def _read_on(path: Path, grid: Grid, window: Window, reading: LabelReading) -> np.ndarray:
+    with open_pixels(path) as raster:
+        own = grid_of(raster)
+        is_placed = (own.crs and grid.crs) or (
+            reading.by_transform and pairing.is_placed(own) and pairing.is_placed(grid)
         )
-    return Legend(**reading.model_dump(), positive=wanted, classes=() if wanted else found, ignore=ignored)
+        if not is_placed and own.shape != grid.shape:
+            raise InputError(pairing.unequal_sizes(path, own, "its image", grid))
+        if not (own.crs and grid.crs):
+            own = own.model_copy(update={"crs": grid.crs})
+        if not is_placed or own.model_copy(update={"shape": grid.shape}) == grid:
+            inside = window.intersect(own.whole)
+            values = np.full(window.shape, NO_VALUE, np.int32)
+            if inside.area:
+                values[inside.within(window)] = _read(raster, inside, reading)
+            return values
+        needed = geography.carry(window, grid, own).grow(1).intersect(own.whole)
+        if not needed.area:
+            return np.full(window.shape, NO_VALUE, np.int32)
+        return _sample(_read(raster, needed, reading), own, needed, grid, window)
 
 
 def _read(raster: DatasetReader, window: Window, reading: LabelReading) -> np.ndarray:
@@ -131,7 +181,8 @@ def _read(raster: DatasetReader, window: Window, reading: LabelReading) -> np.nd
         )
     with named_errors(raster.name):
         stored = raster.read(list(range(1, count + 1)), window=place)
-    missing = np.isnan(stored[0])
+    # No code is as large as the extremes with which wide types are filled. NaN fails the comparison too.
+    missing = ~(np.abs(stored[0].astype(np.float32)) < 2**31) if stored.itemsize > 2 else np.zeros(window.shape, bool)
     if not reading.nodata_is_class and raster.mask_flag_enums[0] != [MaskFlags.all_valid]:
         missing |= raster.dataset_mask(window=place) == 0
     if stored.dtype.kind == "f":
@@ -167,25 +218,14 @@ def _sample(values: np.ndarray, source: Grid, read: Window, target: Grid, window
     return bordered[rows, cols]
 
 
-def _file_remarks(file: vectors.VectorLabels) -> Iterator[str]:
-    features, name = file.features, file.features.path.name
-    if features.repaired or features.skipped:
-        repaired, skipped = features.repaired, features.skipped
+def _remarks(name: str, files: Sequence[vectors.VectorLabels]) -> Iterator[str]:
+    found = [each.features for each in files]
+    yield from dict.fromkeys(note for each in found[:LISTED_FILES] for note in each.notes)
+    repaired, skipped = sum(each.repaired for each in found), sum(each.skipped for each in found)
+    if repaired or skipped:
         yield f"{name}: {repaired} invalid geometries repaired, {skipped} empty or linear ones skipped."
-    if not features.crs:
-        yield f"{name} has no CRS, so its coordinates are taken as the image's."
-    if overlapping := file.count_overlapping():
-        winner = "smaller polygon" if file.smaller_wins else "later polygon in the file"
+    if any(len(each.shapes) and not (each.crs or each.in_pixels) for each in found):
+        yield f"{name}: there is no CRS, so the coordinates are taken as the image's."
+    if overlapping := sum(each.count_overlapping() for each in files):
+        winner = "smaller polygon" if files[0].smaller_wins else "later polygon in the file"
         yield f"{name}: {overlapping:,} polygons overlap one of another value. There, the {winner} gives the label."
-
-
-def _single_class_remedy(path: Path, reading: LabelReading) -> str:
-    if vectors.is_vector(path):
-        return (
-            "Check that they lie on the imagery, name the class field with `label_field`, "
-            'or use `outside="background"`.'
-        )
-    with open_raster(path) as raster:
-        if raster.nodata is None or reading.nodata_is_class:
-            return "Label some background too, or ignore less."
-        return f"They tag {raster.nodata:g} as nodata; if that is the background, use `nodata_is_class=True`."

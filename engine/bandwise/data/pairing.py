@@ -1,18 +1,34 @@
-"""Match each image with its label file: by footprint where both are georeferenced, else by name."""
+"""Match each image with its label files: by footprint where both are placed, else by name."""
 
-import os
-import re
-from collections import Counter
-from collections.abc import Hashable
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+import numpy as np
+import shapely
+
 from bandwise.core.assets import Grid
+from bandwise.core.windows import Shape
 from bandwise.data import geography
+from bandwise.data.geography import Bounds
+from bandwise.data.name_pairs import by_name, named_after, words_of
 from bandwise.data.vectors import is_vector
 from bandwise.errors import InputError
 
-Keys = dict[Path, Hashable]
+# Labels were made for an image if this much of them lies on it.
+MOSTLY = 0.9
+# A smaller share is only a rounding error in the edge that two tiles have in common.
+LEAST_SHARED = 1e-6
+
+Pairs = dict[Path, tuple[Path, ...]]
+
+
+class DrawnOn(NamedTuple):
+    """The image that shapes were drawn on, as their file gives it."""
+
+    name: str
+    size: Shape | None
 
 
 class _Fit(NamedTuple):
@@ -22,121 +38,185 @@ class _Fit(NamedTuple):
     tightness: float
 
 
-def pair(images: dict[Path, Grid], labels: dict[Path, Grid]) -> dict[Path, Path]:
-    """Return the label file of each image, leaving out images that have none."""
-    by_name = _by_name(list(images), list(labels))
-    if all(grid.crs for grid in (*images.values(), *labels.values())):
-        return _by_footprint(images, labels, by_name)
-    if not by_name:
-        raise InputError(
-            f"No label file's name matches an image's (such as {next(iter(labels)).name} and "
-            f"{next(iter(images)).name}), and not all are georeferenced. Give each pair the same name or number."
-        )
-    for image, label in by_name.items():
-        if is_vector(label) or (images[image].crs and labels[label].crs):
+def is_placed(grid: Grid) -> bool:
+    """Tell whether a grid lies somewhere, by a CRS or by a world file alone."""
+    a, b, c, d, e, f = grid.transform
+    is_in_pixels = (a, b, d, abs(e)) == (1, 0, 0, 1) and abs(c) < 1 and (abs(f) < 1 or f == grid.shape[0])
+    return bool(grid.crs) or not is_in_pixels
+
+
+def pair(images: Mapping[Path, Grid], labels: Mapping[Path, Grid]) -> Pairs:
+    """Return the label files of each image, the best fit first, leaving out images that have none.
+
+    Where only one of the two has a CRS, the other's coordinates are taken to be in it.
+    """
+    named = by_name(list(images), list(labels))
+    placed = {path: grid for path, grid in images.items() if is_placed(grid)}
+    pairs = _by_footprint(placed, {path: grid for path, grid in labels.items() if is_placed(grid)}, named)
+    for image, label in named.items():
+        if image in placed and is_placed(labels[label]):
             continue
-        if images[image].shape != labels[label].shape:
-            raise InputError(
-                f"{label} is {_size(labels[label])} but {image} is {_size(images[image])}. "
-                "Without a CRS on both they must be the same size."
-            )
-    return by_name
-
-
-def _by_footprint(images: dict[Path, Grid], labels: dict[Path, Grid], by_name: dict[Path, Path]) -> dict[Path, Path]:
-    touches = geography.overlapping(list(images.values()), list(labels.values()))
-    pairs = {}
-    for (image, grid), row in zip(images.items(), touches, strict=True):
-        fits = {label: _fit(grid, labels[label]) for label, near in zip(labels, row, strict=True) if near}
-        fits = {label: fit for label, fit in fits.items() if fit.cover > 0}
-        best = [label for label, fit in fits.items() if fit == max(fits.values())]
-        # A vector file's footprint is only the box around its polygons, so its name is the better guide.
-        if (named := by_name.get(image)) and is_vector(named) and named in fits:
-            best = [named]
-        if len(best) > 1 and named not in best:
-            raise InputError(
-                f"{best[0].name} and {best[1].name} cover {image.name} equally. "
-                "Narrow `labels`, or give each pair the same name or number."
-            )
-        if best:
-            pairs[image] = best[0] if len(best) == 1 else by_name[image]
-    if not pairs:
-        image, label = next(iter(images)), next(iter(labels))
+        if not is_vector(label) and images[image].shape != labels[label].shape:
+            raise InputError(unequal_sizes(label, labels[label], image, images[image]))
+        pairs[image] = (label,)
+    taken = {label for own in pairs.values() for label in own}
+    if spare := [label for label in labels if is_vector(label) and label not in taken]:
+        unplaced = [image for image in images if image not in placed]
+        # An image that lies nowhere takes every vector file whose name begins with its own, or all if it is alone.
+        owners = named_after(unplaced, spare) if pairs or len(images) > 1 else dict.fromkeys(spare, *unplaced)
+        for label, owner in owners.items():
+            if owner:
+                pairs[owner] = (*pairs.get(owner, ()), label)
+    if pairs:
+        return pairs
+    image, label = next(iter(named.items()), (next(iter(images)), next(iter(labels))))
+    if image in placed and is_placed(labels[label]):
         raise InputError(
             f"No labels overlap any image: {image.name} covers {_extent(images[image])} and {label.name} covers "
             f"{_extent(labels[label])}. Check that each file's CRS is right."
         )
+    raise InputError(
+        f"No label file's name matches an image's (such as {label.name} and {image.name}), and not all are "
+        "georeferenced. Give each pair the same name or number."
+    )
+
+
+def pair_drawings(
+    images: Mapping[Path, Grid], files: Mapping[Path, Mapping[str, DrawnOn]]
+) -> dict[Path, tuple[tuple[Path, ...], str]]:
+    """Return the files that hold the shapes drawn on each image, and its entry in them.
+
+    A drawing belongs to the image that its file is named after, or else to the one that it names.
+    """
+    with_stem = defaultdict[str, list[Path]](list)
+    for image in images:
+        with_stem[image.stem.lower()].append(image)
+    single = [path for path, entries in files.items() if "" in entries]
+    alike = {label: image for image, label in by_name(list(images), single).items()} if single else {}
+    pairs: dict[Path, tuple[tuple[Path, ...], str]] = {}
+    for path, entries in files.items():
+        for entry, drawn in entries.items():
+            stated = PureWindowsPath(drawn.name)
+            meant = [] if entry else with_stem.get(path.stem.lower())
+            meant = meant or with_stem.get(stated.stem.lower()) or ([alike[path]] if path in alike else [])
+            if not meant:
+                continue
+            image = _nearest(meant, path, stated)
+            if drawn.size and drawn.size != images[image].shape:
+                raise InputError(
+                    f"{path} was drawn on an image of {_size(drawn.size)}, but {image} is "
+                    f"{_size(images[image].shape)}. Use the images that it was drawn on."
+                )
+            others, known = pairs.get(image, ((), entry))
+            if known != entry:
+                raise InputError(f"Both '{known}' and '{entry}' in the labels could be {image}. Name each image apart.")
+            pairs[image] = (*others, path), entry
+    if not pairs:
+        path, entries = next(iter(files.items()))
+        stated = ", ".join(each.name for each in list(entries.values())[:3]) or "no image"
+        raise InputError(
+            f"{path} labels {stated}, but the images have names such as {next(iter(images)).name}. "
+            "Give the images that it was drawn on, under those names."
+        )
     return pairs
 
 
-def _fit(image: Grid, labels: Grid) -> _Fit:
-    footprint = geography.carry(labels.whole, labels, image)
-    common = footprint.intersect(image.whole).area
-    return _Fit(float(f"{common / image.whole.area:.3g}"), round(common / max(footprint.area, 1), 3))
+def of_same_land(rasters: Mapping[Path, Grid]) -> list[tuple[Path, Path]]:
+    """List the pairs of rasters that each cover most of the other."""
+    fits = _overlaps(rasters, rasters)
+    return [(one, other) for one in fits for other, fit in fits[one].items() if one < other and min(fit) >= MOSTLY]
 
 
-def _by_name(images: list[Path], labels: list[Path]) -> dict[Path, Path]:
-    """Pair files by ever looser likenesses of name, each tried on the files that are still unpaired."""
-    if len(labels) == 1 and (len(images) == 1 or is_vector(labels[0])):
-        return dict.fromkeys(images, labels[0])
-    pairs: dict[Path, Path] = {}
-    stems = _stems(images)
-    for image_keys, label_keys in (
-        (stems, _stems(labels)),
-        (stems, _leading_stems(labels, set(stems.values()))),
-        (_distinguishing_words(images), _distinguishing_words(labels)),
-        (_last_number(images), _last_number(labels)),
-    ):
-        taken = set(pairs.values())
-        label_of = {key: label for key, label in _unique(label_keys).items() if label not in taken}
-        for key, image in _unique(image_keys).items():
-            if key in label_of:
-                pairs.setdefault(image, label_of[key])
-    return dict(sorted(pairs.items()))
+def unequal_sizes(label: Path, own: Grid, image: Path | str, grid: Grid) -> str:
+    """Say that labels cannot be laid on an image."""
+    return (
+        f"{label} is {_size(own.shape)} but {image} is {_size(grid.shape)}. "
+        "Without a CRS or a world file on both they must be the same size."
+    )
 
 
-def _stems(paths: list[Path]) -> Keys:
-    return {path: path.stem.lower() for path in paths}
+def _by_footprint(images: Mapping[Path, Grid], labels: Mapping[Path, Grid], named: dict[Path, Path]) -> Pairs:
+    """Give an image its own labels, if some were made for it, and all others on it that were made for no image."""
+    with_grid = defaultdict[Grid, list[Path]](list)
+    for label, grid in labels.items():
+        with_grid[grid].append(label)
+    own: dict[Path, Path] = {}
+    for image, grid in images.items():
+        if (label := named.get(image)) in labels and label:
+            fit = _Fit(1, 1) if labels[label] == grid else _fit(_box(grid, labels[label].crs), _box(labels[label]))
+            if fit.tightness >= MOSTLY and (fit.cover >= MOSTLY or is_vector(label)):
+                own[image] = label
+        if image not in own and len(same := with_grid.get(grid, ())) == 1:
+            own[image] = same[0]
+    taken = set(own.values())
+    spare = _overlaps({image: images[image] for image in own}, {k: v for k, v in labels.items() if k not in taken})
+    pairs = {image: (label, *spare[image]) for image, label in own.items()}
+    for image, fits in _overlaps({k: v for k, v in images.items() if k not in own}, labels).items():
+        # The polygons of the next scene say nothing of this one, which would otherwise be all background.
+        fits = {k: fit for k, fit in fits.items() if k not in taken or not is_vector(k) or fit.tightness >= MOSTLY}
+        exact = [label for label, fit in fits.items() if min(fit) >= MOSTLY and not is_vector(label)]
+        if chosen := [label for label in fits if label not in taken or not exact or label == exact[0]]:
+            pairs[image] = tuple(chosen)
+    return pairs
 
 
-def _leading_stems(paths: list[Path], known: set[Hashable]) -> Keys:
-    """Key each file by the longest known name that it begins with, as scene_1 in scene_1_24label."""
-    keys: Keys = {}
-    for path in paths:
-        starts = [path.stem[: gap.start()].lower() for gap in re.finditer(r"[\W_]", path.stem)]
-        keys[path] = next((start for start in reversed(starts) if start in known), "")
-    return keys
+def _overlaps(images: Mapping[Path, Grid], labels: Mapping[Path, Grid]) -> dict[Path, dict[Path, _Fit]]:
+    """Return the labels that lie on each image. Those that lie on it most wholly come first, then the smaller."""
+    found: dict[Path, dict[Path, _Fit]] = {image: {} for image in images}
+    for crs in {grid.crs for grid in labels.values()} if images else ():
+        boxes = {label: _box(grid) for label, grid in labels.items() if grid.crs == crs}
+        places = {image: box for image, grid in images.items() if np.isfinite(box := _box(grid, crs)).all()}
+        image_paths, label_paths = list(places), list(boxes)
+        index = shapely.STRtree(shapely.box(*np.transpose(list(boxes.values()))))
+        for one, other in index.query(shapely.box(*np.reshape(list(places.values()), (-1, 4)).T)).T.tolist():
+            image, label = image_paths[one], label_paths[other]
+            if max(fit := _fit(places[image], boxes[label])) > LEAST_SHARED:
+                found[image][label] = fit
+
+    def rank(label: Path, fit: _Fit) -> tuple[object, ...]:
+        return (label,) if is_vector(label) else (-round(fit.tightness, 3), round(fit.cover, 3), label)
+
+    return {
+        image: dict(sorted(fits.items(), key=lambda each: (is_vector(each[0]), *rank(*each))))
+        for image, fits in found.items()
+    }
 
 
-def _distinguishing_words(paths: list[Path]) -> Keys:
-    """Key each file by its numbers and by the words that not all share.
-
-    Folders below the common one count too, since some layouts name the folder and call every file image.tif.
-    """
-    folder = os.path.commonpath([path.parent for path in paths])
-    words = {path: _words(str(path.relative_to(folder).with_suffix(""))) for path in paths}
-    shared = {word for word in set.intersection(*map(set, words.values())) if isinstance(word, str)}
-    return {path: tuple(word for word in words[path] if word not in shared) for path in paths}
-
-
-def _last_number(paths: list[Path]) -> Keys:
-    return {path: tuple(word for word in _words(path.stem) if isinstance(word, int))[-1:] for path in paths}
+def _box(grid: Grid, crs: str | None = None) -> Bounds:
+    """Return a grid's bounds in `crs`, or in its own coordinates if either CRS is missing."""
+    if crs and grid.crs and crs != grid.crs:
+        return geography.bounds(grid, grid.whole, crs)
+    (a, b, c, d, e, f), (height, width) = grid.transform, grid.shape
+    corners = (0, 0), (0, width), (height, 0), (height, width)
+    x, y = [a * col + b * row + c for row, col in corners], [d * col + e * row + f for row, col in corners]
+    return min(x), min(y), max(x), max(y)
 
 
-def _words(text: str) -> list[str | int]:
-    return [int(word) if word.isdecimal() else word for word in re.findall(r"\d+|[^\W\d_]+", text.lower())]
+def _fit(image: Bounds, labels: Bounds) -> _Fit:
+    width, height = (max(min(image[side + 2], labels[side + 2]) - max(image[side], labels[side]), 0) for side in (0, 1))
+    return _Fit(*(width * height / ((east - west) * (north - south)) for west, south, east, north in (image, labels)))
 
 
-def _unique(keys: Keys) -> dict[Hashable, Path]:
-    """Return the file of each key that only one file has."""
-    uses = Counter(keys.values())
-    return {key: path for path, key in keys.items() if key and uses[key] == 1}
+def _nearest(images: list[Path], labels: Path, stated: PureWindowsPath) -> Path:
+    """Of images with one name, choose the one whose folders are named most like the labels' and the `stated` ones."""
+    if len(images) == 1:
+        return images[0]
+    known = set(words_of(f"{labels} {stated.parent}"))
+    likeness = {
+        image: (image.parent == labels.parent, -len(set(words_of(str(image.parent))) - known)) for image in images
+    }
+    first, second, *_ = sorted(images, key=likeness.__getitem__, reverse=True)
+    if likeness[first] == likeness[second]:
+        raise InputError(f"{labels} could belong to {first} or to {second}. Name each image apart, or leave one out.")
+    return first
 
 
-def _size(grid: Grid) -> str:
-    return f"{grid.shape[1]} × {grid.shape[0]} px"
+def _size(shape: Shape) -> str:
+    return f"{shape[1]} × {shape[0]} px"
 
 
 def _extent(grid: Grid) -> str:
+    if not grid.crs:
+        return "x {0:.7g} to {2:.7g}, y {1:.7g} to {3:.7g} with no CRS".format(*_box(grid))
     west, south, east, north = geography.bounds(grid, grid.whole, geography.DEGREES)
     return f"longitude {west:.4f} to {east:.4f}, latitude {south:.4f} to {north:.4f}"

@@ -16,7 +16,7 @@ from bandwise.core.requests import ScoreRequest
 from bandwise.core.runs import Scores
 from bandwise.core.text import as_html
 from bandwise.core.windows import Window
-from bandwise.data import geography, labels, vectors
+from bandwise.data import geography, labels, legends, vectors
 from bandwise.data.pairing import pair
 from bandwise.data.rasters import READ_SIDE
 from bandwise.errors import InputError
@@ -132,7 +132,7 @@ def _score(request: ScoreRequest) -> MapScore:
         true_values.update(labels.census(pairs.truth, request.labels))
         predicted_values.update(labels.census(pairs.predicted, request.prediction))
     roles = as_trained(prediction, set(true_values), reading, request.positive, request.ignore)
-    legend = labels.legend_for(true_values, roles.positive, roles.ignore, reading, request.labels)
+    legend = legends.legend_for(true_values, roles.positive, roles.ignore, reading, request.labels)
     match = match_codes(prediction, set(predicted_values), legend, request.predicted_positive)
 
     side, counts, unpredicted = blocks.block_side(_common(prediction.grid, footprint).area), [], 0
