@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -18,6 +18,9 @@ BACKGROUND = 0
 NO_VALUE = -(2**31)
 NON_CROPLAND = "non-cropland"
 OUTSIDE = "(outside)"
+
+Outside = Literal["background", "unlabelled", "bounded"]
+"""What the land outside polygons is. If `bounded`, it is background among them, and unlabelled beyond their hull."""
 
 
 class LabelReading(Record):

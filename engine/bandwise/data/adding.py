@@ -9,7 +9,7 @@ import numpy as np
 from bandwise.core.dataset import Dataset, Split
 from bandwise.core.protocols import UNLABELLED, Region
 from bandwise.core.requests import AddRequest
-from bandwise.data import legends, splitting
+from bandwise.data import legends, outside, splitting, vectors
 from bandwise.data.inspection import inspect
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.sources import Regions
@@ -61,7 +61,7 @@ def draft(request: AddRequest) -> Draft:
         for value, pixels in sorted(values.items())
     ]
     notes = [f"With two classes, scores are those of {legend.names[1]}."] if len(legend.classes) == 2 else []
-    return Draft(dataset, shares, found.notes + notes)
+    return Draft(dataset, shares, found.notes + notes + ([outside.STATEMENTS[request.outside or 'background']] if vectors.is_vector(found.label_files[0]) else []))
 
 
 def _check_split(dataset: Dataset) -> None:

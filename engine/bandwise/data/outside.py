@@ -1,112 +1,125 @@
-"""Tell from the imagery whether the land outside the labels is another class, or was simply not surveyed.
+"""Decide whether the land outside the labels is background, or was simply not surveyed."""
 
-Each sampled pixel is scored by how many of the most similar pixels, in other fields, are labelled. The share of the
-outside that scores like the inside then bounds how much of it belongs there (Blanchard, Lee and Scott 2010).
-"""
-
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from scipy import ndimage
-
 from bandwise.core.dataset import Scene
-from bandwise.core.legend import BACKGROUND, NO_VALUE, LabelReading
-from bandwise.core.windows import Window
+from bandwise.core.legend import BACKGROUND, LabelReading, Outside
 from bandwise.data import labels, vectors
-from bandwise.data.reader import Reader
+from bandwise.data.lookalikes import lookalike_share
+from bandwise.errors import InputError
 
-TILE, TILES, SEARCHED_TILES = 256, 24, 400
-SAMPLED, NEIGHBOURS, FEWEST_SAMPLED = 1200, 25, 100
-# Pixels of one field, or of one square of this side, are too alike to vouch for each other.
-CELL, FEWEST_FIELDS = 32, 8
-# The share of the inside that counts as typical of it.
-TYPICAL = 0.5
+# The labels are a sample if this share of the outside looks like them, and is so many times their own area. Complete
+# labels of rare classes, such as roads, have shares below 0.1.
+SAMPLE_SIGNS = (0.25, 0.7), (0.12, 5.0)
+# A raster's 0 was written as a value, so it takes more to overrule it.
+SAMPLE_SIGNS_OF_RASTER = (0.25, 3.0), (0.12, 10.0)
+# Polygons may be complete in a part of the imagery, if this share of the outside looks like them.
+PARTIAL_SIGNS = ((0.25, 0.1),)
+FEWEST_POLYGONS = 10
 
-
-class _Sample(NamedTuple):
-    """Pixels' features as rows, and a number for the field or square of each."""
-
-    features: np.ndarray
-    groups: np.ndarray
-
-
-def lookalike_share(
-    scenes: Sequence[Scene], reading: LabelReading, ignored: Sequence[int] = (), typical=TYPICAL
-) -> float:
-    """Estimate the share of the background that looks like the labelled land, from 0 to 1."""
-    random, inside, outside = np.random.default_rng(0), list[_Sample](), list[_Sample]()
-    for number, (scene, window) in enumerate(_tiles(scenes, reading, random)):
-        values = labels.read_scene(scene, window, reading)
-        labelled = ~np.isin(values, (NO_VALUE, BACKGROUND, *ignored))
-        if number < TILES or labelled.any():
-            patch = Reader(scene.assets, scene.grid).read(window).select(scenes[0].bands)
-            features, usable = _features(patch.pixels), ndimage.minimum_filter(patch.valid, 3)
-            # Pixels along a border are mixed, and say nothing of either side.
-            clear = ndimage.minimum_filter(values == BACKGROUND, 5) & usable
-            core = ndimage.minimum_filter(labelled, 3)
-            fields, count = ndimage.label(labelled)
-            cells = np.add.outer(np.arange(window.height) // CELL * TILE, np.arange(window.width) // CELL)
-            groups = np.where((np.bincount(fields.ravel()) < 4 * CELL**2)[fields] & labelled, -fields, cells)
-            groups = groups + number * 4 * TILE**2
-            if (within := (core if 4 * core.sum() > labelled.sum() else labelled) & usable).any():
-                inside.append(_Sample(features[within], groups[within]))
-            if number < TILES:
-                outside.append(_Sample(features[clear], groups[clear]))
-        if len(inside) >= TILES and number >= TILES:
-            break
-    samples = [_drawn(each, random) for each in (inside, outside) if each]
-    if len(samples) < 2 or min(len(each.groups) for each in samples) < FEWEST_SAMPLED:
-        return 0.0
-    own, other = _scores(*samples, random)
-    threshold = np.quantile(own, 1 - typical)
-    return min(float((other >= threshold).mean() / (own >= threshold).mean()), 1)
+STATEMENTS: dict[Outside, str] = {
+    "background": 'Land outside the polygons is background. If it is unlabelled, use `outside="unlabelled"`.',
+    "unlabelled": 'Land outside the polygons is unlabelled. If it is background, use `outside="background"`.',
+    "bounded": (
+        "Land outside the polygons is background among them, and unlabelled beyond their convex hull. "
+        'If all of it is background, use `outside="background"`.'
+    ),
+}
 
 
-def _tiles(
-    scenes: Sequence[Scene], reading: LabelReading, random: np.random.Generator
-) -> Iterator[tuple[Scene, Window]]:
-    """Yield tiles at random: first any, then those that may hold labels."""
-    tiles = [
-        (scene, window)
-        for scene in scenes[:: -(-len(scenes) // SEARCHED_TILES)]
-        for window in scene.grid.whole.split(TILE)
-    ]
-    searched = 0
-    for place in random.permutation(len(tiles)):
-        scene, window = tiles[place]
-        if searched >= TILES and vectors.is_vector(paths := labels.files_of(scene)):
-            if not vectors.load(paths, reading, scene.label_entry).near(scene.grid, window).size:
-                continue
-        if (searched := searched + 1) > SEARCHED_TILES:
-            return
-        yield scene, window
+class Verdict(NamedTuple):
+    """What the land outside the labels is, and a note that says so, and why."""
+
+    outside: Outside
+    note: str
 
 
-def _features(pixels: np.ndarray) -> np.ndarray:
-    """Describe each pixel by its bands, and by the roughness around it."""
-    brightness = pixels.mean(0, dtype=np.float64)
-    spreads = [
-        ndimage.uniform_filter(brightness**2, side) - ndimage.uniform_filter(brightness, side) ** 2 for side in (3, 7)
-    ]
-    return np.stack([*pixels, *(spread.clip(0) ** 0.25 for spread in spreads)], axis=-1, dtype=np.float32)
+class _Evidence(NamedTuple):
+    """The share of the outside that looks like the inside, and that land's area as a multiple of the inside's."""
+
+    share: float
+    multiple: float
+
+    def shows(self, signs: Sequence[tuple[float, float]]) -> bool:
+        return any(self.share >= share and self.multiple >= multiple for share, multiple in signs)
+
+    def __str__(self) -> str:
+        return f"about {100 * self.share:.0f} % of it looks like the land inside"
 
 
-def _drawn(parts: list[_Sample], random: np.random.Generator) -> _Sample:
-    features, groups = map(np.concatenate, zip(*parts, strict=True))
-    chosen = random.choice(len(groups), min(SAMPLED, len(groups)), replace=False)
-    return _Sample(features[chosen], groups[chosen])
+def of_polygons(
+    scenes: Sequence[Scene],
+    reading: LabelReading,
+    values: Counter[int],
+    wanted: Collection[int],
+    ignored: Collection[int],
+) -> Verdict:
+    """Decide for polygons whose `values` were counted with the outside as background, or refuse them."""
+    evidence = _evidence(scenes, reading, values, ignored)
+    if evidence.shows(PARTIAL_SIGNS) and _is_complete_within_hull(scenes, reading, ignored, evidence):
+        return Verdict("bounded", f"The polygons cover only a part of the imagery. {STATEMENTS['bounded']}")
+    if not evidence.shows(SAMPLE_SIGNS):
+        return Verdict("background", STATEMENTS["background"])
+    classes = set(values) - set(ignored) - (set() if _has_polygon_of_0(scenes, reading) else {BACKGROUND})
+    if len(classes) > 1 and not classes <= set(wanted):
+        return Verdict(
+            "unlabelled",
+            f"Land outside the polygons is unlabelled, since {evidence}. If it is background all the same, use "
+            '`outside="background"`.',
+        )
+    raise InputError(
+        f"The polygons cover {100 * (1 - values[BACKGROUND] / values.total()):.2g} % of the imagery, and the land "
+        f"outside them cannot be taken as background, since {evidence}: they seem to be only some of the fields. "
+        "Without it, a single class is left. Add polygons of other land and name their classes' field with "
+        "`label_field`, or give imagery of only the land that is fully labelled. If the polygons do hold every place "
+        'of their class, use `outside="background"`.'
+    )
 
 
-def _scores(inside: _Sample, outside: _Sample, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Score both samples by the share of each pixel's nearest neighbours, in other groups, that lie inside."""
-    features, groups = map(np.concatenate, zip(inside, outside, strict=True))
-    is_inside = np.arange(len(groups)) < len(inside.groups)
-    features = (features - features.mean(0)) / features.std(0).clip(1e-12)
-    variances, axes = np.linalg.eigh(np.cov(features.T))
-    features = (features @ axes / np.sqrt(variances + 0.05)).astype(np.float32)
-    distances = (features**2).sum(1) - 2 * features @ features.T
-    distances[groups[:, None] == groups] = np.inf
-    nearest = distances.argpartition(NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
-    scores = is_inside[nearest].sum(1) + random.random(len(groups))
-    return scores[is_inside], scores[~is_inside]
+def of_raster(
+    scenes: Sequence[Scene],
+    reading: LabelReading,
+    values: Counter[int],
+    wanted: Collection[int],
+    ignored: Collection[int],
+) -> Verdict:
+    """Decide for a raster's 0. Beside a single other class it stays background, as the mask says."""
+    is_most = values[BACKGROUND] > 0.7 * sum(count for value, count in values.items() if value not in ignored)
+    if not is_most or not (evidence := _evidence(scenes, reading, values, ignored)).shows(SAMPLE_SIGNS_OF_RASTER):
+        return Verdict("background", "")
+    classes = set(values) - {BACKGROUND, *ignored}
+    if len(classes) < 2 or classes <= set(wanted):
+        return Verdict(
+            "background",
+            f"The labels' 0 is background, but {evidence} them. If that land was not surveyed, label some other land "
+            "with a code of its own, and use `ignore=0`.",
+        )
+    return Verdict(
+        "unlabelled",
+        f'The labels\' 0 is taken as unlabelled, since {evidence} them. If it is a class, use `outside="background"`.',
+    )
+
+
+def _evidence(
+    scenes: Sequence[Scene], reading: LabelReading, values: Counter[int], ignored: Collection[int]
+) -> _Evidence:
+    inside = sum(count for value, count in values.items() if value not in (BACKGROUND, *ignored))
+    share = (inside and values[BACKGROUND] and lookalike_share(scenes, reading, ignored)) or 0.0
+    return _Evidence(share, share * values[BACKGROUND] / max(inside, 1))
+
+
+def _is_complete_within_hull(
+    scenes: Sequence[Scene], reading: LabelReading, ignored: Collection[int], overall: _Evidence
+) -> bool:
+    found = vectors.read_features(labels.files_of(scenes[0]), reading, scenes[0].label_entry)
+    if found.in_pixels or len(found.shapes) < FEWEST_POLYGONS:
+        return False
+    share = lookalike_share(scenes, reading.model_copy(update={"bounded": True}), ignored)
+    return share is not None and share < min(overall.share / 3, SAMPLE_SIGNS[-1][0])
+
+
+def _has_polygon_of_0(scenes: Sequence[Scene], reading: LabelReading) -> bool:
+    files = dict.fromkeys((labels.files_of(scene), scene.label_entry) for scene in scenes[:200])
+    return any(BACKGROUND in vectors.read_features(paths, reading, entry).attributes for paths, entry in files)
