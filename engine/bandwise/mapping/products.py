@@ -22,6 +22,8 @@ from bandwise.data.pairing import pair
 from bandwise.data.places import Places
 from bandwise.data.rasters import READ_SIDE, raster_window, streaming_cache
 from bandwise.data.samples import HeldOut
+from bandwise.data.season_labels import polygons_in_season
+from bandwise.data.sorting import Sorting
 from bandwise.errors import InputError
 from bandwise.metrics import accuracy, blocks, confusion
 from bandwise.metrics.accuracy import Estimate
@@ -39,9 +41,10 @@ CroplandReader = Callable[[Window], np.ndarray]
 
 
 class CroplandScores(Record):
-    """How well a map finds cropland."""
+    """How well a map finds cropland. `accuracy_baseline` is that of the commoner class everywhere."""
 
     accuracy: Estimate
+    accuracy_baseline: float
     kappa: Estimate
     recall: Estimate
     precision: Estimate
@@ -181,6 +184,7 @@ def _notes(request: CropRequest, covered: float) -> list[str]:
 def _scores(tallies: BlockTallies) -> CroplandScores:
     return CroplandScores(
         accuracy=accuracy.estimate(tallies, confusion.accuracy),
+        accuracy_baseline=accuracy.baseline(tallies),
         kappa=accuracy.estimate(tallies, confusion.kappa, bounds=accuracy.FRACTION),
         recall=accuracy.estimate(tallies, accuracy.of_class("recall", 1)),
         precision=accuracy.estimate(tallies, accuracy.of_class("precision", 1)),
@@ -201,8 +205,12 @@ def _reader(product: Product, dataset: Dataset) -> CroplandReader:
     if not (footprint := labels.footprint(path, reading)).crs:
         raise InputError(f"{path} has no CRS, so it cannot be aligned with the map.")
     pair({Path("the map"): grid}, {path: footprint})
-    wanted = [product.cropland] if product.cropland else [*dataset.legend.names[1:], *dataset.samples.cropland]
+    sorting = Sorting.stored(dataset.legend, dataset.samples).with_rest(reading.texts)
+    wanted = [product.cropland] if product.cropland else [*sorting.crops, *sorting.other_crops, *sorting.cropland]
     if not reading.texts and not product.cropland and not all(name.isdecimal() for name in wanted):
         raise InputError(f"{path.name} holds codes, but the crops have names. Say which are cropland: {path.name}=1,2.")
     legend = Legend(positive=reading.values(wanted))
+    if vectors.is_vector(path):
+        season = polygons_in_season(path, reading, dataset.dates, dataset.samples.reading.year)
+        return lambda window: labels.to_classes(season.labels.rasterise(grid, window), legend)
     return lambda window: labels.to_classes(labels.read_values(path, grid, window, reading), legend)
