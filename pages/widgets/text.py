@@ -25,6 +25,7 @@ CONTROLS = {
     "images": "Images",
     "label_field": "Label field",
     "labels": "Labels",
+    "layer": "Layer",
     "levels": "Levels",
     "method": "Method",
     "model": "Model",

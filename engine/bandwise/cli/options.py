@@ -22,6 +22,11 @@ Positive = Annotated[
 Ignore = Annotated[list[str] | None, Option(metavar="VALUES", help="Label values that mean unlabelled.")]
 LabelField = Annotated[str | None, Option(metavar="NAME", help="The field or column of the labels' classes.")]
 Outside = Annotated[Literal["background", "unlabelled"], Option(help="What the land outside the polygons is.")]
+LabelsOutside = Annotated[
+    Literal["background", "unlabelled", "bounded"] | None,
+    Option(help="The land outside the polygons; bounded is background only among them. Default: as the pixels show."),
+]
+Layer = Annotated[str | None, Option(metavar="NAME", help="The layer of the labels, in a file that has several.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of the labels' text, such as gbk, if they do not say.")]
 NodataIsClass = Annotated[
     bool, Option("--nodata-is-class", help="The labels' nodata value is a class, such as the background.")

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from bandwise.core.configuration import DEFAULT_LEVELS, parse_levels
 from bandwise.core.dataset import CLOUD_LIMIT, SampleReading, SeriesReading, Split, samples_name
-from bandwise.core.legend import LabelReading
+from bandwise.core.legend import LabelReading, Outside
 from bandwise.core.optics import RESAMPLE
 from bandwise.core.record import Settings
 from bandwise.errors import InputError
@@ -64,7 +64,8 @@ class LabelSettings(Settings):
     positive: LabelValues = ()
     ignore: LabelValues = ()
     label_field: str | None = None
-    outside: Literal["background", "unlabelled"] = "background"
+    layer: str | None = None
+    outside: Outside | None = None
     encoding: str | None = None
     nodata_is_class: bool = False
 
@@ -74,7 +75,9 @@ class LabelSettings(Settings):
         return LabelReading(
             nodata_is_class=self.nodata_is_class,
             field=self.label_field,
+            layer=self.layer,
             outside_is_unlabelled=self.outside == "unlabelled",
+            bounded=self.outside == "bounded",
             encoding=self.encoding,
         )
 
