@@ -65,6 +65,7 @@ class Description:
     greenness: float = 0.0
     filled: Counter[float] = field(default_factory=Counter)
     is_exact: bool = True
+    has_black_data: bool = False
     cloud: float | None = 0.0
     empty_masks: tuple[str, ...] = ()
 
@@ -113,7 +114,7 @@ def describe(
     described = [_described(band, own) for band, own in zip(bands, fills, strict=True)]
     seen = [value for value, blank in blanks.items() if value and (effort == "spots" or blank.any())]
     seen += [0] if all(each.may_have_black for each in glimpses) else []
-    collar, filled = _collar(described, grid, any(band.declares_gaps for band in bands), seen, purpose, effort)
+    collar, filled, black = _collar(described, grid, any(band.declares_gaps for band in bands), seen, purpose, effort)
     undeclared = {value for band, own in zip(bands, fills, strict=True) for value in own if value not in band.nodata}
     for each in glimpses:
         filled |= Counter({value: count for value, count in each.pixels.items() if value in undeclared})
@@ -130,6 +131,7 @@ def describe(
         is_8_bit=bands[0].values.dtype.itemsize == 1,
         greenness=greenness({band.asset.band: band.values for band in bands}, clear & np.logical_and.reduce(known)),
         filled=+filled,
+        has_black_data=black > filled[0],
         is_exact=effort == "whole",
         cloud=100 * float(cloudy[known[0]].mean()) if (known[0] & ~hidden).any() else None,
         empty_masks=tuple(mask.band for mask in empty),
@@ -244,16 +246,19 @@ def _units(bands: Sequence[_Band], levels: Mapping[str, Levels], purpose: Purpos
 
 def _collar(
     assets: Sequence[Asset], grid: Grid, is_declared: bool, seen: Sequence[float], purpose: Purpose, effort: Effort
-) -> tuple[tuple[float, ...] | None, Counter[float]]:
-    """Find which of the values that were `seen` in every band at once form collars or gaps, and count those pixels."""
+) -> tuple[tuple[float, ...] | None, Counter[float], int]:
+    """Find which of the values that were `seen` in every band at once form collars or gaps, and count those pixels.
+
+    Also counts all the black pixels that no file declares to be nodata.
+    """
     seen = [value for value in seen if not any(value in asset.fill for asset in assets)]
     if purpose == "series":
-        return tuple(map(float, seen)) or None, Counter()
+        return tuple(map(float, seen)) or None, Counter(), 0
     whole, counts = grid.whole, Counter[float]()
     corners = [Window(row, col, 1, 1).grow(SIDE) for row in (0, whole.bottom - 1) for col in (0, whole.right - 1)]
     windows = whole.tiles(READ_SIDE) if effort == "whole" else [corner.intersect(whole) for corner in corners]
     if not (seen := [value for value in seen if not (value and is_declared)]):
-        return None, counts
+        return None, counts, 0
     rims, black = {value: np.zeros(2, int) for value in seen}, 0
     with Reader(assets, grid) as reader, reader.caching(READ_SIDE):
         for window in windows:
@@ -273,4 +278,4 @@ def _collar(
             del counts[value]
     collar = sorted(map(float, {*counts, *([0] if effort != "whole" and 0 in seen and not is_declared else [])}))
     is_as_default = effort == "whole" and black == counts[0] and not any(collar)
-    return None if is_as_default else tuple(collar), counts if effort == "whole" else Counter()
+    return None if is_as_default else tuple(collar), counts if effort == "whole" else Counter(), black

@@ -106,9 +106,16 @@ def find_images(
     rest = [path for path in paths if path not in listed] or list(paths)
     wanted = [name for name in wanted if not masks.mask_named(name)]
     images = _grouped(rest, wanted, finest_grid, [name for name in given if not masks.mask_named(name)])
-    items = items_beside(path for image in images for path in image.paths)
-    beside = [path for path in masks.masks_beside(rest, {*others, *paths}) if _is_mask_file(path)]
-    images = _with_mask_files(images, sorted(listed - set(rest)), beside, others)
+    return with_companions(images, others, sorted(listed - set(rest)))
+
+
+def with_companions(
+    images: list[FoundImage], others: Collection[Path], listed: Sequence[Path] = ()
+) -> list[FoundImage]:
+    """Give images their STAC items and their masks: those that are `listed`, and those beside them but not `others`."""
+    paths = [path for image in images for path in image.paths]
+    beside = [path for path in masks.masks_beside(paths, {*others, *listed, *paths}) if _is_mask_file(path)]
+    images, items = _with_mask_files(images, listed, beside, others), items_beside(paths)
     return (
         [replace(each, items={path: items[path] for path in each.paths if path in items}) for each in images]
         if items
@@ -143,7 +150,7 @@ def _is_mask_file(path: Path) -> bool:
 
 
 def _with_mask_files(
-    images: list[FoundImage], listed: list[Path], beside: list[Path], others: Collection[Path]
+    images: list[FoundImage], listed: Sequence[Path], beside: list[Path], others: Collection[Path]
 ) -> list[FoundImage]:
     """Give each image the finest file of each mask that is named after it. Those that are `listed` must find one."""
     by_key, used, result = defaultdict(list), set[Path](), []

@@ -116,9 +116,9 @@ def fill_of(band: str) -> tuple[float, ...]:
     return USUAL_FILL if band in INDEX_NAMES else (0, *USUAL_FILL)
 
 
-def offset_for(band: str, scale: float, stored_offset: float, source: object) -> float:
+def offset_for(band: str, scale: float, stored_offset: float | None, source: object) -> float:
     """Convert an offset in stored units into reflectance. An index takes none."""
-    if band in INDEX_NAMES:
+    if band in INDEX_NAMES or not stored_offset:
         return 0.0
     if scale == 1 and abs(stored_offset) > 1:
         raise InputError(
