@@ -136,14 +136,15 @@ class Run(values.Run):
         overwrite: bool = False,
         scheduler: str | None = None,
         dates: str | Sequence[object] = "",
-        offset: float | None = None,
+        scale: float | None = None,
+        offset: float | str | None = None,
         cloud_limit: float | None = None,
     ) -> "list[Map] | Map":
         """Map an image into a Cloud Optimized GeoTIFF, and perhaps `probabilities` and `polygons` beside it.
 
         `bands` names the image's bands if it does not, and `gsd` gives its pixel size if it has no CRS. If `image` is a
-        folder or pattern of several images, each output is a folder, and a list is returned. A run on samples takes a
-        time series, read with `dates`, `offset` and `cloud_limit`, which other runs refuse.
+        folder or pattern of several images, each output is a folder, and a list is returned. `scale` and `offset` replace
+        what the files declare. A run on samples takes a time series, read with `dates` and `cloud_limit` as well.
         """
         keywords = {name: value for name, value in locals().items() if name != "self"}
         maps = self.workspace.predict(PredictRequest(run_id=self.id, **keywords))

@@ -66,6 +66,8 @@ class Workspace:
         encoding: str | None = None,
         nodata_is_class: bool = False,
         gsd: float | None = None,
+        scale: float | None = None,
+        offset: float | str | None = None,
         test: str | Sequence[str] = (),
         split: Literal["blocks", "scenes", "quadrant"] = "blocks",
         folds: int = 1,
@@ -76,7 +78,8 @@ class Workspace:
 
         `bands` names the bands in the files' order. `positive` are the label values to map against the rest; without
         it, each value is a class. `test` holds patterns for the test images, in place of a `split`. `folds` above 1
-        cross-validates. The manual's page on inputs explains the rest.
+        cross-validates. `scale` and `offset` replace what the files declare. The manual's page on inputs explains the
+        rest.
         """
         keywords = {key: value for key, value in locals().items() if key not in ("self", "replace")}
         return self.save(self.draft(AddRequest(**keywords)), replace=replace)
@@ -228,7 +231,8 @@ class Workspace:
         encoding: str | None = None,
         bands: str | Sequence[str] = (),
         dates: str | Sequence[object] = "",
-        offset: float = 0.0,
+        scale: float | None = None,
+        offset: float | str | None = None,
         cloud_limit: float | None = None,
         method: Literal["svm-forest", "svm-svm", "forest", "svm"] = "svm-forest",
         preset: Literal["default", "xu"] = "default",
@@ -258,7 +262,8 @@ class Workspace:
         cropland: File | None = None,
         bands: str | Sequence[str] = (),
         dates: str | Sequence[object] = "",
-        offset: float = 0.0,
+        scale: float | None = None,
+        offset: float | str | None = None,
         cloud_limit: float = CLOUD_LIMIT,
         overwrite: bool = False,
     ) -> "Map":

@@ -47,9 +47,8 @@ def predict(
     overwrite: options.Overwrite = False,
     scheduler: options.Scheduler = None,
     dates: Annotated[str, Option(metavar="DATES", help="A time series' dates, listed or as in 2019-02-06+30.")] = "",
-    offset: Annotated[
-        float | None, Option(metavar="DN", help="-1000 for a time series that is not harmonised. A file's own wins.")
-    ] = None,
+    scale: options.Scale = None,
+    offset: options.Offset = None,
     cloud_limit: Annotated[
         float | None, Option(metavar="PERCENT", help="Leave out a time series' cloudier dates. Default: 80.")
     ] = None,

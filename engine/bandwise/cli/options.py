@@ -14,6 +14,11 @@ SweepId = Annotated[
     str | None, Option(metavar="ID", help="Default: the largest of your best-trained sweeps, else the shipped one.")
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster that shares the workspace.")]
+Scale = Annotated[float | None, Option(metavar="FACTOR", help="Turns stored numbers into reflectance, as 0.0001 does.")]
+Offset = Annotated[
+    str | None,
+    Option(metavar="DN[@DATE]", help="Added to stored numbers in place of the files' own: -1000, or -1000@2022-01-25."),
+]
 
 Positive = Annotated[
     list[str] | None,

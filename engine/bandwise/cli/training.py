@@ -25,6 +25,8 @@ def add(
     encoding: options.Encoding = None,
     nodata_is_class: options.NodataIsClass = False,
     gsd: Annotated[float | None, Option(metavar="METRES", help="Pixel size of images that have no CRS.")] = None,
+    scale: options.Scale = None,
+    offset: options.Offset = None,
     test: Annotated[list[str] | None, Option(metavar="GLOB...", help="Test images, in place of --split.")] = None,
     split: Annotated[Literal["blocks", "scenes", "quadrant"], Option(help="What the test set is made of.")] = "blocks",
     folds: Annotated[int, Option(metavar="K", help="Cross-validate, so that every label is tested once.")] = 1,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from bandwise.core.calibration import Calibration, Offset, Scale
 from bandwise.core.configuration import DEFAULT_LEVELS, parse_levels
 from bandwise.core.dataset import CLOUD_LIMIT, SampleReading, SeriesReading, Split, samples_name
 from bandwise.core.legend import LabelReading, Outside
@@ -90,11 +91,18 @@ class AddRequest(LabelSettings):
     labels: Texts = Field(min_length=1)
     bands: Names = ()
     gsd: float | None = None
+    scale: Scale = None
+    offset: Offset = None
     split: Literal["blocks", "scenes", "quadrant"] = "blocks"
     folds: int = Field(default=1, ge=1, le=20)
     test: Texts = ()
     pansharpened: bool = False
     synthetic: bool = False
+
+    @property
+    def calibration(self) -> Calibration:
+        """The scale and the offset that replace the files' own."""
+        return Calibration(scale=self.scale, offset=self.offset)
 
 
 class ScoreRequest(LabelSettings):
@@ -163,7 +171,8 @@ class PredictRequest(Settings):
     bands: Names = ()
     gsd: float | None = None
     dates: Dates = ""
-    offset: float | None = None
+    scale: Scale = None
+    offset: Offset = None
     cloud_limit: float | None = None
     probabilities: File | None = None
     polygons: File | None = None
@@ -194,7 +203,8 @@ class Study(Settings):
     encoding: str | None = None
     bands: Names = ()
     dates: Dates = ""
-    offset: float = 0.0
+    scale: Scale = None
+    offset: Offset = None
     cloud_limit: float | None = None
     year: int | None = None
     crops: Texts = ()
@@ -228,7 +238,8 @@ class Study(Settings):
         """How the series, or the table's own values, are read."""
         usual = XU_CLOUD_LIMIT if self.preset == "xu" and self.series else CLOUD_LIMIT
         limit = usual if self.cloud_limit is None else self.cloud_limit
-        return SeriesReading(bands=self.bands, dates=self.dates, offset=self.offset, cloud_limit=limit)
+        given = self.model_dump(include=set(SeriesReading.model_fields), exclude_none=True)
+        return SeriesReading(**given | {"cloud_limit": limit})
 
     @property
     def splitting(self) -> Split:
