@@ -1,19 +1,22 @@
 """Turn image and label files into a dataset."""
 
-from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bandwise.core.dataset import Dataset, Split
+from bandwise.core.legend import BACKGROUND
+from bandwise.core.progress import Report, silent
 from bandwise.core.protocols import UNLABELLED, Region
 from bandwise.core.requests import AddRequest
-from bandwise.data import legends, outside, splitting, vectors
-from bandwise.data.inspection import inspect
+from bandwise.data import label_counting, legends, outside, vectors
+from bandwise.data.inspection import Inspection, inspect
+from bandwise.data.outside import Verdict
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.sources import Regions
-from bandwise.data.splitting import Block
 from bandwise.errors import InputError
 
 
@@ -34,34 +37,58 @@ class Draft:
     notes: list[str]
 
 
-def draft(request: AddRequest) -> Draft:
-    """Read and split the files of a request."""
-    found = inspect(request)
-    values: Counter[int] = found.values
-    legend = legends.legend_for(values, request.positive, request.ignore, found.reading, found.label_files[0])
-    blocks = [
-        Block(index, window, sum(pixels for value, pixels in counts.items() if value not in legend.ignore))
-        for index, survey in enumerate(found.surveys)
-        for window, counts in survey.values.items()
-    ]
-    split = Split(method=request.split, gap=splitting.gap_for(found.side), folds=request.folds)
+def draft(request: AddRequest, report: Report = silent, decoded_in: Path | None = None) -> Draft:
+    """Read and split the files of a request. Slow files get a copy in the folder `decoded_in`."""
+    found = inspect(request, report, decoded_in)
+    wanted, ignored = (found.reading.values(given) for given in (request.positive, request.ignore))
+    fill = _fill(found, {*wanted, *ignored})
+    ignored += fill
+    verdict = _outside(request, found, wanted, ignored)
+    if not vectors.is_vector(found.label_files[0]):
+        ignored += (BACKGROUND,) if verdict.outside == "unlabelled" else ()
+    elif not request.outside and verdict.outside != "background":
+        found = inspect(request.model_copy(update={"outside": verdict.outside}), report, decoded_in)
+    values = found.values
+    legend = legends.legend_for(values, wanted, ignored, found.reading, found.label_files[0])
+    dealt = found.split(Split(method=request.split, folds=request.folds), legend.ignore)
     dataset = Dataset(
         name=request.name,
         key=request.name,
         synthetic=request.synthetic,
         pansharpened=request.pansharpened,
-        split=split,
+        split=dealt.split,
         legend=legend,
-        scenes=splitting.split_scenes(found.scenes, blocks, found.side, split, found.tested),
+        scenes=dealt.scenes,
     )
-    for fold in range(split.folds):
+    for fold in range(request.folds):
         _check_split(dataset.fold(fold))
+    labelled = label_counting.count(dataset, found.surveys, (dealt.training, dealt.validation, dealt.test))
     shares = [
         LabelShare(legend.name(value), legend.role(value), 100 * pixels / values.total())
         for value, pixels in sorted(values.items())
     ]
-    notes = [f"With two classes, scores are those of {legend.names[1]}."] if len(legend.classes) == 2 else []
-    return Draft(dataset, shares, found.notes + notes + ([outside.STATEMENTS[request.outside or 'background']] if vectors.is_vector(found.label_files[0]) else []))
+    notes = [*found.notes, *legends.fill_remarks(fill), verdict.note]
+    if len(legend.classes) == 2:
+        notes.append(f"With two classes, scores are those of {legend.names[1]}.")
+    return Draft(dataset.model_copy(update={"labelled": labelled}), shares, list(filter(None, notes)))
+
+
+def _fill(found: Inspection, named: set[int]) -> tuple[int, ...]:
+    fill = legends.fill_among(found.values, named, found.reading, found.label_files[0])
+    if legends.BYTE_FILL in fill:
+        legends.check_masks_agree((set(each.counts[:, 2].tolist()) for each in found.surveys), found.label_files[0])
+    return fill
+
+
+def _outside(request: AddRequest, found: Inspection, wanted: Collection[int], ignored: Collection[int]) -> Verdict:
+    """Say what the land outside the polygons is, or a raster's 0: as the request does, or else as the pixels show."""
+    is_vector = vectors.is_vector(found.label_files[0])
+    if request.outside:
+        return Verdict(request.outside, outside.STATEMENTS[request.outside] if is_vector else "")
+    if not found.values[BACKGROUND] or BACKGROUND in (*wanted, *ignored) or found.reading.nodata_is_class:
+        return Verdict("background", "")
+    decide = outside.of_polygons if is_vector else outside.of_raster
+    return decide(found.scenes, found.reading, found.values, wanted, ignored)
 
 
 def _check_split(dataset: Dataset) -> None:

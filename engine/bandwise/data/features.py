@@ -42,7 +42,7 @@ class Features:
     skipped: int
     in_pixels: bool = False
     notes: tuple[str, ...] = ()
-    _indexes: dict[str | None, shapely.STRtree] = field(default_factory=dict, init=False)
+    _indexes: dict[str | None, shapely.STRtree] = field(default_factory=dict)
 
     @cached_property
     def are_points(self) -> bool:
