@@ -58,6 +58,11 @@ class Scene(Record):
         return bands_of(self.assets)
 
     @property
+    def date_number(self) -> int:
+        """Which of its place's dates it shows, from 0."""
+        return self.place.date if self.place else 0
+
+    @property
     def files(self) -> tuple[FileStamp, ...]:
         """Every file that it is read from."""
         labels = (self.labels,) if self.labels else ()

@@ -9,6 +9,7 @@ from bandwise.core.record import Record
 from bandwise.core.windows import Window
 
 Transform = tuple[float, float, float, float, float, float]
+IDENTITY: Transform = (1, 0, 0, 0, 1, 0)
 
 
 class Place(Record):
@@ -37,12 +38,27 @@ class Place(Record):
         """Return the window of the place that a window of the scene touches."""
         return carried(own, self.transform)
 
+    def in_scene(self, window: Window) -> Window:
+        """Return the window of the scene, and beyond it, that a window of the place touches."""
+        return carried(window, between(IDENTITY, self.transform))
+
     @model_validator(mode="after")
     def _has_an_area(self) -> "Place":
         a, b, _, d, e, _ = self.transform
         if a * e == b * d:
             raise ValueError("this transform gives a scene no area")
         return self
+
+
+def between(source: Transform, target: Transform) -> Transform:
+    """Return the transform from one grid's pixels to another's, given each one's to the same coordinates."""
+    a, b, c, d, e, f = source
+    p, q, x, r, s, y = target
+    area, c, f = p * s - q * r, c - x, f - y
+    return (
+        *((s * a - q * d) / area, (s * b - q * e) / area, (s * c - q * f) / area),
+        *((p * d - r * a) / area, (p * e - r * b) / area, (p * f - r * c) / area),
+    )
 
 
 def carried(window: Window, transform: Transform) -> Window:

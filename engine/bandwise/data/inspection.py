@@ -1,59 +1,63 @@
 """Find out what a user's files hold: scenes, bands, pixel size and label values."""
 
+import time
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from functools import lru_cache
+from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from bandwise.core.assets import PER_UNIT, FileStamp, declares_scale
-from bandwise.core.dataset import Scene
-from bandwise.core.legend import NO_VALUE, LabelReading
-from bandwise.core.progress import Report, silent
+from bandwise.core.assets import FileStamp, Grid
+from bandwise.core.calibration import Calibration
+from bandwise.core.dataset import Scene, Split
+from bandwise.core.files import file_stamp
+from bandwise.core.legend import LabelReading
+from bandwise.core.progress import Report, Status, silent
 from bandwise.core.requests import AddRequest
-from bandwise.core.windows import Window
-from bandwise.data import labels, splitting
+from bandwise.core.text import counted
+from bandwise.core.workers import in_processes
+from bandwise.data import decoded, labels, landmarks, layout, pixel_sizes, splitting
+from bandwise.data.describing import Description
 from bandwise.data.file_patterns import image_files
-from bandwise.data.finding import FoundImage, find_images, usual_scale
+from bandwise.data.finding import FoundImage, find_images
+from bandwise.data.harmonising import harmonised
 from bandwise.data.label_files import Assignment, assign, find_labels
+from bandwise.data.mosaics import mosaics
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.reader import Reader
+from bandwise.data.scene_blocks import Land
+from bandwise.data.survey import Survey, survey, total_values
 from bandwise.errors import InputError
 
-WIDEST_BRIGHTNESS_RATIO = 20
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What one pass over a scene found: each block's label values, each band's range, and the mean magnitude."""
-
-    values: dict[Window, Counter[int]]
-    ranges: dict[str, tuple[float, float]]
-    brightness: float
+# Labels are counted in this many squares along the side of one of the splitter's blocks.
+SQUARES_PER_SIDE = 16
+# The share of the work that is done when the files are open, paired, and read.
+OPENED, PAIRED, READ = 0.12, 0.2, 0.9
+# Fewer files than this, read in less time than this, show no progress.
+FEW_FILES, QUIET_SECONDS = 100, 1.0
+# What a request says that has no bearing on how its files are read.
+CHOICES = {"name", "positive", "ignore", "split", "folds", "test", "pansharpened", "synthetic"}
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """Scenes that are not split yet. `tested` names those that the request holds out; blocks are `side` pixels wide."""
+    """Scenes that are not split yet. `tested` names those that the request holds out."""
 
     scenes: list[Scene]
     surveys: list[Survey]
     label_files: list[Path]
     reading: LabelReading
     tested: set[str]
-    side: int
     notes: list[str]
 
-    @property
+    @cached_property
     def values(self) -> Counter[int]:
         """The pixels of each label value."""
-        total = Counter[int]()
-        for survey in self.surveys:
-            for found in survey.values.values():
-                total.update(found)
-        return total
+        return total_values(self.surveys)
 
     @property
     def label_names(self) -> dict[int, str]:
@@ -62,92 +66,151 @@ class Inspection:
         reading = self.reading.for_values(values)
         return {value: reading.name(value) for value in values}
 
+    def split(self, split: Split, ignore: Collection[int]) -> splitting.SplitScenes:
+        """Split the scenes by where they have labels, other than the values to `ignore`."""
+        return splitting.split_scenes(Land(self.scenes, self.surveys, ignore), split, self.tested)
 
-def find(request: AddRequest) -> tuple[list[FoundImage], list[Path]]:
-    """Find the images and the label files of a request, without reading their pixels."""
+
+class _Unread(NamedTuple):
+    """An image with its own labels, and the `coarser` grid on which it is read, if not on its own."""
+
+    image: FoundImage
+    assigned: Assignment
+    coarser: Grid | None
+
+
+_remembered: dict[object, Inspection] = {}
+
+
+def inspect(
+    request: AddRequest, report: Report = silent, decoded_in: Path | None = None, remember: bool = False
+) -> Inspection:
+    """Read every pixel of a request's files, so that a bad file is met now and not in a sweep.
+
+    Slow files get a copy in the folder `decoded_in`. With `remember`, the files are not read again while they stay as
+    they are, so that a form can try one choice of classes and split after another.
+    """
     files = image_files(request.images, "The images")
     label_files = find_labels(request.labels, files)
-    return find_images(files, request.bands, given=request.bands), label_files
+    folders = {path.parent for path in (*files, *label_files)}
+    key = request.model_dump_json(exclude=CHOICES), *((path, file_stamp(path)) for path in sorted(folders))
+    found = _remembered.get(key)
+    if not found or not all(stamp.is_current for stamp in {each for scene in found.scenes for each in scene.files}):
+        found = _inspect(request, files, label_files, _Stages(report, len(files)), decoded_in)
+    if remember:
+        _remembered.clear()
+        _remembered[key] = found
+    return replace(found, tested=_tested(request.test, found.scenes))
 
 
-def inspect(request: AddRequest, report: Report = silent) -> Inspection:
-    """Read every pixel of a request's files, so that a bad file is met now and not in a sweep."""
-    images, label_files = find(request)
-    assigned = assign({image.paths[0]: image.grid for image in images}, label_files, request.reading, report)
-    reading = assigned.reading
-    scenes = [_scene(image, assigned, request) for image in images if image.paths[0] in assigned.files]
-    tested = _tested(request.test, scenes)
-    side = splitting.block_side(sum(scene.grid.whole.area for scene in scenes if scene.name not in tested))
-    scenes, surveys = _in_one_unit(scenes, [_survey(scene, side, reading) for scene in scenes])
+class _Stages:
+    """Reports the stages of reading as parts of one piece of work."""
+
+    def __init__(self, report: Report, files: int) -> None:
+        self.report, self.start, self.is_many = report, time.monotonic(), files >= FEW_FILES
+
+    def between(self, first: float, last: float) -> Report:
+        """Return the report of the stage that lies between two shares of the whole."""
+
+        def report(status: Status) -> None:
+            share, seconds = first + status.share * (last - first), time.monotonic() - self.start
+            if self.is_many or seconds > QUIET_SECONDS:
+                self.report(replace(status, share=share, seconds_left=seconds * (1 / share - 1) if share else None))
+
+        return report
+
+
+def _inspect(
+    request: AddRequest, files: list[Path], label_files: list[Path], stages: _Stages, decoded_in: Path | None
+) -> Inspection:
+    images = find_images(files, request.bands, given=request.bands, others=set(label_files))
+    grids = {image.paths[0]: image.grid for image in images}
+    assigned = assign(grids, label_files, request.reading, stages.between(OPENED, PAIRED))
+    images = [image for image in images if image.paths[0] in assigned.files]
+    coarser = pixel_sizes.coarser_grids([each.name for each in images], [each.grid for each in images], request.gsd)
+    unread = [
+        _Unread(
+            image, replace(assigned, files={image.paths[0]: assigned.files[image.paths[0]]}, notes=[]), coarser.get(n)
+        )
+        for n, image in enumerate(images)
+    ]
+    cell = splitting.block_side(sum(image.grid.whole.area for image in images)) // SQUARES_PER_SIDE
+    unlocated = [image.grid.whole.area for image in images if not layout.is_located(image.grid)]
+    spacing = landmarks.spacing_for(sum(unlocated)) if len(unlocated) > 1 else None
+    read = in_processes(
+        partial(_read, request, cell, spacing, decoded_in), unread, stages.between(PAIRED, READ), "scene"
+    )
+    scenes, descriptions, surveys, marks = map(list, zip(*read, strict=True))
     _check_pixels(scenes, surveys)
-    used, notes = assigned.used, list(assigned.notes)
-    if len(scenes[0].images) > 1:
+    assets, on_values = harmonised(descriptions, Calibration())
+    scenes = [
+        scene if own == scene.assets else scene.model_copy(update={"assets": own})
+        for scene, own in zip(scenes, assets, strict=True)
+    ]
+    scenes = layout.with_places(scenes, mosaics(marks, [scene.grid.shape for scene in scenes]) if spacing else ())
+
+    notes = assigned.notes + on_values + _on_places(scenes)
+    if len(images[0].file_bands) > 1:
         notes.append(f"Read {', '.join(f'{asset.path.name} as {asset.band}' for asset in scenes[0].assets)}.")
+    if coarser:
+        notes.append(f"Read {counted(len(coarser), 'finer image')} at {request.gsd:g} m.")
     if not any(scene.gsd_m for scene in scenes):
         notes.append("The pixel size is unknown, so results will give levels but not metres. Set it with `gsd`.")
-    return Inspection(scenes, surveys, used, reading, tested, side, notes)
+    return Inspection(scenes, surveys, assigned.used, assigned.reading, set(), notes)
 
 
-def _scene(image: FoundImage, assigned: Assignment, request: AddRequest) -> Scene:
-    return Scene(
+def _read(
+    request: AddRequest, cell: int, spacing: int | None, decoded_in: Path | None, unread: _Unread
+) -> tuple[Scene, Description, Survey, landmarks.Landmarks]:
+    image, assigned, coarser = unread
+    description = image.describe(request.bands)
+    scene = Scene(
         name=image.name,
-        assets=image.assets(request.bands),
-        gsd_m=image.pixel_size_m(request.gsd),
-        grid=image.grid,
+        assets=description.assets,
+        gsd_m=request.gsd if coarser else image.pixel_size_m(request.gsd),
+        grid=coarser or image.grid,
         images=tuple(map(FileStamp.of, image.paths)),
         **assigned.scene_fields(image.paths[0]),
     )
+    assert scene.labels
+    if coarser and not labels.footprint(scene.labels.path, assigned.reading).crs:
+        raise InputError(
+            f"{scene.labels.path} has no CRS, so it cannot follow {image.name} to {request.gsd:g} m. "
+            "Add each pixel size as a dataset of its own."
+        )
+    if decoded_in:
+        decoded.prepare(decoded_in, [scene])
+    with Reader(scene.assets, scene.grid) as reader, reader.caching(READ_SIDE):
+        return (
+            scene,
+            description,
+            *survey(scene, reader, assigned.reading, cell, None if layout.is_located(scene.grid) else spacing),
+        )
+
+
+def _on_places(scenes: Sequence[Scene]) -> list[str]:
+    notes = []
+    if matched := sum(bool(scene.place) and not layout.is_located(scene.grid) for scene in scenes):
+        notes.append(f"{matched:,} scenes overlap, as their pixels show. Land that one holds out, all do.")
+    if (dates := 1 + max(scene.date_number for scene in scenes)) > 1:
+        notes.append(f"The scenes show one place up to {dates:,} times. Its dates share one split, and each is scored.")
+    return notes
 
 
 def _tested(patterns: tuple[str, ...], scenes: list[Scene]) -> set[str]:
     def matches(scene: Scene, pattern: str) -> bool:
         path = scene.images[0].path
-        return (
-            fnmatch(path.name, pattern) or fnmatch(scene.name, pattern) or pattern == scene.name or path.match(pattern)
-        )
+        return fnmatch(path.name, pattern) or fnmatch(scene.name, pattern) or path.match(pattern)
 
+    names, tested = {scene.name for scene in scenes}, set[str]()
     for pattern in patterns:
-        if not pattern or not any(matches(scene, pattern) for scene in scenes):
+        own = {pattern} & names or {scene.name for scene in scenes if pattern and matches(scene, pattern)}
+        if not own:
             raise InputError(f"'{pattern}' in `test` matches no image name, such as {scenes[0].images[0].path.name}.")
-    tested = [scene for scene in scenes if any(matches(scene, pattern) for pattern in patterns)]
+        tested |= own
     if len(tested) == len(scenes):
         raise InputError("`test` matches every image, which leaves none to train on. Narrow it, or leave it out.")
-    return {scene.name for scene in tested}
-
-
-@lru_cache(maxsize=512)
-def _survey(scene: Scene, side: int, reading: LabelReading) -> Survey:
-    assert scene.labels
-    bands, grid, label_file = scene.bands, scene.grid, scene.labels.path
-    values: dict[Window, Counter[int]] = {block: Counter() for block in grid.whole.tiles(side)}
-    low, high = np.full(len(bands), np.inf), np.full(len(bands), -np.inf)
-    total, pixels = 0.0, 0
-    with Reader(scene.assets, grid) as reader, reader.caching(READ_SIDE):
-        for window in grid.whole.tiles(READ_SIDE):
-            patch = reader.read(window)
-            low = np.minimum(low, patch.pixels.min((1, 2), where=patch.valid, initial=np.inf))
-            high = np.maximum(high, patch.pixels.max((1, 2), where=patch.valid, initial=-np.inf))
-            total, pixels = total + float(np.abs(patch.pixels).sum()), pixels + int(patch.valid.sum())
-            found = np.where(patch.valid, labels.read_scene(scene, window, reading), NO_VALUE)
-            for part in window.tiles(side):
-                block = Window(part.row // side * side, part.col // side * side, side, side).intersect(grid.whole)
-                values[block].update(labels.census(found[part.within(window)], label_file))
-    ranges = {band: (float(low[index]), float(high[index])) for index, band in enumerate(bands)}
-    return Survey(values, ranges, total / max(pixels * len(bands), 1))
-
-
-def _in_one_unit(scenes: list[Scene], surveys: list[Survey]) -> tuple[list[Scene], list[Survey]]:
-    """Beside scenes that declare their scale, take those that do not as reflectance, of 0 to 1 or times PER_UNIT."""
-    if not any(declares_scale(scene.assets) for scene in scenes):
-        return scenes, surveys
-    scenes, surveys = list(scenes), list(surveys)
-    for index, (scene, survey) in enumerate(zip(scenes, surveys, strict=True)):
-        if not declares_scale(scene.assets) and usual_scale(survey.brightness) != 1:
-            scenes[index] = scene.model_copy(
-                update={"assets": tuple(each.times(1 / PER_UNIT) for each in scene.assets)}
-            )
-            surveys[index] = replace(survey, brightness=survey.brightness / PER_UNIT)
-    return scenes, surveys
+    return tested
 
 
 def _check_pixels(scenes: list[Scene], surveys: list[Survey]) -> None:
@@ -161,15 +224,10 @@ def _check_pixels(scenes: list[Scene], surveys: list[Survey]) -> None:
             )
         if (twin := seen.setdefault(scene.images[0].sha256, path)) != path:
             raise InputError(f"{path} is a copy of {twin}. Leave one of them out.")
-    for band in first.bands:
-        if (low := min(each.ranges[band][0] for each in surveys)) == max(each.ranges[band][1] for each in surveys):
+    ranges = np.array([each.ranges for each in surveys])
+    for band, low, high in zip(sorted(first.bands), ranges[..., 0].min(0), ranges[..., 1].max(0), strict=True):
+        if low == high:
             raise InputError(
                 f"The band named '{band}' is {low:g} throughout, so it holds no imagery. "
                 "If it is an alpha band, leave its name out of `bands`."
             )
-    lit = sorted((each.brightness, scene.name) for scene, each in zip(scenes, surveys, strict=True) if each.brightness)
-    if lit and lit[-1][0] > WIDEST_BRIGHTNESS_RATIO * lit[0][0]:
-        raise InputError(
-            f"{lit[-1][1]} averages {lit[-1][0]:.4g} but {lit[0][1]} averages {lit[0][0]:.4g}, so they cannot share "
-            "one scaling. Export all images in the same units."
-        )

@@ -1,6 +1,7 @@
 """Scenes as sources of windows, and the regions of them that each part of the split may see."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -11,7 +12,8 @@ from bandwise.core.dataset import Dataset, Part, Scene
 from bandwise.core.legend import Legend
 from bandwise.core.protocols import UNLABELLED, Patch, Region
 from bandwise.core.windows import Shape, Window
-from bandwise.data import geography, labels
+from bandwise.data import labels
+from bandwise.data.layout import Layout
 from bandwise.data.reader import Reader
 
 
@@ -25,9 +27,9 @@ class SceneSource:
     scene: Scene
     legend: Legend
     bands: Bands
-    hidden: tuple[Window, ...] = ()
+    hidden: Iterable[Window] = ()
     scored: tuple[Window, ...] | None = None
-    unscored: tuple[Window, ...] = ()
+    unscored: Iterable[Window] = ()
 
     @property
     def shape(self) -> Shape:
@@ -37,8 +39,7 @@ class SceneSource:
     def read(self, window: Window) -> Patch:
         """Read a window's physical values."""
         patch = Reader(self.scene.assets, self.scene.grid).read(window).select(self.bands)
-        if self.hidden:
-            hidden = window.covered_by(self.hidden)
+        if self.hidden and (hidden := window.covered_by(self.hidden)).any():
             patch.pixels[:, hidden] = 0
             patch.valid[hidden] = False
         return patch
@@ -57,6 +58,41 @@ class SceneSource:
 
 
 @dataclass(frozen=True)
+class HeldOutWindows:
+    """The windows of a scene that it and its neighbours hold out for some `parts`, grown by a `gap`.
+
+    With `scored_before`, they are only those of earlier scenes of the same date. They are worked out when they are
+    first read, since a sweep may never read most of a great many chips.
+    """
+
+    layout: Layout
+    index: int
+    parts: tuple[Part, ...]
+    gap: int = 0
+    scored_before: bool = False
+
+    def __iter__(self) -> Iterator[Window]:
+        return iter(_windows(self))
+
+
+@lru_cache(maxsize=256)
+def _windows(held: HeldOutWindows) -> set[Window]:
+    layout, scene = held.layout, held.layout.scenes[held.index]
+    others = layout.near(held.index).tolist()
+    if held.scored_before:
+        found, others = (
+            [],
+            [other for other in others if other < held.index and layout.scenes[other].date_number == scene.date_number],
+        )
+    else:
+        found = [window for part in held.parts for window in scene.held_out(part)]
+    for other in others:
+        if theirs := [window for part in held.parts for window in layout.scenes[other].held_out(part)]:
+            found += layout.carry(theirs, other, held.index)
+    return {window.grow(held.gap).intersect(scene.grid.whole) for window in found}
+
+
+@dataclass(frozen=True)
 class Regions:
     """A dataset's training, validation and test regions. Where scenes overlap, what one holds out, all do."""
 
@@ -70,7 +106,7 @@ class Regions:
 
     def whole(self, index: int) -> SceneSource:
         """Return a scene with nothing hidden."""
-        return SceneSource(self.dataset.scenes[index], self.dataset.legend, self.dataset.bands)
+        return SceneSource(self.dataset.scenes[index], self.dataset.legend, self._bands)
 
     def training(self, level: float) -> list[Region]:
         """List the scenes that train, with the other sets and a gap around them hidden."""
@@ -84,14 +120,17 @@ class Regions:
         """List the validation windows, with the test set and a gap around it hidden."""
         regions = []
         for index, scene in enumerate(self.dataset.scenes):
-            source = self._hiding(self.scored(index, "validation"), index, level, "test")
-            regions += [Region(index, source, window) for window in scene.validation]
+            if scene.validation:
+                source = self._hiding(self.scored(index, "validation"), index, level, "test")
+                regions += [Region(index, source, window) for window in scene.validation]
         return regions
 
     def test(self, fold: int | None = None) -> list[Region]:
         """List the test windows: all of them, or those of one fold."""
         regions = []
         for index, scene in enumerate(self.dataset.scenes):
+            if not scene.test:
+                continue
             source = self.scored(index, "test")
             windows = (
                 scene.test if fold is None or not scene.folds else scene.in_fold(fold, self.dataset.split.folds).test
@@ -100,30 +139,19 @@ class Regions:
         return regions
 
     def scored(self, index: int, part: Part) -> SceneSource:
-        """Return a scene that is labelled in one part alone. What an earlier scene scores is not counted again."""
-        earlier = [other for other in self._neighbours[index] if other < index]
-        own = self.dataset.scenes[index].held_out(part)
-        return replace(self.whole(index), scored=own, unscored=self._carried(earlier, index, part))
+        """Return a scene that is labelled in one part alone. On each date, the first scene of some land scores it."""
+        scene, before = self.dataset.scenes[index], HeldOutWindows(self._layout, index, (part,), scored_before=True)
+        return SceneSource(scene, self.dataset.legend, self._bands, scored=scene.held_out(part), unscored=before)
 
     def _hiding(self, source: SceneSource, index: int, level: float, *parts: Part) -> SceneSource:
         gap = max(self.dataset.split.gap, math.ceil(2 * 2**level))
-        own = [window for part in parts for window in self.dataset.scenes[index].held_out(part)]
-        carried = [window for part in parts for window in self._carried(self._neighbours[index], index, part)]
-        return replace(source, hidden=tuple(window.grow(gap) for window in own + carried))
-
-    def _carried(self, others: list[int], index: int, part: Part) -> tuple[Window, ...]:
-        scenes = self.dataset.scenes
-        return tuple(
-            geography.carry(window, scenes[other].grid, scenes[index].grid)
-            for other in others
-            for window in scenes[other].held_out(part)
-        )
+        return replace(source, hidden=HeldOutWindows(self._layout, index, parts, gap))
 
     @cached_property
-    def _neighbours(self) -> list[list[int]]:
-        grids = [scene.grid for scene in self.dataset.scenes]
+    def _bands(self) -> Bands:
+        return self.dataset.bands
+
+    @cached_property
+    def _layout(self) -> Layout:
         # Scenes that only abut still need the gap between them.
-        touches = geography.overlapping(grids, grids, margin=self.dataset.split.gap)
-        return [
-            [other for other in np.flatnonzero(row).tolist() if other != index] for index, row in enumerate(touches)
-        ]
+        return Layout(self.dataset.scenes, margin=self.dataset.split.gap)

@@ -1,12 +1,12 @@
 """The one splitter: it deals places into a test set and a validation set, or into folds.
 
-Scenes are dealt in square blocks, by where their labels are and never by what those say. Samples are dealt in blocks
-too, and those of one field, of one place or with the same values are never parted.
+Scenes are dealt in square blocks of their place, by where their labels are and never by what those say. Samples are
+dealt in blocks too, and those of one field, of one place or with the same values are never parted.
 """
 
 import math
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,8 +15,8 @@ import numpy as np
 
 from bandwise.core.dataset import Scene, Split
 from bandwise.core.protocols import UNLABELLED
-from bandwise.core.windows import Window
 from bandwise.data.samples import Samples
+from bandwise.data.scene_blocks import Block, Land, area_covered
 from bandwise.errors import InputError
 from bandwise.metrics.blocks import BlockTallies
 
@@ -38,12 +38,17 @@ RANDOM_FOLDS = np.array([0, 0, 0, 1, 1, 2, 2, 3, 3, 3])
 FEWEST_TO_TELL_COPIES, MOST_COPIES = 8, 10
 
 
-class Block(NamedTuple):
-    """A window of a scene, with the number of its labelled pixels."""
+class SplitScenes(NamedTuple):
+    """Scenes with their held-out windows, and each part's pixels of each label value that is not ignored.
 
-    scene: int
-    window: Window
-    labelled: int
+    Land that several scenes show counts once. With folds, each part counts them all.
+    """
+
+    scenes: tuple[Scene, ...]
+    split: Split
+    training: Counter[int]
+    validation: Counter[int]
+    test: Counter[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,35 +102,42 @@ def gap_for(side: int) -> int:
     return min(max(8, side // 16), 32)
 
 
-def split_scenes(
-    scenes: Sequence[Scene], blocks: Sequence[Block], side: int, split: Split, tested: Collection[str] = ()
-) -> tuple[Scene, ...]:
-    """Give each scene its test and validation windows. `tested` names scenes that are the test set."""
+def split_scenes(land: Land, split: Split, tested: Collection[str] = ()) -> SplitScenes:
+    """Give each scene its test and validation windows, and the split its gap. `tested` names the test set's scenes."""
+    side = block_side(area_covered(scene for scene in land.scenes if scene.name not in tested))
+    squares = land.squares(side)
     if split.folds > 1:
-        if tested or split.method == "quadrant":
-            raise InputError(
-                "With `folds`, every place is tested in turn. Leave out `test`, and split by blocks or scenes."
-            )
-        test = [block for block in blocks if block.labelled]
-        groups = np.array([block.scene if split.method == "scenes" else place for place, block in enumerate(test)])
-        folds = _deal(np.zeros(len(test), int), groups, split.folds, split.seed, split.method).tolist()
-        share = min(VALIDATION_SHARE * (split.folds - 1), 0.5)
-        members = ([each for each, own in zip(test, folds, strict=True) if own == fold] for fold in range(split.folds))
-        validation = [block for fold in members for block in _hold_out(fold, share, side)]
+        test, folds, validation = _folds(land, squares, split, tested)
     else:
-        test, folds = _test_set(scenes, blocks, side, split.method, tested), []
-        validation = _hold_out(_outside(blocks, test), VALIDATION_SHARE, side)
+        test, folds = _test_set(land, squares, split.method, tested), []
+        validation = _hold_out(land.outside(squares, test), VALIDATION_SHARE)
+    if tested and not validation and any(scene.place for scene in land.scenes):
+        raise InputError(
+            "The images in `test` show all the labelled land of the others, as other dates or overlapping chips do, "
+            "which leaves none to train on. Leave it out, and the land is split in blocks."
+        )
     if not test or not validation:
         raise InputError("There are too few labels to split into training, validation and test sets. Add more.")
 
-    held: list[dict[str, tuple]] = [{"test": (), "folds": (), "validation": ()} for _ in scenes]
-    for block in test:
-        held[block.scene]["test"] += (block.window,)
-    for block, fold in zip(test, folds, strict=False):
-        held[block.scene]["folds"] += (fold,)
+    held: list[dict[str, list]] = [{"test": [], "folds": [], "validation": []} for _ in land.scenes]
+    for number, block in enumerate(test):
+        for piece in block.pieces:
+            held[piece.scene]["test"].append(piece.window)
+            held[piece.scene]["folds"] += folds[number : number + 1]
     for block in validation:
-        held[block.scene]["validation"] += (block.window,)
-    return tuple(scene.model_copy(update=own) for scene, own in zip(scenes, held, strict=True))
+        for piece in block.pieces:
+            held[piece.scene]["validation"].append(piece.window)
+    scenes = tuple(
+        scene.model_copy(update={name: tuple(values) for name, values in own.items() if values})
+        for scene, own in zip(land.scenes, held, strict=True)
+    )
+    total = land.values(squares)
+    if folds:
+        counts = total, total, total
+    else:
+        validated, scored = land.values(validation), land.values(test)
+        counts = total - validated - scored, validated, scored
+    return SplitScenes(scenes, split.model_copy(update={"gap": gap_for(side)}), *counts)
 
 
 def split_samples(samples: Samples, split: Split, correlated_m: float | None) -> Folds:
@@ -164,34 +176,45 @@ def _deal(classes: np.ndarray, groups: np.ndarray, parts: int, seed: int, what: 
     return numbers
 
 
-def _test_set(
-    scenes: Sequence[Scene], blocks: Sequence[Block], side: int, method: str, tested: Collection[str]
-) -> list[Block]:
-    labelled = Counter[int]()
-    for block in blocks:
-        labelled[block.scene] += block.labelled
-    wholes = [Block(index, scene.grid.whole, labelled[index]) for index, scene in enumerate(scenes)]
+def _folds(
+    land: Land, squares: Sequence[Block], split: Split, tested: Collection[str]
+) -> tuple[list[Block], list[int], list[Block]]:
+    """Return the squares that are tested, the fold of each, and those among them that validate another fold."""
+    if tested or split.method == "quadrant":
+        raise InputError(
+            "With `folds`, every place is tested in turn. Leave out `test`, and split by blocks or scenes."
+        )
+    if split.method == "scenes":
+        group_of = {each.scene: number for number, own in enumerate(land.wholes(split.folds)) for each in own.pieces}
+        parts = [(part, group) for square in squares for group, part in land.parted(square, group_of) if part.labelled]
+    else:
+        parts = [(square, number) for number, square in enumerate(each for each in squares if each.labelled)]
+    test, groups = [part for part, _ in parts], np.array([group for _, group in parts])
+    folds = _deal(np.zeros(len(test), int), groups, split.folds, split.seed, split.method).tolist()
+    share = min(VALIDATION_SHARE * (split.folds - 1), 0.5)
+    members = ([each for each, own in zip(test, folds, strict=True) if own == fold] for fold in range(split.folds))
+    return test, folds, [block for fold in members for block in _hold_out(fold, share)]
+
+
+def _test_set(land: Land, squares: Sequence[Block], method: str, tested: Collection[str]) -> list[Block]:
     if tested:
-        return [whole for whole in wholes if scenes[whole.scene].name in tested]
+        return land.named(tested)
     if method == "quadrant":
-        return [each._replace(window=Window(0, 0, each.window.height // 2, each.window.width // 2)) for each in wholes]
-    if method == "scenes" and len(scenes) < 2:
-        raise InputError("A split by scene needs two scenes or more. Split by blocks or by quadrant.")
-    return _hold_out(wholes if method == "scenes" else blocks, TEST_SHARE, side)
+        return land.quadrants()
+    if method == "blocks":
+        return _hold_out(squares, TEST_SHARE)
+    if len(wholes := land.wholes(round(1 / TEST_SHARE))) < 2:
+        raise InputError(
+            "A split by scene needs two scenes or more, of different land. Split by blocks or by quadrant."
+        )
+    return _hold_out(wholes, TEST_SHARE)
 
 
-def _outside(blocks: Sequence[Block], test: Sequence[Block]) -> list[Block]:
-    tested = defaultdict(list)
-    for block in test:
-        tested[block.scene].append(block.window)
-    return [block for block in blocks if not any(block.window.intersect(other).area for other in tested[block.scene])]
-
-
-def _hold_out(blocks: Sequence[Block], share: float, side: int) -> list[Block]:
+def _hold_out(blocks: Sequence[Block], share: float) -> list[Block]:
     """Choose blocks that are spread evenly, with about `share` of the labelled pixels."""
     wanted = share * sum(block.labelled for block in blocks)
-    chosen, held = [], 0
-    for block in sorted((block for block in blocks if block.labelled), key=lambda block: _rank(block, side)):
+    chosen, held = [], 0.0
+    for block in sorted((block for block in blocks if block.labelled), key=_rank):
         if held and held + block.labelled / 2 > wanted:
             break
         chosen.append(block)
@@ -199,10 +222,9 @@ def _hold_out(blocks: Sequence[Block], share: float, side: int) -> list[Block]:
     return sorted(chosen)
 
 
-def _rank(block: Block, side: int) -> float:
+def _rank(block: Block) -> float:
     """Rank a block by a low-discrepancy sequence (the plastic and golden ratios), so that close ranks lie far apart."""
-    row, col = block.window.row // side, block.window.col // side
-    return math.fmod(0.5 + 0.7548776662 * row + 0.5698402910 * col + 0.6180339887 * block.scene, 1)
+    return math.fmod(0.5 + 0.7548776662 * block.row + 0.5698402910 * block.col + 0.6180339887 * block.place, 1)
 
 
 def _inseparable(samples: Samples) -> np.ndarray:
