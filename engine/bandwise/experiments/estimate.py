@@ -9,14 +9,15 @@ from bandwise.errors import InputError
 from bandwise.experiments.executors import local_workers
 from bandwise.experiments.reading_time import ReadingTime
 from bandwise.experiments.settings import SweepSettings, SweepTasks, Task
+from bandwise.models import degraded, pooling
 from bandwise.models.networks.catalog import architecture
 from bandwise.models.recipes import PIXEL_MODELS, Recipe
 
 SPARE_BYTES = 200e6
 RECORD_BYTES = 200e3
 PREDICTION_BYTES_PER_PIXEL = 0.1
-# A worker's libraries, the pool and the cache together, and the windows that it has in hand.
-WORKER_BYTES = 2.3e9
+# A worker's libraries and the windows that it has in hand.
+WORKER_BYTES = 1.1e9
 # Weights, gradients, two moments, the first and the best checkpoint, and the copy that is saved.
 COPIES_IN_TRAINING = 8
 WORKER_START_SECONDS = 3
@@ -71,7 +72,12 @@ def memory_per_task(sweep: SweepTasks) -> int:
     recipe, weights = sweep.settings.run_recipe, _weight_bytes(sweep.settings)
     # Activations grow with the batch, and with a network's width, which goes as the root of its size.
     activations = recipe.batch * recipe.crop**2 * weights**0.5
-    return int(WORKER_BYTES + COPIES_IN_TRAINING * weights + activations)
+    dataset = sweep.settings.dataset
+    pixels = sum(scene.grid.whole.area for scene in dataset.scenes)
+    # The pool and the cache each hold the pixels once, until together they fill the pool's room.
+    pools = min(2 * pixels / pooling.capacity(len(dataset.bands), dataset.legend.count), 1)
+    imagery = pools * pooling.POOL_BYTES + degraded.SMALLEST_CACHE
+    return int(WORKER_BYTES + imagery + COPIES_IN_TRAINING * weights + activations)
 
 
 def _disk_bytes(sweep: SweepTasks) -> float:
