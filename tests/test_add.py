@@ -216,4 +216,4 @@ def test_scenes_placed_by_a_world_file_alone_do_not_leak_either(tmp_path):
 def test_names_of_two_styles_all_pair(tmp_path):
     names = {"1": "1", "img_3": "mask_3", "img_4": "mask_4"}
     grids = ({tmp_path / f"{name}.png": Grid(shape=(9, 9)) for name in side} for side in (names, names.values()))
-    assert {image.stem: label.stem for image, label in pair(*grids).items()} == names
+    assert {image.stem: label.stem for image, (label,) in pair(*grids).items()} == names
