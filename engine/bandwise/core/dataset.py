@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bandwise.core.assets import CONTENT_ONLY, UNDATED, Asset, FileStamp, Grid, bands_of, dates_of, declares_scale
+from bandwise.core.calibration import Calibration
 from bandwise.core.configuration import Bands, in_spectral_order
 from bandwise.core.files import short_hash
 from bandwise.core.label_counts import LabelCounts
@@ -115,15 +116,14 @@ class Split(Settings):
     seed: int = Field(default=0, ge=0, lt=2**31)
 
 
-class SeriesReading(Settings):
+class SeriesReading(Calibration):
     """How to read a time series, or a table's values, where the files do not say.
 
-    `offset` is in stored units, and `cloud_limit` in percent.
+    `cloud_limit` is in percent.
     """
 
     bands: tuple[str, ...] = ()
     dates: str = ""
-    offset: float = Field(default=0.0, ge=-2000, le=2000)
     cloud_limit: float = Field(default=CLOUD_LIMIT, ge=0, le=100)
 
 
