@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bandwise.core.assets import FileStamp, Grid
-from bandwise.core.calibration import Calibration
 from bandwise.core.dataset import Scene, Split
 from bandwise.core.files import file_stamp
 from bandwise.core.legend import LabelReading
@@ -142,7 +141,7 @@ def _inspect(
     )
     scenes, descriptions, surveys, marks = map(list, zip(*read, strict=True))
     _check_pixels(scenes, surveys)
-    assets, on_values = harmonised(descriptions, Calibration())
+    assets, on_values = harmonised(descriptions, request.calibration)
     scenes = [
         scene if own == scene.assets else scene.model_copy(update={"assets": own})
         for scene, own in zip(scenes, assets, strict=True)
