@@ -6,11 +6,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from bandwise.core import archives
 from bandwise.data import sentinel2
 from bandwise.data.vectors import is_vector
 from bandwise.errors import InputError
 
-RASTER_SIDECARS = {".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".hdr", ".rrd", ".aux"}
+RASTER_SIDECARS = {".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".hdr", ".rrd", ".aux", ".rpb", ".imd"}
 VECTOR_SIDECARS = {".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg-wal", ".gpkg-shm"}
 SIDECARS = RASTER_SIDECARS | VECTOR_SIDECARS | {".prj", ".xml", ".qml", ".qmd", ".txt", ".db"}
 
@@ -18,8 +19,8 @@ SIDECARS = RASTER_SIDECARS | VECTOR_SIDECARS | {".prj", ".xml", ".qml", ".qmd", 
 def find_files(patterns: Sequence[str], option: str) -> list[Path]:
     """List the files that the patterns mean, sorted, without sidecars and hidden files.
 
-    Each pattern is a file, a folder, a Sentinel-2 product or a glob. `option` is what a message calls the input, such
-    as "The images".
+    Each pattern is a file, a folder, a Sentinel-2 product, zipped or not, or a glob. `option` is what a message calls
+    the input, such as "The images".
     """
     found: list[Path] = []
     for pattern in map(os.path.expanduser, patterns):
@@ -45,9 +46,20 @@ def in_natural_order(name: str) -> list[str]:
 
 
 def _contents(path: Path) -> list[Path]:
+    if archives.is_zip(path) and (products := _zipped_products(path)):
+        return [file for product in products for file in sentinel2.band_files(product)]
     if not path.is_dir():
         return [path]
     if sentinel2.is_product(path):
         return sentinel2.band_files(path)
     children = [child for child in path.iterdir() if child.is_file() or sentinel2.is_product(child)]
     return [file for child in children for file in _contents(child)]
+
+
+def _zipped_products(archive: Path) -> list[Path]:
+    folders = {folder for file in archives.glob(archive, "**/*.jp2") for folder in file.parents}
+    return sorted(
+        folder
+        for folder in folders
+        if folder.is_relative_to(archive) and sentinel2.is_product(folder) and "__MACOSX" not in folder.parts
+    )

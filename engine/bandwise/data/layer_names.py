@@ -2,22 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from bandwise.data.band_names import recognise
-from bandwise.data.sentinel2 import MASK_NAMES
+from bandwise.core.wavelengths import SENTINEL_2, Numbering, number_in, numbering_of, standard_name
+from bandwise.data.dates import date_in, date_of, given_dates, without_dates  # noqa: F401
+from bandwise.data.masks import mask_named
+from bandwise.data.product_names import product_numbering
 from bandwise.errors import InputError
 
 INDEX_NAMES = ("ndvi", "evi", "ndbi", "mndwi", "rei")
-# They describe the atmosphere, not the land.
-ATMOSPHERIC = ("coastal", "nir09", "cirrus")
-SAME_BANDS = {"swir16": "swir1", "swir22": "swir2"}
-IGNORED_WORDS = re.compile(r"t\d\d[a-z]{3}|s2[a-d]?|l2a|sr|median|mean|\d\dm")
-DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?:T\d{6})?(?!\d)")
-HOW_TO_GIVE = "Give them with `dates`, as a list or as the first and the days between, as in 2019-02-06+30."
+# They do not hold the colour of the land.
+NOT_COLOUR = ("pan", "thermal", "thermal1", "thermal2")
+# Nor do the first three, which describe the atmosphere.
+ATMOSPHERIC = ("coastal", "nir09", "cirrus", *NOT_COLOUR)
+IGNORED_WORDS = re.compile(r"t\d\d[a-z]{3}|s2[a-d]?|l2a|l[coet]0\d|\d{6}|median|mean|\d\dm")
 
 
 class LayerName(NamedTuple):
@@ -28,25 +28,41 @@ class LayerName(NamedTuple):
     step: int
 
 
-def layer_named(word: str) -> str | None:
+def layer_named(word: str, numbering: Numbering = SENTINEL_2) -> str | None:
     """Return the standard name of the band, index or mask that a word means, or None."""
     key = re.sub(r"[\s_-]", "", word.lower())
-    name = key if key in INDEX_NAMES else MASK_NAMES.get(key) or recognise(key)
-    return SAME_BANDS.get(name or "", name)
+    return key if key in INDEX_NAMES else mask_named(key) or standard_name(key, numbering)
+
+
+def parse_layers(texts: Sequence[str | None]) -> dict[int, LayerName]:
+    """Parse the texts that name a band, index or mask, by their places from 0.
+
+    A band's number, such as b5 or srb5, is left for the caller, who may know the sensor.
+    """
+    readings = {place: found for place, text in enumerate(texts) if (found := _readings(text or ""))}
+    # Beside red_1, nir_2 is a repeat of nir. Elsewhere it is the second near-infrared band.
+    repeats = any(found[0].step for found in readings.values())
+    return {place: found[-1 if repeats else 0] for place, found in readings.items()}
 
 
 def parse_layer(text: str | None) -> LayerName | None:
-    """Parse a column's name or a band's description, or return None if it names no band, index or mask."""
-    undated = DATE.sub(" ", text or "").lower()
-    words = [word for word in re.findall(r"[^\W_]+", undated) if not IGNORED_WORDS.fullmatch(word)]
-    # B1_1 is the second B1 and not B11, but swir_1 is one name.
-    readings = [] if re.fullmatch(r"b\d+ \d+", " ".join(words)) else [(words, "0")]
-    if len(words) > 1:
-        readings += [(words[:-1], words[-1]), (words[1:], words[0])]
-    for name, step in readings:
-        if (number := re.fullmatch(r"t?(\d{1,4})", step)) and (layer := layer_named("".join(name))):
-            return LayerName(layer, date_in(text or ""), int(number[1]))
-    return None
+    """Parse one name, in which a number is Sentinel-2's, or return None if it names no band, index or mask."""
+    name = parse_layers([text]).get(0)
+    return name._replace(layer=layer) if name and (layer := layer_named(name.layer)) else None
+
+
+def parse_columns(header: Sequence[str], path: Path) -> dict[int, LayerName]:
+    """Parse the columns of a table that name a band, index or mask, by their places from 0."""
+    found = parse_layers(header)
+    words = sorted({name.layer for name in found.values() if number_in(name.layer)})
+    numbering = product_numbering(path, {number_in(word) or "" for word in words}, header) or numbering_of(words)
+    if words and not numbering:
+        raise InputError(
+            f"{', '.join(words).upper()} are other bands on each sensor, and {path} does not say which it is from. "
+            "Name the columns as in red_20210511, or put sentinel2, landsat8 or landsat7 in the file's name."
+        )
+    layers = {place: standard_name(name.layer, numbering or {}) or name.layer for place, name in found.items()}
+    return {place: found[place]._replace(layer=layer) for place, layer in layers.items() if not number_in(layer)}
 
 
 def with_dates(names: Sequence[LayerName], given: str, what: str) -> list[LayerName]:
@@ -58,35 +74,18 @@ def with_dates(names: Sequence[LayerName], given: str, what: str) -> list[LayerN
     return [name if name.day else name._replace(day=days[name.step]) for name in names]
 
 
-def date_in(text: str) -> date | None:
-    """Return the first date in a text, written as 20210511 or 2021-05-11, or None."""
-    for match in DATE.finditer(text):
-        with suppress(ValueError):
-            return date(int(match[1]), int(match[3]), int(match[4]))
-    return None
-
-
-def date_of(path: Path) -> date | None:
-    """Return the date in a file's name, or else in that of one of the two folders above it, or None."""
-    return next(filter(None, map(date_in, reversed(path.parts[-3:]))), None)
-
-
-def given_dates(text: str, count: int, what: str) -> list[date]:
-    """Parse `count` dates from a list, or from the first and the days between, as in 2019-02-06+30.
-
-    `what` names the file that needs them in messages.
-    """
-    if not text.strip():
-        raise InputError(f"{what} holds {count} steps in time but does not say their dates. {HOW_TO_GIVE}")
-    first, _, step = text.partition("+")
-    try:
-        dates = [date.fromisoformat(part.strip()) for part in first.split(",")]
-        if step:
-            dates = [dates[0] + timedelta(max(int(step), 0) * number) for number in range(count)]
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"'{text}' are not dates. {HOW_TO_GIVE}") from error
-    if len(dates) != count:
-        raise InputError(
-            f"`dates` lists {len(dates)} dates, but {what} holds {count} steps in time. Give one for each."
-        )
-    return dates
+def _readings(text: str) -> list[LayerName]:
+    """List the ways to read a text: as one name, and then as a name with a step."""
+    words = [word for word in re.findall(r"[^\W_]+", without_dates(text).lower()) if not IGNORED_WORDS.fullmatch(word)]
+    if not any(map(number_in, words)):
+        words = [word for word in words if word != "sr"]
+    # B1_1 is the second B1 and not B11, but swir_1 is one name.
+    parts = [] if re.search(r"\d \d+$", " ".join(words)) else [(words, "0")]
+    if len(words) > 1:
+        parts += [(words[:-1], words[-1]), (words[1:], words[0])]
+    found = []
+    for name, step in parts:
+        word, number = "".join(name), re.fullmatch(r"t?(\d{1,4})", step)
+        if number and (layer := word if number_in(word) else layer_named(word)):
+            found.append(LayerName(layer, date_in(text), int(number[1])))
+    return found
