@@ -33,6 +33,7 @@ def scene(folder, shape=(70, 90), **options):
 
 def test_a_scene_of_many_windows_equals_one_pass_and_is_a_cog_with_whole_parcels(swept, run, tmp_path):
     pixels, _ = toy_scene((900, 1700), seed=7, noise=250)
+    pixels = pixels.clip(1, 9999)
     pixels[:, :800, :800] = 0
     image, outputs = (
         write_raster(tmp_path / "in.tif", pixels),
@@ -130,7 +131,6 @@ def test_a_finer_image_is_brought_to_the_runs_pixel_size(run, tmp_path):
         (np.zeros_like, {}, NAMES, "nodata throughout"),
         (np.copy, {}, (*NAMES, "--polygons", "a.shp"), "neither .gpkg"),
         (np.copy, {}, (*NAMES, "--dates", "2021-05-01"), "--dates applies to a time series"),
-        (np.copy, {}, (*NAMES, "--offset", "-1000"), "--offset applies to a time series"),
         (np.copy, {}, (*NAMES, "--cloud-limit", "80"), "--cloud-limit applies to a time series"),
     ],
 )
@@ -222,8 +222,8 @@ def test_python_gets_the_map_with_its_areas_and_parcels(swept, run, tmp_path):
     hectares = (read_band(mapped.path) == 1).sum() / 100
     assert mapped.to_frame().set_index("class")["hectares"]["positive"] == pytest.approx(hectares, rel=0.01)
     assert mapped.parcels()["hectares"].sum() == pytest.approx(hectares, rel=0.01)
-    with pytest.raises(InputError, match="`offset` applies to a time series"):
-        trained.predict(image, tmp_path / "other.tif", bands=BANDS, offset=-1000)
+    with pytest.raises(InputError, match="`cloud_limit` applies to a time series"):
+        trained.predict(image, tmp_path / "other.tif", bands=BANDS, cloud_limit=50)
 
 
 def test_a_run_on_samples_maps_a_series_by_the_dates_and_offset_that_are_given(workspace, tmp_path):

@@ -164,4 +164,4 @@ def dates_of(assets: Iterable[Asset]) -> tuple[datetime.date, ...]:
 
 def declares_scale(assets: Iterable[Asset]) -> bool:
     """Whether the assets are scaled to physical values, and not merely read as the numbers that are stored."""
-    return any(asset.scale != 1 for asset in assets)
+    return any(asset.scale != 1 for asset in assets if not asset.is_mask)

@@ -102,8 +102,8 @@ def describe(
         if mask not in empty:
             cloudy |= masks.cloudy(mask.band, values, scale)
             hidden |= masks.unusable(mask.band, values, scale)
-        # A sample can miss a small cloud.
-        if mask not in empty or (effort != "whole" and mask.band != SCL):
+        # Any other that seems empty does no harm, and a sample can miss a small cloud.
+        if mask not in empty or mask.band != SCL:
             kept.append(mask.model_copy(update={"scale": scale}))
     blanks = {value: _blank(bands, value) for value in (0, *fill.storable(fill.COLLAR_VALUES, bands[0].values.dtype))}
     clear = ~hidden & ~np.logical_or.reduce(list(blanks.values()))

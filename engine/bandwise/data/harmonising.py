@@ -89,7 +89,12 @@ def remarks(images: Sequence[Description], with_clouds: bool = True) -> list[str
     for mask in dict.fromkeys(mask for image in images for mask in image.empty_masks):
         empty = [image.name for image in images if mask in image.empty_masks]
         notes.append(f"{masks.TITLES[mask]} is empty, and so masks no cloud, in {listed(empty)}.")
-    used = {asset.band: None for image in images for asset in image.assets if asset.is_mask}
+    used = {
+        each.band: None
+        for image in images
+        for each in image.assets
+        if each.is_mask and each.band not in image.empty_masks
+    }
     if with_clouds and (titles := [masks.TITLES[mask] for mask in used]):
         share = np.mean([100 if image.cloud is None else image.cloud for image in images])
         notes.append(f"Cloud and shadow, about {share:.0f} % of the pixels, are masked by {' and '.join(titles)}.")

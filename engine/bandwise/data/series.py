@@ -11,7 +11,6 @@ from typing import NamedTuple
 from rasterio.io import DatasetReader
 
 from bandwise.core.assets import MASKS, UNDATED, Asset, Grid, bands_of
-from bandwise.core.calibration import Calibration
 from bandwise.core.dataset import SeriesReading
 from bandwise.core.parallel import on_all_cores
 from bandwise.data import geography, harmonising, masks, sentinel2, vectors
@@ -94,8 +93,7 @@ def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
         notes.append(f"Left out, since most dates lack them: {', '.join(rare)}.")
     if bare := [image for image in images if not image.empty_masks and not any(each.is_mask for each in image.assets)]:
         notes.append(f"{len(bare)} of {len(images)} images have no cloud mask, such as SCL or QA60, so are not masked.")
-    given = Calibration(scale=getattr(reading, "scale", None), offset=reading.offset or None)
-    harmonised, remarks = harmonising.harmonised(images, given, as_reflectance=True)
+    harmonised, remarks = harmonising.harmonised(images, reading, as_reflectance=True)
     dated = [
         (each.day or UNDATED, own)
         for each, own in zip(images, harmonised, strict=True)

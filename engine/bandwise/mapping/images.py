@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from bandwise.core.assets import PER_UNIT, Asset, Grid, bands_of, dates_of, declares_scale
+from bandwise.core.assets import Asset, Grid, bands_of, dates_of
 from bandwise.core.configuration import MAX_LEVEL
-from bandwise.core.dataset import Dataset, Scene, Units
+from bandwise.core.dataset import Dataset, Scene
 from bandwise.core.files import check_outputs, file_name
 from bandwise.core.requests import PredictRequest
-from bandwise.data import geography, polygons, sentinel2
+from bandwise.data import geography, polygons
+from bandwise.data.describing import Description
 from bandwise.data.file_patterns import find_files
 from bandwise.data.finding import FoundImage, find_images
-from bandwise.data.reader import Reader
+from bandwise.data.harmonising import remarks
 from bandwise.data.series import find_series, series_files
 from bandwise.data.sorting import NO_MASK
 from bandwise.errors import InputError
+from bandwise.mapping.units import in_units_of
 from bandwise.models.catalog import ModelCard
 from bandwise.store import datasets, results, run_files
 from bandwise.store.run_files import RunFolder
@@ -26,8 +26,6 @@ from bandwise.store.workspace import Store
 
 SAME_SIZE = 1.05
 COARSEST = 1.5
-SAMPLED_WINDOWS = 9
-SAMPLE_SIDE = 128
 USUAL_NAMES = {
     "classes": "classes.tif",
     "probabilities": "probabilities.tif",
@@ -128,71 +126,51 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
 
 
 def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Image]:
+    assert card.scaling
     if not request.image:
         raise InputError("Name the `image` to map.")
-    for keyword in ("dates", "offset", "cloud_limit"):
+    for keyword in ("dates", "cloud_limit"):
         if getattr(request, keyword) not in ("", None):
             raise InputError(f"`{keyword}` applies to a time series, and this run maps single images. Leave it out.")
-    files = find_files([request.image], "The image")
-    known = datasets.readable(store)
-    added = {tuple(stamp.path for stamp in scene.images): scene for each in known for scene in each.scenes}
+    found = find_images(find_files([request.image], "The image"), card.bands, finest_grid=True, given=request.bands)
+    known = [each for each in datasets.readable(store) if not each.samples]
+    added = _scenes_among(found, known)
+    described = [_described(image, request, card, scene) for image, scene in zip(found, added, strict=True)]
     # Weights of format 1 do not state their units. The database is slow to open, so it is asked only when in doubt.
-    is_in_doubt = not card.units and any(each.units != "stored" for each in known if not each.samples)
+    is_in_doubt = any(added) or (not card.units and any(each.units != "stored" for each in known))
     trained_on = _dataset_of(store, request) if is_in_doubt else None
     units = card.units or (trained_on.units if trained_on else "stored")
-    images = []
-    for found in find_images(files, card.bands, finest_grid=True, given=request.bands):
-        assets, gsd_m = _described(found, request, added.get(found.paths))
-        if missing := [band for band in card.bands if band not in bands_of(assets)]:
-            raise InputError(
-                f"The run needs the band '{missing[0]}', but {found.name} has {','.join(bands_of(assets))}. "
-                "Name its bands with `bands`, or use a run without that band."
-            )
-        images.append(Image(found.name, _in_units_of(card, units, found, assets), found.grid, gsd_m, []))
-    return images
+    own = _scenes_among(found, [trained_on] if trained_on else [])
+    read = in_units_of(card.scaling, units, described, request.series_reading, own)
+    return [
+        Image(
+            image.name,
+            assets,
+            image.grid,
+            image.pixel_size_m(request.gsd or (scene and scene.gsd_m)),
+            remarks([seen]) + notes,
+        )
+        for image, scene, seen, (assets, notes) in zip(found, added, described, read, strict=True)
+    ]
 
 
-def _described(
-    found: FoundImage, request: PredictRequest, added: Scene | None
-) -> tuple[tuple[Asset, ...], float | None]:
-    """Describe an image by the request, or else by what the user said of these very files when adding them."""
-    if added and added.images[0].is_current:
-        return found.assets(request.bands or added.bands), found.pixel_size_m(request.gsd or added.gsd_m)
-    return found.assets(request.bands), found.pixel_size_m(request.gsd)
+def _scenes_among(images: list[FoundImage], known: list[Dataset]) -> list[Scene | None]:
+    """Return the scene that each image was added as, if its file is as it was."""
+    files = {stamp.path: (stamp, scene) for each in known for scene in each.scenes for stamp in scene.images}
+    found = [files.get(image.paths[0]) for image in images]
+    return [each[1] if each and each[0].is_current else None for each in found]
 
 
-def _in_units_of(card: ModelCard, units: Units, image: FoundImage, assets: tuple[Asset, ...]) -> tuple[Asset, ...]:
-    """Read an image in the units that the model was trained on, or refuse one whose values lie far from those.
-
-    Where only one of the two declares its scale, the other's reflectance may be of 0 to 1, or times PER_UNIT.
-    """
-    assert card.scaling
-    if units == "stored" and not sentinel2.product_of(assets[0].path):
-        assets = tuple(asset.model_copy(update={"scale": 1.0, "offset": 0.0}) for asset in assets)
-    factors = [1.0]
-    if declares_scale(assets) != (units == "physical"):
-        factors.append(PER_UNIT if declares_scale(assets) else 1 / PER_UNIT)
-    sample = _sample(Reader(assets, image.grid), card, image.name)
-    for factor in factors:
-        if not card.scaling.misfit(sample * factor):
-            return tuple(asset.times(factor) for asset in assets)
-    complaint = card.scaling.misfit(sample)
-    raise InputError(f"{image.name} is not in the units that the run was trained on: {complaint}. Export it in those.")
-
-
-def _sample(reader: Reader, card: ModelCard, name: str) -> np.ndarray:
-    """Read (bands, pixels) from the first few windows with data, in an order that is scattered over the image."""
-    windows, found = reader.grid.whole.tiles(SAMPLE_SIDE), []
-    with reader:
-        for index in np.random.default_rng(0).permutation(len(windows)):
-            patch = reader.read(windows[index]).select(card.bands)
-            if patch.valid.any():
-                found.append(patch.pixels[:, patch.valid])
-            if len(found) == SAMPLED_WINDOWS:
-                break
-    if not found:
-        raise InputError(f"{name} is nodata throughout, so there is nothing to map.")
-    return np.concatenate(found, axis=1)
+def _described(found: FoundImage, request: PredictRequest, card: ModelCard, added: Scene | None) -> Description:
+    """Describe an image by the request, or else by what the user said of this very file when adding it."""
+    named = [asset.band.replace(" ", "_") for asset in added.assets if asset.path == found.paths[0]] if added else []
+    described = found.describe(request.bands or named, "prediction", as_bands=card.bands)
+    if missing := [band for band in card.bands if band not in bands_of(described.assets)]:
+        raise InputError(
+            f"The run needs the band '{missing[0]}', but {found.name} has {','.join(bands_of(described.assets))}. "
+            "Name its bands with `bands`, or use a run without that band."
+        )
+    return described
 
 
 def _dataset_of(store: Store, request: PredictRequest) -> Dataset | None:

@@ -1,0 +1,216 @@
+"""Read an image in the units that a model was trained on, and refuse one that is scaled or shifted from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from bandwise.core.assets import PER_UNIT, Asset, declares_scale
+from bandwise.core.calibration import Calibration
+from bandwise.core.dataset import Scene, Units
+from bandwise.core.wavelengths import wavelength_of
+from bandwise.data import sentinel2
+from bandwise.data.describing import Description, usual_scale
+from bandwise.data.harmonising import LEAST_REFLECTANCE, calibrated, darkness
+from bandwise.data.offset_step import FAR, GREEN, LEAST_RAISED, STEP, VISIBLE, Darkness
+from bandwise.data.reader import Reader
+from bandwise.errors import InputError
+from bandwise.models.scaling import FARTHEST, Scaling
+
+SAMPLED_WINDOWS = 16
+SAMPLE_SIDE = 128
+# In reflectance: the least shift that is refused, and how much an offset's may differ between the visible bands.
+LEAST_SHIFT, UNEVEN = 0.045, 0.03
+# Of a folder of chips, a few may be all haze or all bare.
+TOLERATED_SHARE = 0.05
+
+
+class Range(NamedTuple):
+    """The reflectance of a band's darkest pixels, of those a third of the way up, and of its brightest."""
+
+    dark: float
+    low: float
+    bright: float
+
+
+def in_units_of(
+    scaling: Scaling, units: Units, images: Sequence[Description], given: Calibration, own: Sequence[Scene | None]
+) -> list[tuple[tuple[Asset, ...], list[str]]]:
+    """Return each image's assets as a model needs them, with notes. `own` is the scene of its dataset that each is."""
+    is_given = given.scale is not None or given.offset is not None
+    known = [None if is_given else scene for scene in own]
+    others = [
+        _as_stored(image) if units == "stored" else image
+        for image, scene in zip(images, known, strict=True)
+        if not scene
+    ]
+    others, result, shifted = calibrated(others, given)[::-1], [], []
+    for declared, scene in zip(images, known, strict=True):
+        if scene:
+            result.append((_as_in(scene, declared.assets), []))
+            continue
+        image = others.pop()
+        assets, sample = _scaled(scaling, units, image)
+        # An offset that changes nothing says that the image is right as it is.
+        is_confirmed = given.offset_on(image.day) is not None and _offset(image.assets) == _offset(declared.assets)
+        if not is_confirmed and (shift := _shift_of(scaling, sample, darkness(image))):
+            shifted.append(_why_shifted(darkness(image), shift, _offset(image.assets)))
+            result.append((assets, shifted[-1:]))
+            continue
+        _check_fit(scaling, sample, image.name)
+        result.append((assets, []))
+    if shifted and len(shifted) >= TOLERATED_SHARE * len(images):
+        raise InputError(shifted[0])
+    return result
+
+
+def check_series(trained: Mapping[str, float], series: Darkness, assets: Sequence[Asset], given: Calibration) -> None:
+    """Refuse a series whose darkest pixels are shifted from those of a model's samples."""
+    if given.offset == 0 or given.is_dated or not (bands := [band for band in trained if band in series.dark]):
+        return
+    before, after = ({band: Range(*[dark[band]] * 3) for band in bands} for dark in (trained, series.dark))
+    if shift := _darkest_shift(before, after, series):
+        raise InputError(_why_shifted(series, shift, _offset(assets)))
+
+
+def _as_stored(image: Description) -> Description:
+    """Ignore what an image declares, as a dataset of format 1 did unless it was a Sentinel-2 product."""
+    if sentinel2.product_of(image.assets[0].path):
+        return image
+    plain = (each if each.is_mask else each.model_copy(update={"scale": 1.0, "offset": 0.0}) for each in image.assets)
+    return replace(image, assets=tuple(plain), states_offset=False)
+
+
+def _as_in(scene: Scene, assets: Sequence[Asset]) -> tuple[Asset, ...]:
+    """Scale assets as they were when a scene was added, whether by their files, by the user or by a step."""
+    added = {(each.path, each.index): {"scale": each.scale, "offset": each.offset} for each in scene.assets}
+    return tuple(asset.model_copy(update=added.get((asset.path, asset.index))) for asset in assets)
+
+
+def _offset(assets: Sequence[Asset]) -> float:
+    """Return the offset in stored units."""
+    return next((round(asset.offset / asset.scale, 6) for asset in assets if asset.wavelength), 0.0)
+
+
+def _scaled(scaling: Scaling, units: Units, image: Description) -> tuple[tuple[Asset, ...], np.ndarray]:
+    """Return an image's assets and a sample of it, in the model's unit.
+
+    Where only one of the two declares its scale, the other's reflectance may be of 0 to 1, or times PER_UNIT.
+    """
+    sample, factors = _sample(image, scaling), [1.0]
+    if declares_scale(image.assets) != (units == "physical"):
+        factors.append(1 / PER_UNIT if units == "physical" else PER_UNIT)
+    contrast = float(np.mean(np.abs(np.percentile(sample, 98, axis=1)))) or 1.0
+    usual = float(np.mean(np.abs(scaling.high))) or 1.0
+    factor = min(factors, key=lambda each: abs(np.log(contrast * each / usual)))
+    return tuple(asset if asset.is_mask else asset.times(factor) for asset in image.assets), sample * factor
+
+
+def _check_fit(scaling: Scaling, sample: np.ndarray, name: str) -> None:
+    if not (complaint := scaling.misfit(sample)):
+        return
+    fitting = [factor for factor in (PER_UNIT, 1 / PER_UNIT) if not scaling.misfit(sample * factor)]
+    remedy = (
+        f"If it is the same reflectance, use `scale={fitting[0]:g}`."
+        if fitting
+        else "Export it in those, or convert it with `scale`."
+    )
+    raise InputError(f"{name} is not in the units that the run was trained on: {complaint}. {remedy}")
+
+
+def _sample(image: Description, scaling: Scaling) -> np.ndarray:
+    """Read (bands, pixels) from the first few windows with data, in an order that is scattered over the image."""
+    assert image.grid
+    windows, found = image.grid.whole.tiles(SAMPLE_SIDE), []
+    with Reader(image.assets, image.grid) as reader:
+        for index in np.random.default_rng(0).permutation(len(windows)):
+            patch = reader.read(windows[index]).select(scaling.bands)
+            if patch.valid.any():
+                found.append(patch.pixels[:, patch.valid][:, ::3])
+            if len(found) == SAMPLED_WINDOWS:
+                break
+    if not found:
+        hidden = "cloud or nodata" if any(asset.is_mask for asset in image.assets) else "nodata"
+        raise InputError(f"{image.name} is {hidden} throughout, so there is nothing to map.")
+    return np.concatenate(found, axis=1)
+
+
+def _shift_of(scaling: Scaling, sample: np.ndarray, image: Darkness) -> float:
+    """Return the reflectance by which a sample is shifted from the training data as if by an offset, or else 0."""
+    places = [place for place, band in enumerate(scaling.bands) if wavelength_of(band) and band in image.dark]
+    if not places or 2 < (brightest := max(scaling.high[place] for place in places)) <= 255:
+        return 0.0
+    unit, found = usual_scale(brightest), np.percentile(sample, [2, 33, 98], axis=1).T
+    before = {scaling.bands[at]: Range(scaling.low[at] * unit, np.nan, scaling.high[at] * unit) for at in places}
+    after = {scaling.bands[at]: Range(*found[at] * unit) for at in places}
+    old, new = (sum(each.bright - each.dark for each in ranges.values()) for ranges in (before, after))
+    if not old / (2 * FARTHEST) < new < FARTHEST * old:
+        return 0.0
+    ends = [
+        step
+        for band in before
+        for step in (after[band].dark - before[band].dark, after[band].bright - before[band].bright)
+    ]
+    even = median(ends)
+    # The season alone can move one infrared band so.
+    can_tell = len(before) > 1 or abs(abs(even) - STEP) < 0.01
+    if (
+        can_tell
+        and abs(even) >= LEAST_SHIFT
+        and max(ends) - min(ends) <= 0.3 * abs(even)
+        and image.darkest > even - 0.015
+    ):
+        return even
+    return _darkest_shift(before, after, image)
+
+
+def _darkest_shift(before: Mapping[str, Range], after: Mapping[str, Range], image: Darkness) -> float:
+    """Find Sentinel-2's offset, added or taken off, by the darkest pixels. Those change least with land and season."""
+    if not (visible := [band for band in before if band in VISIBLE]):
+        return 0.0
+    steps, darkest = (
+        [after[band].dark - before[band].dark for band in visible],
+        min(each.dark for each in before.values()),
+    )
+    step, is_even = median(steps), max(steps) - min(steps) <= UNEVEN
+    sign = np.sign(step)
+    # Bare land is brighter than crops in the visible bands too, but not in the near-infrared.
+    others_follow = all(
+        max(sign * (after[band].dark - before[band].dark), sign * (after[band].bright - before[band].bright))
+        >= LEAST_SHIFT
+        for band in before
+        if band.startswith("nir")
+    )
+    is_step = is_even and others_follow and STEP - 0.025 <= abs(step) <= STEP + FAR
+    if step > 0:
+        has_bright_leaves = image.greenness >= GREEN and image.darkest < STEP + FAR and darkest < 0.07
+        is_raised = image.darkest >= LEAST_RAISED and (
+            is_step or (has_bright_leaves and is_even and step >= LEAST_SHIFT)
+        )
+        return STEP if is_raised else 0.0
+    is_impossible = darkest > LEAST_REFLECTANCE / 2 and any(after[band].low < LEAST_REFLECTANCE for band in visible)
+    is_clipped = (
+        darkest > 0
+        and others_follow
+        and all(0 <= after[band].low <= 1.5 / PER_UNIT for band in visible if band != "green")
+    )
+    return (
+        -STEP
+        if is_impossible or (is_clipped and visible != ["green"]) or (is_step and darkest >= LEAST_RAISED)
+        else 0.0
+    )
+
+
+def _why_shifted(image: Darkness, shift: float, offset: float) -> str:
+    shift = float(np.sign(shift)) * STEP if abs(abs(shift) - STEP) < 0.02 else round(shift, 2)
+    if shift > 0:
+        way, cause = "higher", "An offset would do that, such as the 1,000 that Sentinel-2 has added since 2022."
+    else:
+        way, cause = "lower", "An offset would do that, if it was taken off twice, or was left in the training data."
+    return (
+        f"The reflectance of {image.name} is about {abs(shift):g} {way} than the training data's, even in its darkest "
+        f"pixels. {cause} Correct it with `offset={round(offset - shift / image.unit, 4) + 0:g}`, or use "
+        f"`offset={offset + 0:g}` if the image is right as it is."
+    )
