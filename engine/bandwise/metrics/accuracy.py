@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,11 @@ import numpy as np
 from bandwise.metrics import confusion, intervals, skill
 from bandwise.metrics.blocks import BlockTallies
 from bandwise.metrics.intervals import PERCENT, Bounds, Score
+from bandwise.metrics.shares import SampleBlocks
 
 FRACTION = -1, 1
+# The rows of a tally whose samples each score is a share of.
+COUNTED = {"recall": [1], "precision": [2], "f1": [1, 2]}
 
 
 class Estimate(NamedTuple):
@@ -68,18 +72,65 @@ class Accuracy:
     has_skill: bool
 
 
+@dataclass(frozen=True, eq=False)
+class SampleScores:
+    """The scores of the last of one or two runs on the same samples, and their change from the first."""
+
+    blocks: BlockTallies
+
+    def accuracy(self) -> Estimate:
+        """Estimate the overall accuracy."""
+        return self._percent(confusion.accuracy, self.blocks.pixels)
+
+    def kappa(self) -> Estimate:
+        """Estimate kappa. It is taken as the share (1 + kappa) / 2, which is the accuracy if chance gives a half."""
+        _, true, predicted = pooled = self.blocks.tallies[-1].sum(0)
+        if np.isnan(value := confusion.kappa(pooled)):
+            return Estimate(None)
+        worth = 2 * (1 - true @ predicted / true.sum() ** 2)
+        found = self._samples.of_share(lambda each: (1 + confusion.kappa(each)) / 2, self.blocks.pixels, worth)
+        return Estimate(float(value), *(2 * end - 1 for end in found or ()))
+
+    def of_class(self, score: str, index: int) -> Estimate:
+        """Estimate one class's recall, precision or f1."""
+        return self._percent(of_class(score, index), self._counted(score, index)[-1])
+
+    def accuracy_change(self) -> Estimate:
+        """Estimate the change in overall accuracy."""
+        return self._change(confusion.accuracy, self.blocks.pixels)
+
+    def f1_change(self, index: int) -> Estimate:
+        """Estimate the change in one class's F1."""
+        return self._change(of_class("f1", index), self._counted("f1", index).sum(0))
+
+    @cached_property
+    def _samples(self) -> SampleBlocks:
+        return SampleBlocks.of(self.blocks, confusion.accuracy)
+
+    def _counted(self, score: str, index: int) -> np.ndarray:
+        return self.blocks.tallies[:, :, COUNTED[score], index].sum(-1)
+
+    def _percent(self, score: Score, counted: np.ndarray) -> Estimate:
+        found = self._samples.of_share(lambda each: score(each) / 100, counted)
+        return _estimate(score(self.blocks.tallies[-1].sum(0)), [100 * end for end in found or ()])
+
+    def _change(self, score: Score, counted: np.ndarray) -> Estimate:
+        found = self._samples.of_change(lambda each: score(each) / 100, counted)
+        return _estimate(np.diff(score(self.blocks.tallies.sum(1)))[0], [100 * end for end in found or ()])
+
+
 def assess(blocks: BlockTallies, names: Sequence[str]) -> Accuracy:
-    """Report one run's accuracy, with intervals that take blocks as the units."""
-    pooled = blocks.tallies[0].sum(0)
+    """Report one run's accuracy on samples, with intervals that take blocks as the units."""
+    pooled, scores = blocks.tallies[0].sum(0), SampleScores(blocks)
     f1, true, f1_baselines = confusion.class_scores(pooled).f1, pooled[1], baseline_f1(blocks)
     kappas = confusion.listed(confusion.kappa(confusion.against_rest(pooled)))
     classes = [
         ClassAccuracy(
             name,
             int(true[index]),
-            recall=estimate(blocks, of_class("recall", index)),
-            precision=estimate(blocks, of_class("precision", index)),
-            f1=estimate(blocks, of_class("f1", index)),
+            recall=scores.of_class("recall", index),
+            precision=scores.of_class("precision", index),
+            f1=scores.of_class("f1", index),
             kappa=kappas[index],
             f1_baseline=f1_baselines[index],
         )
@@ -87,8 +138,8 @@ def assess(blocks: BlockTallies, names: Sequence[str]) -> Accuracy:
     ]
     return Accuracy(
         n=int(true.sum()),
-        accuracy=estimate(blocks, confusion.accuracy),
-        kappa=estimate(blocks, confusion.kappa, bounds=FRACTION),
+        accuracy=scores.accuracy(),
+        kappa=scores.kappa(),
         macro_f1=float(np.nanmean(f1)),
         weighted_f1=float(np.nansum(f1 * true) / true.sum()),
         classes=classes,
@@ -119,14 +170,9 @@ def of_class(score: str, index: int) -> Score:
 
 
 def estimate(blocks: BlockTallies, score: Score, bounds: Bounds = PERCENT) -> Estimate:
-    """Estimate the last run's score, with an interval within `bounds` unless too few blocks tell of it."""
-    return _estimate(score(blocks.tallies[-1].sum(0)), intervals.of_score(blocks, score, bounds))
+    """Estimate a score of a map's pixels, with an interval within `bounds` unless too few blocks tell of it."""
+    return _estimate(score(blocks.tallies[-1].sum(0)), intervals.of_score(blocks, score, bounds) or ())
 
 
-def change(blocks: BlockTallies, score: Score) -> Estimate:
-    """Estimate the second run's score less the first's, paired by block."""
-    return _estimate(np.diff(score(blocks.tallies.sum(1)))[0], intervals.of_difference(blocks, score))
-
-
-def _estimate(value: np.ndarray, interval: intervals.Interval | None) -> Estimate:
-    return Estimate(None) if np.isnan(value) else Estimate(float(value), *(interval or ()))
+def _estimate(value: np.ndarray, ends: Sequence[float]) -> Estimate:
+    return Estimate(None) if np.isnan(value) else Estimate(float(value), *ends)

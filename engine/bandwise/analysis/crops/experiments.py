@@ -16,8 +16,8 @@ from bandwise.errors import InputError
 from bandwise.experiments.predictions import read_held_out
 from bandwise.experiments.settings import Task
 from bandwise.experiments.variants import QUICK_TREES, Surface
-from bandwise.metrics import accuracy, confusion
-from bandwise.metrics.accuracy import Estimate
+from bandwise.metrics import accuracy
+from bandwise.metrics.accuracy import Estimate, SampleScores
 from bandwise.metrics.blocks import BlockTallies
 from bandwise.models.features import made_from
 from bandwise.store.samples import SplitSamples
@@ -78,7 +78,7 @@ class Experiment(CropResult):
             reference = by_method[request.study.method]
             for single in ("forest", "svm"):
                 pair = _paired(split, by_method[single], by_method[f"svm-{single}"])
-                verdicts.append(f"svm-{single} against {single}: {_verdict(accuracy.change(pair, confusion.accuracy))}")
+                verdicts.append(f"svm-{single} against {single}: {_verdict(SampleScores(pair).accuracy_change())}")
         outcomes = [_outcome(name, run, split, _paired(split, reference, held_out[run.id])) for name, run in runs]
         if request.task == "drop":
             bands = split.samples.patch.bands
@@ -254,19 +254,18 @@ def _paired(split: SplitSamples, reference: HeldOut, other: HeldOut) -> BlockTal
 
 def _outcome(name: str, run: Task, split: SplitSamples, pair: BlockTallies) -> Outcome:
     assert run.configuration
-    classes, baselines = [], accuracy.baseline_f1(pair)
-    for number, class_name in enumerate(split.samples.legend.names):
-        f1 = accuracy.of_class("f1", number)
-        classes.append(
-            ClassChange(class_name, accuracy.estimate(pair, f1), accuracy.change(pair, f1), baselines[number])
-        )
+    scores, baselines = SampleScores(pair), accuracy.baseline_f1(pair)
+    classes = [
+        ClassChange(class_name, scores.of_class("f1", number), scores.f1_change(number), baselines[number])
+        for number, class_name in enumerate(split.samples.legend.names)
+    ]
     return Outcome(
         name=name,
         run_id=run.id,
         dates=tuple(sorted(set(run.configuration.dates or split.samples.patch.dates))),
-        accuracy=accuracy.estimate(pair, confusion.accuracy),
-        kappa=accuracy.estimate(pair, confusion.kappa, bounds=accuracy.FRACTION),
-        change=accuracy.change(pair, confusion.accuracy),
+        accuracy=scores.accuracy(),
+        kappa=scores.kappa(),
+        change=scores.accuracy_change(),
         classes=[each for each in classes if each.f1.value is not None],
         baseline=accuracy.baseline(pair),
         has_skill=accuracy.has_skill(pair),
