@@ -23,7 +23,7 @@ from bandwise.data import sentinel2
 from bandwise.data.csv_files import CsvFile, Table, open_table, position_in
 from bandwise.data.finding import usual_scale
 from bandwise.data.geography import DEGREES
-from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, parse_layer, with_dates
+from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, parse_columns, parse_layer, with_dates
 from bandwise.data.places import MOST_SAMPLES, Places
 from bandwise.data.reader import is_missing, to_physical
 from bandwise.data.series import fill_of, offset_for
@@ -178,7 +178,7 @@ class SampleTable:
         return pd.DataFrame(keys).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
 
     def _layer_columns(self, dates: str) -> dict[int, LayerName]:
-        parsed = {place: name for place, name in enumerate(map(parse_layer, self.table.header)) if name}
+        parsed = parse_columns(self.table.header, self.table.path)
         parsed = {place: name for place, name in parsed.items() if name.layer not in ATMOSPHERIC}
         if not {name.layer for name in parsed.values()} - set(MASKS):
             raise InputError(
