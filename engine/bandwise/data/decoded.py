@@ -5,7 +5,6 @@ back to the file itself, until `prepare` makes the copy again.
 """
 
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -16,11 +15,12 @@ from filelock import FileLock
 from rasterio.io import DatasetReader
 
 from bandwise.core.assets import FileStamp
-from bandwise.core.companions import NOT_RASTERS, companions, joint_hash
-from bandwise.core.dataset import Scene
+from bandwise.core.companions import companions, joint_hash
+from bandwise.core.dataset import Dataset, Scene
 from bandwise.core.files import scratch_beside, short_hash
 from bandwise.data import geography, writing
 from bandwise.data.rasters import grid_of, has_alpha, open_raster, pixel_bytes, use_copy
+from bandwise.data.vectors import is_vector
 from bandwise.errors import WriteError
 
 FOLDER = "decoded"
@@ -31,8 +31,9 @@ QUICK_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg")
 QUICK_COMPRESSION = (None, "LZW", "DEFLATE", "ZSTD", "PACKBITS")
 QUICK_SIDE, QUICK_TILE_BYTES = 512, 1 << 20
 QUICK_STRIP_WIDTH, QUICK_RAW_WIDTH = 1024, 4096
-# A label raster with this many times more pixels than its scenes need is read where it lies.
-MOST_UNUSED = 16
+# Labels above the first size may serve many chips. Those above the second are read where they lie, unless the scenes
+# need at least this share of them.
+CHIP_LABEL_BYTES, VAST_LABEL_BYTES, LEAST_USED = 20e3, 400e6, 1 / 16
 # Pixel values that one core decodes and writes in a second.
 JPEG_2000_RATE, USUAL_RATE = 5e6, 3e7
 COMPLETE = b"complete"
@@ -77,6 +78,13 @@ def prepare(folder: Path, scenes: Sequence[Scene], progress: Callable[[float], N
                 use_copy(copy.source, copy.path(folder))
 
 
+def make_ready(workspace: Path, dataset: Dataset) -> None:
+    """Refuse a dataset whose files have changed, and prepare its scenes. A series is read too seldom to need that."""
+    dataset.check_files()
+    if not dataset.samples:
+        prepare(workspace / FOLDER, dataset.scenes)
+
+
 def missing(folder: Path, scenes: Sequence[Scene]) -> list[Copy]:
     """List the copies that `prepare` has yet to make."""
     return [copy for copy in _copies(scenes) if not copy.is_in(folder)]
@@ -105,19 +113,19 @@ def is_slow(raster: DatasetReader) -> bool:
 def _copies(scenes: Sequence[Scene]) -> list[Copy]:
     """List the copies that the scenes should have. The files of small chips are not even opened."""
     found, labelled = list[Copy | None](), dict[FileStamp, list[Scene]]()
-    uses = Counter(stamp.path for scene in scenes for stamp in scene.files)
     for scene in scenes:
         for stamp in scene.files:
-            suffix = stamp.path.suffix.lower()
-            is_chip = max(scene.grid.shape) <= QUICK_SIDE and suffix in QUICK_SUFFIXES and uses[stamp.path] == 1
-            if is_chip or suffix in NOT_RASTERS:
+            suffix, is_image = stamp.path.suffix.lower(), stamp in scene.images
+            is_chip = max(scene.grid.shape) <= QUICK_SIDE and (is_image or stamp.size < CHIP_LABEL_BYTES)
+            if is_chip and suffix in QUICK_SUFFIXES:
                 continue
-            if stamp in scene.images:
+            if is_image:
                 found.append(_copy_of(stamp.path, _key(stamp), False))
-            elif stamp not in scene.label_sidecars:
+            elif scene.labels and stamp not in scene.label_sidecars and not is_vector(stamp.path):
                 labelled.setdefault(stamp, []).append(scene)
     for stamp, users in labelled.items():
-        if (copy := _copy_of(stamp.path, _key(stamp), True)) and _is_mostly_used(stamp.path, users):
+        copy = _copy_of(stamp.path, _key(stamp), True)
+        if copy and (copy.size < VAST_LABEL_BYTES or _is_much_used(stamp.path, users)):
             found.append(copy)
     return list(dict.fromkeys(filter(None, found)))
 
@@ -139,12 +147,12 @@ def _copy_of(path: Path, key: str, is_labels: bool) -> Copy | None:
         return Copy(path, key, is_labels, pixels * pixel_bytes(raster), seconds)
 
 
-def _is_mostly_used(labels: Path, scenes: Sequence[Scene]) -> bool:
+def _is_much_used(labels: Path, scenes: Sequence[Scene]) -> bool:
     with open_raster(labels) as raster:
         own, used = grid_of(raster), 0
     for scene in scenes:
         used += geography.carry(scene.grid.whole, scene.grid, own).intersect(own.whole).area
-        if MOST_UNUSED * used >= own.whole.area:
+        if used >= LEAST_USED * own.whole.area:
             return True
     return False
 

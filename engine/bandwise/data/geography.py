@@ -44,9 +44,9 @@ def to_pixels(grid: Grid, x: np.ndarray, y: np.ndarray, crs: str | None) -> tupl
 
 def nearest_turn(x: np.ndarray, near: float | np.ndarray, crs: str | None) -> np.ndarray:
     """Move eastings by whole turns of the Earth to lie nearest another, so that -179° beside 179° is 181°."""
-    if not (turn := _turn(crs)):
+    if not (whole := turn(crs)):
         return x
-    return x + turn * np.round(np.nan_to_num((near - x) / turn, posinf=0, neginf=0))
+    return x + whole * np.round(np.nan_to_num((near - x) / whole, posinf=0, neginf=0))
 
 
 def window_transform(grid: Grid, window: Window) -> Affine:
@@ -67,7 +67,7 @@ def carry(window: Window, source: Grid, target: Grid) -> Window:
     if bool(source.crs) != bool(target.crs):
         return window
     x, y = to_crs(source, *_lattice(window), target.crs)
-    if source.crs == target.crs and np.ptp(x) > _turn(target.crs) / 2 > 0:
+    if source.crs == target.crs and np.ptp(x) > turn(target.crs) / 2 > 0:
         # The edges of a map of the world would be moved across each other.
         cols, rows = ~Affine(*target.transform) @ (x, y)
     else:
@@ -114,7 +114,7 @@ def pixel_size_m(grid: Grid) -> float:
 
 
 @lru_cache
-def _turn(crs: str | None) -> float:
+def turn(crs: str | None) -> float:
     """Return how far x runs in one turn of the Earth, in a CRS that goes on past the antimeridian, or else 0."""
     if crs == MERCATOR:
         return 2 * HALF_WORLD_M
