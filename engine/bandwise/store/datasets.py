@@ -87,11 +87,19 @@ def readable(store: Store) -> list[Dataset]:
 
 
 def fingerprints(store: Store) -> set[str]:
-    """Return the fingerprints of the datasets that are `readable`, without parsing the large ones."""
+    """Return the fingerprints of the datasets that are `readable`, without parsing the large ones.
+
+    A damaged file's copy stands in for it, so that its sweeps do not pass for outdated ones.
+    """
     found = set()
     for name in names(store):
-        with suppress(BandwiseError):
-            found.add(_cached_fingerprint(store, path_of(store, name)) or load(store, name).fingerprint)
+        with suppress(BandwiseError, FileNotFoundError):
+            try:
+                found.add(_cached_fingerprint(store, path_of(store, name)) or load(store, name).fingerprint)
+            except DamageError:
+                copy = copies.path_of(store, path_of(store, name))
+                if isinstance(former := dataset_text.parse(copy, name, copy.read_bytes())[0], Dataset):
+                    found.add(former.fingerprint)
     return found
 
 
