@@ -86,16 +86,20 @@ class Workspace:
 
     def inspect(self, request: AddRequest) -> "Inspection":
         """Read a request's files, and return the `scenes` and `label_names` that there are to choose among."""
+        from bandwise.data import decoded
         from bandwise.data.inspection import inspect
 
-        return inspect(request)
+        with self.reporting() as report:
+            return inspect(request, report, self.store.root / decoded.FOLDER, remember=True)
 
     def draft(self, request: AddRequest) -> Dataset:
         """Read and split a request's files as `add` does, into a dataset to look at before it is saved."""
+        from bandwise.data import decoded
         from bandwise.data.adding import draft
 
         datasets.path_of(self.store, request.name)
-        drafted = draft(request)
+        with self.reporting() as report:
+            drafted = draft(request, report, self.store.root / decoded.FOLDER)
         return Dataset.of(self, drafted.dataset, drafted)
 
     def save(self, draft: Dataset, name: str | None = None, *, replace: bool = False) -> Dataset:

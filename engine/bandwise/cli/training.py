@@ -24,7 +24,9 @@ def add(
     outside: options.LabelsOutside = None,
     encoding: options.Encoding = None,
     nodata_is_class: options.NodataIsClass = False,
-    gsd: Annotated[float | None, Option(metavar="METRES", help="Pixel size of images that have no CRS.")] = None,
+    gsd: Annotated[
+        float | None, Option(metavar="METRES", help="Of images with no CRS; of several, the coarsest.")
+    ] = None,
     scale: options.Scale = None,
     offset: options.Offset = None,
     test: Annotated[list[str] | None, Option(metavar="GLOB...", help="Test images, in place of --split.")] = None,
@@ -35,8 +37,8 @@ def add(
 ) -> None:
     """Make a dataset from images and labels."""
     keywords = options.given(locals())
-    workspace = bandwise.Workspace()
-    dataset = workspace.add(**keywords)
+    with open_workspace() as workspace:
+        dataset = workspace.add(**keywords)
     print(f"Added {dataset}")
     print_table(("label value", "role", "share %"), dataset.shares)
     print_notes(*dataset.notes)
