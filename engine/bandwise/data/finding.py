@@ -4,29 +4,31 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
 from affine import Affine
 from rasterio.io import DatasetReader
 
-from bandwise.core.assets import PER_UNIT, SCL, Asset, Grid, bands_of
-from bandwise.core.configuration import MAX_BANDS, Bands, check_band_names, in_spectral_order
+from bandwise.core.assets import MASKS, PER_UNIT, SCL, Asset, Grid, bands_of
+from bandwise.core.configuration import MAX_BANDS, Bands, in_spectral_order
 from bandwise.core.windows import Shape
 from bandwise.data import geography, masks, sentinel2
-from bandwise.data.band_names import landsat_bands, merely_numbered, name_bands, recognise
+from bandwise.data.band_files import BandFile, band_files, band_in_name, chosen_band
+from bandwise.data.band_names import name_bands, name_layers, require_wavelengths, standard_names
+from bandwise.data.dates import date_in, date_of
 from bandwise.data.describing import Description, Purpose, describe
 from bandwise.data.file_patterns import in_natural_order
-from bandwise.data.layer_names import INDEX_NAMES, date_in, date_of
+from bandwise.data.layer_names import INDEX_NAMES, NOT_COLOUR
 from bandwise.data.rasters import grid_of, open_raster
 from bandwise.data.stac_items import Item, items_beside
 from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
 
 MAX_SIDE = 250_000
-RESOLUTION = re.compile(r"(?<![a-z0-9])r?\d+m(?![a-z0-9])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class FoundImage:
     """An image that was found: one file, or one for each of `file_bands` with the finest first.
 
     After those, `paths` has a file for each of `file_masks`. `items` are the STAC items that lie beside them.
+    Of files that hold several dates it is one `day`, and `layers` gives the file and the layer of each band.
     """
 
     name: str
@@ -42,6 +45,8 @@ class FoundImage:
     file_bands: Bands = ()
     file_masks: Bands = ()
     items: dict[Path, Item] = field(default_factory=dict, compare=False)
+    layers: tuple[tuple[Path, int], ...] = ()
+    day: date | None = None
 
     def bands(self, given: Sequence[str] = ()) -> Bands:
         """Name its bands, and any masks among them, in order: as `given`, or else as its files do."""
@@ -54,14 +59,17 @@ class FoundImage:
         """Describe its bands, under the names that `bands` gives, and its masks. None of `as_bands` is a mask."""
         names, assets = self.bands(given), []
         for place, name in enumerate(names):
-            path, index = (self.paths[place], 1) if self.file_bands else (self.paths[0], place + 1)
+            if self.layers:
+                path, index = self.layers[place]
+            else:
+                path, index = (self.paths[place], 1) if self.file_bands else (self.paths[0], place + 1)
             mask = None if name in as_bands else masks.mask_named(name)
             assets.append(Asset(path=path, band=mask or name, index=index, is_mask=bool(mask)))
         if not bands_of(assets):
             raise InputError(f"{self.paths[0]} holds only a cloud mask. Give the image that it belongs to as well.")
         files = zip(reversed(self.paths), reversed(self.file_masks), strict=False)
         assets += reversed([Asset(path=path, band=mask, is_mask=True) for path, mask in files])
-        day = date_of(self.paths[0]) or date_in(str(sentinel2.product_of(self.paths[0]) or ""))
+        day = self.day or date_of(self.paths[0])
         day = day or next((item.day for item in self.items.values()), None)
         return describe(self.name, assets, self.grid, day, self.items, purpose)
 
@@ -87,7 +95,13 @@ class _File(NamedTuple):
     pixel_area: float
     path: Path
     grid: Grid
-    band: str
+    named: BandFile
+    index: int = 1
+    day: date | None = None
+
+    @property
+    def band(self) -> str:
+        return self.named.band
 
 
 def find_images(
@@ -126,19 +140,34 @@ def with_companions(
 def _grouped(paths: Sequence[Path], wanted: Sequence[str], finest_grid: bool, given: Sequence[str]) -> list[FoundImage]:
     if stacked := _stacked_in_order(paths, given):
         return [stacked]
-    groups: dict[tuple[str, str], list[_File]] = {}
+    named, groups = band_files(paths, given), defaultdict(list)
     for path in paths:
-        with open_raster(path) as raster:
-            _check_size(path, raster.count, raster.shape)
-            grid = grid_of(raster)
-            band, rest = word_in_name(path) if raster.count == 1 else ("", "")
-        key = (RESOLUTION.sub("", str(path.parent)), rest) if band else (str(path), "")
-        groups.setdefault(key, []).append(_File(abs(Affine(*grid.transform).determinant), path, grid, band))
+        for file in _files_in(path, named.get(path), given):
+            groups[file.named.folder, file.named.rest, file.day].append(file)
     images = [_image(sorted(files, key=lambda file: file[:2]), wanted, finest_grid) for files in groups.values()]
     if len({image.name for image in images}) == len(images):
         return images
     folder = os.path.commonpath([path.parent for path in paths])
-    return [replace(image, name=image.paths[0].relative_to(folder).as_posix()) for image in images]
+    return [
+        replace(image, name=f"{image.paths[0].relative_to(folder).as_posix()} {image.day or ''}".strip())
+        for image in images
+    ]
+
+
+def _files_in(path: Path, named: BandFile | None, given: Sequence[str]) -> list[_File]:
+    """Describe a file; or each of its layers, if their descriptions give several dates."""
+    with open_raster(path) as raster:
+        _check_size(path, raster.count, raster.shape)
+        grid, whole = grid_of(raster), BandFile("", "", path, path.stem)
+        area, days = abs(Affine(*grid.transform).determinant), {date_in(text or "") for text in raster.descriptions}
+        if len(days - {None}) < 2 or (len(given) == raster.count and not named):
+            return [_File(area, path, grid, named if named and raster.count == 1 else whole)]
+        layers = name_layers(raster, given, "", named.band if named else "")
+    return [
+        _File(area, path, grid, (named or whole)._replace(band=name.layer), index, name.day)
+        for index, name in layers.items()
+        if name.day
+    ]
 
 
 def _is_mask_file(path: Path) -> bool:
@@ -161,9 +190,10 @@ def _with_mask_files(
         if product := sentinel2.product_of(first):
             own = [path for path in sentinel2.classification_files(product) if path not in others]
         elif by_key:
-            band, rest = word_in_name(first)
+            named = band_in_name(first)
             keys = {
-                masks.image_key(first.parent, name) for name in (rest if band else first.stem, first.stem, image.name)
+                masks.image_key(first.parent, name)
+                for name in (named.rest if named else first.stem, first.stem, image.name)
             }
             own = [path for key in keys for path in by_key.get(key, [])]
         own = sorted({*own, *listed} if len(images) == 1 else own, key=lambda path: in_natural_order(str(path)))
@@ -212,8 +242,7 @@ def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage
     if len(names) < 2 or len(names) != len(paths):
         return None
     ordered = sorted(paths, key=lambda path: in_natural_order(str(path)))
-    numbered = merely_numbered([path.stem.rpartition("_")[2] for path in ordered]) and not landsat_bands(paths[0].name)
-    if any(word_in_name(path)[0] for path in paths) and not numbered:
+    if any(map(band_in_name, paths)):
         return None
     grids = []
     for path in ordered:
@@ -222,9 +251,10 @@ def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage
             grids.append(grid_of(raster) if raster.count == 1 else None)
     if not grids[0] or len(set(grids)) > 1:
         return None
-    check_band_names(bands := [name.strip().lower() for name in names])
+    with open_raster(ordered[0]) as raster:
+        bands = standard_names(names, raster)
     name = re.sub(r"[\W_]*[^\W_]*$", "", ordered[0].stem) or ordered[0].parent.name
-    return FoundImage(name, tuple(ordered), grids[0], tuple(bands))
+    return FoundImage(name, tuple(ordered), grids[0], bands)
 
 
 def _check_size(path: Path, bands: int, shape: Shape) -> None:
@@ -235,35 +265,26 @@ def _check_size(path: Path, bands: int, shape: Shape) -> None:
 
 
 def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> FoundImage:
-    path = files[0].path
-    if len(files) == 1:
+    path, day = files[0].path, files[0].day
+    if len(files) == 1 and not day:
         return FoundImage(path.stem, (path,), files[0].grid)
-    name = re.sub(r"[\s_.-]{2,}", "_", word_in_name(path)[1]).strip("_.- ") or path.parent.name
+    name = re.sub(r"[\s_.-]{2,}", "_", files[0].named.rest).strip("_.- ") or path.parent.name
+    name = f"{name}_{day}" if day else name
+    if not set(wanted) & {file.band for file in files}:
+        require_wavelengths(sorted({file.band for file in files}, key=in_natural_order), f"the name of {path}")
+    chosen = {text: chosen_band(text, [file.named for file in files]) for text in wanted}
+    if missing := [text for text, band in chosen.items() if not band]:
+        present = ",".join(in_spectral_order({file.band for file in files}))
+        raise InputError(f"{name} has no file for the band '{missing[0]}', only {present}.")
+    colours = [file for file in files if file.band not in (*NOT_COLOUR, *INDEX_NAMES)] or files
+    bands = {*(chosen.values() or (file.band for file in colours)), *MASKS}
     finest = {file.band: file for file in reversed(files)}
-    if (
-        not landsat_bands(path.name)
-        and set(finest) == {recognise(f"b{number}") for number in range(1, len(finest) + 1)}
-        and len(finest) < 9
-    ):
-        raise InputError(
-            f"The files of {name} are merely numbered B1 to B{len(finest)}, which says nothing of their wavelengths. "
-            "Name them in that order with `bands`, or put the band in each file's name, as in scene_red.tif."
-        )
-    bands = [recognise(band) or band for band in wanted] or list(finest)
-    if missing := [band for band in bands if band not in finest]:
-        raise InputError(f"{name} has no file for the band '{missing[0]}', only {','.join(in_spectral_order(finest))}.")
-    if finest_grid and all(finest[band].pixel_area > files[0].pixel_area for band in bands):
-        bands.append(files[0].band)
+    if finest_grid and all(file.pixel_area > colours[0].pixel_area for file in files if file.band in bands):
+        bands.add(colours[0].band)
     used = [file for file in files if file.band in bands and finest[file.band] is file]
     if not all(file.grid.crs or file.grid == used[0].grid for file in used):
         raise InputError(f"The band files of {name} differ in size and have no CRS, so they cannot be stacked.")
-    return FoundImage(name, tuple(file.path for file in used), used[0].grid, tuple(file.band for file in used))
-
-
-def word_in_name(path: Path, meaning: Callable[[str], str | None] = recognise) -> tuple[str, str]:
-    """Find the last word of a file's name that names a band. Also returns the name without it or a resolution."""
-    landsat = landsat_bands(path.name)
-    for word in reversed(list(re.finditer(r"[A-Za-z0-9]+", path.stem))):
-        if band := (meaning(word[0]) if landsat is None else landsat.get(word[0].upper())):
-            return band, RESOLUTION.sub("", path.stem[: word.start()] + path.stem[word.end() :])
-    return "", ""
+    paths, layers = dict.fromkeys(file.path for file in used), [(file.path, file.index) for file in used if day]
+    return FoundImage(
+        name, tuple(paths), used[0].grid, tuple(file.band for file in used), layers=tuple(layers), day=day
+    )

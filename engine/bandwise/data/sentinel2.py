@@ -6,7 +6,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from bandwise.core import archives
-from bandwise.data.masks import NAMES as MASK_NAMES  # noqa: F401
 from bandwise.data.masks import unusable  # noqa: F401
 from bandwise.errors import InputError
 
@@ -16,8 +15,8 @@ FIRST_DAY_WITH_OFFSET = date(2022, 1, 25)
 
 
 def is_product(path: Path) -> bool:
-    """Tell whether a path is a product's folder."""
-    return path.suffix.upper() == ".SAFE"
+    """Tell whether a path is a product's folder, or a zip of what such a folder holds."""
+    return path.suffix.upper() == ".SAFE" or (archives.is_zip(path) and bool(archives.glob(path, "MTD_MSIL*.xml")))
 
 
 def product_of(path: Path) -> Path | None:
@@ -27,12 +26,12 @@ def product_of(path: Path) -> Path | None:
 
 def band_files(product: Path) -> list[Path]:
     """List a product's band files, at every resolution."""
-    return sorted(product.glob("GRANULE/*/IMG_DATA/**/*_B[018][0-9A]*.jp2"))
+    return archives.glob(product, "GRANULE/*/IMG_DATA/**/*_B[018][0-9A]*.jp2")
 
 
 def classification_files(product: Path) -> list[Path]:
     """List a product's scene classifications (SCL)."""
-    return sorted(product.glob("GRANULE/*/IMG_DATA/**/*_SCL_*.jp2"))
+    return archives.glob(product, "GRANULE/*/IMG_DATA/**/*_SCL_*.jp2")
 
 
 def added_offset(band_file: Path) -> float:

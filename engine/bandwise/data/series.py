@@ -8,26 +8,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rasterio.io import DatasetReader
-
 from bandwise.core.assets import MASKS, UNDATED, Asset, Grid, bands_of
 from bandwise.core.dataset import SeriesReading
 from bandwise.core.parallel import on_all_cores
 from bandwise.data import geography, harmonising, masks, sentinel2, vectors
-from bandwise.data.band_names import merely_numbered
+from bandwise.data.band_files import BandFile, band_files
+from bandwise.data.band_names import name_layers
+from bandwise.data.dates import date_in, dates_of_files, given_dates
 from bandwise.data.describing import Description, describe
 from bandwise.data.file_patterns import find_files, in_natural_order
-from bandwise.data.finding import word_in_name
 from bandwise.data.layer_names import (
     ATMOSPHERIC,
     INDEX_NAMES,
-    LayerName,
-    date_in,
-    date_of,
-    given_dates,
-    layer_named,
-    parse_layer,
-    with_dates,
 )
 from bandwise.data.rasters import grid_of, open_raster, streaming_cache
 from bandwise.data.stac_items import Item, items_beside
@@ -81,9 +73,11 @@ def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
 
 def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
     """Describe files as assets of reflectance, without the dates that are too cloudy or the bands that most lack."""
-    items = items_beside(files)
+    items, days = items_beside(files), dates_of_files(files, are_given=bool(reading.dates))
+    days |= {path: item.day for path, item in items.items() if not days.get(path)}
+    named = band_files(files, reading.bands)
     with streaming_cache([], 0):
-        entries = on_all_cores(lambda path: _describe(path, reading, items.get(path)), files)
+        entries = on_all_cores(lambda path: _describe(path, reading, named.get(path), days[path]), files)
         found = [entry for each in entries for entry in each]
         grids = {entry.asset.path: entry.grid for entry in found}
         described = on_all_cores(lambda image: _described(image, grids, items), _images(found, reading))
@@ -136,19 +130,16 @@ def _may_be_imagery(path: Path) -> bool:
         return LEGEND_TAG not in raster.tags()
 
 
-def _describe(path: Path, reading: SeriesReading, item: Item | None) -> list[_Found]:
+def _describe(path: Path, reading: SeriesReading, named: BandFile | None, day: date | None) -> list[_Found]:
     with open_raster(path) as raster:
         if not (grid := grid_of(raster)).crs:
             raise InputError(f"{path} has no CRS, so it cannot be placed among the other dates and the samples.")
-        band, rest = masks.mask_in_name(path) if raster.count == 1 else ("", "")
-        if raster.count == 1 and not band:
-            band, rest = word_in_name(path, layer_named)
-        names = {1: LayerName(band, None, 0)} if band else _named_bands(raster, reading)
-        if product := sentinel2.product_of(path):
-            source, day = product, date_in(product.name) or date_in(path.name)
-        else:
-            source = Path(masks.image_key(path.parent, rest if band else path.stem))
-            day = date_of(path) or (item and item.day)
+        (band, rest), folder = masks.mask_in_name(path), path.parent
+        if named and not band:
+            band, folder, rest = named.band, named.folder, named.rest
+        names = name_layers(raster, reading.bands, reading.dates, band)
+        rest = rest if {name.layer for name in names.values()} == {band} else path.stem
+        source = sentinel2.product_of(path) or Path(masks.image_key(folder, rest))
         repeats, found = Counter[tuple[str, date | None]](), []
         for index, name in names.items():
             if name.layer not in ATMOSPHERIC:
@@ -157,27 +148,6 @@ def _describe(path: Path, reading: SeriesReading, item: Item | None) -> list[_Fo
                 asset = Asset(path=path, band=name.layer, index=index, is_mask=name.layer in MASKS)
                 found.append(_Found(key, asset, grid))
         return found
-
-
-def _named_bands(raster: DatasetReader, reading: SeriesReading) -> dict[int, LayerName]:
-    """Name each band of a file. Names that are given repeat for each date of a stack."""
-    if given := reading.bands:
-        if raster.count % len(given):
-            raise InputError(
-                f"{raster.name} has {raster.count} bands, but {len(given)} were named. Name every band of one date, "
-                "and its masks (scl, qa60), in the file's order."
-            )
-        layers = [layer_named(name) or name.strip().lower() for name in given]
-        names = [LayerName(layers[place % len(given)], None, place // len(given)) for place in range(raster.count)]
-        parsed = dict(enumerate(names, 1))
-    else:
-        parsed = {index: name for index, text in enumerate(raster.descriptions, 1) if (name := parse_layer(text))}
-        if not parsed or merely_numbered(raster.descriptions):
-            raise InputError(
-                f"{raster.name} does not say what its {raster.count} bands are, and their order is never assumed. "
-                "Name them in the file's order with `bands`, as in B02,B03,B04,B08,SCL, or leave the file out."
-            )
-    return dict(zip(parsed, with_dates(list(parsed.values()), reading.dates, raster.name), strict=True))
 
 
 def _images(found: list[_Found], reading: SeriesReading) -> list[_Image]:
@@ -190,9 +160,8 @@ def _images(found: list[_Found], reading: SeriesReading) -> list[_Image]:
         raise InputError(f"The series holds {len(groups):,} images with bands. Give 1 to {MOST_IMAGES:,}.")
     undated = sorted((key for key in groups if not key.day), key=lambda key: in_natural_order(key.source))
     if undated and len(undated) < len(groups):
-        raise InputError(
-            f"{undated[0].source} has no date in its name, as in S2_20210511.tif. Rename it, or leave it out."
-        )
+        path = groups[undated[0]][0].path
+        raise InputError(f"{path} has no date in its name, as in S2_20210511.tif. Rename it, or leave it out.")
     days = [UNDATED]
     if len(undated) > 1:
         days = given_dates(reading.dates, len(undated), str(Path(undated[0].source).parent))

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from bandwise.core.assets import PER_UNIT
-from bandwise.data.band_names import recognise
+from bandwise.core.wavelengths import standard_name
 from bandwise.errors import InputError
 
 SNIFFED_BYTES = 1 << 16
@@ -70,7 +70,7 @@ def _keys(path: Path, folder: Path) -> Iterator[str]:
     # A name such as B04.tif is every scene's, and so says something only in the item's own folder.
     if folder == path.parent or re.search(r"\d{7}", stem):
         yield f"file {stem}"
-    if folder == path.parent and (band := recognise(stem)):
+    if folder == path.parent and (band := standard_name(stem)):
         yield f"band {band}"
 
 
@@ -128,7 +128,7 @@ def _item(feature: dict[str, Any]) -> Item:
         bands = asset.get("raster:bands") or asset.get("bands") or [{}]
         declared = [_of_band({**properties, **asset, **band}, usual, is_applied) for band in bands]
         by_file.setdefault(Path(_href(asset)).stem.lower(), declared)
-        if name := recognise(key.partition("_")[0]):
+        if name := standard_name(key.partition("_")[0]):
             by_band.setdefault(name, declared[0])
     day = properties.get("datetime")
     return Item(str(feature.get("id", "")), date.fromisoformat(day[:10]) if day else None, by_file, by_band, usual)
