@@ -104,6 +104,16 @@ class Scaling:
         return matrix
 
 
+def darkest_of(samples: Patch) -> dict[str, float]:
+    """Return how dark each band of a time series' samples gets, in their darkest 1 % on the clearer dates."""
+    darkest = {}
+    for band, values in zip(samples.bands, samples.pixels.swapaxes(0, 1), strict=True):
+        known = [day[~np.isnan(day)] for day in values]
+        if dark := [np.percentile(day, 1) for day in known if day.size]:
+            darkest[band] = float(np.percentile(dark, 25))
+    return darkest
+
+
 def _sample(training: Examples) -> tuple[np.ndarray, Bands]:
     random = np.random.default_rng(0)
     parts = []
