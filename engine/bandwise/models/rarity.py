@@ -58,15 +58,18 @@ class PixelSample:
         if not len(chosen):
             raise InputError("No labelled pixels are left at this level. Use a lower level, or label more.")
         # A column for each pixel: its priority, odds, tile and place, and then its cover.
-        held = np.zeros((4 + len(class_odds), 0))
+        parts, size = list[np.ndarray](), 0
         for tile in chosen:
             cover = examples[tile].cover.reshape(len(class_odds), -1)
             odds = (class_odds * max(threshold / tile_odds[tile], 1)).astype(np.float32) @ cover
             priorities = odds / (1 - random.random(len(odds)))
             places, _ = _highest(priorities, count + 1)
             found = np.vstack([priorities[places], odds[places], np.full_like(places, tile), places, cover[:, places]])
-            held = np.hstack([held, found])
-            held = held[:, _highest(held[0], count + 1)[0]]
+            parts.append(found)
+            if (size := size + len(places)) > 2 * count:
+                held = np.hstack(parts)
+                parts, size = [held[:, _highest(held[0], count + 1)[0]]], count
+        held = np.hstack(parts)
         drawn, threshold = _highest(held[0], count)
         odds, tiles, places = held[1:4, drawn]
         cover = held[4:, drawn].astype(np.float32)
