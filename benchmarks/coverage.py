@@ -2,7 +2,7 @@
 
 python -m benchmarks.coverage [--trials N] [--seed N]
 
-It takes about three minutes on one core.
+It takes about two minutes on one core.
 """
 
 import argparse
@@ -153,21 +153,21 @@ def report(workspace: Workspace, trials: int, seed: int) -> None:
         cells = [f"{outcome.coverage(kind):.1f}" if outcome.held[kind] else "" for kind in kinds]
         print(f"| {name} | {' | '.join(cells)} | {outcome.withheld:.0f} |", flush=True)
         odds, choices = odds + outcome.odds, choices + outcome.choices
-    stated, reached = np.array(odds).T
-    groups = np.digitize(stated, ODDS[1:-1])
+    groups = np.digitize([stated for stated, _ in odds], ODDS[1:-1])
     print("\n| Stated, % | Cases | Mean stated | Reached |\n|---|---|---|---|")
     for group in np.unique(groups):
-        own = groups == group
-        print(
-            f"| {ODDS[group]} to {ODDS[group + 1]} | {own.sum():,} | {stated[own].mean():.1f} | {100 * reached[own].mean():.1f} |"
-        )
-    stated, reached = np.array(choices).T
-    print(f"| Chosen by the plan | {len(stated):,} | {stated.mean():.1f} | {100 * reached.mean():.1f} |")
+        _print_odds(f"{ODDS[group]} to {ODDS[group + 1]}", np.array(odds)[groups == group])
+    _print_odds("Those that the plan chose", np.array(choices))
+
+
+def _print_odds(name: str, cases: np.ndarray) -> None:
+    stated, reached = cases.mean(0)
+    print(f"| {name} | {len(cases):,} | {stated:.1f} | {100 * reached:.1f} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=4000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with TemporaryDirectory() as home:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandwise.analysis import estimators
 from bandwise.analysis.estimators import Point
-from bandwise.analysis.measurements import Measurements, fittable_scores, measure
+from bandwise.analysis.measurements import Measurements, measure
 from bandwise.analysis.surface import Quantity, Surface
 from bandwise.analysis.targets import check_target
 from bandwise.core.runs import Sweep
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from bandwise.analysis.planning.choices import Choice
-
-__all__ = ["Fit", "Measurements", "fittable_scores", "measure"]
 
 
 class TransferredPoint(NamedTuple):

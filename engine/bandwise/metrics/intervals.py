@@ -13,7 +13,7 @@ import numpy as np
 from bandwise.core.text import counted
 from bandwise.metrics import confusion, student
 from bandwise.metrics.blocks import BlockTallies
-from bandwise.metrics.uncertainty import MOST_STRETCH, PERCENT, Bounds, Interval, Uncertain
+from bandwise.metrics.uncertainty import MOST_STRETCH, PERCENT, Bounds, Interval, Noise, Uncertain
 
 __all__ = [
     "PERCENT",
@@ -30,6 +30,8 @@ __all__ = [
 FEWEST_BLOCKS = 12
 FEWEST_WITH_CLASS = 4
 MOST_NEIGHBOUR_CORRELATION = 0.6
+# The standard error, as a share of its range, of the score of a class that too few blocks hold to tell.
+SCARCE_CLASS_ERROR = 0.17
 
 Score = Callable[[np.ndarray], np.ndarray]
 
@@ -104,10 +106,10 @@ class Jackknife(NamedTuple):
 
     def on_area(self, share: float) -> Uncertain:
         """Return the scores with the errors that they would have on like land of `share` times the area."""
-        (error,) = self.scores.sources
+        error, *others = self.scores.sources
         assert isinstance(error, BlockError)
         scaled = replace(error, pulls=error.pulls / math.sqrt(share), unseen=error.unseen / share)
-        return replace(self.scores, sources=(scaled,))
+        return replace(self.scores, sources=(scaled, *others))
 
 
 def of_score(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds = PERCENT) -> Interval | None:
@@ -139,7 +141,9 @@ def jackknife(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds
     unseen_share = 1 - student.TAIL ** (1 / np.maximum(_holders(blocks, score), 1))
     unseen = unseen_share * min(bounds[1] - bounds[0], 100) / MOST_STRETCH / student.quantile(math.inf)
     error = BlockError(np.eye(len(values)), pulls, neighbours, holders, neighbours.correlation(), unseen)
-    return Jackknife(Uncertain(np.nan_to_num(values), (error,), bounds), chosen.side, count)
+    return Jackknife(
+        Uncertain(np.nan_to_num(values), (error, _scarce_classes(chosen, score)), bounds), chosen.side, count
+    )
 
 
 def _pulls(blocks: BlockTallies, score: Score) -> np.ndarray:
@@ -158,6 +162,19 @@ def _holders(blocks: BlockTallies, score: Score) -> np.ndarray:
     total, true = blocks.tallies.sum(1, keepdims=True), 1e-3 * blocks.tallies[:, :, 1:2]
     right, wrong = (score(total + true * np.array(tally)[:, None]) for tally in ((1, 1, 1), (0, 1, 2)))
     return np.minimum(_effective(np.nan_to_num(abs(right - wrong))), is_defined.sum(1))
+
+
+def _scarce_classes(blocks: BlockTallies, score: Score) -> Noise:
+    """Return the error that classes in too few blocks bring to a score over many, which the blocks cannot show."""
+    if blocks.tallies.ndim == 3 or (classes := blocks.tallies.shape[-1]) == 2:
+        return Noise(np.zeros((len(blocks.tallies), 0)))
+    total = blocks.tallies.sum(1)
+    is_scarce = (_effective(blocks.tallies[:, :, 1]) < FEWEST_WITH_CLASS) & total.any(1)
+    own, size = np.eye(classes, dtype=bool)[:, None], np.maximum(total[:, None, 1:2], 1)
+    right, wrong = (
+        score(np.where(own, size * np.array(tally)[:, None], total[:, None])) for tally in ((1, 1, 1), (0, 1, 1))
+    )
+    return Noise(SCARCE_CLASS_ERROR * np.nan_to_num(right - wrong) * is_scarce, FEWEST_WITH_CLASS)
 
 
 def _effective(weights: np.ndarray) -> np.ndarray:
