@@ -50,7 +50,8 @@ class Trained(NamedTuple):
 class Evaluation:
     """What was counted on one part of the split, and the scores that follow from it.
 
-    `counts` has rows of `blocks.COLUMNS`. A binary run also has `shapes`, and a `histogram` of its probabilities.
+    `counts` has rows of `blocks.COLUMNS`, by place, so that the dates of one block are one piece of evidence. A binary
+    run also has `shapes`, and a `histogram` of its probabilities.
     """
 
     counts: np.ndarray
@@ -58,6 +59,7 @@ class Evaluation:
     scores: dict[str, float | None]
     shapes: np.ndarray | None
     histogram: np.ndarray
+    scenes: list[SceneScore]
 
 
 def score_run(task: Task, folds: Sequence[Trained], folder: RunFolder) -> RunRecord:
@@ -110,7 +112,7 @@ def _score_scenes(task: Task, run: Run, folds: Sequence[Trained], folder: RunFol
         _class_scores(test.tallies, dataset),
         parent_seconds=run_files.read_card(task.parent.folder.weights).train_seconds if task.settings.is_warm else None,
         validation_scores=validation.scores | by_class | baseline,
-        scene_scores=_scene_scores(test.tallies, dataset),
+        scene_scores=test.scenes,
         curve=folds[0].training.curve,
         block_shapes=test.shapes,
         validation_counts=validation.counts,
@@ -129,21 +131,22 @@ def _evaluate(task: Task, level: float, folds: Sequence[Trained], part: Part, fo
             Regions.of(dataset).test(number) if part == "test" else Regions.of(dataset.fold(number)).validation(level)
         )
     ]
-    counts, coarse = [], np.zeros((classes, classes), np.int64)
+    counts, by_scene, coarse = [], [], np.zeros((classes, classes), np.int64)
     histogram = np.zeros((2, confusion.STEPS + 1), np.int64)
     for index, pieces in groupby(sorted(work, key=lambda each: each[0].scene), key=lambda each: each[0].scene):
-        scene = dataset.scenes[index]
+        scene, first = dataset.scenes[index], len(counts)
         with writing.create_classes(folder.prediction(scene.name, part), scene.grid, legend) as raster:
             for piece, model in pieces:
                 _, source, window = piece
                 prediction, truth = predict_window(model, source, level, window), degraded.labels(source, window)
                 decided = confusion.decide(prediction.native)
-                counts.append(blocks.count_blocks(truth, decided, classes, index, window, side))
+                counts.append(blocks.count_at(truth, decided, classes, *scene.on_place(index, window), side))
                 coarse += confusion.count(_coarse_truth(piece, level), confusion.decide(prediction.coarse), classes)
                 if classes == 2:
                     histogram += confusion.histogram(truth, prediction.native[0])
                 codes = writing.as_codes(decided, degraded.validity(source, window), legend)
                 raster.write(codes, window=raster_window(window))
+        by_scene += _scene_score(scene.name, np.concatenate(counts[first:]), classes)
     merged = blocks.merge_counts(counts)
     tallies, shape_sums = BlockTallies.from_counts(merged, classes, side), None
     found = scores.compute("counts", tallies.tallies[0].sum(0))
@@ -152,7 +155,7 @@ def _evaluate(task: Task, level: float, folds: Sequence[Trained], part: Part, fo
         held = HeldOutSet(task.store, dataset, part=part)
         shape_sums = predictions.shape_sums(held, folder, side * shapes.BLOCK_FACTOR)
         found |= scores.compute("shapes", shape_sums[:, len(shapes.PLACE) :].sum(0))
-    return Evaluation(merged, tallies, found, shape_sums, histogram)
+    return Evaluation(merged, tallies, found, shape_sums, histogram, by_scene)
 
 
 def _score_samples(task: Task, run: Run, folds: Sequence[Trained], folder: RunFolder) -> RunRecord:
@@ -217,12 +220,12 @@ def _class_scores(tallies: BlockTallies, dataset: Dataset) -> list[ClassScore]:
     return [ClassScore(number, name, ious[number]) for number, name in enumerate(dataset.legend.names)]
 
 
-def _scene_scores(tallies: BlockTallies, dataset: Dataset) -> list[SceneScore]:
-    found = []
-    for index in np.unique(tallies.places[:, 0]):
-        own = tallies.tallies[0, tallies.places[:, 0] == index].sum(0)
-        found.append(SceneScore(dataset.scenes[index].name, float(confusion.iou(own)), int(own[1].sum())))
-    return found
+def _scene_score(name: str, counts: np.ndarray, classes: int) -> list[SceneScore]:
+    """Score a scene from its own rows of `blocks.COLUMNS`, unless it has none."""
+    if not len(counts):
+        return []
+    own = BlockTallies.from_counts(counts, classes, 1).tallies[0].sum(0)
+    return [SceneScore(name, float(confusion.iou(own)), int(own[1].sum()))]
 
 
 def _seconds_per_tile(model: Model, dataset: Dataset, bands: Bands) -> float:
