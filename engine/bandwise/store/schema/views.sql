@@ -9,7 +9,11 @@ SELECT
     own_seconds + coalesce(parent_seconds / count(*) OVER (PARTITION BY sweep_id, seed), 0) AS train_seconds,
     tile_seconds, device, bootstrap_blocks, bootstrap_block_px, mean_of, preset, classes, synthetic,
     convention, citation, note, iou_baseline, kappa, dates, n_dates, levelled_off AS converged, has_skill, misread
-FROM runs JOIN sweeps USING (sweep_id);
+FROM (
+    -- Format 1 also called runs converged that had learnt nothing.
+    SELECT * REPLACE (if(levelled_off AND greatest(iou, iou_val) <= iou_baseline, false, levelled_off) AS levelled_off)
+    FROM runs
+) JOIN sweeps USING (sweep_id);
 
 -- The stages of crop studies, a score to a column, under the names that the field gives them.
 CREATE OR REPLACE VIEW crop_scores AS
