@@ -20,6 +20,7 @@ from bandwise.core.requests import AddRequest
 from bandwise.core.text import counted
 from bandwise.core.workers import in_processes
 from bandwise.data import decoded, labels, landmarks, layout, pixel_sizes, splitting
+from bandwise.data.band_names import require_wavelengths
 from bandwise.data.describing import Description
 from bandwise.data.file_patterns import image_files
 from bandwise.data.finding import FoundImage, find_images
@@ -146,7 +147,8 @@ def _inspect(
         scene if own == scene.assets else scene.model_copy(update={"assets": own})
         for scene, own in zip(scenes, assets, strict=True)
     ]
-    scenes = layout.with_places(scenes, mosaics(marks, [scene.grid.shape for scene in scenes]) if spacing else ())
+    matched = mosaics(marks, [scene.grid.shape for scene in scenes]) if spacing else []
+    scenes = layout.with_places(scenes, [each.day for each in descriptions], matched)
 
     notes = assigned.notes + on_values + _on_places(scenes)
     if len(images[0].file_bands) > 1:
@@ -214,6 +216,7 @@ def _tested(patterns: tuple[str, ...], scenes: list[Scene]) -> set[str]:
 
 def _check_pixels(scenes: list[Scene], surveys: list[Survey]) -> None:
     first, seen = scenes[0], dict[str, Path]()
+    require_wavelengths(first.bands, first.images[0].path)
     for scene in scenes:
         path = scene.images[0].path
         if set(scene.bands) != set(first.bands):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from itertools import count
 
 import numpy as np
 import shapely
@@ -13,10 +14,10 @@ from bandwise.core.dataset import Scene
 from bandwise.core.places import Place, Transform, between, carried
 from bandwise.core.windows import Window
 from bandwise.data import geography
-from bandwise.data.layer_names import date_of
 
-# Footprints with this IoU or more are two dates, unless others overlap them in part, as chips of a sliding window do.
+# Footprints with the first IoU or more are nearly the same, and those with the second or more overlap in part.
 SAME_FOOTPRINT, PART_OF_FOOTPRINT = 0.7, 0.2
+LEAST_SHARE_REPEATED = 0.9
 # Each mosaic has its own pixels. Laid this far apart, they can share one spatial index.
 BETWEEN_MOSAICS = 1e9
 
@@ -64,17 +65,18 @@ def is_located(grid: Grid) -> bool:
     return bool(grid.crs or grid.transform[2] or grid.transform[5])
 
 
-def with_places(scenes: Sequence[Scene], mosaics: Sequence[Mapping[int, Transform]] = ()) -> list[Scene]:
+def with_places(scenes: Sequence[Scene], days: Sequence[date | None], mosaics: Sequence[Mapping[int, Transform]]) -> list[Scene]:
     """Give a place to each scene that touches another.
 
-    Each of `mosaics` gives, for scenes that are not located, their transforms to the pixels of one of them.
+    `days` are those on which they were taken, where known. Each of `mosaics` gives, for scenes that are not located,
+    their transforms to the pixels of one of them.
     """
     placed = list(scenes)
     for transforms in (*mosaics, *_located_groups(scenes)):
         members = sorted(transforms)
         windows = [carried(scenes[index].grid.whole, transforms[index]) for index in members]
         top, left = min(window.row for window in windows), min(window.col for window in windows)
-        dates = _dates([date_of(scenes[index].images[0].path) for index in members], windows)
+        dates = _dates([days[index] for index in members], windows, is_located(scenes[members[0]].grid))
         for index, number in zip(members, dates, strict=True):
             a, b, c, d, e, f = (round(term, 9) + 0.0 for term in transforms[index])
             place = Place(number=members[0], transform=(a, b, round(c - left, 4), d, e, round(f - top, 4)), date=number)
@@ -101,36 +103,45 @@ def _onto(grid: Grid, target: Grid) -> Transform:
     return Affine(*map(float, terms))[:6]
 
 
-def _dates(days: Sequence[date | None], windows: Sequence[Window]) -> list[int]:
+def _dates(days: Sequence[date | None], windows: Sequence[Window], may_shift: bool) -> list[int]:
     """Number the dates of a place's scenes: by the days in their paths, and within a day by footprints that repeat."""
     by_day = defaultdict(list)
     for index, day in enumerate(days):
         by_day[day or date.min].append(index)
     keys = {}
     for day, members in by_day.items():
-        repeats = _repeats([windows[index] for index in members])
+        own = [windows[index] for index in members]
+        repeats = (may_shift and _near_repeats(own)) or _repeats(own)
         keys |= {index: (day, repeat) for index, repeat in zip(members, repeats, strict=True)}
     numbers = {key: number for number, key in enumerate(sorted(set(keys.values())))}
     return [numbers[keys[index]] for index in range(len(days))]
 
 
 def _repeats(windows: Sequence[Window]) -> list[int]:
-    """Give each footprint the lowest number that no earlier one over the same land has."""
+    """Count how often each footprint has come before."""
+    seen = defaultdict[Window, Iterator[int]](count)
+    return [next(seen[window]) for window in windows]
+
+
+def _near_repeats(windows: Sequence[Window]) -> list[int] | None:
+    """Give each footprint the lowest number that no earlier one over nearly the same land has.
+
+    Dates whose extents differ a little are told from the chips of a sliding window, for which this returns None, in that
+    nearly all have such a twin, and none overlaps another in part.
+    """
     corners = np.array([(window.col, window.row, window.right, window.bottom) for window in windows], float)
-    areas, numbers = np.array([window.area for window in windows]), np.zeros(len(windows), int)
-    # Footprints that share a fifth of their land still touch when each has lost a twentieth at every side.
-    inner = shapely.box(*(0.95 * corners + 0.05 * corners[:, [2, 3, 0, 1]]).T)
-    tree = shapely.STRtree(inner)
-    for index, box in enumerate(inner):
-        if len(near := tree.query(box)) > 1:
-            sides = np.minimum(corners[near, 2:], corners[index, 2:]) - np.maximum(
-                corners[near, :2], corners[index, :2]
-            )
-            shared = sides[:, 0] * sides[:, 1]
-            ious = shared / (areas[near] + areas[index] - shared)
-            is_among_chips = ((ious > PART_OF_FOOTPRINT) & (ious < SAME_FOOTPRINT)).any()
-            used = set(numbers[near[(ious >= (1 if is_among_chips else SAME_FOOTPRINT)) & (near < index)]].tolist())
-            numbers[index] = min(set(range(len(used) + 1)) - used)
+    areas, numbers, single = np.array([window.area for window in windows]), np.zeros(len(windows), int), 0
+    tree = shapely.STRtree(shapely.box(*corners.T))
+    for index, box in enumerate(tree.geometries):
+        near = tree.query(box)
+        sides = np.minimum(corners[near, 2:], corners[index, 2:]) - np.maximum(corners[near, :2], corners[index, :2])
+        ious = sides.prod(1) / (areas[near] + areas[index] - sides.prod(1))
+        twins = near[ious >= SAME_FOOTPRINT]
+        single += len(twins) == 1
+        if np.sum(ious > PART_OF_FOOTPRINT) > len(twins) or single > (1 - LEAST_SHARE_REPEATED) * len(windows):
+            return None
+        used = set(numbers[twins[twins < index]].tolist())
+        numbers[index] = min(set(range(len(used) + 1)) - used)
     return numbers.tolist()
 
 
