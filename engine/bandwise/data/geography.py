@@ -68,7 +68,9 @@ def carry(window: Window, source: Grid, target: Grid) -> Window:
         return window
     x, y = to_crs(source, *_lattice(window), target.crs)
     if source.crs == target.crs and np.ptp(x) > turn(target.crs) / 2 > 0:
-        # The edges of a map of the world would be moved across each other.
+        # The edges of a map of the world would be moved across each other. It also goes on beyond them.
+        if np.ptp(x) > 0.999 * turn(target.crs) > 2 * np.ptp(bounds(target, target.whole, target.crs)[::2]):
+            x = x + np.sign(x - x.mean()) * turn(target.crs)
         cols, rows = ~Affine(*target.transform) @ (x, y)
     else:
         rows, cols = to_pixels(target, x, y, target.crs)
