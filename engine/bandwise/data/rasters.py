@@ -3,7 +3,8 @@
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ GRID_TAG = "BANDWISE_GRID"
 _opening = threading.Lock()
 # Each slow file's decoded copy, with the state of both when it was known to be right.
 _copies: dict[Path, tuple[Path, object]] = {}
+_held: ContextVar[dict[Path, DatasetReader]] = ContextVar("held")
 
 
 class _Raster(DatasetReader):
@@ -64,8 +66,19 @@ def open_dataset(path: Path, mode: str = "r", **profile: Any) -> Any:
 @contextmanager
 def open_raster(path: Path, overviews: bool = True) -> Iterator[DatasetReader]:
     """Open a raster to read. It may lie in a zip."""
+    if overviews and (held := _held.get({}).get(path)):
+        yield held
+        return
     with _open(path, path, **({} if overviews else {"OVERVIEW_LEVEL": "NONE"})) as raster:
         yield raster
+
+
+@contextmanager
+def held_open(paths: Sequence[Path]) -> Iterator[None]:
+    """Keep small files open in this thread, so that several looks at one cost one opening and one decoding."""
+    with ExitStack() as files:
+        files.callback(_held.reset, _held.set({path: files.enter_context(open_raster(path)) for path in paths}))
+        yield
 
 
 @contextmanager
