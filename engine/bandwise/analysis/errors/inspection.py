@@ -22,7 +22,7 @@ from bandwise.core.files import file_name
 from bandwise.core.runs import Overlap, Run
 from bandwise.core.text import as_html
 from bandwise.core.windows import Window
-from bandwise.data import render
+from bandwise.data import decoded, render
 from bandwise.data.render import Picture
 from bandwise.errors import InputError
 from bandwise.experiments import recurrence
@@ -93,7 +93,7 @@ class Errors:
         names = self.dataset.legend.names
         if self.class_name is not None and self.class_name not in names:
             raise InputError(f"There is no class '{self.class_name}'. Choose from {', '.join(names)}.")
-        self.dataset.check_files()
+        decoded.make_ready(self.store.root, self.dataset)
 
     @cached_property
     def test_set(self) -> HeldOutSet:
