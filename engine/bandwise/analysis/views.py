@@ -99,8 +99,9 @@ class View:
         """Return a plain view that holds all of these samples."""
         if not places.located:
             raise InputError("These samples have no coordinates, so they cannot be put on a map.")
-        west, north = float(places.x.min()), float(places.y.max())
-        width, height = float(np.ptp(places.x)), float(np.ptp(places.y))
+        x = geography.nearest_turn(places.x, places.x[0], places.crs)
+        west, north = float(x.min()), float(places.y.max())
+        width, height = float(np.ptp(x)), float(np.ptp(places.y))
         size = (max(width, height) or 1e-3) / (PLAIN_SIDE - 2 * PLAIN_MARGIN)
         shape = round(height / size) + 2 * PLAIN_MARGIN, round(width / size) + 2 * PLAIN_MARGIN
         transform = size, 0, west - PLAIN_MARGIN * size, 0, -size, north + PLAIN_MARGIN * size

@@ -14,6 +14,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from bandwise.core.assets import CONTENT_ONLY, Asset, FileStamp, Grid
+from bandwise.core.companions import companions, joint_hash, joint_status
 from bandwise.core.configuration import Bands
 from bandwise.core.dataset import Dataset, Inherited, Metres, Scene, Split
 from bandwise.core.files import short_hash, staged
@@ -134,6 +135,12 @@ def card_of_format_1(metadata: Mapping[str, str]) -> "ModelCard":
     )
 
 
+def _with_companions(stamp: FileStamp) -> FileStamp:
+    """Format 1 did not watch a VRT's sources or a raster's sidecars. From now on a change to them is noticed."""
+    others = companions(stamp.path)
+    return stamp.model_copy(update={"companions": joint_hash(others), "companions_status": joint_status(others)})
+
+
 def _read_as_in_format_1(dataset: Dataset) -> Dataset:
     """Return the dataset set to read its files as format 1 did.
 
@@ -153,7 +160,8 @@ def _read_as_in_format_1(dataset: Dataset) -> Dataset:
             is_product = sentinel2.product_of(asset.path) is not None
             assets.append(declared.times(1 / declared.scale) if is_product else asset)
             ignores_scale |= not is_product and declared != asset
-        scenes.append(scene.model_copy(update={"assets": tuple(assets)}))
+        images, labels = tuple(map(_with_companions, scene.images)), scene.labels and _with_companions(scene.labels)
+        scenes.append(scene.model_copy(update={"assets": tuple(assets), "images": images, "labels": labels}))
     label_files = {scene.labels.path for scene in scenes if scene.labels and vectors.is_vector(scene.labels.path)}
     overlap = dataset.legend.field and any(
         vectors.load(path, dataset.legend).count_overlapping() for path in label_files
