@@ -86,7 +86,7 @@ class BlockError:
         variance = squares.sum(1) * (1 + self.neighbours.per_block * correlation) ** 2
         shares = self.weights / np.maximum(abs(self.weights).sum(1, keepdims=True), 1e-300)
         holders = abs(shares) @ self.holders
-        count = np.maximum(np.minimum(holders, 2 * _effective(squares) + 1), FEWEST_WITH_CLASS)
+        count = np.maximum(np.minimum(holders, 2 * effective_count(squares) + 1), FEWEST_WITH_CLASS)
         all_agree = variance < 1e-18
         variance = np.where(all_agree, self.weights**2 @ self.unseen**2, variance)
         is_known = (holders > FEWEST_WITH_CLASS - 1e-6) & (abs(shares) @ self.correlation <= MOST_NEIGHBOUR_CORRELATION)
@@ -132,9 +132,12 @@ def jackknife(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds
     while chosen.places[:, 1:].any() and (doubled := chosen.doubled()).effective_count >= FEWEST_BLOCKS:
         smaller, chosen = chosen, doubled
     values, count = score(blocks.tallies.sum(1)), len(chosen.places)
-    pulls, is_halved = _pulls(chosen, score), smaller is not chosen
+    pulls, is_halved = pulls_of(chosen, score), smaller is not chosen
     neighbours = Neighbours(
-        _pulls(smaller, score) if is_halved else pulls, _pairs(smaller), is_halved, _pairs(chosen).shape[1] / count
+        pulls_of(smaller, score) if is_halved else pulls,
+        neighbour_pairs(smaller),
+        is_halved,
+        neighbour_pairs(chosen).shape[1] / count,
     )
     holders = _holders(chosen, score) * np.isfinite(values) * (count >= FEWEST_BLOCKS)
     # Had more than this share of the blocks been otherwise, one of them would very likely have been among these.
@@ -146,7 +149,7 @@ def jackknife(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds
     )
 
 
-def _pulls(blocks: BlockTallies, score: Score) -> np.ndarray:
+def pulls_of(blocks: BlockTallies, score: Score) -> np.ndarray:
     """Return how far each block pulls each run's score, as (runs, blocks)."""
     total, count = blocks.tallies.sum(1, keepdims=True), len(blocks.places)
     pulls = np.nan_to_num(score(total) - score(total - blocks.tallies))
@@ -157,11 +160,11 @@ def _holders(blocks: BlockTallies, score: Score) -> np.ndarray:
     """Return the effective number of blocks on which each run's score rests."""
     is_defined = np.isfinite(score(blocks.tallies))
     if blocks.tallies.ndim == 3:
-        return _effective(blocks.pixels * is_defined)
+        return effective_count(blocks.pixels * is_defined)
     # Whatever the formula, a block counts for as much as the score moves when its true pixels are added right or wrong.
     total, true = blocks.tallies.sum(1, keepdims=True), 1e-3 * blocks.tallies[:, :, 1:2]
     right, wrong = (score(total + true * np.array(tally)[:, None]) for tally in ((1, 1, 1), (0, 1, 2)))
-    return np.minimum(_effective(np.nan_to_num(abs(right - wrong))), is_defined.sum(1))
+    return np.minimum(effective_count(np.nan_to_num(abs(right - wrong))), is_defined.sum(1))
 
 
 def _scarce_classes(blocks: BlockTallies, score: Score) -> Noise:
@@ -169,7 +172,7 @@ def _scarce_classes(blocks: BlockTallies, score: Score) -> Noise:
     if blocks.tallies.ndim == 3 or (classes := blocks.tallies.shape[-1]) == 2:
         return Noise(np.zeros((len(blocks.tallies), 0)))
     total = blocks.tallies.sum(1)
-    is_scarce = (_effective(blocks.tallies[:, :, 1]) < FEWEST_WITH_CLASS) & total.any(1)
+    is_scarce = (effective_count(blocks.tallies[:, :, 1]) < FEWEST_WITH_CLASS) & total.any(1)
     own, size = np.eye(classes, dtype=bool)[:, None], np.maximum(total[:, None, 1:2], 1)
     right, wrong = (
         score(np.where(own, size * np.array(tally)[:, None], total[:, None])) for tally in ((1, 1, 1), (0, 1, 1))
@@ -177,12 +180,12 @@ def _scarce_classes(blocks: BlockTallies, score: Score) -> Noise:
     return Noise(SCARCE_CLASS_ERROR * np.nan_to_num(right - wrong) * is_scarce, FEWEST_WITH_CLASS)
 
 
-def _effective(weights: np.ndarray) -> np.ndarray:
+def effective_count(weights: np.ndarray) -> np.ndarray:
     """Return Kish's effective number of the weights in each row."""
     return weights.sum(1) ** 2 / np.maximum((weights**2).sum(1), 1e-300)
 
 
-def _pairs(blocks: BlockTallies) -> np.ndarray:
+def neighbour_pairs(blocks: BlockTallies) -> np.ndarray:
     """Return the blocks that share a side, as (2, pairs)."""
     index = {place: number for number, place in enumerate(map(tuple, blocks.places.tolist()))}
     pairs = [
@@ -192,3 +195,6 @@ def _pairs(blocks: BlockTallies) -> np.ndarray:
         if neighbour in index
     ]
     return np.array(pairs, int).reshape(-1, 2).T
+
+
+_effective, _pairs, _pulls = effective_count, neighbour_pairs, pulls_of

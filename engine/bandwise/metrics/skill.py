@@ -23,5 +23,5 @@ def has_skill(blocks: BlockTallies, score: intervals.Score = confusion.iou) -> b
     (baseline, own), (gain,) = both.values.tolist(), both.difference().intervals
     points, share = LEAST_GAIN if gain else LEAST_GAIN_WITHOUT_INTERVAL
     # The run's own interval is the sharper test where the class's share varies between blocks more than the run's IoU.
-    is_clear = gain is None or gain.low > 0 or bool(both.ends[0, 1] > baseline)
+    is_clear = gain is None or gain.low > 0 or own == 100 or bool(both.ends[0, 1] > baseline)
     return is_clear and own - baseline > min(points, share * (100 - baseline))

@@ -136,7 +136,7 @@ class Plan:
 
     def pareto_front(self) -> "pd.DataFrame":
         """Return the measured configurations with skill that none with as little data surpasses on validation."""
-        return _frame(self._rows(self._volume_front))
+        return _frame(self._rows(self._volume_front)).reindex(columns=self.configurations().columns)
 
     @property
     def baseline(self) -> float | None:
