@@ -168,8 +168,11 @@ def test_other_scores_are_fitted_with_intervals_around_them(swept, score):
     _, sweep = swept
     measured, scores = sweep.measurements(score), [run.scores[score] for run in sweep.runs]
     assert [point.score for point in measured.points] == scores
-    low, high = measured.test.scores.ends
-    assert ((low <= scores) & (scores <= high) & (low < high)).all()
+    if score == "small_parcel_recall":
+        assert "too few of them hold" in measured.basis
+    else:
+        given = [(each, value) for each, value in zip(measured.test.scores.intervals, scores, strict=True) if each]
+        assert len(given) > 10 and all(each.low < value < each.high for each, value in given)
     if score == "gtc":
         assert measured.fit("joint").c1 < 0
         assert measured.fit("joint").bands_per_halving().value is not None
