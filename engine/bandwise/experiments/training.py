@@ -11,6 +11,7 @@ from bandwise.core.configuration import Bands
 from bandwise.core.dataset import Dataset
 from bandwise.core.degrade import one_hot
 from bandwise.core.protocols import Example, Examples, Model, Progress, Training
+from bandwise.data import decoded
 from bandwise.data.rasters import SMALLEST_CACHE, cache_limit
 from bandwise.data.sources import Regions
 from bandwise.experiments import evaluation
@@ -35,7 +36,7 @@ def perform(task: Task, progress: Progress) -> None:
         if task.finished:
             return
         dataset = task.settings.dataset
-        dataset.check_files()
+        decoded.make_ready(task.store.root, dataset)
         _share_memory(task)
         if dataset.is_cross_validated and task.is_scored:
             # Its scores come from the folds, so only the final model is missing.
