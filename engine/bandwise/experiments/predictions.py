@@ -18,7 +18,7 @@ from bandwise.data.sources import Regions, SceneSource
 from bandwise.errors import DamageError, InputError
 from bandwise.metrics import accuracy, blocks, shapes
 from bandwise.metrics.accuracy import Accuracy
-from bandwise.metrics.parcels import Objects, ParcelMatcher
+from bandwise.metrics.parcels import Objects, ParcelMatcher, Parcels
 from bandwise.models import degraded
 from bandwise.store.integrity import is_intact, read_arrays
 from bandwise.store.run_files import RunFolder
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bandwise.store.samples import SplitSamples
 
 FALSE_POSITIVE, FALSE_NEGATIVE, WRONG_CLASS = "false positive", "false negative", "wrong class"
+MOST_HELD_PARCELS = 200_000
 SMALL_PARCEL = {"ha": 1, "px": 100}
 
 
@@ -147,24 +148,32 @@ def stage_accuracies(split: "SplitSamples", held_out: HeldOut) -> dict[str, Accu
 def shape_sums(held: HeldOutSet, run: RunFolder, side: int) -> np.ndarray:
     """Sum a binary run's outlines and parcels by block, as rows of `shapes.PLACE` and `shapes.COLUMNS`.
 
-    A parcel counts in the block of its centroid.
+    A parcel counts in the block of its centroid. Finished ones are summed on the way, so that few are held at once.
     """
-    matcher, parts = ParcelMatcher(), []
+    matcher, parts, row = ParcelMatcher(), list[np.ndarray](), (0, 0)
     for scene, window in held.pieces:
+        if row != (scene, window.row) and matcher.predicted.count + matcher.true.count > MOST_HELD_PARCELS:
+            parts += _parcel_sums(held, matcher.finish_above(scene, window.row), side)
+            parts = [blocks.merge_counts(parts, len(shapes.PLACE))]
+        row = scene, window.row
         wide = held.with_margin(scene, window, shapes.TOLERANCE + 1)
         truth, predicted, inner = held.truth(scene, wide), held.predicted(run, scene, wide), window.within(wide)
         matcher.add(scene, window, truth[inner] == 1, predicted[inner] == 1)
         masks = [truth != UNLABELLED, *shapes.outline_matches(truth, predicted)]
         parts.append(_in_columns(*blocks.sum_blocks([mask[inner] for mask in masks], scene, window, side), "pixels"))
-    parcels = matcher.finish()
+    merged = blocks.merge_counts(parts + _parcel_sums(held, matcher.finish(), side), len(shapes.PLACE))
+    return merged[merged[:, len(shapes.PLACE) :].any(1)]
+
+
+def _parcel_sums(held: HeldOutSet, parcels: Parcels, side: int) -> list[np.ndarray]:
     ours, true = parcels.predicted, parcels.true
     errors = np.vstack([np.ones(len(ours.areas)), parcels.errors()]) * ours.areas
     is_small = held.areas(true.scenes, true.areas) < SMALL_PARCEL[held.area_unit]
     small = np.stack([true.areas, parcels.overlaps.sum(0)]) * is_small
-    parts.append(_in_columns(_blocks_of(ours, side), errors.T, "predicted_area"))
-    parts.append(_in_columns(_blocks_of(true, side), small.T, "small_area"))
-    merged = blocks.merge_counts(parts, len(shapes.PLACE))
-    return merged[merged[:, len(shapes.PLACE) :].any(1)]
+    return [
+        _in_columns(_blocks_of(ours, side), errors.T, "predicted_area"),
+        _in_columns(_blocks_of(true, side), small.T, "small_area"),
+    ]
 
 
 def _read_codes(path: Path, window: Window) -> tuple[np.ndarray, float]:
