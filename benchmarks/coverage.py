@@ -146,7 +146,8 @@ def scenarios(workspace: Workspace) -> Iterator[tuple[str, Scenario]]:
 
 def report(workspace: Workspace, trials: int, seed: int) -> None:
     """Print the table of coverage, and that of the plans' odds."""
-    kinds, odds, choices = ("Run", "Difference", "With seeds", "Slope", "Surface"), [], []
+    kinds = "Run", "Difference", "With seeds", "Slope", "Surface"
+    odds, choices = list[tuple[float, bool]](), list[tuple[float, bool]]()
     print(f"| Land | Class | Blocks | {' | '.join(kinds)} | Withheld |\n|{'---|' * (len(kinds) + 4)}")
     for number, (name, scenario) in enumerate(scenarios(workspace)):
         outcome = simulate(scenario, trials, 1000 * seed + number)

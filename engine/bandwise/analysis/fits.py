@@ -51,7 +51,8 @@ class Transfer:
             return f"Anchored at {self.anchor.name}. That sweep has no other measurement to test against."
         errors = np.abs([row.error for row in self.rows])
         misses = f"{errors.mean():.2f} points on average, and by {errors.max():.2f} at worst"
-        return f"Anchored at {self.anchor.name}, the fit is off by {misses}."
+        summary = f"Anchored at {self.anchor.name}, the fit is off by {misses}."
+        return " ".join(filter(None, [summary, self.other.baseline_remark()]))
 
     def __repr__(self) -> str:
         return f"<Transfer to {self.other.sweep}. {self}>"

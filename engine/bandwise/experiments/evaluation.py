@@ -131,7 +131,7 @@ def _evaluate(task: Task, level: float, folds: Sequence[Trained], part: Part, fo
             Regions.of(dataset).test(number) if part == "test" else Regions.of(dataset.fold(number)).validation(level)
         )
     ]
-    counts, by_scene, coarse = [], [], np.zeros((classes, classes), np.int64)
+    counts, by_scene, coarse = list[np.ndarray](), [], np.zeros((classes, classes), np.int64)
     histogram = np.zeros((2, confusion.STEPS + 1), np.int64)
     for index, pieces in groupby(sorted(work, key=lambda each: each[0].scene), key=lambda each: each[0].scene):
         scene, first = dataset.scenes[index], len(counts)
@@ -140,7 +140,8 @@ def _evaluate(task: Task, level: float, folds: Sequence[Trained], part: Part, fo
                 _, source, window = piece
                 prediction, truth = predict_window(model, source, level, window), degraded.labels(source, window)
                 decided = confusion.decide(prediction.native)
-                counts.append(blocks.count_at(truth, decided, classes, *scene.on_place(index, window), side))
+                place, rows, cols = scene.on_place(index, window)
+                counts.append(blocks.count_at(truth, decided, classes, place, rows, cols, side))
                 coarse += confusion.count(_coarse_truth(piece, level), confusion.decide(prediction.coarse), classes)
                 if classes == 2:
                     histogram += confusion.histogram(truth, prediction.native[0])

@@ -145,7 +145,9 @@ class Curves:
             spreads = np.column_stack([*tested.ends, 100 * target.chance(tested)])
         if self.validation:
             margins = np.fmin(margins, target.margin(self.validation.combined(weights, self.bounds).ends).min(0))
-        skills = [[self.points[place].has_skill for place in np.flatnonzero(abs(row) > 1e-9)] for row in weights]
+        skills = [
+            [self.points[place].has_skill for place in np.flatnonzero(abs(row) > 1e-9).tolist()] for row in weights
+        ]
         return [
             Estimate(
                 bands=curve.bands,

@@ -29,7 +29,7 @@ def verdict(plan: "Plan") -> list[str]:
     size = f"{size_m:.3g} m" if (size_m := plan.pixel_m(best)) else f"level {best.level:g}"
     opening = f"The least data that reaches {goal(plan)} is"
     if best.lacks_skill:
-        opening = "Nothing measured clearly beats the baseline. Sweep again with more `steps`. The best is"
+        opening = "Nothing measured clearly beats the baseline. Train for longer. The best is"
     elif not best.reaches:
         skilled = "with skill" if any(point.has_skill is False for point in plan.measurements.points) else "measured"
         opening = f"Nothing {skilled} reaches {goal(plan)} with confidence. The closest is"
