@@ -47,6 +47,7 @@ class ReadingTime:
 
     def seconds(self, tasks: Sequence[Task], workers: int) -> float:
         """Estimate the time of all these tasks. Each worker reads for itself what its tasks then share."""
+        self.settings.dataset.check_files()
         scaled = min(self._area, SAMPLED_TILES * self._tile_area * self._area / self._labelled_area)
         shared, own = scaled * self._rates.labels + min(scaled, self._labelled_area) * self._degrading(0), 0.0
         for level in {level for task in tasks for level in _levels(task)}:
