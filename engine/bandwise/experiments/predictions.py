@@ -161,7 +161,8 @@ def shape_sums(held: HeldOutSet, run: RunFolder, side: int) -> np.ndarray:
         matcher.add(scene, window, truth[inner] == 1, predicted[inner] == 1)
         masks = [truth != UNLABELLED, *shapes.outline_matches(truth, predicted)]
         parts.append(_in_columns(*blocks.sum_blocks([mask[inner] for mask in masks], scene, window, side), "pixels"))
-    merged = blocks.merge_counts(parts + _parcel_sums(held, matcher.finish(), side), len(shapes.PLACE))
+    sums = np.concatenate(parts + _parcel_sums(held, matcher.finish(), side))
+    merged = blocks.merge_counts([_by_place(held.dataset, sums, side)], len(shapes.PLACE))
     return merged[merged[:, len(shapes.PLACE) :].any(1)]
 
 
@@ -183,6 +184,16 @@ def _read_codes(path: Path, window: Window) -> tuple[np.ndarray, float]:
             with open_raster(path) as raster, named_errors(path):
                 return raster.read(1, window=raster_window(window)), raster.nodata
     raise DamageError(f"{path} is damaged or gone.")
+
+
+def _by_place(dataset: Dataset, sums: np.ndarray, side: int) -> np.ndarray:
+    """Move rows of sums from the blocks of scenes to the blocks of their places in which their centres lie."""
+    for row in sums:
+        index, down, across = row[:3].astype(int).tolist()
+        if place := (scene := dataset.scenes[index]).place:
+            block = Window(down * side, across * side, side, side).intersect(scene.grid.whole)
+            row[:3] = place.number, *(max(each, 0) // side for each in place.window(block).centre)
+    return sums
 
 
 def _blocks_of(objects: Objects, side: int) -> np.ndarray:
