@@ -6,6 +6,7 @@ import streamlit as st
 
 from bandwise import Files, PredictRequest, Priority, Workspace
 from pages.widgets import file_inputs
+from pages.widgets.calibration_inputs import scale_and_offset
 from pages.widgets.choices import choose_dataset
 from pages.widgets.job_panel import job_panel
 from pages.widgets.prediction_view import prediction_view
@@ -29,6 +30,7 @@ with form:
             bands, _ = file_inputs.band_names(image, "image_bands")
             has_crs = Files(image, "The image").images(bands)[0].grid.crs
             gsd = None if has_crs else file_inputs.pixel_size("image_gsd")
+            given = scale_and_offset("image")
             usual = str(workspace.root / "maps" / run.id)
             folder = Path(st.text_input("Output folder", key="folder", bind="query-params", placeholder=usual) or usual)
             parcels = PARCELS[st.selectbox("Parcels", PARCELS, key="parcels", bind="query-params")]
@@ -40,6 +42,7 @@ with form:
                     image=image,
                     bands=bands,
                     gsd=gsd,
+                    **given,
                     out=folder,
                     probabilities=folder if probabilities else None,
                     polygons=folder / parcels if parcels else None,
