@@ -81,14 +81,16 @@ def record(task: Task, former: Run | None) -> None:
 
 def _predict_again(task: Task, run: Run, lost: list[Path]) -> bool:
     """Replace predictions with those of the run's weights, if these give the scores that are stored."""
-    from bandwise.experiments import evaluation  # Here, since a run that has lost nothing is checked without it.
+    # Here, since a run that has lost nothing is checked without them.
+    from bandwise.data import decoded
+    from bandwise.experiments import evaluation
 
     folder, dataset = task.folder, task.settings.dataset
     if dataset.is_cross_validated or not folder.has_weights:
         return False
     if task.settings.is_warm and not task.parent.finished:
         return False
-    dataset.check_files()
+    decoded.make_ready(task.store.root, dataset)
     with task.store.lock(task.id), scratch_beside(folder.path) as scratch:
         for name in PREDICTIONS.values():
             (scratch / name).mkdir()

@@ -12,6 +12,7 @@ from bandwise.core.files import require_writable
 from bandwise.core.progress import Report, Status, silent
 from bandwise.core.requests import SweepRequest
 from bandwise.core.runs import Overlap, Run
+from bandwise.data import decoded
 from bandwise.errors import BandwiseError, DamageError
 from bandwise.experiments import estimate, recovery, recurrence, training
 from bandwise.experiments.executors import executor_for
@@ -70,7 +71,7 @@ def ensure_weights(store: Store, run_id: str, report: Report = silent) -> list[s
 
 def _run_once(sweep: SweepTasks, report: Report) -> dict[Configuration, float]:
     """Run one sweep, and return its validation scores."""
-    sweep.settings.dataset.check_files()
+    decoded.make_ready(sweep.store.root, sweep.settings.dataset)
     if pending := sweep.pending():
         require_writable(sweep.store.folder("runs"))
         require_writable(sweep.store.root)

@@ -31,7 +31,9 @@ def rename(store: Store, old: str, new: str) -> None:
 
 def delete(store: Store, name: str) -> None:
     """Delete a dataset with its runs, and the uploads and samples that no other uses. Its own files are not touched."""
-    from bandwise.store import samples  # Here, since it loads GDAL and pandas, which pruning does without.
+    # Here, since they load GDAL and pandas, which pruning does without.
+    from bandwise.data import decoded
+    from bandwise.store import samples
 
     with store.lock("datasets"):
         datasets.require_own_format(store, name)
@@ -46,6 +48,8 @@ def delete(store: Store, name: str) -> None:
         with database.writing(store) as connection:
             database.delete_runs(connection, OF_DATASET, name)
         datasets.remove(store, name)
+        scenes = (scene for dataset in datasets.readable(store) for scene in dataset.scenes)
+        decoded.keep_only(store.root / decoded.FOLDER, scenes)
         for path in sampled.pop(name, set()).difference(*sampled.values()):
             path.unlink(missing_ok=True)
         for folder in uploads.difference(*(_uploads_in(store, path) for path in datasets.paths(store))):
