@@ -94,7 +94,7 @@ def _edge_lines(grey: np.ndarray, window: Window, whole: Window) -> list[Landmar
         if own.width < SHORTEST_LINE or not lines.size:
             continue
         slopes = values[lines + 1] - values[lines - 1]
-        usable = np.count_nonzero(slopes, axis=1) > LEAST_TEXTURE * own.width
+        usable = np.count_nonzero(slopes[:, 1:] != slopes[:, :-1], axis=1) > LEAST_TEXTURE * own.width
         # The root keeps one bright roof from deciding every bit.
         strengths = (np.copysign(np.sqrt(np.abs(slopes)), slopes) @ _cosines(own.width, BITS + 2))[usable]
         falls = strengths[:, 0] < 0

@@ -15,10 +15,13 @@ from bandwise.core.places import IDENTITY, Transform, between
 from bandwise.core.windows import Shape
 from bandwise.data.landmarks import BITS, REACH, TURNS, Landmarks
 
-SORTS = 16
+# Landmarks are sorted between these many times, and as often as gives about MOST_SORTED in all.
+FEWEST_SORTS, MOST_SORTS, MOST_SORTED = 12, 64, 20_000_000
 # Two unrelated codes differ in about 32 bits, and in 14 or fewer about once in 100,000 times.
 MOST_DIFFERENT_BITS = 14
 FEWEST_VOTES, FEWEST_AGREEING, LEAST_AGREEING_SHARE = 2, 3, 0.15
+# On another date few landmarks agree, but unlike those of a logo they lie all over the overlap.
+FEWEST_ON_OTHER_DATE, LEAST_SPREAD = 6, 0.5
 # RELATIVE[a, b] is the turn from a scene in which a landmark has turn a to one in which it has turn b.
 RELATIVE = np.array([[(second.T @ first == TURNS).all((1, 2)).argmax() for second in TURNS] for first in TURNS], "u1")
 
@@ -102,7 +105,7 @@ def _matches(codes: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.ndar
     numbers, partners = np.arange(count, dtype=np.uint32), np.full(count, count, np.uint32)
     # Enough bits that few codes share them by chance, and rather the low frequencies, which compression spares.
     size, odds = count.bit_length() + 3, np.linspace(1, 0.1, BITS) ** 2
-    for _ in range(SORTS):
+    for _ in range(min(max(MOST_SORTED // (count + 1), FEWEST_SORTS), MOST_SORTS)):
         mask = sum(1 << bit for bit in random.choice(BITS, size, replace=False, p=odds / odds.sum()).tolist())
         keyed = _mixed(codes & np.uint64(mask))
         keyed <<= np.uint64(32)
@@ -131,7 +134,12 @@ def _holds(link: Link, source: Landmarks, target: Landmarks, shape: Shape) -> bo
     agree &= RELATIVE[source["turn"], target["turn"][nearest]] == link.turn
     inside = (np.minimum(rows, 2 * shape[0] - rows) > 2 * REACH) & (np.minimum(cols, 2 * shape[1] - cols) > 2 * REACH)
     expected = np.count_nonzero(np.where(source["is_line"], is_there, inside))
-    return np.count_nonzero(agree) >= max(FEWEST_AGREEING, LEAST_AGREEING_SHARE * expected)
+    if np.count_nonzero(agree) >= max(FEWEST_AGREEING, LEAST_AGREEING_SHARE * expected):
+        return True
+    peaks = agree & ~source["is_line"]
+    return np.count_nonzero(peaks) >= FEWEST_ON_OTHER_DATE and all(
+        axis[peaks].std() > LEAST_SPREAD * axis[inside].std() for axis in (rows, cols)
+    )
 
 
 def _alike(first: np.ndarray, second: np.ndarray) -> np.ndarray:
