@@ -24,7 +24,7 @@ from bandwise.core.requests import PERIOD_DAYS
 from bandwise.data.samples import HeldOut
 from bandwise.demo.landscape import season
 from bandwise.experiments.studies import make_dataset
-from bandwise.metrics import accuracy, confusion
+from bandwise.metrics import accuracy
 from bandwise.metrics.blocks import BlockTallies
 from bandwise.models.classifiers.forest import Forest
 from bandwise.models.classifiers.svm import Svm
@@ -68,15 +68,15 @@ def tallies(split: SplitSamples, stage: str, *runs: HeldOut) -> BlockTallies:
 def compare_accuracy(workspace: Workspace) -> None:
     """Print our scores beside a plain forest's on the same folds."""
     print("| Samples | Folds | Ours | Plain forest | Difference |")
-    for name, stage, key, score, bounds, pattern in (
-        ("arkansas", "overall", "oa", confusion.accuracy, accuracy.PERCENT, ".1f"),
-        ("chile", "cropland", "kappa", confusion.kappa, accuracy.FRACTION, ".3f"),
+    for name, stage, key, pattern in (
+        ("arkansas", "overall", "accuracy", ".1f"),
+        ("chile", "cropland", "kappa", ".3f"),
     ):
         for settings in ({}, {"seed": 1}, {"block_km": USUAL_BLOCK_KM[name]}):
             found = study_of(workspace, name, **settings).assess()
             split, runs = found.split, (plain_forest(found.split, stage), found.held_out)
-            theirs, ours = (accuracy.estimate(tallies(split, stage, run), score, bounds=bounds) for run in runs)
-            change = accuracy.change(tallies(split, stage, *runs), score)
+            theirs, ours = (getattr(accuracy.SampleScores(tallies(split, stage, run)), key)() for run in runs)
+            change = getattr(accuracy.SampleScores(tallies(split, stage, *runs)), f"{key}_change")()
             cells = " | ".join(format(each, pattern) for each in (ours, theirs, change))
             print(f"| {name}, {stage} {key} | {split.folds}; seed {found.study.seed} | {cells} |", flush=True)
 

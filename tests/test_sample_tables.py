@@ -126,6 +126,6 @@ def test_an_earth_engine_export(workspace, real_data):
     path = real_data / "exports" / "earth_engine_samples.csv"
     table, stored = SampleTable.read(path, SampleReading(label_field="crop_label")), pd.read_csv(path)
     assert (table.places().x[0], table.places().y[0]) == pytest.approx((-90.769953, 35.36025))
-    found = table.values(SeriesReading())
+    found, _ = table.values(SeriesReading())
     assert found.valid[0].tolist() == (stored["B04"] > 0).tolist()
     assert found.pixels[0, found.bands.index("red"), 0, 0] == pytest.approx(0.3385)

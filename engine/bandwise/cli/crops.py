@@ -323,7 +323,7 @@ def _map_json(result: "CropMap") -> dict[str, Any]:
 
 
 def _cropland_json(scores: dict[str, Any]) -> dict[str, Any]:
-    return {"oa_baseline": scores.pop("accuracy_baseline", None), **_estimates(**scores)}
+    return {"oa_baseline": scores.pop("accuracy_baseline"), **_estimates(**scores)}
 
 
 def _experiment_json(result: "Experiment") -> dict[str, Any]:

@@ -49,8 +49,9 @@ def read_samples(
         patch = _values_at(reader, places, progress)
     elif is_table(path):
         table = SampleTable.read(path, reading)
-        patch = table.values(values)
+        patch, notes = table.values(values)
         places = cleaned(table.places_in_season(patch.dates))
+        places = replace(places, notes=(*places.notes, *notes))
         patch = patch.at(places.rows)
         patch = patch.on(set(compress(patch.dates, ~np.isnan(patch.pixels).all((1, 2, 3)))))
     else:

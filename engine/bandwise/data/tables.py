@@ -14,19 +14,17 @@ import pandas as pd
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from bandwise.core.assets import MASKS, PER_UNIT, UNDATED
+from bandwise.core.assets import CLOUD_PROBABILITY, MASKS, UNDATED
 from bandwise.core.configuration import Bands, in_spectral_order
 from bandwise.core.dataset import SampleReading, SeriesReading
 from bandwise.core.legend import text_key
 from bandwise.core.protocols import Patch
-from bandwise.data import sentinel2
+from bandwise.data import masks
 from bandwise.data.csv_files import CsvFile, Table, open_table, position_in
-from bandwise.data.finding import usual_scale
 from bandwise.data.geography import DEGREES
+from bandwise.data.harmonising import table_reflectance
 from bandwise.data.layer_names import ATMOSPHERIC, INDEX_NAMES, LayerName, parse_columns, parse_layer, with_dates
 from bandwise.data.places import MOST_SAMPLES, Places
-from bandwise.data.reader import is_missing, to_physical
-from bandwise.data.series import fill_of, offset_for
 from bandwise.data.validity import Periods, periods_in
 from bandwise.errors import InputError
 
@@ -37,6 +35,7 @@ DATE_NAMES = "date", "datetime", "time", "timestamp", "system:time_start"
 SAMPLE_NAMES = "sample_id", "point_id", "sample", "point", "id"
 FIELD_NAMES = "field_id", "parcel_id", "polygon_id", "field", "parcel"
 POINT = r"(?:\"coordinates\"\s*:\s*\[|POINT\s*Z?\s*\()\s*([-+.\deE]+)[,\s]+([-+.\deE]+)"
+LANDSAT_COLUMN = re.compile(r"SR_B\d|QA_PIXEL", re.IGNORECASE)
 MOST_VALUES = 200_000_000
 
 
@@ -75,33 +74,30 @@ class SampleTable:
         first = np.unique(self._sample_of_row, return_index=True)[1]
         return self.places().without(*self._periods.at(first).outside(dates, self.reading.year))
 
-    def values(self, reading: SeriesReading) -> Patch:
-        """Read each sample's reflectance on each date, in the order of `places`."""
-        columns = self._layer_columns(reading.dates)
-        numbers = {column: self.table.numbers(column) for column in columns}
+    def values(self, reading: SeriesReading) -> tuple[Patch, list[str]]:
+        """Read each sample's reflectance on each date, in the order of `places`, with notes on how it was read."""
+        columns, path = self._layer_columns(reading.dates), self.table.path
         bands = in_spectral_order(sorted({name.layer for name in columns.values()} - set(MASKS)))
         slots, days = self._slots(columns)
         shape = len(days), len(bands), int(self._sample_of_row.max()) + 1
         if np.prod(shape) > MOST_VALUES:
-            raise InputError(f"{self.table.path} has {len(days):,} dates for {shape[2]:,} samples. Export composites.")
-        values = np.full(shape, np.nan, np.float32)
-        for place, band in enumerate(bands):
-            own = [column for column, name in columns.items() if name.layer == band]
-            rows = self._reflectance(band, np.stack([numbers[column] for column in own]), reading.offset)
-            for column, row in zip(own, rows, strict=True):
-                values[slots[column], place, self._sample_of_row] = row
+            raise InputError(f"{path} has {len(days):,} dates for {shape[2]:,} samples. Export composites.")
+        stored = np.full(shape, np.nan, np.float32)
         for column, name in columns.items():
-            if name.layer in MASKS:
-                hidden = sentinel2.unusable(name.layer, numbers[column])
-                values[slots[column][hidden], :, self._sample_of_row[hidden]] = np.nan
-        return _tidied(values, bands, days, self.table.path)
-
-    def _reflectance(self, band: str, stored: np.ndarray, offset: float) -> np.ndarray:
-        """Scale a band's numbers, rounded to Sentinel-2's own precision so that every way of saving them agrees."""
-        known, physical = stored[~is_missing(stored, fill_of(band))], np.empty(stored.shape)
-        scale = usual_scale(float(np.median(np.abs(known)))) if known.size else 1 / PER_UNIT
-        to_physical(stored, scale, offset_for(band, scale, offset, self.table.path), fill_of(band), physical)
-        return np.rint(physical * PER_UNIT) / PER_UNIT
+            if name.layer in bands:
+                stored[slots[column], bands.index(name.layer), self._sample_of_row] = self.table.numbers(column)
+        notes = []
+        for mask in MASKS:
+            if own := [column for column, name in columns.items() if name.layer == mask]:
+                codes = np.stack([self.table.numbers(column) for column in own])
+                if masks.is_empty(mask, codes):
+                    notes.append(f"{masks.TITLES[mask]} is empty, and so masks no cloud.")
+                    continue
+                for column, hidden in zip(own, masks.unusable(mask, codes, masks.scale_of(mask, codes)), strict=True):
+                    stored[slots[column][hidden], :, self._sample_of_row[hidden]] = np.nan
+        is_landsat = any(LANDSAT_COLUMN.search(name) for name in self.table.header)
+        values, found = table_reflectance(stored, bands, days, reading, path, is_landsat)
+        return _tidied(values.astype(np.float32), bands, days, path), notes + found
 
     @property
     def _label_column(self) -> int:
@@ -180,6 +176,7 @@ class SampleTable:
     def _layer_columns(self, dates: str) -> dict[int, LayerName]:
         parsed = parse_columns(self.table.header, self.table.path)
         parsed = {place: name for place, name in parsed.items() if name.layer not in ATMOSPHERIC}
+        parsed.pop(self._confidence_column(parsed), None)
         if not {name.layer for name in parsed.values()} - set(MASKS):
             raise InputError(
                 f"{self.table.path} has no columns of bands, such as B04_20210511. Give imagery with `series`."
@@ -187,6 +184,13 @@ class SampleTable:
         names = with_dates(list(parsed.values()), dates, str(self.table.path))
         any_dated = any(name.day for name in names)
         return {place: name for place, name in zip(parsed, names, strict=True) if name.day or not any_dated}
+
+    def _confidence_column(self, layers: dict[int, LayerName]) -> int:
+        """Find a `probability` that does not change with the date, and so is the label's and not a cloud's; or -1."""
+        column = self.table.column("probability")
+        if column is None or sum(name.layer == CLOUD_PROBABILITY for name in layers.values()) > 1:
+            return -1
+        return -1 if self.table.texts(column).groupby(self._sample_of_row).nunique().max() > 1 else column
 
     def _slots(self, columns: dict[int, LayerName]) -> tuple[dict[int, np.ndarray], list[date]]:
         """Place each column and row among the dates. Two images of one day take a place each."""

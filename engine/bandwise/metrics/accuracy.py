@@ -99,6 +99,11 @@ class SampleScores:
         """Estimate the change in overall accuracy."""
         return self._change(confusion.accuracy, self.blocks.pixels)
 
+    def kappa_change(self) -> Estimate:
+        """Estimate the change in kappa."""
+        found = self._samples.of_change(confusion.kappa, self.blocks.pixels)
+        return _estimate(np.diff(confusion.kappa(self.blocks.tallies.sum(1)))[0], found or ())
+
     def f1_change(self, index: int) -> Estimate:
         """Estimate the change in one class's F1."""
         return self._change(of_class("f1", index), self._counted("f1", index).sum(0))
