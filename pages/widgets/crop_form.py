@@ -7,6 +7,7 @@ import streamlit as st
 
 from bandwise import CropStudy, Sorting, Study, Workspace, counted
 from pages.widgets import file_inputs
+from pages.widgets.calibration_inputs import scale_and_offset
 from pages.widgets.choices import choose, synthetic_badge
 from pages.widgets.text import CONTROLS, glossary, plain
 
@@ -161,7 +162,5 @@ def _imagery(study: Study) -> Study:
     )
     bands = st.text_input(CONTROLS["bands"], key="series_bands", placeholder=NAMED, help="Of one date.", **IN_URL)
     dates = st.text_input(CONTROLS["dates"], key="dates", placeholder=NAMED, help="A list, or 2019-02-06+30", **IN_URL)
-    is_raised = st.toggle(
-        CONTROLS["offset"], key="offset", help="For exports from 2022 on that are not harmonised.", **IN_URL
-    )
-    return _changed(study, cloud_limit=limit, bands=bands, dates=dates, offset=-1000 if is_raised else 0)
+    given = scale_and_offset("series")
+    return _changed(study, cloud_limit=limit, bands=bands, dates=dates, **given)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 import bandwise
-from bandwise.cli.options import Encoding, Json, LabelField, Outside, Overwrite, given
+from bandwise.cli.options import Encoding, Json, LabelField, Offset, Outside, Overwrite, Scale, given
 from bandwise.cli.output import in_flags, open_workspace, print_frame, print_json, print_notes
 
 if TYPE_CHECKING:
@@ -82,7 +82,8 @@ def _imagery_options(
     dates: Annotated[
         str, Option("--dates", metavar="DATES", help="If the files do not say: a list, or as in 2019-02-06+30.")
     ] = "",
-    offset: Annotated[float, Option(metavar="DN", help="-1000 for unharmonised exports. A file's own wins.")] = 0.0,
+    scale: Scale = None,
+    offset: Offset = None,
     cloud_limit: Annotated[
         float | None, Option(metavar="PERCENT", help="Drop cloudier images. Default: 80, or 20 for xu.")
     ] = None,

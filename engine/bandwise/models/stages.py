@@ -29,6 +29,7 @@ from bandwise.models.classifiers.learners import (
 )
 from bandwise.models.features import Features, Season, Stack, available, made_from
 from bandwise.models.recipes import StageRecipe
+from bandwise.models.scaling import darkest_of
 
 XU_CROPLAND = "blue", "green", "red", "rededge1", "rededge2", "nir", "swir1", "ndvi", "ndbi", "mndwi", "evi"
 XU_CROPS = "blue", "green", "red", "rededge1", "rededge2", "nir", "nir08", "swir1", "ndvi", "mndwi", "evi", "rei"
@@ -64,11 +65,15 @@ class Step:
 
 
 class Stages(Record):
-    """Trained steps, which read a stack on `dates`, composited in periods of `period_days`."""
+    """Trained steps, which read a stack on `dates`, composited in periods of `period_days`.
+
+    `darkest` is how dark each band of their samples got, by which a series with another offset is told.
+    """
 
     steps: tuple[Step, ...]
     dates: tuple[date, ...]
     period_days: int
+    darkest: dict[str, float] = {}
 
     @property
     def knows_non_cropland(self) -> bool:
@@ -125,7 +130,8 @@ class StagedModel:
             steps[number], classifier = _fit_step(step, self._filled(table, number), classes, folds)
             self.classifiers.append(classifier)
             progress((number + 1) / len(steps))
-        self.stages = Stages(steps=tuple(steps), dates=stack.dates, period_days=stack.days)
+        darkest = darkest_of(patch.select(self.bands))
+        self.stages = Stages(steps=tuple(steps), dates=stack.dates, period_days=stack.days, darkest=darkest)
         return Training([], None, time.perf_counter() - start)
 
     def state(self) -> State:
