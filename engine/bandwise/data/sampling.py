@@ -107,7 +107,9 @@ def _label_places(path: Path, reading: SampleReading, grid: Grid, dates: Dates) 
     x, y = geography.to_crs(grid, drawn["row"].to_numpy() + 0.5, drawn["col"].to_numpy() + 0.5, grid.crs)
     fields = _patches(drawn, sizes, grid)
     if season:
-        point, polygon = season.labels.features.index(grid.crs).query(shapely.points(x, y), "intersects")
+        index = season.labels.features.index(grid.crs)
+        beside = geography.nearest_turn(x, index.geometries[0].bounds[0], grid.crs)
+        point, polygon = index.query(shapely.points(beside, y), "intersects")
         # The last polygon over a pixel is written last, since that is the one that labels it.
         order, groups = np.argsort(polygon, kind="stable"), _groups(path, read_as, reading.group_field)[season.order]
         fields[point[order]] = fields.max() + 1 + groups[polygon[order]]
