@@ -12,10 +12,14 @@ import numpy as np
 
 from bandwise.metrics import student
 from bandwise.metrics.blocks import BlockTallies
-from bandwise.metrics.intervals import MOST_NEIGHBOUR_CORRELATION, Interval, Score
-from bandwise.metrics.intervals import _effective as effective_count
-from bandwise.metrics.intervals import _pairs as neighbour_pairs
-from bandwise.metrics.intervals import _pulls as pulls_of
+from bandwise.metrics.intervals import (
+    MOST_NEIGHBOUR_CORRELATION,
+    Interval,
+    Score,
+    effective_count,
+    neighbour_pairs,
+    pulls_of,
+)
 
 FEWEST_HOLDERS = 4
 # A share varies most when whole blocks are right or wrong, which is 1 here. The excess is for their unequal sizes.
