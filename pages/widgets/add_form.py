@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bandwise import SCENE_SPLITS, AddRequest, Dataset, Files, Workspace, counted
+from bandwise import SCENE_SPLITS, AddRequest, Dataset, Files, Status, Workspace, counted
 from pages.widgets import file_inputs, navigation
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map
@@ -39,7 +39,9 @@ def _ask_about_files(images: str, labels: str) -> AddRequest:
     bands, suggested = file_inputs.band_names(images, "names")
     label_file = Files(labels, "The labels").paths[0]
     found = Files(images, "The images").images(bands)
-    gsd = None if all(image.grid.crs for image in found) else file_inputs.pixel_size("gsd")
+    # Images of several pixel sizes can be read at the coarsest.
+    is_plain = all(image.grid.crs for image in found) and len({image.grid.transform[0] for image in found}) == 1
+    gsd = None if is_plain else file_inputs.pixel_size("gsd")
     reading = file_inputs.label_reading(label_file, "add")
     if not (bands or suggested):
         st.info(f"Found {counted(len(found), 'image')}. Name the bands: their order is never assumed.")
@@ -49,8 +51,16 @@ def _ask_about_files(images: str, labels: str) -> AddRequest:
 
 
 def _ask_about_classes(workspace: Workspace, request: AddRequest) -> AddRequest:
-    with st.spinner("Reading every pixel"):
-        found = workspace.inspect(request)
+    bar = st.empty()
+
+    def show(status: Status) -> None:
+        bar.progress(status.share, str(status))
+
+    try:
+        with st.spinner("Reading every pixel"):
+            found = Workspace(workspace.root, progress=show).inspect(request)
+    finally:
+        bar.empty()
     names = found.label_names
 
     def label_values(key: str, if_none: str) -> list[int]:
