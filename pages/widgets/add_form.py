@@ -4,6 +4,7 @@ import streamlit as st
 
 from bandwise import SCENE_SPLITS, AddRequest, Dataset, Files, Status, Workspace, counted
 from pages.widgets import file_inputs, navigation
+from pages.widgets.calibration_inputs import scale_and_offset
 from pages.widgets.choices import choose
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.text import CONTROLS, glossary, plain, shown_errors
@@ -42,12 +43,13 @@ def _ask_about_files(images: str, labels: str) -> AddRequest:
     # Images of several pixel sizes can be read at the coarsest.
     is_plain = all(image.grid.crs for image in found) and len({image.grid.transform[0] for image in found}) == 1
     gsd = None if is_plain else file_inputs.pixel_size("gsd")
+    given = scale_and_offset("add")
     reading = file_inputs.label_reading(label_file, "add")
     if not (bands or suggested):
         st.info(f"Found {counted(len(found), 'image')}. Name the bands: their order is never assumed.")
         st.stop()
     answered = reading.model_dump(exclude_unset=True)
-    return AddRequest(**answered, name="preview", images=images, labels=labels, bands=bands, gsd=gsd)
+    return AddRequest(**answered, **given, name="preview", images=images, labels=labels, bands=bands, gsd=gsd)
 
 
 def _ask_about_classes(workspace: Workspace, request: AddRequest) -> AddRequest:
