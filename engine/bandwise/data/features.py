@@ -12,7 +12,7 @@ from rasterio.transform import from_bounds
 
 from bandwise.core.assets import Grid
 from bandwise.core.legend import BACKGROUND, text_key
-from bandwise.data import annotations, geography, vector_files
+from bandwise.data import annotations, geography, outlines, vector_files
 from bandwise.data.vector_files import LAYER_FIELD, Layer
 from bandwise.errors import InputError
 
@@ -111,7 +111,7 @@ def merged(name: str, parts: list[Features], remedy: str) -> Features:
         only = filled[0] if filled else _repaired(name, np.array([], object), [])
         return replace(only, name=name, repaired=repaired, skipped=skipped)
     crs = next((part.crs for part in filled if part.crs), None)
-    shapes = np.concatenate([_reprojected(part.shapes, part.crs, crs) for part in filled])
+    shapes = outlines.side_by_side(np.concatenate([_reprojected(part.shapes, part.crs, crs) for part in filled]), crs)
     sources = np.repeat(np.arange(len(filled)), [len(part.shapes) for part in filled])
     starts = np.cumsum([0, *(part.owners.max() + 1 for part in filled)])
     owners = np.concatenate([part.owners for part in filled]) + starts[sources]
@@ -156,21 +156,22 @@ def _chosen(path: Path, found: list[Layer], column: str | None, name: str | None
 
 
 def _repaired(name: str, geometries: np.ndarray, attributes: Sequence[Attribute], crs: str | None = None) -> Features:
+    geometries = outlines.unbroken(geometries, crs)
     invalid = ~shapely.is_valid(geometries) & ~shapely.is_missing(geometries)
     geometries[invalid] = shapely.make_valid(geometries[invalid], method="structure", keep_collapsed=False)
     shapes, owners = shapely.get_parts(geometries, return_index=True)
     usable = np.isin(shapely.get_dimensions(shapes), (POINT, POLYGON)) & ~shapely.is_empty(shapes)
     used = np.unique(owners[usable])
     repaired, skipped = int(invalid[used].sum()), len(geometries) - len(used)
-    return Features(
-        name, shapes[usable], owners[usable], [attributes[each] for each in owners[usable]], crs, repaired, skipped
-    )
+    shapes, owners = outlines.side_by_side(shapes[usable], crs), owners[usable]
+    return Features(name, shapes, owners, [attributes[each] for each in owners], crs, repaired, skipped)
 
 
 def _reprojected(shapes: np.ndarray, source: str | None, target: str | None) -> np.ndarray:
     if not (source and target) or source == target:
         return shapes
-    return shapely.transform(shapes, geography.transformer(source, target).transform, interleaved=False)
+    shapes = shapely.transform(shapes, geography.transformer(source, target).transform, interleaved=False)
+    return outlines.side_by_side(outlines.unbroken(shapes, target), target)
 
 
 def _attributes(values: Sequence[object], column: str | None, path: Path) -> list[Attribute]:

@@ -12,7 +12,7 @@ from bandwise.core.assets import Grid
 from bandwise.core.files import file_stamp
 from bandwise.core.legend import BACKGROUND, NO_VALUE, LabelReading, text_key
 from bandwise.core.windows import Window
-from bandwise.data import annotations, features, geography, vector_files
+from bandwise.data import annotations, features, geography, outlines, vector_files
 from bandwise.data.features import Features
 from bandwise.errors import InputError
 
@@ -39,7 +39,7 @@ class VectorLabels:
     def near(self, grid: Grid, window: Window) -> np.ndarray:
         """Return the numbers of the shapes whose boxes touch a window, in the files' order."""
         grid = self._frame(grid)
-        return np.sort(self.features.index(grid.crs).query(shapely.box(*geography.bounds(grid, window, grid.crs))))
+        return np.unique(self.features.index(grid.crs).query(outlines.search_boxes(grid, window))[1])
 
     def rasterise(self, grid: Grid, window: Window) -> np.ndarray:
         """Return the value of the polygon over each pixel's centre in the window.
@@ -50,12 +50,13 @@ class VectorLabels:
         if self.smaller_wins:
             near = near[np.argsort(-self.features.areas[near], kind="stable")]
         index = self.features.index(grid.crs)
-        shapes = list(zip(index.geometries[near], self.values[near].tolist(), strict=True))
+        shapes, codes = index.geometries[near], self.values[near].tolist()
         if self.bounded:
-            shapes.insert(0, (_hull(index), self.outside))
+            shapes, codes = np.insert(shapes, 0, _hull(index)), [self.outside, *codes]
         values = np.full(window.shape, NO_VALUE if self.bounded else self.outside, np.int32)
-        if shapes:
-            rasterize(shapes, out=values, transform=geography.window_transform(grid, window))
+        if codes:
+            burnt = zip(outlines.on_transform(shapes, grid), codes, strict=True)
+            rasterize(burnt, out=values, transform=geography.window_transform(grid, window))
         return values
 
     def pixels(self, grid: Grid, chosen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
