@@ -130,7 +130,7 @@ def compare(
             hectares=area,
             area_bias=_area_bias(tallies, area, request.reference_ha),
             on_pixels=_scores(tallies),
-            at_samples=_scores(folds.tallies(truth, [classes], 2)) if any_tested else None,
+            at_samples=_sample_scores(folds.tallies(truth, [classes], 2)) if any_tested else None,
         )
         for name, area, tallies, classes in zip((OURS, *files), found.hectares, found.tallies, answers, strict=True)
     ]
@@ -188,6 +188,17 @@ def _scores(tallies: BlockTallies) -> CroplandScores:
         kappa=accuracy.estimate(tallies, confusion.kappa, bounds=accuracy.FRACTION),
         recall=accuracy.estimate(tallies, accuracy.of_class("recall", 1)),
         precision=accuracy.estimate(tallies, accuracy.of_class("precision", 1)),
+    )
+
+
+def _sample_scores(tallies: BlockTallies) -> CroplandScores:
+    scores = accuracy.SampleScores(tallies)
+    return CroplandScores(
+        accuracy=scores.accuracy(),
+        accuracy_baseline=accuracy.baseline(tallies),
+        kappa=scores.kappa(),
+        recall=scores.of_class("recall", 1),
+        precision=scores.of_class("precision", 1),
     )
 
 
