@@ -7,25 +7,28 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from affine import Affine
 from rasterio.io import DatasetReader
 
-from bandwise.core.assets import MASKS, PER_UNIT, SCL, Asset, Grid, bands_of
+from bandwise.core.assets import MASKS, PER_UNIT, Asset, Grid, bands_of
 from bandwise.core.configuration import MAX_BANDS, Bands, in_spectral_order
+from bandwise.core.progress import Report, silent
 from bandwise.core.windows import Shape
+from bandwise.core.workers import in_processes
 from bandwise.data import geography, masks, sentinel2
 from bandwise.data.band_files import BandFile, band_files, band_in_name, chosen_band
-from bandwise.data.band_names import name_bands, name_layers, require_wavelengths, standard_names
+from bandwise.data.band_names import as_named_in, name_bands, name_layers, require_wavelengths, standard_names
 from bandwise.data.dates import date_in, date_of
 from bandwise.data.describing import Description, Purpose, describe
 from bandwise.data.file_patterns import in_natural_order
 from bandwise.data.layer_names import INDEX_NAMES, NOT_COLOUR
+from bandwise.data.mask_files import is_mask_file, mask_files
 from bandwise.data.rasters import grid_of, open_raster
 from bandwise.data.stac_items import Item, items_beside
-from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
 
 MAX_SIDE = 250_000
@@ -55,23 +58,23 @@ class FoundImage:
         with open_raster(self.paths[0]) as raster:
             return name_bands(raster, _with_masks(given, raster.descriptions))
 
-    def describe(self, given: Sequence[str] = (), purpose: Purpose = "dataset", as_bands: Bands = ()) -> Description:
-        """Describe its bands, under the names that `bands` gives, and its masks. None of `as_bands` is a mask."""
+    def describe(self, given: Sequence[str] = (), purpose: Purpose = "dataset", wanted: Bands = ()) -> Description:
+        """Describe its masks, and its bands under the names that `bands` gives or else as a model has `wanted` them."""
         names, assets = self.bands(given), []
         for place, name in enumerate(names):
             if self.layers:
                 path, index = self.layers[place]
             else:
                 path, index = (self.paths[place], 1) if self.file_bands else (self.paths[0], place + 1)
-            mask = None if name in as_bands else masks.mask_named(name)
+            mask = None if name in wanted else masks.mask_named(name)
             assets.append(Asset(path=path, band=mask or name, index=index, is_mask=bool(mask)))
         if not bands_of(assets):
             raise InputError(f"{self.paths[0]} holds only a cloud mask. Give the image that it belongs to as well.")
         files = zip(reversed(self.paths), reversed(self.file_masks), strict=False)
         assets += reversed([Asset(path=path, band=mask, is_mask=True) for path, mask in files])
-        day = self.day or date_of(self.paths[0])
-        day = day or next((item.day for item in self.items.values()), None)
-        return describe(self.name, assets, self.grid, day, self.items, purpose)
+        day = self.day or date_of(self.paths[0]) or next((item.day for item in self.items.values()), None)
+        named = as_named_in(assets, wanted, given) if wanted else assets
+        return describe(self.name, named, self.grid, day, self.items, purpose)
 
     def assets(self, given: Sequence[str] = ()) -> tuple[Asset, ...]:
         """Return its assets as its own files describe them."""
@@ -110,39 +113,41 @@ def find_images(
     finest_grid: bool = False,
     given: Sequence[str] = (),
     others: Collection[Path] = (),
+    report: Report = silent,
 ) -> list[FoundImage]:
     """Group files into images, each with the cloud masks that lie beside it and are not among the `others`.
 
     One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all. With
     `finest_grid`, its finest band stays even if it is not wanted. `given` are the user's names for the bands.
     """
-    listed = {path for path in paths if _is_mask_file(path)} if len(paths) > 1 else set()
-    rest = [path for path in paths if path not in listed] or list(paths)
-    wanted = [name for name in wanted if not masks.mask_named(name)]
-    images = _grouped(rest, wanted, finest_grid, [name for name in given if not masks.mask_named(name)])
-    return with_companions(images, others, sorted(listed - set(rest)))
+    listed = [path for path in paths if is_mask_file(path)]
+    if 0 < len(listed) < len(paths):
+        paths, given = sorted(set(paths) - set(listed)), [name for name in given if not masks.mask_named(name)]
+    else:
+        listed = []
+    images = _grouped(paths, [name for name in wanted if not masks.mask_named(name)], finest_grid, given, report)
+    return with_companions(images, others, listed)
 
 
 def with_companions(
     images: list[FoundImage], others: Collection[Path], listed: Sequence[Path] = ()
 ) -> list[FoundImage]:
     """Give images their STAC items and their masks: those that are `listed`, and those beside them but not `others`."""
-    paths = [path for image in images for path in image.paths]
-    beside = [path for path in masks.masks_beside(paths, {*others, *listed, *paths}) if _is_mask_file(path)]
-    images, items = _with_mask_files(images, listed, beside, others), items_beside(paths)
-    return (
-        [replace(each, items={path: items[path] for path in each.paths if path in items}) for each in images]
-        if items
-        else images
-    )
+    items, result = items_beside(path for image in images for path in image.paths), []
+    for image, own in zip(images, mask_files([each.paths for each in images], listed, others), strict=True):
+        beside = {path: items[path] for path in image.paths if path in items}
+        result.append(replace(image, paths=(*image.paths, *own.values()), file_masks=tuple(own), items=beside))
+    return result
 
 
-def _grouped(paths: Sequence[Path], wanted: Sequence[str], finest_grid: bool, given: Sequence[str]) -> list[FoundImage]:
+def _grouped(
+    paths: Sequence[Path], wanted: Sequence[str], finest_grid: bool, given: Sequence[str], report: Report
+) -> list[FoundImage]:
     if stacked := _stacked_in_order(paths, given):
         return [stacked]
     named, groups = band_files(paths, given), defaultdict(list)
-    for path in paths:
-        for file in _files_in(path, named.get(path), given):
+    for files in in_processes(partial(_files_in, given=given), [(path, named.get(path)) for path in paths], report):
+        for file in files:
             groups[file.named.folder, file.named.rest, file.day].append(file)
     images = [_image(sorted(files, key=lambda file: file[:2]), wanted, finest_grid) for files in groups.values()]
     if len({image.name for image in images}) == len(images):
@@ -154,8 +159,9 @@ def _grouped(paths: Sequence[Path], wanted: Sequence[str], finest_grid: bool, gi
     ]
 
 
-def _files_in(path: Path, named: BandFile | None, given: Sequence[str]) -> list[_File]:
+def _files_in(file: tuple[Path, BandFile | None], given: Sequence[str]) -> list[_File]:
     """Describe a file; or each of its layers, if their descriptions give several dates."""
+    path, named = file
     with open_raster(path) as raster:
         _check_size(path, raster.count, raster.shape)
         grid, whole = grid_of(raster), BandFile("", "", path, path.stem)
@@ -170,44 +176,10 @@ def _files_in(path: Path, named: BandFile | None, given: Sequence[str]) -> list[
     ]
 
 
-def _is_mask_file(path: Path) -> bool:
-    """Tell a cloud mask by its name, and from the probabilities that a prediction wrote."""
-    if not masks.mask_in_name(path)[0]:
-        return False
+def _header(path: Path) -> tuple[Grid, int]:
     with open_raster(path) as raster:
-        return raster.count == 1 and LEGEND_TAG not in raster.tags()
-
-
-def _with_mask_files(
-    images: list[FoundImage], listed: Sequence[Path], beside: list[Path], others: Collection[Path]
-) -> list[FoundImage]:
-    """Give each image the finest file of each mask that is named after it. Those that are `listed` must find one."""
-    by_key, used, result = defaultdict(list), set[Path](), []
-    for path in [*listed, *beside]:
-        by_key[masks.image_key(path.parent, masks.mask_in_name(path)[1])].append(path)
-    for image in images:
-        first, own = image.paths[0], []
-        if product := sentinel2.product_of(first):
-            own = [path for path in sentinel2.classification_files(product) if path not in others]
-        elif by_key:
-            named = band_in_name(first)
-            keys = {
-                masks.image_key(first.parent, name)
-                for name in (named.rest if named else first.stem, first.stem, image.name)
-            }
-            own = [path for key in keys for path in by_key.get(key, [])]
-        own = sorted({*own, *listed} if len(images) == 1 else own, key=lambda path: in_natural_order(str(path)))
-        used.update(own)
-        finest = {masks.mask_in_name(path)[0] or SCL: path for path in reversed(own)}
-        result.append(
-            replace(image, paths=(*image.paths, *finest.values()), file_masks=tuple(finest)) if own else image
-        )
-    if stray := [path for path in listed if path not in used]:
-        raise InputError(
-            f"{stray[0]} is a cloud mask, but is named after no image beside it, as scene_SCL.tif is after scene.tif. "
-            "Rename it, or leave it out."
-        )
-    return result
+        _check_size(path, raster.count, raster.shape)
+        return grid_of(raster), raster.count
 
 
 def _with_masks(given: Sequence[str], descriptions: Sequence[str | None]) -> Sequence[str]:

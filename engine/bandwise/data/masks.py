@@ -1,8 +1,6 @@
-"""Cloud masks: what they are called, which image each belongs to, and which pixels they hide."""
+"""Cloud masks: what they are called, and which pixels they hide."""
 
-import os
 import re
-from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +19,6 @@ IN_NAME = re.compile(
     r"(?<![a-z0-9])(scl|qa60|qa[_-]?pixel|fmask|msk_cldprb|s2cloudless|(?:cloud[_-]?)?probability)(?![a-z0-9])",
     re.IGNORECASE,
 )
-# What the names of one image's files differ by, beside the band.
-PASSED_OVER = re.compile(r"r?\d+m|sr")
-RASTER_SUFFIXES = ".tif", ".tiff", ".jp2", ".vrt", ".img"
 
 # Scene classes: shadow, cloud of medium and high probability, and cirrus; then no data, saturated, and snow.
 CLOUDY_CLASSES, OTHER_UNUSABLE_CLASSES = (3, 8, 9, 10), (0, 1, 11)
@@ -46,25 +41,6 @@ def mask_in_name(path: Path) -> tuple[str, str]:
     if not (word := IN_NAME.search(path.stem)):
         return "", ""
     return mask_named(word[0]) or "", path.stem[: word.start()] + path.stem[word.end() :]
-
-
-def image_key(folder: Path, name: str) -> str:
-    """Return what an image's band files and masks have in common, from a file's name without its band or mask."""
-    words = [word for word in re.findall(r"[^\W_]+", name.lower()) if not PASSED_OVER.fullmatch(word)]
-    return str((folder.parent if PASSED_OVER.fullmatch(folder.name.lower()) else folder) / f"_{'_'.join(words)}")
-
-
-def masks_beside(paths: Iterable[Path], others: Collection[Path] = ()) -> list[Path]:
-    """List the files in the same folders that are named as masks. A bare "probability" could be anything's."""
-    folders = [folder for folder in sorted({path.parent for path in paths}) if folder.is_dir()]
-    return [
-        path
-        for folder in folders
-        if os.access(folder, os.R_OK)
-        for path in sorted(folder.iterdir())
-        if (word := IN_NAME.search(path.name)) and word[0].lower() != "probability"
-        if path.suffix.lower() in RASTER_SUFFIXES and not path.name.startswith(".") and path not in others
-    ]
 
 
 def scale_of(mask: str, values: np.ndarray) -> float:

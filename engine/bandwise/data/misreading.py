@@ -32,7 +32,7 @@ def misreading(scenes: Sequence[Scene]) -> Misreading:
     found = with_companions(
         [_as_found(scene) for scene in scenes], [each.labels.path for each in scenes if each.labels]
     )
-    today = [image.describe(scene.bands, as_bands=scene.bands) for image, scene in zip(found, scenes, strict=True)]
+    today = [image.describe(scene.bands, wanted=scene.bands) for image, scene in zip(found, scenes, strict=True)]
     assets = [image.assets for image in today]
     ignores_scale = any(
         (asset.scale, asset.offset) != (1, 0) and not asset.is_mask and not sentinel2.product_of(asset.path)

@@ -74,6 +74,13 @@ def find_raised(images: Sequence[Darkness], is_one_place: bool, given: Calibrati
     return [], []
 
 
+def over_dates(images: Sequence[Darkness]) -> Darkness:
+    """Return how dark a series gets on its clearer dates, and how green at most."""
+    bands = dict.fromkeys(band for image in images for band in image.dark)
+    dark, greenness = {band: _usual(images, band) for band in bands}, max(image.greenness for image in images)
+    return images[-1]._replace(name="the series", dark=dark, greenness=greenness)
+
+
 def listed(names: Sequence[str]) -> str:
     """List a few names, and count the rest."""
     more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""

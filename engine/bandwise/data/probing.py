@@ -2,14 +2,18 @@
 
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from bandwise.core.configuration import Bands
+from bandwise.core.files import file_stamp
 from bandwise.data import vectors
 from bandwise.data.file_patterns import find_files, image_files
 from bandwise.data.finding import FoundImage, find_images
 from bandwise.data.rasters import open_raster
 from bandwise.errors import InputError
+
+FEW_FILES = 200
 
 
 class Files:
@@ -44,13 +48,22 @@ class Files:
         with suppress(InputError):
             image = self.images()[0]
             with open_raster(image.paths[0]) as raster:
-                count = raster.count * len(image.paths)
+                count = len(image.file_bands) or raster.count
             return count, image.bands()
         return count, ()
 
     def images(self, bands: Bands = ()) -> list[FoundImage]:
         """Group them into images, each with its `name`, `paths` and `grid`. `bands` are the user's names for bands."""
-        return find_images(image_files([self.pattern], self.what), bands, given=bands)
+        paths = image_files([self.pattern], self.what)
+        if len(paths) <= FEW_FILES:
+            return find_images(paths, bands, given=bands)
+        return _many_images(tuple(paths), bands, tuple(map(file_stamp, sorted({path.parent for path in paths}))))
 
     def __repr__(self) -> str:
         return f"Files({self.pattern!r})"
+
+
+@lru_cache(maxsize=4)
+def _many_images(paths: tuple[Path, ...], bands: Bands, folder_stamps: object) -> list[FoundImage]:
+    """Find images once, and not at each change of a form."""
+    return find_images(paths, bands, given=bands)

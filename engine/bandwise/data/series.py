@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +21,8 @@ from bandwise.data.layer_names import (
     ATMOSPHERIC,
     INDEX_NAMES,
 )
+from bandwise.data.mask_files import image_key, masks_beside
+from bandwise.data.offset_step import Darkness, over_dates
 from bandwise.data.rasters import grid_of, open_raster, streaming_cache
 from bandwise.data.stac_items import Item, items_beside
 from bandwise.data.writing import LEGEND_TAG
@@ -35,11 +37,12 @@ USUAL_FILL = (65535, -9999, -32768)
 
 @dataclass(frozen=True)
 class Series:
-    """Dated assets, the finest grid that holds them all, and what the user should know of them."""
+    """Dated assets, the finest grid that holds them all, what the user should know, and how dark they get."""
 
     assets: tuple[Asset, ...]
     grid: Grid
     notes: list[str]
+    darkness: Darkness
 
 
 class _Key(NamedTuple):
@@ -67,7 +70,7 @@ def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
     if not (files := [path for path in found if path not in others and _may_be_imagery(path)]):
         raise InputError(f"'{pattern}' holds no imagery. Point it at .SAFE folders or dated GeoTIFFs.")
     products = dict.fromkeys(filter(None, map(sentinel2.product_of, files)))
-    beside = masks.masks_beside(files, others)
+    beside = masks_beside(files, others)
     return sorted({*files, *beside, *(mask for each in products for mask in sentinel2.classification_files(each))})
 
 
@@ -100,7 +103,8 @@ def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
         if asset.band not in rare
     )
     grid = _common_grid({each.path: grids[each.path] for each in assets if not each.is_mask})
-    return Series(assets, grid, notes + remarks)
+    each_date = [harmonising.darkness(replace(each, assets=own)) for each, own in zip(images, harmonised, strict=True)]
+    return Series(assets, grid, notes + remarks, over_dates(each_date))
 
 
 def fill_of(band: str) -> tuple[float, ...]:
@@ -139,7 +143,7 @@ def _describe(path: Path, reading: SeriesReading, named: BandFile | None, day: d
             band, folder, rest = named.band, named.folder, named.rest
         names = name_layers(raster, reading.bands, reading.dates, band)
         rest = rest if {name.layer for name in names.values()} == {band} else path.stem
-        source = sentinel2.product_of(path) or Path(masks.image_key(folder, rest))
+        source = sentinel2.product_of(path) or Path(image_key(folder, rest))
         repeats, found = Counter[tuple[str, date | None]](), []
         for index, name in names.items():
             if name.layer not in ATMOSPHERIC:

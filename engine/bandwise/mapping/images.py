@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from bandwise.core import archives
 from bandwise.core.assets import Asset, Grid, bands_of, dates_of
 from bandwise.core.configuration import MAX_LEVEL
 from bandwise.core.dataset import Dataset, Scene
@@ -18,7 +19,7 @@ from bandwise.data.harmonising import remarks
 from bandwise.data.series import find_series, series_files
 from bandwise.data.sorting import NO_MASK
 from bandwise.errors import InputError
-from bandwise.mapping.units import in_units_of
+from bandwise.mapping.units import check_series, in_units_of
 from bandwise.models.catalog import ModelCard
 from bandwise.store import datasets, results, run_files
 from bandwise.store.run_files import RunFolder
@@ -57,7 +58,7 @@ class Mapping:
 
     def check_outputs(self) -> None:
         """Refuse outputs that would replace an input, or replace anything unasked."""
-        inputs = [self.weights, *{asset.path for asset in self.image.assets}]
+        inputs = [self.weights, *{archives.on_disk(asset.path) for asset in self.image.assets}]
         check_outputs(self.outputs.values(), inputs, self.request.overwrite)
 
 
@@ -116,6 +117,7 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
     if request.image:
         series = find_series(series_files(request.image), request.series_reading)
         card.stages.for_series(dates_of(series.assets), bands_of(series.assets))
+        check_series(card.stages.darkest, series.darkness, series.assets, request.series_reading)
         notes = [*unmasked, *series.notes, NOT_ASSESSED]
         return Image(Path(request.image).name, series.assets, series.grid, geography.pixel_size_m(series.grid), notes)
     if not (dataset := _dataset_of(store, request)) or not dataset.scenes:
@@ -142,29 +144,24 @@ def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Imag
     units = card.units or (trained_on.units if trained_on else "stored")
     own = _scenes_among(found, [trained_on] if trained_on else [])
     read = in_units_of(card.scaling, units, described, request.series_reading, own)
-    return [
-        Image(
-            image.name,
-            assets,
-            image.grid,
-            image.pixel_size_m(request.gsd or (scene and scene.gsd_m)),
-            remarks([seen]) + notes,
-        )
-        for image, scene, seen, (assets, notes) in zip(found, added, described, read, strict=True)
-    ]
+    images = []
+    for image, scene, seen, (assets, notes) in zip(found, added, described, read, strict=True):
+        gsd_m = image.pixel_size_m(request.gsd or (scene.gsd_m if scene and not image.grid.crs else None))
+        images.append(Image(image.name, assets, image.grid, gsd_m, remarks([seen]) + notes))
+    return images
 
 
 def _scenes_among(images: list[FoundImage], known: list[Dataset]) -> list[Scene | None]:
     """Return the scene that each image was added as, if its file is as it was."""
-    files = {stamp.path: (stamp, scene) for each in known for scene in each.scenes for stamp in scene.images}
-    found = [files.get(image.paths[0]) for image in images]
-    return [each[1] if each and each[0].is_current else None for each in found]
+    scenes = {(asset.path, asset.index): scene for each in known for scene in each.scenes for asset in scene.assets}
+    found = [scenes.get(image.layers[0] if image.layers else (image.paths[0], 1)) for image in images]
+    return [scene if scene and all(stamp.is_current for stamp in scene.images) else None for scene in found]
 
 
 def _described(found: FoundImage, request: PredictRequest, card: ModelCard, added: Scene | None) -> Description:
     """Describe an image by the request, or else by what the user said of this very file when adding it."""
     named = [asset.band.replace(" ", "_") for asset in added.assets if asset.path == found.paths[0]] if added else []
-    described = found.describe(request.bands or named, "prediction", as_bands=card.bands)
+    described = found.describe(request.bands or named, "prediction", wanted=card.bands)
     if missing := [band for band in card.bands if band not in bands_of(described.assets)]:
         raise InputError(
             f"The run needs the band '{missing[0]}', but {found.name} has {','.join(bands_of(described.assets))}. "

@@ -1,0 +1,74 @@
+"""Cloud masks that are files of their own, and the image that each belongs to."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from bandwise.data import sentinel2
+from bandwise.data.band_files import band_in_name
+from bandwise.data.file_patterns import in_natural_order
+from bandwise.data.masks import IN_NAME, mask_in_name
+from bandwise.data.rasters import open_raster
+from bandwise.data.writing import LEGEND_TAG
+from bandwise.errors import InputError
+
+# What the names of one image's files differ by, beside the band.
+PASSED_OVER = re.compile(r"r?\d+m|sr")
+RASTER_SUFFIXES = ".tif", ".tiff", ".jp2", ".vrt", ".img"
+
+
+def mask_files(
+    images: Sequence[Sequence[Path]], listed: Sequence[Path], others: Collection[Path]
+) -> list[dict[str, Path]]:
+    """Return, for the files of each image, the finest file of each mask that is named after them.
+
+    Masks are `listed`, and must then belong to an image, or lie beside an image and are not among the `others`.
+    """
+    paths, by_key, used, found = [path for own in images for path in own], defaultdict(list), set[Path](), []
+    for path in [*listed, *filter(is_mask_file, masks_beside(paths, {*others, *listed, *paths}))]:
+        by_key[image_key(path.parent, mask_in_name(path)[1])].append(path)
+    for first, *_ in images:
+        own = list(listed) if len(images) == 1 else []
+        if product := sentinel2.product_of(first):
+            own += [path for path in sentinel2.classification_files(product) if path not in others]
+        elif by_key:
+            names = {first.stem, *([named.rest] if (named := band_in_name(first)) else [])}
+            own += [path for name in names for path in by_key.get(image_key(first.parent, name), [])]
+        used.update(own)
+        coarsest_first = sorted(own, key=lambda path: in_natural_order(str(path)), reverse=True)
+        found.append({mask_in_name(path)[0]: path for path in coarsest_first})
+    if stray := [path for path in listed if path not in used]:
+        raise InputError(
+            f"{stray[0]} is a cloud mask, but is named after no image beside it, as scene_SCL.tif is after scene.tif. "
+            "Rename it, or leave it out."
+        )
+    return found
+
+
+def is_mask_file(path: Path) -> bool:
+    """Tell a cloud mask by its name, and from the probabilities that a prediction wrote."""
+    if not mask_in_name(path)[0]:
+        return False
+    with open_raster(path) as raster:
+        return raster.count == 1 and LEGEND_TAG not in raster.tags()
+
+
+def image_key(folder: Path, name: str) -> str:
+    """Return what an image's band files and masks have in common, from a file's name without its band or mask."""
+    words = [word for word in re.findall(r"[^\W_]+", name.lower()) if not PASSED_OVER.fullmatch(word)]
+    return str((folder.parent if PASSED_OVER.fullmatch(folder.name.lower()) else folder) / f"_{'_'.join(words)}")
+
+
+def masks_beside(paths: Iterable[Path], others: Collection[Path] = ()) -> list[Path]:
+    """List the files in the same folders that are named as masks. A bare "probability" could be anything's."""
+    folders = [folder for folder in sorted({path.parent for path in paths}) if folder.is_dir()]
+    return [
+        path
+        for folder in folders
+        if os.access(folder, os.R_OK)
+        for path in sorted(folder.iterdir())
+        if (word := IN_NAME.search(path.name)) and word[0].lower() != "probability"
+        if path.suffix.lower() in RASTER_SUFFIXES and not path.name.startswith(".") and path not in others
+    ]
