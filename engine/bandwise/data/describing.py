@@ -79,7 +79,7 @@ class _Band(NamedTuple):
     declares_gaps: bool
     named_as_landsat: bool
     values: np.ndarray
-    extremes: set[float]
+    extremes: list[float]
 
 
 def describe(
@@ -93,7 +93,7 @@ def describe(
     effort = "whole" if grid.whole.area <= most else effort
     bands, codes, glimpses = _look(assets, grid, items, effort)
     empty = [mask for mask, values in codes.items() if _says_nothing(mask, values, purpose)]
-    fills = [_fill_of(band, purpose, effort) for band in bands]
+    fills = [_fill_of(band, purpose) for band in bands]
     known = [~fill.is_missing(band.values, (*own, *band.nodata)) for band, own in zip(bands, fills, strict=True)]
     cloudy, hidden = np.zeros((2, *known[0].shape), bool)
     kept = []
@@ -179,7 +179,7 @@ def _look(
             glimpses.append(seen := glimpse(raster, path, [asset.index for asset in named], grid.shape, effort))
             nodata = (raster.nodata,) if raster.nodata is not None and np.isfinite(raster.nodata) else ()
             declares_gaps = _declares_gaps(raster, own)
-            for asset, values, extremes in zip(named, seen.values, seen.extremes, strict=True):
+            for asset, values, extremes in zip(named, seen.values, _extremes(seen, nodata, effort), strict=True):
                 declared = declarations.declared(raster, path, asset.index, asset.band, items.get(path))
                 is_landsat = declarations.is_named_as_landsat(raster, path, asset.index)
                 bands.append(_Band(asset, declared, nodata, declares_gaps, is_landsat, values, extremes))
@@ -196,17 +196,27 @@ def _says_nothing(mask: Asset, values: np.ndarray, purpose: Purpose) -> bool:
     return masks.is_empty(mask.band, values) and not (mask.band == SCL and purpose == "series")
 
 
-def _fill_of(band: _Band, purpose: Purpose, effort: Effort) -> tuple[float, ...]:
-    """List a band's fill: what is declared, and the extreme values that it has or, if not all of it was seen, may."""
-    kind = band.values.dtype
-    possible = [] if effort == "whole" or kind.itemsize == 1 else fill.storable(fill.USUAL_FILL, kind)
-    possible = [*sorted(band.extremes - set(band.nodata)), *possible]
-    found = [value for value in dict.fromkeys(possible) if fill.stands_apart(value, band.values)]
-    if purpose == "series":
-        # No reflectance is exactly 0, and exports write it for a masked pixel.
-        is_zero_fill = not band.declares_gaps and band.asset.band not in INDEX_NAMES
-        found += [0] if is_zero_fill or band.nodata == (0,) else []
-    return tuple(dict.fromkeys([*band.declared.fill, *found]))
+def _fill_of(band: _Band, purpose: Purpose) -> tuple[float, ...]:
+    """List a band's fill: what is declared, its extreme values, and in a series 0."""
+    # No reflectance is exactly 0, and exports write it for a masked pixel.
+    is_zero_fill = band.nodata == (0,) or not (band.declares_gaps or band.asset.band in INDEX_NAMES)
+    zero = [0] if purpose == "series" and is_zero_fill else []
+    return tuple(dict.fromkeys([*band.declared.fill, *band.extremes, *zero]))
+
+
+def _extremes(seen: Glimpse, nodata: tuple[float, ...], effort: Effort) -> list[list[float]]:
+    """List the extreme values that are fill in each band: those that it has or, if not all of it was seen, may."""
+    kind = seen.values.dtype
+    unseen = [] if effort == "whole" or kind.itemsize == 1 else fill.storable(fill.USUAL_FILL, kind)
+    possible = [
+        [value for value in dict.fromkeys([*sorted(own), *unseen]) if value not in nodata] for own in seen.extremes
+    ]
+    # What one band of a file saturates at, the others can too.
+    apart = {value for value in set().union(*possible) if value > 0 and fill.stands_apart(value, seen.values)}
+    return [
+        [value for value in own if value in apart or (value < 0 and fill.stands_apart(value, values))]
+        for own, values in zip(possible, seen.values, strict=True)
+    ]
 
 
 def _blank(bands: Sequence[_Band], value: float) -> np.ndarray:

@@ -51,10 +51,12 @@ def storable(values: Sequence[float], kind: np.dtype) -> list[float]:
 
 def stands_apart(value: float, sample: np.ndarray) -> bool:
     """Tell an extreme value that is fill from one that a band's own values reach, as where they saturate."""
+    if abs(value) == HUGE or (value != 255 and not (sample / value > NEAR).any()):
+        return True
     others = sample[~is_missing(sample, USUAL_FILL + RARER_FILL)]
     if value == 255:
-        return sample.dtype.kind == "f" and not (np.abs(others[others != value]) > 2).any()
-    return abs(value) == HUGE or np.count_nonzero(others / value > NEAR) <= FEW * others.size
+        return not (np.abs(others[others != value]) > 2).any()
+    return bool(np.count_nonzero(others / value > NEAR) <= FEW * others.size)
 
 
 def collars(blank: np.ndarray, window: Window, whole: Window, read: Callable[[Window], np.ndarray]) -> np.ndarray:

@@ -117,7 +117,7 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
     if request.image:
         series = find_series(series_files(request.image), request.series_reading)
         card.stages.for_series(dates_of(series.assets), bands_of(series.assets))
-        check_series(card.stages.darkest, series.darkness, series.assets, request.series_reading)
+        check_series(getattr(card.stages, "darkest", {}), series.darkness, series.assets, request.series_reading)
         notes = [*unmasked, *series.notes, NOT_ASSESSED]
         return Image(Path(request.image).name, series.assets, series.grid, geography.pixel_size_m(series.grid), notes)
     if not (dataset := _dataset_of(store, request)) or not dataset.scenes:
