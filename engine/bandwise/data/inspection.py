@@ -27,7 +27,7 @@ from bandwise.data.finding import FoundImage, find_images
 from bandwise.data.harmonising import harmonised
 from bandwise.data.label_files import Assignment, assign, find_labels
 from bandwise.data.mosaics import mosaics
-from bandwise.data.rasters import READ_SIDE
+from bandwise.data.rasters import READ_SIDE, held_open
 from bandwise.data.reader import Reader
 from bandwise.data.scene_blocks import Land
 from bandwise.data.survey import Survey, survey, total_values
@@ -163,6 +163,17 @@ def _inspect(
 def _read(
     request: AddRequest, cell: int, spacing: int | None, decoded_in: Path | None, unread: _Unread
 ) -> tuple[Scene, Description, Survey, landmarks.Landmarks]:
+    """Describe an image as a scene, and survey it."""
+    with held_open(unread.image.paths if unread.image.grid.whole.area <= READ_SIDE**2 else ()):
+        scene, description = _described(request, unread)
+        if decoded_in:
+            decoded.prepare(decoded_in, [scene])
+        with Reader(scene.assets, scene.grid) as reader, reader.caching(READ_SIDE):
+            own_spacing = None if layout.is_located(scene.grid) else spacing
+            return scene, description, *survey(scene, reader, unread.assigned.reading, cell, own_spacing)
+
+
+def _described(request: AddRequest, unread: _Unread) -> tuple[Scene, Description]:
     image, assigned, coarser = unread
     description = image.describe(request.bands)
     scene = Scene(
@@ -179,14 +190,7 @@ def _read(
             f"{scene.labels.path} has no CRS, so it cannot follow {image.name} to {request.gsd:g} m. "
             "Add each pixel size as a dataset of its own."
         )
-    if decoded_in:
-        decoded.prepare(decoded_in, [scene])
-    with Reader(scene.assets, scene.grid) as reader, reader.caching(READ_SIDE):
-        return (
-            scene,
-            description,
-            *survey(scene, reader, assigned.reading, cell, None if layout.is_located(scene.grid) else spacing),
-        )
+    return scene, description
 
 
 def _on_places(scenes: Sequence[Scene]) -> list[str]:
