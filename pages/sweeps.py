@@ -16,6 +16,8 @@ request = None
 with form:
     st.subheader("New sweep", anchor=False)
     dataset = choose_dataset(workspace)
+    if dataset.misread:
+        st.warning(plain(dataset.notes[0]))
     with shown_errors():
         request = sweep_form(dataset)
 
@@ -40,6 +42,6 @@ if request:
         with st.spinner("Timing this network"):
             cost = dataset.estimate(request)
         st.caption(plain(f"{cost}." if cost.runs else "All these runs are trained already."))
-        if st.button("Start sweep", type="primary", disabled=not cost.runs):
+        if st.button("Start sweep", type="primary", disabled=not (cost.runs or dataset.misread)):
             workspace.submit(request)
             st.rerun()

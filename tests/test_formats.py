@@ -161,10 +161,30 @@ def test_a_run_on_files_that_declare_an_offset_still_reads_them_as_it_was_traine
     assert (read_band(again.path) == read_band(mapped.path)).all()
 
 
+def test_runs_on_misread_values_say_so_and_no_new_run_joins_them(with_crops):
+    marks = "SELECT sweep_id, misread FROM results WHERE dataset = 'tagged'"
+    ((old_sweep, cause),) = with_crops.query(marks).rows()
+    (old,) = with_crops.sweep("tagged").runs
+    assert "offset" in cause and "misread" in str(old) and len(old.errors().confusion_matrix()) == 2
+
+    done = bandwise("sweep", "tagged", "--model=svm", "--steps=300", "--bands=red+nir", "--levels=0")
+    assert "misread" in done.out and "1 run to train" in done.out
+    today = with_crops.dataset("tagged")
+    assert today.units == "physical" and [scene.name for scene in today.scenes if scene.test] == ["test"]
+    assert dict(with_crops.query(marks).rows()) == {old_sweep: cause, with_crops.sweep("tagged").id: None}
+    assert with_crops.run(old.id).scores == old.scores
+
+
+def test_runs_on_files_that_were_read_rightly_are_not_marked(stored):
+    assert stored.query("SELECT DISTINCT misread FROM results").rows() == [(None,)]
+    assert not stored.dataset("farm").misread
+
+
 def test_an_old_crop_study_is_a_run_and_its_model_gives_its_map(with_crops, tmp_path):
     files, query = (
         with_crops.root / "files",
-        "SELECT * EXCLUDE (run_id, settings) FROM crop_scores WHERE source = 'local'",
+        "SELECT COLUMNS(lambda name: NOT regexp_matches(name, 'run_id|settings|_low|_high')) "
+        "FROM crop_scores WHERE source = 'local'",
     )
     before = with_crops.query(query).rows()
     (run,) = with_crops.sweep("samples").runs

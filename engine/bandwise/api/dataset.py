@@ -54,6 +54,11 @@ class Dataset(values.Dataset):
         """What the user should know of how its files were read. Of scenes, this is told only when they are added."""
         if self.samples:
             return list(self.samples.notes)
+        if self.misread:
+            return [
+                f"An earlier release misread the files of '{self.name}': {self.misread}. Its runs so far are marked, "
+                "and the next sweep reads the files afresh and starts anew."
+            ]
         return self._draft.notes if self._draft else []
 
     @property
@@ -142,6 +147,24 @@ class Dataset(values.Dataset):
         """Carry out a request to sweep it, here and now."""
         return self.workspace.sweep(sweep=self._perform(request).settings.id)
 
+    def ready_for(self, request: SweepRequest) -> "Dataset":
+        """Return the dataset that a request trains on. If an earlier release misread its files, they are added again.
+
+        Its earlier sweeps stay, marked as `misread`, and no new run joins them.
+        """
+        current = self.workspace.dataset(self.name) if self.misread else self
+        if not current.misread or request.sweep_id:
+            return current
+        from bandwise.data.adding_again import request_for
+
+        current.check_files()
+        try:
+            draft = self.workspace.draft(request_for(current))
+        except InputError as error:
+            cause = f"An earlier release misread '{self.name}': {self.misread}."
+            raise InputError(f"{cause} Add it again with `replace=True`. {error}") from error
+        return self.workspace.save(draft, replace=True)
+
     def sweep_for(self, request: SweepRequest) -> Sweep:
         """Return the sweep that a request's runs would belong to, whether or not it has any yet."""
         coming = self._tasks(request).settings.sweep
@@ -182,7 +205,7 @@ class Dataset(values.Dataset):
     def _perform(self, request: SweepRequest) -> "SweepTasks":
         from bandwise.experiments.sweeps import run_sweep
 
-        self._tasks(request)
+        self.ready_for(request)._tasks(request)
         return self.workspace.run_as_job(request, lambda report: run_sweep(self.workspace.store, request, report))
 
     def __eq__(self, other: object) -> bool:

@@ -143,8 +143,8 @@ class Run(values.Run):
         """Map an image into a Cloud Optimized GeoTIFF, and perhaps `probabilities` and `polygons` beside it.
 
         `bands` names the image's bands if it does not, and `gsd` gives its pixel size if it has no CRS. If `image` is a
-        folder or pattern of several images, each output is a folder, and a list is returned. `scale` and `offset` replace
-        what the files declare. A run on samples takes a time series, read with `dates` and `cloud_limit` as well.
+        folder or pattern of several images, each output is a folder, and a list is returned. `scale` and `offset`
+        replace what the files declare. A run on samples takes a time series, read with `dates` and `cloud_limit` too.
         """
         keywords = {name: value for name, value in locals().items() if name != "self"}
         maps = self.workspace.predict(PredictRequest(run_id=self.id, **keywords))

@@ -204,12 +204,14 @@ class Workspace:
         """Answer one SELECT on the results, as a DataFrame of all its rows."""
         from bandwise.store.query import QueryLimits, run_query
 
+        datasets.migrate(self.store)
         return run_query(self.store, query, QueryLimits(rows=2**62)).to_frame()
 
     def query(self, query: str) -> "Answer":
         """Answer one SELECT within `QueryLimits`, in a form that can be saved as CSV or Parquet."""
         from bandwise.store.query import run_query
 
+        datasets.migrate(self.store)
         return run_query(self.store, query)
 
     @property
@@ -296,6 +298,7 @@ class Workspace:
         if isinstance(request, SweepRequest):
             from bandwise.experiments.settings import SweepTasks
 
+            self.dataset(request.dataset).ready_for(request)
             SweepTasks(self.store, request)
         elif isinstance(request, PredictRequest):
             from bandwise.mapping.mapper import check

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import bandwise
 from bandwise.cli.options import Json, RunId
-from bandwise.cli.output import print_json, print_table
+from bandwise.cli.output import print_json, print_notes, print_table
 
 TITLES = {
     "runs": "The run and its baseline",
@@ -56,6 +56,7 @@ def compare(
         print_json(found)
         return
     print(comparison)
+    print_notes(run.sweep.misread_remark)
     for key, title in TITLES.items():
         if section := found.get(key):
             rows = section if isinstance(section, list) else [section]

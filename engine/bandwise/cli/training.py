@@ -83,6 +83,9 @@ def sweep(
     request = bandwise.SweepRequest(**{name: value for name, value in locals().items() if name != "dry_run"})
     with open_workspace() as workspace:
         chosen = workspace.dataset(dataset)
+        if chosen.misread:
+            print_notes(*chosen.notes)
+            chosen = chosen if dry_run else chosen.ready_for(request)
         print(chosen.sweep_for(request))
         print(f"{chosen.estimate(request)}{', if run on this machine' if scheduler else ''}.", flush=True)
         if dry_run:

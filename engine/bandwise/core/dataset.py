@@ -168,10 +168,14 @@ def samples_name(path: Path) -> str:
 
 
 class Inherited(Record):
-    """The fingerprint that a dataset had in an earlier format. It stands for as long as the dataset is not edited."""
+    """The fingerprint that a dataset had in an earlier format. It stands for as long as the dataset is not edited.
+
+    `misread` says how that format's release misread the dataset's files, if it did.
+    """
 
     fingerprint: str
     of: str
+    misread: str = ""
 
 
 class Dataset(Record):
@@ -222,6 +226,11 @@ class Dataset(Record):
         """A hash of all that can change a result, and not of where the files lie. Sweeps are identified by it."""
         own = _content_hash(self)
         return self.inherited.fingerprint if self.inherited and self.inherited.of == own else own
+
+    @property
+    def misread(self) -> str:
+        """How its files are misread, if it is still as an earlier release added it, and that misread them."""
+        return self.inherited.misread if self.inherited and self.inherited.fingerprint == self.fingerprint else ""
 
     @property
     def split_hash(self) -> str:

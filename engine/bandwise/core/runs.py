@@ -135,6 +135,11 @@ class Sweep:
         return " ".join([self.dataset, *(f"({mark})" for mark, applies in marks.items() if applies)])
 
     @property
+    def misread_remark(self) -> str | None:
+        """A sentence on how an earlier release misread the files behind its runs, if it did."""
+        return self.misread and f"Trained on misread values: {self.misread}. Train again before you rely on it."
+
+    @property
     def settings(self) -> str:
         """How its runs were trained. It ends in the id, so that no two sweeps read alike."""
         if self.source == "published":

@@ -1,6 +1,7 @@
 """The datasets of a workspace. Each is a TOML file that a user may edit, with a second copy to restore it from."""
 
 import hashlib
+import re
 import threading
 from contextlib import suppress
 from itertools import count
@@ -21,6 +22,7 @@ from bandwise.store.workspace import Store
 MAX_NAME_BYTES = 72
 # TOML is slow to parse, so a file of more bytes than this is cached as JSON.
 LARGE = 200_000
+HEADER_BYTES = 4096
 
 
 def path_of(store: Store, name: str) -> Path:
@@ -70,11 +72,20 @@ def load(store: Store, name: str) -> Dataset:
         with store.lock("migration"):
             if found.has_its_files and path.read_bytes() == content:
                 migrations.back_up(store, path, 1)
+                _mark_misread_sweeps(store, dataset)
                 _write(store, dataset)
                 return dataset
     with suppress(OSError, WriteError):
         copies.keep(store, path)
     return dataset
+
+
+def migrate(store: Store) -> None:
+    """Migrate the datasets of format 1, which marks their sweeps if their files were misread."""
+    for path in paths(store):
+        with suppress(BandwiseError, OSError), path.open("rb") as file:
+            if re.search(rb"^format *= *1\b", file.read(HEADER_BYTES), re.MULTILINE):
+                load(store, unquote(path.stem))
 
 
 def readable(store: Store) -> list[Dataset]:
@@ -177,6 +188,13 @@ def _write(store: Store, dataset: Dataset) -> None:
         file.writelines(dataset_text.parts(dataset))
     copies.keep(store, path)
     _cache(store, path, path.read_bytes(), dataset)
+
+
+def _mark_misread_sweeps(store: Store, dataset: Dataset) -> None:
+    if dataset.misread:
+        with database.writing(store) as connection:
+            update = "UPDATE sweeps SET misread = ? WHERE source = 'local' AND fingerprint = ?"
+            connection.execute(update, [dataset.misread, dataset.fingerprint])
 
 
 def _has_sound_copy(store: Store, name: str) -> bool:

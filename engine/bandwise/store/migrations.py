@@ -16,7 +16,7 @@ from duckdb import DuckDBPyConnection
 from bandwise.core.assets import CONTENT_ONLY, Asset, FileStamp, Grid
 from bandwise.core.companions import companions, joint_hash, joint_status
 from bandwise.core.configuration import Bands
-from bandwise.core.dataset import Dataset, Inherited, Metres, Scene, Split
+from bandwise.core.dataset import Dataset, Inherited, Metres, Split
 from bandwise.core.files import short_hash, staged
 from bandwise.core.legend import Legend
 from bandwise.core.record import Record, checked
@@ -115,10 +115,12 @@ class DatasetOfFormat1(Record):
         ]
         fields = self.model_dump(exclude={"gap"}) | {"name": name, "split": Split(gap=self.gap), "scenes": scenes}
         dataset = checked(Dataset, fields, str(path))
+        faults: list[str] = []
         if self.has_its_files:
-            dataset = _read_as_in_format_1(dataset)
+            dataset, faults = _read_as_in_format_1(dataset)
         fingerprint = short_hash(self.model_dump(mode="json", exclude_defaults=True, context=CONTENT_ONLY))
-        return dataset.model_copy(update={"inherited": Inherited(fingerprint=fingerprint, of=dataset.fingerprint)})
+        inherited = Inherited(fingerprint=fingerprint, of=dataset.fingerprint, misread="; ".join(faults))
+        return dataset.model_copy(update={"inherited": inherited})
 
 
 def card_of_format_1(metadata: Mapping[str, str]) -> "ModelCard":
@@ -141,25 +143,24 @@ def _with_companions(stamp: FileStamp) -> FileStamp:
     return stamp.model_copy(update={"companions": joint_hash(others), "companions_status": joint_status(others)})
 
 
-def _read_as_in_format_1(dataset: Dataset) -> Dataset:
-    """Return the dataset set to read its files as format 1 did.
+def _read_as_in_format_1(dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """Return the dataset set to read its files as format 1 did, with the ways in which that is wrong.
 
     That applied a Sentinel-2 product's offset and no other scaling, and let the later of two polygons win.
     """
     # Here, since they load GDAL, which opening a database does without.
     from bandwise.data import sentinel2, vectors
-    from bandwise.data.finding import declared_asset
-    from bandwise.data.rasters import open_raster
+    from bandwise.data.adding_again import faults_in_labels_and_split
+    from bandwise.data.misreading import misreading
 
-    ignores_scale, scenes = False, list[Scene]()
+    scenes = []
     for scene in dataset.scenes:
-        assets = []
-        for asset in scene.assets:
-            with open_raster(asset.path) as raster:
-                declared = declared_asset(raster, asset.index, asset.band)
-            is_product = sentinel2.product_of(asset.path) is not None
-            assets.append(declared.times(1 / declared.scale) if is_product else asset)
-            ignores_scale |= not is_product and declared != asset
+        assets = [
+            asset.model_copy(update={"offset": sentinel2.added_offset(asset.path), "fill": (0,)})
+            if sentinel2.product_of(asset.path)
+            else asset
+            for asset in scene.assets
+        ]
         images, labels = tuple(map(_with_companions, scene.images)), scene.labels and _with_companions(scene.labels)
         scenes.append(scene.model_copy(update={"assets": tuple(assets), "images": images, "labels": labels}))
     label_files = {scene.labels.path for scene in scenes if scene.labels and vectors.is_vector(scene.labels.path)}
@@ -167,4 +168,6 @@ def _read_as_in_format_1(dataset: Dataset) -> Dataset:
         vectors.load(path, dataset.legend).count_overlapping() for path in label_files
     )
     legend = dataset.legend.model_copy(update={"smaller_wins": not overlap})
-    return dataset.model_copy(update={"scenes": tuple(scenes), "ignores_scale": ignores_scale, "legend": legend})
+    faults, ignores_scale = misreading(scenes)
+    dataset = dataset.model_copy(update={"scenes": tuple(scenes), "ignores_scale": ignores_scale, "legend": legend})
+    return dataset, faults + faults_in_labels_and_split(dataset)
