@@ -135,7 +135,7 @@ def main(kind: str = "", trials: str = "", seed: str = "1") -> None:
     """Print each figure's coverage, a scenario to a line, with the percent withheld in brackets."""
     for each in [kind] if kind else ["accuracy", "areas"]:
         lines: dict[tuple[str, str], list[str]] = {}
-        for row in measure(each, int(trials or (1000 if each == "accuracy" else 20_000)), int(seed)):
+        for row in measure(each, int(trials or (2000 if each == "accuracy" else 20_000)), int(seed)):
             withheld = f" ({row.withheld:.0f})" if row.withheld >= 0.5 else ""
             lines.setdefault((row.scenario, row.figure), []).append(f"{row.units}: {row.covered:.1f}{withheld}")
         for (scenario, figure), cells in lines.items():

@@ -54,7 +54,7 @@ class Table:
 
     def texts(self, column: int) -> pd.Series:
         """Return a column as texts with their spacing tidied."""
-        return self.cells[column].fillna("").astype(str).str.split().str.join(" ")
+        return self.cells[column].fillna("").astype(str).str.replace("\0", "").str.split().str.join(" ")
 
     def numbers(self, column: int) -> np.ndarray:
         """Parse a column as numbers, with NaN for blanks. Thousands may be grouped."""

@@ -23,7 +23,9 @@ from bandwise.metrics.intervals import (
 
 FEWEST_HOLDERS = 4
 # A share varies most when whole blocks are right or wrong, which is 1 here. The excess is for their unequal sizes.
-MOST_LUMPINESS = 1.2
+MOST_LUMPINESS = 1.1
+# Set by simulation: the degrees of freedom for each block that pulls a score, and the allowance for unseen errors.
+FREEDOM_PER_BLOCK, UNSEEN = 6, 5
 Z = 1.96
 
 
@@ -57,10 +59,10 @@ class SampleBlocks:
         lumpiness = 1.0
         if squares.sum() > 1e-16 and spread > 0:
             lumpiness = self.inflation * squares.sum() * units / spread
-        lumpiness *= (float(student.quantile(max(min(holders - 1, 6 * pulling), 2))) / Z) ** 2
+        lumpiness *= (float(student.quantile(max(min(holders - 1, FREEDOM_PER_BLOCK * pulling), 2))) / Z) ** 2
         lumpiness = min(lumpiness, MOST_LUMPINESS)
         # When the errors of few blocks were seen, those that were missed may well be larger.
-        unseen = max(lumpiness, min(lumpiness + math.sqrt(lumpiness) / pulling, 1))
+        unseen = max(lumpiness, min(lumpiness + UNSEEN * math.sqrt(lumpiness) / pulling**2, 1))
 
         def end(sign: int) -> float:
             lump = Z**2 * (unseen if sign * (value - 0.5) < 0 else lumpiness) / units
