@@ -8,7 +8,7 @@ from datetime import date
 from itertools import combinations
 
 from bandwise.core.text import counted
-from bandwise.core.wavelengths import SENTINEL_2, WAVELENGTHS, number_in, numbering_of, same_band  # noqa: F401
+from bandwise.core.wavelengths import SENTINEL_2, number_in, numbering_of, same_band
 from bandwise.errors import InputError
 
 SPECTRAL_ORDER = (

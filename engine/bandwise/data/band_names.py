@@ -117,8 +117,8 @@ def require_wavelengths(names: Sequence[str], source: object) -> None:
     """Refuse names that are only the numbers of an unknown sensor's bands."""
     if numbers := [name.upper() for name in names if number_in(name)]:
         raise InputError(
-            f"{','.join(numbers)} are other bands on each sensor, and {source} does not say which it is from. "
-            f"Name them with `bands`, {HOW_TO_NAME}."
+            f"The meaning of {','.join(numbers)} differs from sensor to sensor, and {source} does not say which it is "
+            f"from. Name the bands with `bands`, in their order, {HOW_TO_NAME}."
         )
 
 
@@ -189,25 +189,12 @@ def _whole(described: dict[int, LayerName], count: int) -> Bands | None:
 
 def _unnamed(raster: DatasetReader, count: int, described: dict[int, LayerName], more: str = "") -> InputError:
     numbers = dict.fromkeys(filter(None, (number_in(name.layer) for name in described.values())))
-    doubt = f"{','.join(numbers).upper()} are other bands on each sensor" if numbers else "their order is never assumed"
+    differs = f"the meaning of {','.join(numbers).upper()} differs from sensor to sensor"
+    doubt = differs if numbers else "their order is never assumed"
     return InputError(
         f"{raster.name} does not say what its {count} bands are, and {doubt}. "
         f"Name them with `bands` in the file's order, {HOW_TO_NAME}.{more}"
     )
-
-
-def landsat_bands(file_name: str) -> dict[str, str] | None:
-    """To be removed."""
-    found = re.match(r"L[COTE]0", file_name) and product_numbering(Path(file_name), {"b2"})
-    return {number.upper(): name for number, name in found.items()} if found else None
-
-
-def merely_numbered(texts: Sequence[str | None]) -> bool:
-    """To be removed."""
-    return len(texts) < 9 and all(number_in(text) == f"b{number}" for number, text in enumerate(texts, 1))
-
-
-recognise = standard_name
 
 
 def _is_mask(raster: DatasetReader) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bandwise.core.wavelengths import SENTINEL_2, Numbering, number_in, numbering_of, standard_name
-from bandwise.data.dates import date_in, date_of, given_dates, without_dates  # noqa: F401
+from bandwise.data.dates import date_in, given_dates, without_dates
 from bandwise.data.masks import mask_named
 from bandwise.data.product_names import product_numbering
 from bandwise.errors import InputError
@@ -58,8 +58,8 @@ def parse_columns(header: Sequence[str], path: Path) -> dict[int, LayerName]:
     numbering = product_numbering(path, {number_in(word) or "" for word in words}, header) or numbering_of(words)
     if words and not numbering:
         raise InputError(
-            f"{', '.join(words).upper()} are other bands on each sensor, and {path} does not say which it is from. "
-            "Name the columns as in red_20210511, or put sentinel2, landsat8 or landsat7 in the file's name."
+            f"The meaning of {','.join(words).upper()} differs from sensor to sensor, and {path} does not say which it "
+            "is from. Name the columns as in red_20210511, or put sentinel2, landsat8 or landsat7 in the file's name."
         )
     layers = {place: standard_name(name.layer, numbering or {}) or name.layer for place, name in found.items()}
     return {place: found[place]._replace(layer=layer) for place, layer in layers.items() if not number_in(layer)}
