@@ -18,7 +18,7 @@ from bandwise.errors import BandwiseError, CancelledError, InputError
 from bandwise.experiments import jobs, recovery, training
 from bandwise.experiments.settings import SweepSettings, SweepTasks, Task
 from bandwise.experiments.sweeps import restore_run, restore_task
-from bandwise.mapping.mapper import predict
+from bandwise.mapping.mapper import map_again
 from bandwise.models.catalog import ModelCard
 from bandwise.models.recipes import PRESETS, Recipe
 from bandwise.store import copies, database, datasets, previews, receipts, records, results, run_files, samples
@@ -84,7 +84,7 @@ def _steps(store: Store, report: Report) -> Iterator[Step]:
     for folder in RunFolder.listing(store):
         if folder.path.name not in known and "-" not in folder.path.name:
             yield partial(_unlisted_run, store, folder, report)
-    yield from (partial(_map, store, path, report) for path in sorted(receipts.paths(store)))
+    yield from (partial(_map, store, path) for path in sorted(receipts.paths(store)))
     yield partial(_derived, store)
     yield partial(jobs.repair, store)
 
@@ -218,7 +218,7 @@ def _is_like(recipe: Recipe, preset: Recipe) -> bool:
     return (recipe.rate, recipe.batch, recipe.stride) == (preset.rate, preset.batch, preset.stride)
 
 
-def _map(store: Store, path: Path, report: Report) -> list[str]:
+def _map(store: Store, path: Path) -> list[str]:
     """Map an image again if the workspace's own files of it are damaged, and forget outputs that were removed."""
     if not (receipt := receipts.read(path)):
         store.set_aside(path)
@@ -234,7 +234,7 @@ def _map(store: Store, path: Path, report: Report) -> list[str]:
         return []
     for each in filter(None, [*cut, lost_preview]):
         store.set_aside(each)
-    predict(store, receipt.request.model_copy(update={"overwrite": False, "scheduler": None}), report)
+    map_again(store, receipt.request, receipt.map.path)
     return [f"Made the map {receipt.map.path} again."]
 
 

@@ -19,7 +19,7 @@ from bandwise.experiments.executors import executor_for
 from bandwise.experiments.predictions import HeldOutSet
 from bandwise.experiments.settings import AUDITED, SweepSettings, SweepTasks, Task
 from bandwise.models.recipes import doubling_is_over
-from bandwise.store import records, results
+from bandwise.store import database, records, results
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -74,7 +74,7 @@ def _run_once(sweep: SweepTasks, report: Report) -> dict[Configuration, float]:
     decoded.make_ready(sweep.store.root, sweep.settings.dataset)
     if pending := sweep.pending():
         require_writable(sweep.store.folder("runs"))
-        require_writable(sweep.store.root)
+        database.require_writable(sweep.store)
         estimate.require_room(sweep)
     # A model of samples uses every core by itself.
     side_by_side = 0 if sweep.settings.dataset.samples else len(pending)

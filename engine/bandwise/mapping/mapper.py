@@ -47,10 +47,8 @@ def predict(store: Store, request: PredictRequest, report: Report = silent) -> l
     """Map every image of a request, here or on a cluster. A run that has no weights is first trained again."""
     notes = []
     if _lacks_weights(store, request):
-        from bandwise.experiments.sweeps import ensure_weights  # Here, since most predictions do without training.
-
         check(store, request)
-        notes = ensure_weights(store, request.run_id or "", report)
+        notes = _train_again(store, request, report)
     planned = _planned(store, request)
     maps = {place: found for place, mapping in enumerate(planned) if (found := _finished(store, mapping, len(planned)))}
     pending = [place for place in range(len(planned)) if place not in maps]
@@ -82,8 +80,24 @@ def check(store: Store, request: PredictRequest) -> None:
         require_writable(path if path.is_dir() else path.parent)
 
 
+def map_again(store: Store, request: PredictRequest, out: Path) -> None:
+    """Map again that image of an earlier request which gave `out`. Only files in the workspace are replaced unasked."""
+    if _lacks_weights(store, request):
+        _train_again(store, request, silent)
+    for mapping in mappings(store, request.model_copy(update={"overwrite": True})):
+        if mapping.outputs["classes"] == out:
+            is_own = all(path.is_relative_to(store.root) for path in mapping.outputs.values())
+            map_image(store, replace(mapping, request=request.model_copy(update={"overwrite": is_own})))
+
+
 def _lacks_weights(store: Store, request: PredictRequest) -> bool:
     return not request.model and not RunFolder.of(store, request.run_id or "").has_weights
+
+
+def _train_again(store: Store, request: PredictRequest, report: Report) -> list[str]:
+    from bandwise.experiments.sweeps import ensure_weights  # Here, since most predictions do without training.
+
+    return ensure_weights(store, request.run_id or "", report)
 
 
 def _planned(store: Store, request: PredictRequest) -> list[Mapping]:

@@ -18,6 +18,7 @@ import duckdb
 from cachetools import LRUCache, cached
 from duckdb import DuckDBPyConnection
 
+from bandwise.core import files
 from bandwise.core.files import file_hash, file_stamp, staged, write_errors
 from bandwise.core.text import counted
 from bandwise.errors import DamageError, FormatError, WriteError, require_format
@@ -79,6 +80,14 @@ def writing(store: Store) -> Iterator[DuckDBPyConnection]:
             records.follow_sweeps(connection, store, sweeps)
             connection.commit()
         _note_as_left(store)
+
+
+def require_writable(store: Store) -> None:
+    """Refuse, before any work, a database that could not take its results."""
+    files.require_writable(store.root)
+    with store.lock("database"), write_errors(store.database):
+        _bring_up_to_date(store)
+        store.database.open("ab").close()
 
 
 def repair(store: Store) -> list[str]:

@@ -50,21 +50,26 @@ def _raster_is_intact(path: Path, thorough: bool) -> bool:
     """Check that every block of a GeoTIFF and of its overviews lies within the file."""
     # Here, since they load GDAL, which the other kinds do without.
     from rasterio.errors import RasterioError
+    from rasterio.io import DatasetReader
 
     from bandwise.data.rasters import open_dataset
+
+    def holds_its_blocks(raster: DatasetReader) -> bool:
+        for (row, col), window in raster.block_windows(1):
+            start = int(raster.get_tag_item(f"BLOCK_OFFSET_{col}_{row}", "TIFF", bidx=1) or 0)
+            if start + raster.block_size(1, row, col) > size:
+                return False
+            if thorough:
+                raster.read(window=window)
+        return True
 
     size = path.stat().st_size
     try:
         with open_dataset(path) as raster:
-            levels = [{}, *({"overview_level": level} for level in range(len(raster.overviews(1))))]
-        for level in levels:
-            with open_dataset(path, **level) as raster:
-                for (row, col), window in raster.block_windows(1):
-                    start = int(raster.get_tag_item(f"BLOCK_OFFSET_{col}_{row}", "TIFF", bidx=1) or 0)
-                    if start + raster.block_size(1, row, col) > size:
-                        return False
-                    if thorough:
-                        raster.read(window=window)
+            is_whole, levels = holds_its_blocks(raster), len(raster.overviews(1))
+        for level in range(levels):
+            with open_dataset(path, overview_level=level) as raster:
+                is_whole &= holds_its_blocks(raster)
     except RasterioError:
         return False
-    return True
+    return is_whole
