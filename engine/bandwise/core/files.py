@@ -112,7 +112,7 @@ def file_stamp(path: Path) -> tuple[int, int] | None:
     """Return a file's modification time and size, which change when it does, or None if there is no file."""
     try:
         status = path.stat()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_mtime_ns, status.st_size
 
