@@ -8,7 +8,9 @@ import pytest
 import rasterio
 
 from bandwise import Files, InputError
+from bandwise.core.assets import Asset
 from bandwise.core.dataset import SeriesReading
+from bandwise.data.band_names import as_named_in
 from bandwise.data.dates import date_of
 from bandwise.data.layer_names import parse_columns
 from bandwise.data.reader import Reader
@@ -146,6 +148,17 @@ def test_numbers_given_as_bands_match_sensors_and_name_subsets(workspace, tmp_pa
         "b08",
         "swir16",
     ]
+
+
+def test_bands_are_found_under_the_names_that_earlier_weights_have():
+    assets = [Asset(path=Path("a.tif"), band=band) for band in ("green", "swir1")]
+
+    def named(wanted, given=()):
+        return [asset.band for asset in as_named_in(assets, wanted, given)]
+
+    assert named(("b03", "swir16")) == ["b03", "swir16"]
+    assert named(("b3",)) == ["green", "swir1"]
+    assert named(("b3", "b11"), ("B3", "B11")) == ["b3", "b11"]
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,8 @@ def latest_change(path: Path) -> str:
 
 def _sidecars(raster: Path) -> list[Path]:
     folder, suffix = raster.parent, raster.suffix.lower()
-    if suffix == ".jp2" and (product := next((each for each in raster.parents if each.suffix == ".SAFE"), None)):
+    products = (each for each in raster.parents if each.suffix.lower() in (".safe", ".zip"))
+    if suffix == ".jp2" and (product := next(products, None)):
         return archives.glob(product, "MTD_MSIL*.xml")
     try:
         index = _sidecars_in(folder, folder.stat().st_mtime_ns)

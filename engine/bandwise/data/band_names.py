@@ -10,7 +10,6 @@ from rasterio.io import DatasetReader
 from bandwise.core.assets import MASKS, Asset
 from bandwise.core.configuration import Bands, check_band_names
 from bandwise.core.wavelengths import (
-    SENTINEL_2,
     Numbering,
     names_for,
     nanometres_in,
@@ -32,6 +31,8 @@ WAVELENGTH_TAG = re.compile(r"(?:cent(?:er|re|ral)_?)?wavelength(?:_nm|_um)?", r
 WAVELENGTH_IN_TEXT = re.compile(r"(?<![\d.-])\d+(?:\.\d+)? ?(?:nm|nanomet[a-z]+|[uµμ]m|micro[a-z]+)\b", re.IGNORECASE)
 # A bare number below this is in micrometres.
 MOST_MICROMETRES = 20
+# A pixel size that is not Sentinel-2's, so that the numbers alone must tell the sensor.
+OTHER_PIXEL_M = 1
 
 
 def name_bands(raster: DatasetReader, given: Sequence[str] = ()) -> Bands:
@@ -107,7 +108,7 @@ def numbering_for(raster: DatasetReader, texts: Sequence[str]) -> Numbering | No
         return None
     tags = {**raster.tags(), **raster.tags(ns="IMAGERY")}
     hints = [*(value for key, value in tags.items() if SENSOR_TAGS.search(key)), *filter(None, raster.descriptions[:1])]
-    if told := product_numbering(Path(raster.name), numbers, hints) or numbering_of(texts, pixel_m=1):
+    if told := product_numbering(Path(raster.name), numbers, hints) or numbering_of(texts, OTHER_PIXEL_M):
         return told
     grid = grid_of(raster)
     return numbering_of(texts, geography.pixel_size_m(grid) if grid.crs else None)
@@ -126,7 +127,7 @@ def as_named_in(assets: Sequence[Asset], wanted: Bands, given: Sequence[str] = (
     """Call assets as a model calls the same bands, such as b02 for blue. `given` are the user's names for them."""
     present = [asset.band for asset in assets]
     numbers = {number for name in wanted if (number := number_in(name))}
-    numbering = product_numbering(assets[0].path, numbers) or SENTINEL_2
+    numbering = product_numbering(assets[0].path, numbers) or numbering_of(wanted, OTHER_PIXEL_M) or {}
     first = [asset.band for asset in assets if asset.path == assets[0].path and not asset.is_mask]
     texts = [text.strip().lower() for text in given if not mask_named(text)]
     as_given = dict(zip(texts, first, strict=True)) if len(texts) == len(first) else {}
