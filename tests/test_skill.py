@@ -41,6 +41,10 @@ MOSTLY_FIELDS = np.linspace(0.7, 1, 40)
         pytest.param(MOSTLY_FIELDS, 1, 0.01, False, id="a certain but negligible gain"),
         pytest.param(MOSTLY_FIELDS, 1, 0.15, True, id="a small gain that only pairing shows"),
         pytest.param(MOSTLY_FIELDS, np.tile([1, 1, 1, 0.5], 10), 1, False, id="a gain within chance"),
+        pytest.param(
+            [0] + [0.8, 0.9] * 10, 1, np.array([1] + [0.1] * 20), True, id="a gain everywhere, huge in one block"
+        ),
+        pytest.param([0] + [0.8, 0.9] * 10, 1, np.array([1] + [0] * 20), False, id="a gain in one block alone"),
         pytest.param([0.8, 0.9] * 2, 1, 0.3, False, id="a modest gain on too few blocks"),
         pytest.param([0.8, 0.9] * 2, 0.99, 0.9, True, id="a wide gain on too few blocks"),
         pytest.param([0.995] * 40, 1, 1, True, id="a perfect map with little room"),
@@ -50,6 +54,14 @@ MOSTLY_FIELDS = np.linspace(0.7, 1, 40)
 )
 def test_a_run_has_skill_only_if_it_clearly_beats_the_constant_map(shares, found, rejected, expected):
     assert scored(shares, found, rejected).has_skill is expected
+
+
+def test_a_run_that_is_truly_no_better_than_the_baseline_is_seldom_given_skill():
+    """Rejecting a fifth of the other land and missing 3 % of the fields leaves IoU where it was."""
+    random = np.random.default_rng(0)
+    trials = [(random.beta(3.4, 0.6, 20), 1 - random.beta(0.3, 9.7, 20), random.beta(0.4, 1.6, 20)) for _ in range(300)]
+    assert scored([0.85] * 20, 0.97, 0.2).iou == pytest.approx(85)
+    assert np.mean([scored(*trial).has_skill for trial in trials]) < 0.05
 
 
 def test_a_run_with_skill_can_lack_it_for_one_class():

@@ -123,14 +123,8 @@ def of_difference(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bo
 
 
 def jackknife(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds = PERCENT) -> Jackknife:
-    """Score every run, and find the errors of the scores.
-
-    Small blocks understate the error, so the side is doubled for as long as FEWEST_BLOCKS remain. The size does not
-    depend on the scores, which would bias the error upwards.
-    """
-    smaller = chosen = blocks
-    while chosen.places[:, 1:].any() and (doubled := chosen.doubled()).effective_count >= FEWEST_BLOCKS:
-        smaller, chosen = chosen, doubled
+    """Score every run, and find the errors of the scores."""
+    smaller, chosen = two_largest_sizes(blocks)
     values, count = score(blocks.tallies.sum(1)), len(chosen.places)
     pulls, is_halved = pulls_of(chosen, score), smaller is not chosen
     neighbours = Neighbours(
@@ -147,6 +141,17 @@ def jackknife(blocks: BlockTallies, score: Score = confusion.iou, bounds: Bounds
     return Jackknife(
         Uncertain(np.nan_to_num(values), (error, _scarce_classes(chosen, score)), bounds), chosen.side, count
     )
+
+
+def two_largest_sizes(blocks: BlockTallies) -> tuple[BlockTallies, BlockTallies]:
+    """Double the blocks' side for as long as FEWEST_BLOCKS remain, and return the last two sizes, or this one twice.
+
+    Small blocks understate the error. The size does not depend on the scores, which would bias the error upwards.
+    """
+    smaller = chosen = blocks
+    while chosen.places[:, 1:].any() and (doubled := chosen.doubled()).effective_count >= FEWEST_BLOCKS:
+        smaller, chosen = chosen, doubled
+    return smaller, chosen
 
 
 def pulls_of(blocks: BlockTallies, score: Score) -> np.ndarray:
@@ -195,6 +200,3 @@ def neighbour_pairs(blocks: BlockTallies) -> np.ndarray:
         if neighbour in index
     ]
     return np.array(pairs, int).reshape(-1, 2).T
-
-
-_effective, _pairs, _pulls = effective_count, neighbour_pairs, pulls_of

@@ -7,9 +7,9 @@ import numpy as np
 from bandwise.metrics import confusion, intervals
 from bandwise.metrics.blocks import BlockTallies
 
-# The least gain that counts, in points and as a share of what the baseline leaves to gain. The smaller applies.
+# The least gain that counts, and a wide one: in points, and as a share of the way to 100. The smaller applies.
 LEAST_GAIN = 1.0, 0.1
-LEAST_GAIN_WITHOUT_INTERVAL = 10.0, 0.5
+WIDE_GAIN = 10.0, 0.5
 
 
 def has_skill(blocks: BlockTallies, score: intervals.Score = confusion.iou) -> bool:
@@ -19,9 +19,23 @@ def has_skill(blocks: BlockTallies, score: intervals.Score = confusion.iou) -> b
     """
     constant = confusion.constant_maps(blocks.tallies[0])
     best = constant[np.nan_to_num(score(constant.sum(1))).argmax()]
-    both = intervals.jackknife(replace(blocks, tallies=np.stack([best, blocks.tallies[0]])), score).scores
+    paired = replace(blocks, tallies=np.stack([best, blocks.tallies[0]]))
+    both = intervals.jackknife(paired, score).scores
     (baseline, own), (gain,) = both.values.tolist(), both.difference().intervals
-    points, share = LEAST_GAIN if gain else LEAST_GAIN_WITHOUT_INTERVAL
+    least, wide = (min(points, share * (100 - baseline)) for points, share in (LEAST_GAIN, WIDE_GAIN))
     # The run's own interval is the sharper test where the class's share varies between blocks more than the run's IoU.
-    is_clear = gain is None or gain.low > 0 or own == 100 or bool(both.ends[0, 1] > baseline)
-    return is_clear and own - baseline > min(points, share * (100 - baseline))
+    if own - baseline > wide and (gain is None or own == 100 or both.ends[0, 1] > baseline):
+        return True
+    if own - baseline <= least or gain is None:
+        return False
+    if gain.low > 0:
+        return True
+    # A block with a far larger gain than the rest widens the interval, and must not count against the run.
+    gain = intervals.of_difference(_without_best_block(paired, score), score)
+    return gain is not None and gain.low > 0
+
+
+def _without_best_block(paired: BlockTallies, score: intervals.Score) -> BlockTallies:
+    _, blocks = intervals.two_largest_sizes(paired)
+    rest = np.arange(len(blocks.places)) != np.diff(intervals.pulls_of(blocks, score), axis=0).argmax()
+    return BlockTallies(blocks.tallies[:, rest], blocks.places[rest], blocks.pixels[rest], blocks.side)
