@@ -161,8 +161,8 @@ def test_a_crop_map_is_matched_with_labels_by_name(tmp_path):
     names = ["<b>rice", "<b>rice", "Maize", "Maize", "Maize", "Maize", "Maize", "<b>rice"]
     labels = write_vectors(tmp_path / "a.gpkg", points, fields={"crop": names})
     found = scoring.score(tmp_path / "p.tif", labels, label_field="crop")
-    assert found.class_iou == {"(outside)": 0, "<b>rice": 100, "Maize": 60, "oats": 0}
-    assert found.confusion().loc["Maize"].tolist() == [1, 0, 3, 1]
+    assert found.class_iou == {"non-cropland": 0, "<b>rice": 100, "maize": 60, "oats": 0}
+    assert found.confusion().loc["maize"].tolist() == [1, 0, 3, 1]
     assert "<b>rice" not in found._repr_html_()
 
 
@@ -173,7 +173,7 @@ def test_a_crop_map_is_matched_with_labels_by_name(tmp_path):
             {"bootstrap_blocks": 30, "bootstrap_block_px": 64, "iou_low": 68, "iou_high": 72},
             "72.0 (30 blocks of 64 px).",
         ),
-        ({"bootstrap_blocks": 1}, "with no interval: 1 block cannot outreach the errors' correlation."),
+        ({"bootstrap_blocks": 1}, "for want of independent blocks that hold the class (1 block)."),
         ({"iou_baseline": 40}, "IoU 70.0. The baseline, a map of one class everywhere, scores 40.0."),
         ({"iou": None, "bootstrap_blocks": 30}, "neither the labels nor the prediction hold the positive class."),
     ],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -25,6 +26,14 @@ CODE = re.compile(r"\s*-?\d{1,9}\s*")
 Attribute = int | str | None
 
 
+class Origin(NamedTuple):
+    """A layer that features were read from, and the number that its first has among the `owners`."""
+
+    path: Path
+    layer: str
+    start: int
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
     """Single polygons and points, with multi-part features taken apart. `name` is what messages call their files.
@@ -42,6 +51,7 @@ class Features:
     skipped: int
     in_pixels: bool = False
     notes: tuple[str, ...] = ()
+    origins: tuple[Origin, ...] = ()
     _indexes: dict[str | None, shapely.STRtree] = field(default_factory=dict)
 
     @cached_property
@@ -76,13 +86,26 @@ def of_file(path: Path, column: str | None, layer: str | None, encoding: str | N
     found, parts = vector_files.layers(path, column, encoding), []
     for each in _chosen(path, found, column, layer, encoding):
         attributes = _attributes(each.values, column, path) if each.values else [1] * len(each.geometries)
-        parts.append(_repaired(each.name, each.geometries, attributes, each.crs))
+        part = _repaired(each.name, each.geometries, attributes, each.crs)
+        parts.append(replace(part, origins=(Origin(path, each.name, 0),)))
     name = path.parent.name if vector_files.is_geodatabase(path) else path.name
     features = merged(name, parts, "Choose one with `layer`.")
     if len(found) > 1:
         used = ", ".join(part.name for part in parts)
         return replace(features, notes=(f"{name} has {len(found)} layers, and these are used: {used}.",))
     return features
+
+
+def other_field(features: Features, column: str, encoding: str | None) -> list[Attribute]:
+    """Read another field's value for each shape. It is None in a file or a layer that lacks the field."""
+    found: dict[int, Attribute] = {}
+    for path, name, start in features.origins:
+        for layer in vector_files.layers(path, column, encoding):
+            if layer.name == name and layer.values:
+                found.update(enumerate(_attributes(layer.values, column, path), start))
+    if not found and features.origins:
+        raise InputError(_no_field(features.origins[0].path, column, encoding))
+    return [found.get(owner) for owner in features.owners.tolist()]
 
 
 def of_drawing(drawing: annotations.Drawing, column: str | None) -> Features:
@@ -113,7 +136,7 @@ def merged(name: str, parts: list[Features], remedy: str) -> Features:
     crs = next((part.crs for part in filled if part.crs), None)
     shapes = outlines.side_by_side(np.concatenate([_reprojected(part.shapes, part.crs, crs) for part in filled]), crs)
     sources = np.repeat(np.arange(len(filled)), [len(part.shapes) for part in filled])
-    starts = np.cumsum([0, *(part.owners.max() + 1 for part in filled)])
+    starts = np.cumsum([0, *(part.owners.max() + 1 + part.skipped for part in filled)])
     owners = np.concatenate([part.owners for part in filled]) + starts[sources]
     attributes = [each for part in filled for each in part.attributes]
     keys = np.array([text_key(str(each)) for each in attributes])
@@ -132,7 +155,13 @@ def merged(name: str, parts: list[Features], remedy: str) -> Features:
 
     new = np.setdiff1d(np.arange(len(shapes)), second[alike & (are_one | shapely.equals(*shapes[pairs]))])
     attributes, notes = [attributes[each] for each in new], tuple(note for part in parts for note in part.notes)
-    return Features(name, shapes[new], owners[new], attributes, crs, repaired, skipped, filled[0].in_pixels, notes)
+    origins = tuple(
+        each._replace(start=each.start + int(start))
+        for part, start in zip(filled, starts, strict=False)
+        for each in part.origins
+    )
+    in_pixels = filled[0].in_pixels
+    return Features(name, shapes[new], owners[new], attributes, crs, repaired, skipped, in_pixels, notes, origins)
 
 
 def _chosen(path: Path, found: list[Layer], column: str | None, name: str | None, encoding: str | None) -> list[Layer]:
@@ -143,9 +172,7 @@ def _chosen(path: Path, found: list[Layer], column: str | None, name: str | None
     if not (found := [each for each in found if len(each.geometries)]):
         return []
     if column is not None and not (found := [each for each in found if each.values is not None]):
-        known = vector_files.field_names(path, encoding)
-        hint = "" if "".join(known).isascii() else ' If they look garbled, name their encoding, as in `encoding="gbk"`.'
-        raise InputError(f"{path} has no field '{column}'. Its fields are: {', '.join(known) or 'none'}.{hint}")
+        raise InputError(_no_field(path, column, encoding))
     found = [each for each in found if (shapely.get_dimensions(each.geometries) == POLYGON).any()] or found
     if column is None and len({frozenset(each.fields) for each in found}) > 1:
         raise InputError(
@@ -153,6 +180,12 @@ def _chosen(path: Path, found: list[Layer], column: str | None, name: str | None
             f'with `label_field`, or make each layer a class with `label_field="{LAYER_FIELD}"`.'
         )
     return found
+
+
+def _no_field(path: Path, column: str, encoding: str | None) -> str:
+    known = vector_files.field_names(path, encoding)
+    hint = "" if "".join(known).isascii() else ' If they look garbled, name their encoding, as in `encoding="gbk"`.'
+    return f"{path} has no field '{column}'. Its fields are: {', '.join(known) or 'none'}.{hint}"
 
 
 def _repaired(name: str, geometries: np.ndarray, attributes: Sequence[Attribute], crs: str | None = None) -> Features:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ import numpy as np
 
 from bandwise.core.assets import FileStamp, Grid
 from bandwise.core.legend import BACKGROUND, NO_VALUE, LabelReading
-from bandwise.core.progress import Meter, Report, silent
+from bandwise.core.progress import Report, silent
+from bandwise.core.workers import in_processes
 from bandwise.data import labels, pairing, vector_files, vectors
 from bandwise.data.file_patterns import find_files
 from bandwise.data.labels import Outline
@@ -66,13 +68,23 @@ def find_labels(patterns: Sequence[str], images: Sequence[Path] = (), what: str 
         path
         for path in found
         if path not in parts and (path.name == vector_files.CATALOGUE or not vector_files.is_geodatabase(path))
-    ]
+    ] or found
     found = [path for path in found if not _describes_others(path)] or found
     if not (both := set(images) & set(found)):
         return found
     if not (beside := [path for path in found if vectors.is_vector(path)]):
         raise InputError(f"{min(both)} matches both `images` and `labels`. Narrow the patterns.")
     return beside
+
+
+def one_place(patterns: Sequence[Path], what: str) -> vectors.Paths:
+    """Return the file that is named, or the several of one kind that a folder or a pattern means."""
+    if len(patterns) == 1 and patterns[0].is_file():
+        return patterns[0]
+    first, *others = find_labels(list(map(str, patterns)), what=what)
+    if other := next((path for path in others if vectors.is_vector(path) != vectors.is_vector(first)), None):
+        raise InputError(_two_kinds(first, other))
+    return (first, *others) if others else first
 
 
 def assign(
@@ -82,10 +94,8 @@ def assign(
     if files := _chip_for_chip(images, paths, reading):
         by_transform = any(not grid.crs and pairing.is_placed(grid) for grid in images.values())
         return Assignment(files, reading.model_copy(update={"by_transform": by_transform}), [])
-    outlines, meter = {}, Meter(report if len(paths) > OPENED_FIRST else silent, len(paths), "label file")
-    for path in paths:
-        outlines[path] = labels.outline(path, reading)
-        meter.tick()
+    read = in_processes(partial(labels.outline, reading=reading), paths, report, "label file")
+    outlines = dict(zip(paths, read, strict=True))
     labels.named(reading, list(outlines.values()))
     files = _paired(images, outlines)
     used = {path for each in files.values() for path in each.paths}
@@ -146,7 +156,7 @@ def _paired(images: Mapping[Path, Grid], outlines: Mapping[Path, Outline]) -> di
 
 
 def _two_kinds(one: Path, other: Path) -> str:
-    return f"{one} and {other} are labels of different kinds, which cannot be joined. Narrow `labels` to one kind."
+    return f"{one} and {other} are labels of different kinds, which cannot be joined. Name files of one kind."
 
 
 def _needs_transforms(image: Grid, own: Grid) -> bool:

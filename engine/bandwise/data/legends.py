@@ -26,6 +26,14 @@ def fill_among(values: Collection[int], named: Collection[int], reading: LabelRe
     return tuple(value for value in found if _is_fill(value, codes, set(values) - {value}, path))
 
 
+def certain_fill(values: Collection[int], reading: LabelReading, path: Path) -> tuple[int, ...]:
+    """Return the label values that stand for no label, leaving any that could as well be a class."""
+    try:
+        return fill_among(values, (), reading, path)
+    except InputError:
+        return fill_among(values, (BYTE_FILL,), reading, path)
+
+
 def check_masks_agree(each_file: Iterable[Collection[int]], path: Path) -> None:
     """Refuse masks of 0 and 1 among masks of 0 and 255, whose 255 would be taken for fill."""
     kinds = {frozenset(values) - {BACKGROUND} for values in each_file} - {frozenset()}

@@ -18,6 +18,8 @@ SAMPLE_SIGNS_OF_RASTER = (0.25, 3.0), (0.12, 10.0)
 # Polygons may be complete in a part of the imagery, if this share of the outside looks like them.
 PARTIAL_SIGNS = ((0.25, 0.1),)
 FEWEST_POLYGONS = 10
+# Only where a raster has this share of 0 can that be land that was not surveyed.
+MOSTLY_BACKGROUND = 0.7
 
 STATEMENTS: dict[Outside, str] = {
     "background": 'Land outside the polygons is background. If it is unlabelled, use `outside="unlabelled"`.',
@@ -86,7 +88,9 @@ def of_raster(
     ignored: Collection[int],
 ) -> Verdict:
     """Decide for a raster's 0. Beside a single other class it stays background, as the mask says."""
-    is_most = values[BACKGROUND] > 0.7 * sum(count for value, count in values.items() if value not in ignored)
+    is_most = values[BACKGROUND] > MOSTLY_BACKGROUND * sum(
+        count for value, count in values.items() if value not in ignored
+    )
     if not is_most or not (evidence := _evidence(scenes, reading, values, ignored)).shows(SAMPLE_SIGNS_OF_RASTER):
         return Verdict("background", "")
     classes = set(values) - {BACKGROUND, *ignored}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import shapely
@@ -16,11 +16,13 @@ from bandwise.data.name_pairs import by_name, named_after, words_of
 from bandwise.data.vectors import is_vector
 from bandwise.errors import InputError
 
-# Labels were made for an image if this much of them lies on it.
-MOSTLY = 0.9
+# Labels were made for an image if the first share of them lies on it.
+MOSTLY, WHOLLY = 0.9, 0.99
 # A smaller share is only a rounding error in the edge that two tiles have in common.
 LEAST_SHARED = 1e-6
 
+One = TypeVar("One")
+Other = TypeVar("Other")
 Pairs = dict[Path, tuple[Path, ...]]
 
 
@@ -31,7 +33,7 @@ class DrawnOn(NamedTuple):
     size: Shape | None
 
 
-class _Fit(NamedTuple):
+class Fit(NamedTuple):
     """The share of an image that labels cover, and the share of the labels that lies on the image."""
 
     cover: float
@@ -99,6 +101,12 @@ def pair_drawings(
             stated = PureWindowsPath(drawn.name)
             meant = [] if entry else with_stem.get(path.stem.lower())
             meant = meant or with_stem.get(stated.stem.lower()) or ([alike[path]] if path in alike else [])
+            if not meant and entry and len(images) == 1:
+                meant = (
+                    list(images)
+                    if len(entries) == 1 or named_after([Path(stated.name)], list(images))[next(iter(images))]
+                    else []
+                )
             if not meant:
                 continue
             image = _nearest(meant, path, stated)
@@ -121,10 +129,28 @@ def pair_drawings(
     return pairs
 
 
+def overlaps(images: Mapping[One, Grid], labels: Mapping[Other, Grid]) -> dict[One, dict[Other, Fit]]:
+    """Return the labels that lie on each image. Those that lie on it most wholly come first, then the smaller."""
+    found: dict[One, dict[Other, Fit]] = {image: {} for image in images}
+    for crs in dict.fromkeys(grid.crs for grid in labels.values()) if images else ():
+        boxes = {label: _box(grid) for label, grid in labels.items() if grid.crs == crs}
+        places = {image: box for image, grid in images.items() if np.isfinite(box := _box(grid, crs)).all()}
+        image_keys, label_keys = list(places), list(boxes)
+        index = shapely.STRtree(shapely.box(*np.transpose(list(boxes.values()))))
+        for one, other in sorted(index.query(shapely.box(*np.reshape(list(places.values()), (-1, 4)).T)).T.tolist()):
+            image, label = image_keys[one], label_keys[other]
+            if max(fit := _fit(places[image], boxes[label])) > LEAST_SHARED:
+                found[image][label] = fit
+    return {
+        image: dict(sorted(fits.items(), key=lambda each: (-round(each[1].tightness, 3), round(each[1].cover, 3))))
+        for image, fits in found.items()
+    }
+
+
 def of_same_land(rasters: Mapping[Path, Grid]) -> list[tuple[Path, Path]]:
     """List the pairs of rasters that each cover most of the other."""
-    fits = _overlaps(rasters, rasters)
-    return [(one, other) for one in fits for other, fit in fits[one].items() if one < other and min(fit) >= MOSTLY]
+    fits = overlaps(rasters, rasters)
+    return [(one, other) for one in fits for other, fit in fits[one].items() if one < other and min(fit) >= WHOLLY]
 
 
 def unequal_sizes(label: Path, own: Grid, image: Path | str, grid: Grid) -> str:
@@ -143,43 +169,21 @@ def _by_footprint(images: Mapping[Path, Grid], labels: Mapping[Path, Grid], name
     own: dict[Path, Path] = {}
     for image, grid in images.items():
         if (label := named.get(image)) in labels and label:
-            fit = _Fit(1, 1) if labels[label] == grid else _fit(_box(grid, labels[label].crs), _box(labels[label]))
+            fit = Fit(1, 1) if labels[label] == grid else _fit(_box(grid, labels[label].crs), _box(labels[label]))
             if fit.tightness >= MOSTLY and (fit.cover >= MOSTLY or is_vector(label)):
                 own[image] = label
         if image not in own and len(same := with_grid.get(grid, ())) == 1:
             own[image] = same[0]
     taken = set(own.values())
-    spare = _overlaps({image: images[image] for image in own}, {k: v for k, v in labels.items() if k not in taken})
+    spare = overlaps({image: images[image] for image in own}, {k: v for k, v in labels.items() if k not in taken})
     pairs = {image: (label, *spare[image]) for image, label in own.items()}
-    for image, fits in _overlaps({k: v for k, v in images.items() if k not in own}, labels).items():
+    for image, fits in overlaps({k: v for k, v in images.items() if k not in own}, labels).items():
         # The polygons of the next scene say nothing of this one, which would otherwise be all background.
         fits = {k: fit for k, fit in fits.items() if k not in taken or not is_vector(k) or fit.tightness >= MOSTLY}
         exact = [label for label, fit in fits.items() if min(fit) >= MOSTLY and not is_vector(label)]
         if chosen := [label for label in fits if label not in taken or not exact or label == exact[0]]:
-            pairs[image] = tuple(chosen)
+            pairs[image] = tuple(sorted(chosen) if all(map(is_vector, chosen)) else chosen)
     return pairs
-
-
-def _overlaps(images: Mapping[Path, Grid], labels: Mapping[Path, Grid]) -> dict[Path, dict[Path, _Fit]]:
-    """Return the labels that lie on each image. Those that lie on it most wholly come first, then the smaller."""
-    found: dict[Path, dict[Path, _Fit]] = {image: {} for image in images}
-    for crs in {grid.crs for grid in labels.values()} if images else ():
-        boxes = {label: _box(grid) for label, grid in labels.items() if grid.crs == crs}
-        places = {image: box for image, grid in images.items() if np.isfinite(box := _box(grid, crs)).all()}
-        image_paths, label_paths = list(places), list(boxes)
-        index = shapely.STRtree(shapely.box(*np.transpose(list(boxes.values()))))
-        for one, other in index.query(shapely.box(*np.reshape(list(places.values()), (-1, 4)).T)).T.tolist():
-            image, label = image_paths[one], label_paths[other]
-            if max(fit := _fit(places[image], boxes[label])) > LEAST_SHARED:
-                found[image][label] = fit
-
-    def rank(label: Path, fit: _Fit) -> tuple[object, ...]:
-        return (label,) if is_vector(label) else (-round(fit.tightness, 3), round(fit.cover, 3), label)
-
-    return {
-        image: dict(sorted(fits.items(), key=lambda each: (is_vector(each[0]), *rank(*each))))
-        for image, fits in found.items()
-    }
 
 
 def _box(grid: Grid, crs: str | None = None) -> Bounds:
@@ -192,9 +196,9 @@ def _box(grid: Grid, crs: str | None = None) -> Bounds:
     return min(x), min(y), max(x), max(y)
 
 
-def _fit(image: Bounds, labels: Bounds) -> _Fit:
+def _fit(image: Bounds, labels: Bounds) -> Fit:
     width, height = (max(min(image[side + 2], labels[side + 2]) - max(image[side], labels[side]), 0) for side in (0, 1))
-    return _Fit(*(width * height / ((east - west) * (north - south)) for west, south, east, north in (image, labels)))
+    return Fit(*(width * height / ((east - west) * (north - south)) for west, south, east, north in (image, labels)))
 
 
 def _nearest(images: list[Path], labels: Path, stated: PureWindowsPath) -> Path:

@@ -77,6 +77,14 @@ def field_names(path: Path, encoding: str | None) -> list[str]:
         return list(dict.fromkeys(name for place in _places(path) for name in _fields(*place, encoding)))
 
 
+def layer_names(path: Path) -> list[str]:
+    """List the layers that have geometry."""
+    if path.suffix.lower() in PARQUET + FEATHER:
+        return [path.stem]
+    with _named_errors(path):
+        return [name or Path(source).stem for source, name in _places(path)]
+
+
 @contextmanager
 def _named_errors(path: Path) -> Iterator[None]:
     from pyogrio.errors import DataLayerError, DataSourceError

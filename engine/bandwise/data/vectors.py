@@ -102,9 +102,15 @@ def sidecars(path: Path) -> list[Path]:
 
 
 def fields(paths: Paths, encoding: str | None) -> list[str]:
-    """List the attribute fields of a vector file, or of the first of several."""
-    path = several(paths)[0]
-    return [annotations.FIELDS[0]] if annotations.is_drawn(path) else vector_files.field_names(path, encoding)
+    """List the attribute fields of a vector file, or of several."""
+    if annotations.is_drawn(several(paths)[0]):
+        return [annotations.FIELDS[0]]
+    return list(dict.fromkeys(name for path in several(paths) for name in vector_files.field_names(path, encoding)))
+
+
+def layer_names(path: Path) -> list[str]:
+    """List a vector file's layers."""
+    return [] if annotations.is_drawn(path) else vector_files.layer_names(path)
 
 
 def read_features(paths: Paths, reading: LabelReading, entry: str = "") -> Features:

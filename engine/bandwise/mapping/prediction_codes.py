@@ -6,27 +6,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import ValidationError
 
 from bandwise.core.assets import Grid
-from bandwise.core.legend import BACKGROUND, MAX_CLASSES, LabelReading, Legend, text_key
+from bandwise.core.legend import BACKGROUND, MAX_CLASSES, NO_VALUE, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.requests import LabelValues
 from bandwise.core.windows import Window
 from bandwise.data import labels
+from bandwise.data.legends import BYTE_FILL, FILLS
 from bandwise.data.rasters import grid_of, open_raster
 from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
-
-BINARY_NODATA = 255
+from bandwise.mapping import provenance
+from bandwise.mapping.provenance import Provenance, TrainedLand
 
 
 @dataclass(frozen=True)
 class PredictionRaster:
-    """A raster of predicted classes. `legend` is the one that is stored in it, if Bandwise made it."""
+    """A raster of predicted classes. `legend` and `provenance` are stored in it, if Bandwise made it."""
 
     path: Path
     grid: Grid
     legend: Legend | None
+    provenance: Provenance | None
 
     @classmethod
     def open(cls, path: Path) -> "PredictionRaster":
@@ -34,8 +37,21 @@ class PredictionRaster:
         with open_raster(path) as raster:
             if raster.units[0] == "percent":
                 raise InputError(f"{path} holds probabilities. Score the class raster that was written with it.")
-            stored = raster.tags().get(LEGEND_TAG)
-            return cls(path, grid_of(raster), Legend.model_validate_json(stored) if stored else None)
+            legend, made = raster.tags().get(LEGEND_TAG), raster.tags().get(provenance.TAG)
+            try:
+                return cls(
+                    path,
+                    grid_of(raster),
+                    Legend.model_validate_json(legend) if legend else None,
+                    Provenance.model_validate_json(made) if made else None,
+                )
+            except ValidationError as error:
+                raise InputError(f"The tags of {path} are damaged, or a later release's. Predict it again.") from error
+
+    @property
+    def trained_land(self) -> TrainedLand:
+        """The land that its model is known to have learned from."""
+        return self.provenance.trained_land(self.grid) if self.provenance else TrainedLand(np.array([], object))
 
     def read(self, window: Window) -> np.ndarray:
         """Read the codes in a window."""
@@ -63,7 +79,7 @@ def as_trained(
 ) -> Roles:
     """Give the label values that were `found` the roles that they had in training, unless the user gives others."""
     own = prediction.legend
-    if not own or positive or ignore or bool(own.texts) != bool(reading.texts):
+    if not own or ignore or bool(own.texts) != bool(reading.texts):
         return Roles(positive, ignore)
     here = {_identity(reading, value): value for value in found}
 
@@ -71,19 +87,34 @@ def as_trained(
         identities = [_identity(own, value) for value in values]
         return tuple(here[identity] for identity in identities if identity in here)
 
-    wanted, ignored = among_labels(own.positive), among_labels(own.ignore)
-    if not wanted and not (ignored and among_labels(own.classes)):
-        return Roles()
+    given = reading.values(positive)
+    wanted = () if given else among_labels(own.positive)
+    ignored = tuple(value for value in among_labels(own.ignore) if value not in given)
+    if not wanted and not (ignored and among_labels(own.classes or own.positive)):
+        return Roles(given)
     said = [
         f"{', '.join(map(reading.name, values))} {role}"
         for role, values in (("positive", wanted), ("ignored", ignored))
         if values
     ]
-    return Roles(wanted, ignored, f"The labels are read as in training: {' and '.join(said)}.")
+    return Roles(given or wanted, ignored, f"The labels are read as in training: {' and '.join(said)}.")
 
 
 def match_codes(prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]) -> CodeMatch:
     """Match the codes that were `found` in a prediction, of which `positive` may be given, with the labels' legend."""
+    fill = set() if prediction.legend else (found & FILLS) - {*positive, *legend.positive, *legend.classes}
+    # Beside 0 alone, or as the -1 of a map of -1 and 1, it is a class.
+    if not fill or not found - fill - {BACKGROUND} or found == {-1, 1}:
+        return _match(prediction, found, legend, positive)
+    match = _match(prediction, found - fill, legend, positive)
+
+    def to_classes(codes: np.ndarray) -> np.ndarray:
+        return match.to_classes(np.where(np.isin(codes, list(fill)), NO_VALUE, codes))
+
+    return CodeMatch(match.legend, to_classes, f"{match.note} Its {_listed(fill)} is taken as nodata.")
+
+
+def _match(prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]) -> CodeMatch:
     own = prediction.legend
     if positive or (own and own.positive):
         return _binary(prediction, found, legend, positive or (1,))
@@ -93,8 +124,9 @@ def match_codes(prediction: PredictionRaster, found: set[int], legend: Legend, p
         named = legend.model_copy(update={"texts": legend.texts + own.texts}) if legend.texts else legend
         return _multi_class(prediction, values, named)
     mapped = _mapped_values(legend)
-    if mapped and found <= {0, 1, BINARY_NODATA} and 0 not in mapped and not found <= mapped:
-        return _binary(prediction, found, legend, (1,) if 1 in found else (BINARY_NODATA,))
+    is_binary = found <= {0, 1} or found <= {0, BYTE_FILL} or found == {-1, 1}
+    if mapped and is_binary and 0 not in mapped and not found <= mapped:
+        return _binary(prediction, found, legend, (BYTE_FILL,) if BYTE_FILL in found else (1,))
     if legend.texts:
         raise InputError(
             f"The labels are names but {prediction.path} holds numbers. Choose a numeric `label_field`, or name the "
@@ -113,10 +145,8 @@ def _binary(prediction: PredictionRaster, found: set[int], legend: Legend, posit
         raise InputError(
             f"{prediction.path} holds {_listed(found)}, and not {_listed(set(positive))}. Check `predicted_positive`."
         )
-    meaning, note = Legend(positive=positive), f"In the prediction, {_listed(set(positive))} is positive"
-    if BINARY_NODATA not in positive and found - {0, 1} == {BINARY_NODATA}:
-        meaning, note = Legend(positive=positive, ignore=(BINARY_NODATA,)), f"{note} and {BINARY_NODATA} is nodata"
-    return CodeMatch(legend, lambda codes: labels.to_classes(codes, meaning), f"{note}.")
+    meaning, note = Legend(positive=positive), f"In the prediction, {_listed(set(positive))} is positive."
+    return CodeMatch(legend, lambda codes: labels.to_classes(codes, meaning), note)
 
 
 def _multi_class(prediction: PredictionRaster, values: dict[int, int], legend: Legend) -> CodeMatch:

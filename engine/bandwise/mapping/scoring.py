@@ -1,26 +1,24 @@
 """Score any prediction raster against raster, polygon or point labels."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bandwise.core.assets import Grid
-from bandwise.core.legend import LabelReading, Legend
+from bandwise.core.legend import Legend, Outside
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.requests import ScoreRequest
 from bandwise.core.runs import Scores
 from bandwise.core.text import as_html
-from bandwise.core.windows import Window
-from bandwise.data import geography, labels, legends, vectors
-from bandwise.data.pairing import pair
-from bandwise.data.rasters import READ_SIDE
+from bandwise.data import annotations, vectors
+from bandwise.data.label_files import assign, find_labels
 from bandwise.errors import InputError
-from bandwise.mapping.prediction_codes import PredictionRaster, as_trained, match_codes
+from bandwise.mapping import label_match
+from bandwise.mapping.overlay import Overlay
+from bandwise.mapping.prediction_codes import PredictionRaster
 from bandwise.metrics import blocks, confusion
 from bandwise.metrics.blocks import BlockTallies
 from bandwise.metrics.scores import SCORES, from_counts
@@ -72,6 +70,7 @@ class MapScore:
         import pandas as pd
 
         rows = [(each.label, self.scores[name]) for name, each in SCORES.items() if each.sums == "counts"]
+        rows.insert(1, ("IoU of the baseline", self.scores.iou_baseline))
         rows += [(f"IoU of {name}", iou) for name, iou in self.class_iou.items()]
         return pd.DataFrame(rows, columns=["score", "value"]).astype({"value": float})
 
@@ -86,71 +85,86 @@ class MapScore:
         return self.matrix[truth][predicted] if len(self.matrix) == 2 else None
 
     def __repr__(self) -> str:
-        iou = "" if self.scores.iou is None else f": IoU {self.scores.iou:.1f}"
-        return f"<MapScore on {self.scored:,} labels{iou}>"
+        iou, baseline = self.scores.iou, self.scores.iou_baseline
+        scores = "" if iou is None else f": IoU {iou:.1f}, baseline {baseline or 0:.1f}"
+        return f"<MapScore on {self.scored:,} labels{scores}{', no skill' if self.scores.has_skill is False else ''}>"
 
     def _repr_html_(self) -> str:
         return as_html(self.scores.summary, self.to_frame(), *self.notes)
 
 
-class _Pairs(NamedTuple):
-    """Label and predicted values at places whose `rows` and `cols` broadcast to their shape."""
-
-    rows: np.ndarray
-    cols: np.ndarray
-    truth: np.ndarray
-    predicted: np.ndarray
-
-
 def score(
     prediction: str | os.PathLike[str],
-    labels: str | os.PathLike[str],
+    labels: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     *,
     positive: int | str | Sequence[int | str] = (),
     ignore: int | str | Sequence[int | str] = (),
     label_field: str | None = None,
-    outside: Literal["background", "unlabelled"] = "background",
+    layer: str | None = None,
+    outside: Outside | None = None,
     encoding: str | None = None,
     nodata_is_class: bool = False,
     predicted_positive: int | str | Sequence[int] = (),
 ) -> MapScore:
-    """Score a raster of classes, from Bandwise or any other tool, against a raster, polygons or points.
+    """Score a raster of classes, from Bandwise or any other tool, against rasters, polygons or points.
 
     The labels are read as `Workspace.add` reads them. `predicted_positive` are the prediction's positive codes, if it
-    is neither binary nor in the labels' codes.
+    is neither binary nor in the labels' codes. Of Bandwise's own maps, the land that the run learned from is left out.
     """
     return _score(ScoreRequest(**locals()))
 
 
 def _score(request: ScoreRequest) -> MapScore:
     prediction = PredictionRaster.open(request.prediction)
-    reading = labels.with_texts(request.reading, [request.labels])
-    footprint = labels.footprint(request.labels, reading)
-    pair({request.prediction: prediction.grid}, {request.labels: footprint})
-    true_values, predicted_values = Counter[int](), Counter[int]()
-    for pairs in _pairs(prediction, request.labels, reading, footprint):
-        true_values.update(labels.census(pairs.truth, request.labels))
-        predicted_values.update(labels.census(pairs.predicted, request.prediction))
-    roles = as_trained(prediction, set(true_values), reading, request.positive, request.ignore)
-    legend = legends.legend_for(true_values, roles.positive, roles.ignore, reading, request.labels)
-    match = match_codes(prediction, set(predicted_values), legend, request.predicted_positive)
+    made = prediction.provenance
+    name = prediction.path.with_name(f"{Path(made.image).name}.tif") if made else prediction.path
+    assigned = assign({name: prediction.grid}, _label_files(request), request.reading)
+    overlay, match = label_match.settle(Overlay(prediction, assigned.files[name], assigned.reading), request)
 
-    side, counts, unpredicted = blocks.block_side(_common(prediction.grid, footprint).area), [], 0
-    for pairs in _pairs(prediction, request.labels, reading, footprint):
-        truth, predicted = labels.to_classes(pairs.truth, match.legend), match.to_classes(pairs.predicted)
+    trained = prediction.trained_land
+    side = blocks.block_side(round(overlay.extent.area - trained.area_in(overlay.extent)))
+    counts, unpredicted, seen = [], 0, 0
+    for pairs in overlay.pairs():
+        truth, predicted = match.truth(pairs.truth), match.predicted(pairs.predicted)
+        is_seen = trained.mask(pairs.window)[pairs.rows - pairs.window.row, pairs.cols - pairs.window.col]
+        seen += int(((truth != UNLABELLED) & is_seen).sum())
+        truth[is_seen] = UNLABELLED
         unpredicted += int(((truth != UNLABELLED) & (predicted == UNLABELLED)).sum())
         truth[predicted == UNLABELLED] = UNLABELLED
         counts.append(blocks.count_at(truth, predicted, match.legend.count, 0, pairs.rows, pairs.cols, side))
-    if not len(merged := blocks.merge_counts(counts)):
+    merged = blocks.merge_counts(counts)
+    if seen and len(np.unique(merged[:, -3])) < 2:
+        but = " but land of a single class" if len(merged) else ""
         raise InputError(
-            f"{request.prediction} is nodata wherever {request.labels} has labels, so nothing can be scored."
+            f"The run that made {prediction.path.name} trained or validated on all of the labelled land{but}, so a "
+            "score would flatter it. Map and score other land, or take the run's own scores, which are held out."
         )
-    notes = [roles.note, match.note, *labels.remarks([request.labels], reading)]
-    if outside := _points_outside(prediction.grid, request.labels, reading):
-        notes.append(f"{outside:,} points lie outside the prediction, and are left out.")
+    if not len(merged):
+        raise InputError(f"{prediction.path} is nodata wherever there are labels, so nothing can be scored.")
+
+    notes = [*match.notes, *assigned.notes]
+    if seen:
+        share = 100 * seen / (seen + merged[:, -1].sum())
+        notes.append(
+            f"The run trained or validated on {seen:,} of the labelled pixels or points ({share:.0f} %). They are "
+            "left out, and only the rest is scored."
+        )
+    elif prediction.legend and not (made and made.trained):
+        notes.append(
+            "The map does not say which land its run trained on. If it is of that land, the score flatters it."
+        )
+    if beyond := overlay.points_beyond():
+        notes.append(f"{beyond:,} points lie outside the prediction, and are left out.")
     if unpredicted:
         notes.append(f"{unpredicted:,} labelled pixels or points have no prediction, and are left out.")
     return _from_blocks(merged, side, match.legend, list(filter(None, notes)))
+
+
+def _label_files(request: ScoreRequest) -> list[Path]:
+    """List the label files. The prediction, and the images that shapes were drawn on, may lie in their folder."""
+    found = find_labels([str(each) for each in vectors.several(request.labels)])
+    found = [path for path in found if annotations.is_drawn(path)] or found
+    return [path for path in found if path != request.prediction] or found
 
 
 def _from_blocks(counts: np.ndarray, side: int, legend: Legend, notes: list[str]) -> MapScore:
@@ -164,38 +178,3 @@ def _from_blocks(counts: np.ndarray, side: int, legend: Legend, notes: list[str]
         class_iou=dict(zip(legend.names, class_ious, strict=True)),
         notes=notes,
     )
-
-
-def _pairs(prediction: PredictionRaster, path: Path, reading: LabelReading, footprint: Grid) -> Iterator[_Pairs]:
-    if points := _points(path, reading):
-        yield from _at_points(prediction, points)
-        return
-    # Land outside polygons can be background, so it counts beyond their footprint too.
-    extent = prediction.grid.whole if vectors.is_vector(path) else _common(prediction.grid, footprint)
-    for window in extent.tiles(READ_SIDE):
-        rows, cols = np.ogrid[window.row : window.bottom, window.col : window.right]
-        yield _Pairs(rows, cols, labels.read_values(path, prediction.grid, window, reading), prediction.read(window))
-
-
-def _at_points(prediction: PredictionRaster, points: vectors.VectorLabels) -> Iterator[_Pairs]:
-    """Pair every point with its pixel, also where several fall in one pixel."""
-    rows, cols = map(np.floor, points.pixels(prediction.grid))
-    for window in prediction.grid.whole.tiles(READ_SIDE):
-        if (inside := window.holds(rows, cols)).any():
-            row, col = rows[inside].astype(int), cols[inside].astype(int)
-            yield _Pairs(row, col, points.values[inside], prediction.read(window)[row - window.row, col - window.col])
-
-
-def _points(path: Path, reading: LabelReading) -> vectors.VectorLabels | None:
-    if vectors.is_vector(path) and vectors.read_features(path, reading).are_points:
-        return vectors.load(path, reading)
-    return None
-
-
-def _points_outside(grid: Grid, path: Path, reading: LabelReading) -> int:
-    points = _points(path, reading)
-    return int((~grid.whole.holds(*points.pixels(grid))).sum()) if points else 0
-
-
-def _common(grid: Grid, other: Grid) -> Window:
-    return geography.carry(other.whole, other, grid).intersect(grid.whole) if grid.crs and other.crs else grid.whole

@@ -1,0 +1,205 @@
+"""Find the land of an image that a run trained or validated on: by its file, its georeferencing or its pixels."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import shapes as trace
+
+from bandwise.core.assets import Asset, FileStamp, Grid, bands_of, dates_of
+from bandwise.core.dataset import Dataset, Scene
+from bandwise.core.legend import NO_VALUE
+from bandwise.core.places import Transform
+from bandwise.core.protocols import UNLABELLED
+from bandwise.core.requests import PredictRequest
+from bandwise.core.windows import Window
+from bandwise.data import geography, labels, landmarks, pairing, vectors
+from bandwise.data.mosaics import mosaics
+from bandwise.data.rasters import READ_SIDE
+from bandwise.data.reader import Reader
+from bandwise.mapping.images import Image
+from bandwise.mapping.images import _dataset_of as dataset_of
+from bandwise.mapping.provenance import Provenance, box, carried, packed
+from bandwise.store.workspace import Store
+
+# Where labels cover this share of the training land, all of it counts as seen.
+DENSE = 0.9
+# Labels in more pieces than this are speckle, and their whole window counts.
+MOST_PIECES = 5000
+# The pixels of a larger dataset are not searched for an image that has no georeferencing.
+MOST_SEARCHED_PIXELS = 400_000_000
+# Of a patch that is landscape and not one field, only the land this many pixels around a sample counts.
+AROUND_SAMPLE = 2
+
+
+def provenances(store: Store, request: PredictRequest, images: Sequence[Image]) -> list[Provenance]:
+    """Describe the maps that a request makes of these images."""
+    plain = [Provenance(image=image.name, grid=image.grid) for image in images]
+    if not images or not (dataset := dataset_of(store, request)):
+        return plain
+    if dataset.samples:
+        return [_with_samples(store, dataset, image, each) for image, each in zip(images, plain, strict=True)]
+    return [
+        each if frames is None else each.model_copy(update={"trained": packed(_of_scenes(dataset, frames, each.grid))})
+        for each, frames in zip(plain, _frames(dataset, images), strict=True)
+    ]
+
+
+def _of_scenes(dataset: Dataset, frames: dict[int, tuple[Grid, Grid]], grid: Grid) -> shapely.Geometry:
+    """Join the land that scenes trained or validated on. Each comes with its grid and the image's, in one frame."""
+    seen, tested = [], []
+    for index, (own, target) in frames.items():
+        scene = dataset.scenes[index]
+        # With folds, the model that maps has seen every one.
+        held_out = np.array([box(window) for window in scene.test if dataset.split.folds == 1], object)
+        tested += list(carried(held_out, own, target))
+        if not held_out.size or scene.grid.whole not in scene.test:
+            reach = geography.carry(target.whole, target, own).intersect(own.whole)
+            seen += list(carried(np.array(list(_labelled(dataset, scene, reach)), object), own, target))
+    return shapely.union_all(seen).difference(shapely.union_all(tested)).intersection(box(grid.whole))
+
+
+def _labelled(dataset: Dataset, scene: Scene, reach: Window) -> Iterator[shapely.Geometry]:
+    """Yield the land of a scene that has labels. Other fields between sparse labels are new to the model."""
+    counts = dataset.labelled
+    is_dense = counts and counts.training.pixels >= DENSE * dataset.training_pixels
+    if is_dense or not all(stamp.is_current for stamp in scene.files):
+        yield box(scene.grid.whole)
+        return
+    for window in reach.tiles(READ_SIDE):
+        yield from _traced(
+            labels.to_classes(labels.read_scene(scene, window, dataset.legend), dataset.legend) != UNLABELLED, window
+        )
+
+
+def _traced(mask: np.ndarray, window: Window) -> list[shapely.Geometry]:
+    if mask.all():
+        return [box(window)]
+    found = list(trace(mask.astype(np.uint8), mask, transform=Affine.translation(window.col, window.row)))
+    if sum(len(part["coordinates"]) for part, _ in found) > MOST_PIECES:
+        return [box(window)]
+    return [shapely.geometry.shape(part) for part, _ in found]
+
+
+def _frames(dataset: Dataset, images: Sequence[Image]) -> list[dict[int, tuple[Grid, Grid]] | None]:
+    """Return, for each image, the scenes that may share land with it, or None if that cannot be told."""
+    scenes = dataset.scenes
+    placed = {index: scene.grid for index, scene in enumerate(scenes) if pairing.is_placed(scene.grid)}
+    near = pairing.overlaps({n: each.grid for n, each in enumerate(images) if pairing.is_placed(each.grid)}, placed)
+    with_hash = {stamp.sha256: index for index, scene in enumerate(scenes) for stamp in scene.images}
+    frames: list[dict[int, tuple[Grid, Grid]] | None] = []
+    for number, image in enumerate(images):
+        own = {index: (placed[index], image.grid) for index in near.get(number, ())}
+        if number in near and len(placed) == len(scenes):
+            frames.append(own)
+        elif (same := with_hash.get(FileStamp.of(image.assets[0].path).sha256)) is not None:
+            frames.append(own | _of_place(scenes, same) if scenes[same].grid.shape == image.grid.shape else None)
+        else:
+            frames.append(None)
+    if unknown := [number for number, each in enumerate(frames) if each is None]:
+        for number, found in zip(unknown, _by_pixels(dataset, [images[each] for each in unknown]), strict=True):
+            frames[number] = found
+    return frames
+
+
+def _of_place(scenes: Sequence[Scene], index: int) -> dict[int, tuple[Grid, Grid]]:
+    """Return the frames of a scene, and of the others that its pixels showed to overlap it."""
+    scene = scenes[index]
+    if not scene.place:
+        return {index: (Grid(shape=scene.grid.shape),) * 2}
+    group = {
+        n: each.place.transform
+        for n, each in enumerate(scenes)
+        if each.place and each.place.number == scene.place.number
+    }
+    return _in_mosaic(scenes, group, Grid(shape=scene.grid.shape, transform=scene.place.transform))
+
+
+def _in_mosaic(scenes: Sequence[Scene], group: dict[int, Transform], image: Grid) -> dict[int, tuple[Grid, Grid]]:
+    grids = {n: Grid(shape=scenes[n].grid.shape, transform=each) for n, each in group.items() if n < len(scenes)}
+    return {index: (grids[index], image) for index in pairing.overlaps({0: image}, grids)[0]}
+
+
+def _by_pixels(dataset: Dataset, images: Sequence[Image]) -> list[dict[int, tuple[Grid, Grid]] | None]:
+    scenes, found = dataset.scenes, list[dict[int, tuple[Grid, Grid]] | None]([None] * len(images))
+    pixels = sum(scene.grid.whole.area for scene in scenes)
+    if pixels > MOST_SEARCHED_PIXELS or not all(stamp.is_current for scene in scenes for stamp in scene.images):
+        return found
+    sources = [(each.assets, each.grid) for each in (*scenes, *images)]
+    bands = tuple(band for band in dataset.bands if all(band in bands_of(image.assets) for image in images))
+    spacing = landmarks.spacing_for(sum(grid.whole.area for _, grid in sources))
+    marks = [_landmarks(assets, grid, bands, spacing) for assets, grid in sources]
+    found = [{} for _ in images]
+    for group in mosaics(marks, [grid.shape for _, grid in sources]):
+        for index in (each for each in group if each >= len(scenes)):
+            image = Grid(shape=sources[index][1].shape, transform=group[index])
+            found[index - len(scenes)] = _in_mosaic(scenes, group, image)
+    return found
+
+
+def _landmarks(assets: tuple[Asset, ...], grid: Grid, bands: tuple[str, ...], spacing: int) -> landmarks.Landmarks:
+    marks = []
+    with Reader(assets, grid) as reader, reader.caching(READ_SIDE):
+        for window in grid.whole.tiles(READ_SIDE):
+            wide = landmarks.with_context(window, spacing).intersect(grid.whole)
+            marks.append(landmarks.landmarks_in(reader.read(wide).select(bands), wide, window, grid.whole, spacing))
+    return np.concatenate(marks)
+
+
+def _with_samples(store: Store, dataset: Dataset, image: Image, plain: Provenance) -> Provenance:
+    """Describe a crop map. Its model has seen every sample, unless the map is of another season."""
+    from bandwise.store import samples  # Here, since it brings pandas, which a network's map does without.
+
+    assert dataset.samples
+    found, days = samples.load(store, dataset).samples, dates_of(image.assets)
+    places, shapes = found.places, np.array([], object)
+    is_same_season = not (days and dataset.scenes) or (
+        min(days) <= max(dataset.dates) and min(dataset.dates) <= max(days)
+    )
+    if places.located and places.crs and is_same_season:
+        rows, cols = np.floor(places.pixels(image.grid))
+        inside = image.grid.whole.holds(rows, cols)
+        rows, cols = rows[inside].astype(int), cols[inside].astype(int)
+        reach = 0 if places.are_points else AROUND_SAMPLE
+        shapes = shapely.box(cols - reach, rows - reach, cols + reach + 1, rows + reach + 1)
+        if not places.are_points and dataset.samples.file.is_current:
+            shapes = _fields(dataset, image.grid, rows, cols, shapes)
+    known = {"trained": packed(shapely.union_all(shapes))} if places.located else {}
+    is_background = dataset.samples.reading.outside == "background"
+    return plain.model_copy(update={**known, "sorting": found.sorting, "outside_is_background": is_background})
+
+
+def _fields(dataset: Dataset, grid: Grid, rows: np.ndarray, cols: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """Return the polygon or patch of each sample, or if it has none, the land `around` it."""
+    from bandwise.data import sampling
+    from bandwise.data.csv_files import is_table
+
+    assert dataset.samples
+    if is_table(dataset.samples.file.path):
+        return around
+    paths = dataset.samples.paths
+    reading = sampling.label_reading(paths, dataset.samples.reading)
+    if vectors.is_vector(paths):
+        shapes = vectors.read_features(paths, reading).index(grid.crs).geometries
+        fields = carried(shapes, Grid(shape=(1, 1), crs=grid.crs), grid)
+    else:
+        largest = (sampling.LARGEST_FIELD_M / geography.pixel_size_m(grid)) ** 2
+        windows = [window for window in grid.whole.tiles(READ_SIDE) if window.holds(rows, cols).any()]
+        fields = np.array([], object)
+        for window in windows:
+            values = labels.read_values(paths, grid, window, reading)
+            sampled = np.isin(
+                values, values[(rows - window.row)[(own := window.holds(rows, cols))], (cols - window.col)[own]]
+            )
+            place = Affine.translation(window.col, window.row)
+            patches = np.array(
+                [
+                    shapely.geometry.shape(part)
+                    for part, _ in trace(values, sampled & (values != NO_VALUE), transform=place)
+                ],
+                object,
+            )
+            fields = np.append(fields, patches[shapely.area(patches) <= largest])
+    sample, field = shapely.STRtree(fields).query(shapely.points(cols + 0.5, rows + 0.5), "intersects")
+    return np.concatenate([fields[np.unique(field)], np.delete(around, sample)])
