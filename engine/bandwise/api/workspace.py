@@ -221,7 +221,7 @@ class Workspace:
 
     def crops(
         self,
-        samples: File,
+        samples: File | Sequence[File],
         *,
         crops: str | Sequence[str | int],
         series: File | None = None,
@@ -257,6 +257,8 @@ class Workspace:
         keywords = {name: value for name, value in locals().items() if name != "self"}
         from bandwise.api.crops import CropStudy
 
+        if isinstance(samples, Sequence) and not isinstance(samples, str) and samples:
+            keywords |= {"samples": samples[0], "more_samples": samples[1:]}
         return CropStudy(self, Study(**keywords))
 
     def apply(

@@ -65,11 +65,12 @@ def predict(
 
 def score(
     prediction: Annotated[str, Argument(metavar="PREDICTION.tif")],
-    labels: Annotated[str, Argument(metavar="LABELS", help="A raster, polygons or points.")],
+    labels: Annotated[list[str], Argument(metavar="LABELS...", help="Rasters, polygons or points; or their folder.")],
     positive: options.Positive = None,
     ignore: options.Ignore = None,
     label_field: options.LabelField = None,
-    outside: options.Outside = "background",
+    layer: options.Layer = None,
+    outside: options.LabelsOutside = None,
     encoding: options.Encoding = None,
     nodata_is_class: options.NodataIsClass = False,
     predicted_positive: Annotated[

@@ -109,7 +109,7 @@ class ScoreRequest(LabelSettings):
     """A request to score a map against labels. See `score`."""
 
     prediction: File
-    labels: File
+    labels: Texts = Field(min_length=1)
     predicted_positive: Annotated[tuple[int, ...], BeforeValidator(_names)] = ()
 
 
@@ -195,6 +195,7 @@ class Study(Settings):
     """The files and settings of a crop study. See `Workspace.crops`."""
 
     samples: File
+    more_samples: tuple[File, ...] = ()
     series: Pattern | None = None
     label_field: str | None = None
     group_field: str | None = None
