@@ -79,6 +79,11 @@ def test_numbers_that_fit_several_sensors_are_asked_about(tmp_path, name, texts)
     assert image.bands(["490nm", "560", "0.665um", "865nm"][:count]) == tuple(BGRN.split(",")[:count])
 
 
+def test_a_products_name_does_not_overrule_colour_tags_of_another_order(tmp_path):
+    values = np.random.default_rng(0).integers(0, 255, (4, 8, 8), "uint8")
+    assert Files(write_raster(tmp_path / "a_3B_AnalyticMS_SR.tif", values, photometric="rgb")).band_hint() == (4, ())
+
+
 def test_wavelengths_in_a_files_tags_name_its_bands(tmp_path):
     with rasterio.open(path := stack(tmp_path / "a.tif", "B1,B2,B3"), "r+") as raster:
         raster.update_tags(1, wavelength="0.842", wavelength_units="Micrometers")

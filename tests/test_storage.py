@@ -66,6 +66,22 @@ def test_a_slow_file_is_decoded_once_and_reads_the_same(workspace, tmp_path, nam
     assert (read(dataset) == TALL_PIXELS).all()
 
 
+def test_a_vrt_of_bands_and_a_mask_of_another_type_is_decoded(workspace, tmp_path):
+    scl = np.full(CLASSES.shape, 4, "uint8")
+    scl[:8] = 9
+    bands = "".join(
+        f'<VRTRasterBand dataType="{"Byte" if name == "scl" else "UInt16"}"><Description>{name}</Description>'
+        f"<SimpleSource><SourceFilename>{write_raster(tmp_path / 'parts' / f'{number}.jp2', values, **LOSSLESS)}"
+        "</SourceFilename></SimpleSource></VRTRasterBand>"
+        for number, (name, values) in enumerate(zip([*BANDS, "scl"], [*PIXELS, scl], strict=True))
+    )
+    (image := tmp_path / "a.vrt").write_text(f'<VRTDataset rasterXSize="128" rasterYSize="96">{bands}</VRTDataset>')
+    values = read(add(workspace, image, bands=()))
+    assert is_read_from_a_copy(image)
+    assert (values[:, 8:] == PIXELS[:, 8:]).all()
+    assert not values[:, :8].any()
+
+
 def test_a_tiled_geotiff_is_not_copied(workspace, tmp_path):
     add(workspace, write_raster(tmp_path / "a.tif", TALL_PIXELS, tiled=True, compress="lzw"), TALL_CLASSES)
     assert not copies(workspace)

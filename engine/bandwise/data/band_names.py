@@ -79,7 +79,7 @@ def name_layers(raster: DatasetReader, given: Sequence[str], dates: str, band: s
         found = {
             place: LayerName(names[place % len(names)], day, place // len(names)) for place, day in enumerate(days)
         }
-    elif stack := product_stack(Path(raster.name), raster.count):
+    elif stack := _as_its_maker_stacks(raster):
         found = {place: LayerName(name, None, 0) for place, name in enumerate(stack)}
     else:
         raise _unnamed(raster, raster.count, described, " Or leave the file out.")
@@ -142,7 +142,7 @@ def as_named_in(assets: Sequence[Asset], wanted: Bands, given: Sequence[str] = (
 
 def _named_by_file(raster: DatasetReader) -> Bands:
     described = _described(raster)
-    if names := _whole(described, raster.count) or product_stack(Path(raster.name), raster.count):
+    if names := _whole(described, raster.count) or _as_its_maker_stacks(raster):
         return names
     count = raster.count - 1 if has_alpha(raster) and _is_mask(raster) else raster.count
     if names := _whole(described, count):
@@ -153,6 +153,13 @@ def _named_by_file(raster: DatasetReader) -> Bands:
     if only_counted and len(set(colours)) == count:
         return colours
     raise _unnamed(raster, count, described)
+
+
+def _as_its_maker_stacks(raster: DatasetReader) -> Bands | None:
+    """Return the bands of the product that a file is named as, unless its colour tags show another order."""
+    stack = product_stack(Path(raster.name), raster.count)
+    tagged = [standard_name(tag.name) for tag in raster.colorinterp]
+    return stack if stack and all(tag in (None, band) for tag, band in zip(tagged, stack, strict=True)) else None
 
 
 def _described(raster: DatasetReader) -> dict[int, LayerName]:

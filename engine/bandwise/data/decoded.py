@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from filelock import FileLock
 from rasterio.io import DatasetReader
 
@@ -138,8 +139,8 @@ def _key(stamp: FileStamp) -> str:
 @lru_cache(maxsize=65_536)
 def _copy_of(path: Path, key: str, is_labels: bool) -> Copy | None:
     with open_raster(path) as raster:
-        # A GeoTIFF has one data type and one nodata value.
-        if not is_slow(raster) or len(set(map(repr, zip(raster.dtypes, raster.nodatavals, strict=True)))) > 1:
+        # All of a GeoTIFF's bands have the first one's data type.
+        if not is_slow(raster) or not all(np.can_cast(kind, raster.dtypes[0]) for kind in raster.dtypes):
             return None
         pixels = raster.height * raster.width
         is_jpeg_2000 = any(each.suffix.lower() == ".jp2" for each in (path, *companions(path)))
@@ -190,4 +191,4 @@ def _make(folder: Path, copy: Copy) -> None:
 
 
 def _masking(raster: DatasetReader) -> str:
-    return repr((raster.nodatavals, raster.mask_flag_enums, has_alpha(raster)))
+    return repr((raster.nodata, raster.mask_flag_enums[0], has_alpha(raster)))

@@ -39,8 +39,8 @@ PRODUCTS = (
     *(_stacked(PLANET, numbering) for numbering in (bands.SUPERDOVE, bands.FOUR_BANDS)),
     *(_stacked(MAXAR, numbering) for numbering in (bands.WORLDVIEW, bands.FOUR_BANDS)),
     _stacked(r"re[1-5]_3a", bands.RAPIDEYE),
-    _stacked(r"gf6_wfv", bands.GAOFEN_6),
-    _stacked(r"gf[126][b-d]?_(?:pms|wfv)", bands.FOUR_BANDS),
+    # Public datasets reorder Gaofen's bands and keep its file names, so those say nothing of the order.
+    Product(r"gf6_wfv", bands.GAOFEN_6),
     Product(r"img_(?:phr1[ab]|spot[67])_p?ms_", bands.PLEIADES, ("red", "green", "blue", "nir")),
     Product(r"img_pneo\d_.*_rgb_r\d", {}, ("red", "green", "blue")),
     Product(r"img_pneo\d_.*_ned_r\d", {}, ("nir", "rededge", "coastal")),

@@ -116,7 +116,9 @@ def to_tiles(raster: DatasetReader, target: Path, compress: bool) -> None:
     # A VRT does not show its sources' blocks.
     blocks = LARGEST_CACHE if raster.driver == "VRT" else raster.block_shapes[0][0] * raster.width * pixel_bytes(raster)
     with _read_back(target), cache_limit(SMALLEST_CACHE + blocks):
-        rasterio.shutil.copy(raster, target, "GTiff", tiled=True, interleave="pixel", bigtiff="if_safer", **options)
+        rasterio.shutil.copy(
+            raster, target, "GTiff", strict=False, tiled=True, interleave="pixel", bigtiff="if_safer", **options
+        )
         with open_dataset(target, "r+") as copy:
             copy.update_tags(**{GRID_TAG: grid_of(raster).model_dump_json()})
 
