@@ -13,6 +13,7 @@ from bandwise.data.control_points import bent, straightened
 
 DEGREES, MERCATOR = "EPSG:4326", "EPSG:3857"
 HALF_WORLD_M = math.pi * 6378137
+WGS84 = Geod(ellps="WGS84")
 M2_PER_HECTARE = 10_000
 
 Bounds = tuple[float, float, float, float]
@@ -80,14 +81,6 @@ def carry(window: Window, source: Grid, target: Grid) -> Window:
     return Window.between(math.floor(rows.min()), math.floor(cols.min()), math.ceil(rows.max()), math.ceil(cols.max()))
 
 
-def overlapping(first: list[Grid], second: list[Grid], margin: int = 0) -> np.ndarray:
-    """Return a matrix of which `first` grids, grown by `margin` pixels, may touch which of the `second`."""
-    one = np.array([_box(grid, margin) for grid in first])[:, None]
-    other = np.array([_box(grid, 0) for grid in second])[None]
-    alike = np.equal.outer([not grid.crs for grid in first], [not grid.crs for grid in second])
-    return alike & ((one[..., :2] < other[..., 2:]) & (other[..., :2] < one[..., 2:])).all(-1)
-
-
 def union(grids: list[Grid]) -> Grid:
     """Return the first grid, grown to hold the others."""
     first = grids[0]
@@ -106,7 +99,7 @@ def pixel_area_m2(grid: Grid, window: Window | None = None) -> float:
     """
     row, col, height, width = window or grid.whole
     rows, cols = np.array([0, 0, 1, 1]) + row + height / 2, np.array([0, 1, 1, 0]) + col + width / 2
-    return abs(Geod(ellps="WGS84").polygon_area_perimeter(*to_crs(grid, rows, cols, DEGREES))[0])
+    return abs(WGS84.polygon_area_perimeter(*to_crs(grid, rows, cols, DEGREES))[0])
 
 
 def pixel_size_m(grid: Grid) -> float:
@@ -123,15 +116,6 @@ def turn(crs: str | None) -> float:
     if not crs or not (system := CRS(crs)).is_geographic:
         return 0.0
     return round(2 * math.pi / system.axis_info[0].unit_conversion_factor, 6)
-
-
-def _box(grid: Grid, margin: int) -> Bounds:
-    """Return the bounds in degrees, or in a world file's own units if there is no CRS, or NaN with neither."""
-    window = grid.whole.grow(margin)
-    if grid.crs:
-        return bounds(grid, window, DEGREES)
-    _, _, west, _, _, north = grid.transform
-    return bounds(grid, window, None) if west or north else (math.nan, math.nan, math.nan, math.nan)
 
 
 def _lattice(window: Window) -> tuple[np.ndarray, np.ndarray]:

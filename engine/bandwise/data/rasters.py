@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from affine import Affine
+from cachetools import LRUCache, cached
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, Resampling
 from rasterio.env import get_gdal_config, set_gdal_config
@@ -26,6 +27,7 @@ from bandwise.core.companions import companions, joint_status
 from bandwise.core.control import Control
 from bandwise.core.windows import Window
 from bandwise.data.control_points import fitted_grid
+from bandwise.data.geokeys import geokeys
 from bandwise.errors import InputError
 
 READ_SIDE = 1024
@@ -41,6 +43,8 @@ GRID_TAG = "BANDWISE_GRID"
 _opening = threading.Lock()
 # Each slow file's decoded copy, with the state of both when it was known to be right.
 _copies: dict[Path, tuple[Path, object]] = {}
+# By thread, since a CRS is not for two to share. Rasters are opened one at a time.
+_known_crs: LRUCache[object, CRS] = LRUCache(256)
 _held: ContextVar[dict[Path, DatasetReader]] = ContextVar("held")
 
 
@@ -48,13 +52,20 @@ class _Raster(DatasetReader):
     """An open raster that goes by the user's `path`, though GDAL may be reading a zip or a decoded copy."""
 
     def __init__(self, path: Path, stored: Path, **options: str) -> None:
-        self.path, holder = path, archives.on_disk(stored)
+        self.path, self.stored, holder = path, stored, archives.on_disk(stored)
         inside = f"/vsizip/{{{holder.absolute()}}}/{stored.relative_to(holder).as_posix()}" if holder != stored else ""
         super().__init__(inside or str(stored), **options)
 
     @property
     def name(self) -> str:
         return str(self.path)
+
+    def read_crs(self) -> CRS | None:
+        if not (keys := geokeys(self.stored)):
+            return super().read_crs()
+        if (key := (threading.get_ident(), keys)) not in _known_crs:
+            _known_crs[key] = super().read_crs()
+        return _known_crs[key]
 
 
 def open_dataset(path: Path, mode: str = "r", **profile: Any) -> Any:
@@ -76,8 +87,9 @@ def open_raster(path: Path, overviews: bool = True) -> Iterator[DatasetReader]:
 @contextmanager
 def held_open(paths: Sequence[Path]) -> Iterator[None]:
     """Keep small files open in this thread, so that several looks at one cost one opening and one decoding."""
-    with ExitStack() as files:
-        files.callback(_held.reset, _held.set({path: files.enter_context(open_raster(path)) for path in paths}))
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"), ExitStack() as files:
+        files.callback(_held.reset, _held.set(held := dict[Path, DatasetReader]()))
+        held |= {path: files.enter_context(open_raster(path)) for path in paths}
         yield
 
 
@@ -101,7 +113,8 @@ def _state(path: Path, copy: Path) -> object:
 def _open(path: Path, stored: Path, **options: str) -> DatasetReader:
     quietly = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
     # Sidecars are looked for by name, since listing a folder of chips takes longer than reading one of them.
-    with named_errors(path), _opening, quietly, rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):
+    settings = nullcontext() if _held.get(None) is not None else rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE")
+    with named_errors(path), _opening, quietly, settings:
         return _Raster(path, stored, **options)
 
 
@@ -181,7 +194,13 @@ def crs_text(crs: CRS | None) -> str | None:
 
     A code is given only for an exact match, since a look-alike's datum can lie 100 m off.
     """
-    return _crs_text(crs.to_wkt(version="WKT2_2019")) if crs else None
+    return None if crs is None else _with_text(crs)[1]
+
+
+@cached(LRUCache(64), key=id, lock=threading.Lock())
+def _with_text(crs: CRS) -> tuple[CRS, str | None]:
+    """Word a CRS that many chips share once. The cache holds the CRS too, so that its id stays its own."""
+    return crs, _crs_text(crs.to_wkt(version="WKT2_2019")) if crs else None
 
 
 @lru_cache(maxsize=64)
