@@ -16,7 +16,7 @@ from bandwise.core.files import file_stamp
 from bandwise.core.legend import COLOUR, NO_VALUE, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.windows import Window
-from bandwise.data import annotations, features, geography, pairing, vectors
+from bandwise.data import annotations, features, geography, pairing, vector_files, vectors
 from bandwise.data.rasters import grid_of, has_alpha, named_errors, open_pixels, open_raster, raster_window
 from bandwise.data.vectors import Paths, several
 from bandwise.errors import InputError
@@ -81,6 +81,7 @@ def outline(path: Path, reading: LabelReading) -> Outline:
         return Outline(path, footprint(path, reading))
     if not annotations.is_drawn(path):
         found = vectors.read_features(path, reading)
+        vector_files.check_geojson(path, len(np.unique(found.owners)) + found.skipped, found.skipped)
         return Outline(path, found.footprint if len(found.shapes) else None, tuple(dict.fromkeys(found.attributes)))
     drawings = annotations.drawings(path)
     held = [each for drawing in drawings.values() for each in features.drawn_attributes(drawing, reading.field)]

@@ -4,6 +4,7 @@ Those libraries are imported only when a file is read: they bring pandas and a s
 """
 
 import json
+import math
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -83,6 +84,34 @@ def layer_names(path: Path) -> list[str]:
         return [path.stem]
     with _named_errors(path):
         return [name or Path(source).stem for source, name in _places(path)]
+
+
+def check_geojson(path: Path, read: int, skipped: int) -> None:
+    """Refuse GeoJSON with a faulty feature. GDAL passes over one without a word, and its land would be background.
+
+    So many features were `read`, and so many of those `skipped` for want of a geometry.
+    """
+    if path.suffix.lower() not in (".geojson", ".json"):
+        return
+    content = path.read_bytes()
+    if not skipped and content.count(b'"geometry"') == read and b"Infinity" not in content:
+        return
+    with _named_errors(path):
+        whole = json.loads(content.decode("utf-8-sig", "replace"), strict=False)
+    if not isinstance(whole, dict) or whole.get("type") != "FeatureCollection":
+        return
+    for number, feature in enumerate(whole["features"], 1):
+        if not isinstance(feature, dict) or feature.get("type") != "Feature":
+            raise InputError(f"Feature {number} of {path} is not of the type 'Feature'. Correct it there.")
+        if not _are_finite(feature.get("geometry") and feature["geometry"].get("coordinates") or []):
+            raise InputError(f"Feature {number} of {path} has a coordinate that is no number. Correct it there.")
+
+
+def _are_finite(coordinates: object) -> bool:
+    if not isinstance(coordinates, list):
+        return isinstance(coordinates, int | float) and math.isfinite(coordinates)
+    is_position = bool(coordinates) and not isinstance(coordinates[0], list)
+    return all(map(_are_finite, coordinates[:2] if is_position else coordinates))
 
 
 @contextmanager
