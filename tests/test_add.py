@@ -152,7 +152,7 @@ def test_background_tagged_as_nodata_is_refused_with_a_remedy_that_works(tmp_pat
     ("changes", "message"),
     [
         ({"bands": ()}, "order is never assumed"),
-        ({"bands": (), "image": {"descriptions": ("B1", "B2", "B3")}}, "order is never assumed"),
+        ({"bands": (), "image": {"descriptions": ("B1", "B2", "B3")}}, "differs from sensor to sensor"),
         ({"bands": ("red", "nir")}, "has 3 bands, but 2 were named"),
         ({"bands": ("red", "red", "nir")}, "used twice"),
         ({"image": {"descriptions": ("nir", "red", "green")}}, "describes its bands as nir,red,green"),
