@@ -8,11 +8,14 @@ from pathlib import Path
 
 from bandwise.core import archives
 from bandwise.data import sentinel2
+from bandwise.data.vector_files import GEODATABASE
 from bandwise.data.vectors import is_vector
 from bandwise.errors import InputError
 
 RASTER_SIDECARS = {".ovr", ".msk", ".tfw", ".pgw", ".jgw", ".j2w", ".wld", ".hdr", ".rrd", ".aux", ".rpb", ".imd"}
-VECTOR_SIDECARS = {".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg-wal", ".gpkg-shm"}
+VECTOR_SIDECARS = {".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg-wal", ".gpkg-shm", ".csvt"}
+# Those of MapInfo and GML. MapInfo's .dat can also be an ENVI image.
+VECTOR_SIDECARS |= {".map", ".id", ".ind", ".mid", ".xsd", ".gfs"}
 SIDECARS = RASTER_SIDECARS | VECTOR_SIDECARS | {".prj", ".xml", ".qml", ".qmd", ".txt", ".db"}
 
 
@@ -35,7 +38,9 @@ def find_files(patterns: Sequence[str], option: str) -> list[Path]:
 
 def image_files(patterns: Sequence[str], option: str) -> list[Path]:
     """List the files that the patterns mean, as `find_files` does, without the vector files."""
-    if not (files := [path for path in find_files(patterns, option) if not is_vector(path)]):
+    if not (
+        files := [path for path in find_files(patterns, option) if not is_vector(path) and not _is_mapinfo_table(path)]
+    ):
         raise InputError(f"{option}: '{patterns[0]}' matches only vector files. Give rasters.")
     return files
 
@@ -45,6 +50,10 @@ def in_natural_order(name: str) -> list[str]:
     return [part.zfill(12) if part.isdecimal() else part for part in re.findall(r"\d+|\D+", name)]
 
 
+def _is_mapinfo_table(path: Path) -> bool:
+    return path.suffix.lower() == ".dat" and any(path.with_suffix(ending).exists() for ending in (".tab", ".TAB"))
+
+
 def _contents(path: Path) -> list[Path]:
     if archives.is_zip(path) and (products := _zipped_products(path)):
         return [file for product in products for file in sentinel2.band_files(product)]
@@ -52,7 +61,11 @@ def _contents(path: Path) -> list[Path]:
         return [path]
     if sentinel2.is_product(path):
         return sentinel2.band_files(path)
-    children = [child for child in path.iterdir() if child.is_file() or sentinel2.is_product(child)]
+    children = [
+        child
+        for child in path.iterdir()
+        if child.is_file() or child.suffix.lower() == GEODATABASE or sentinel2.is_product(child)
+    ]
     return [file for child in children for file in _contents(child)]
 
 
