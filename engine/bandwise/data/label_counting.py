@@ -10,6 +10,7 @@ from bandwise.core.label_counts import LabelCount, LabelCounts
 from bandwise.core.legend import NO_VALUE, Legend
 from bandwise.core.windows import Window
 from bandwise.data import labels, vectors
+from bandwise.data.layout import Layout
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.survey import Survey
 
@@ -28,24 +29,37 @@ def count(dataset: Dataset, surveys: Sequence[Survey], values: Sequence[Counter[
     """Count a dataset's labels, given the pixels of each label value in its training, validation and test sets."""
     legend, scenes = dataset.legend, dataset.scenes
     classes = [_by_class(part, legend) for part in values]
-    step = len(scenes) // SAMPLED_SCENES if len(scenes) > MOST_SCENES else 1
-    chosen = list(zip(range(len(scenes)), scenes, surveys, strict=True))[::step]
-    pixels = sum(int(_labelled(survey, legend)[:, 3].sum()) for _, _, survey in chosen)
-    fields: list[int | None] = [None] * len(classes)
-    if vectors.is_vector(labels.files_of(scenes[0])) or pixels < SPARSE * sum(
-        each[1].grid.whole.area for each in chosen
-    ):
-        found: list[set[Hashable]] = [set(), set(), set()]
-        for index, scene, survey in chosen:
-            for key, row, col in _fields(index, scene, survey, legend):
-                for part in range(3) if dataset.split.folds > 1 else [_part(scene, row, col)]:
-                    found[part].add(key)
-        per_pixel = len(set().union(*found)) / max(pixels, 1)
-        fields = [
-            len(keys) if step == 1 else round(per_pixel * sum(own)) for keys, own in zip(found, classes, strict=True)
-        ]
+    chosen = range(0, len(scenes), len(scenes) // SAMPLED_SCENES if len(scenes) > MOST_SCENES else 1)
+    pixels = sum(int(_labelled(surveys[index], legend)[:, 3].sum()) for index in chosen)
+    is_sparse = pixels < SPARSE * sum(scenes[index].grid.whole.area for index in chosen)
+    fields: Sequence[int | None] = [None] * len(classes)
+    if is_sparse or vectors.is_vector(labels.files_of(scenes[0])):
+        if chosen.step == 1:
+            fields = _fields_by_part(dataset, surveys)
+        else:
+            found = sum(1 for index in chosen for _ in _fields(scenes[index], surveys[index], legend))
+            fields = [round(found * sum(own) / max(pixels, 1)) for own in classes]
     training, validation, test = (LabelCount(classes=own, fields=n) for own, n in zip(classes, fields, strict=True))
-    return LabelCounts(of=dataset.split_hash, training=training, validation=validation, test=test, estimated=step > 1)
+    return LabelCounts(
+        of=dataset.split_hash, training=training, validation=validation, test=test, estimated=chosen.step > 1
+    )
+
+
+def _fields_by_part(dataset: Dataset, surveys: Sequence[Survey]) -> list[int]:
+    """Count each field once. Where scenes overlap, the first one's are counted."""
+    scenes, parts = dataset.scenes, dict[Hashable, int]()
+    layout = Layout(scenes, 0)
+    for index, scene in enumerate(scenes):
+        earlier = [
+            layout.carry([scenes[other].grid.whole], other, index)[0]
+            for other in layout.near(index).tolist()
+            if other < index
+        ]
+        for key, row, col in _fields(scene, surveys[index], dataset.legend):
+            if not _holds(earlier, row, col):
+                parts.setdefault(key, 2 if _holds(scene.test, row, col) else int(_holds(scene.validation, row, col)))
+    found = Counter(parts.values())
+    return [len(parts) if dataset.split.folds > 1 else found[part] for part in range(3)]
 
 
 def _by_class(values: Counter[int], legend: Legend) -> tuple[int, ...]:
@@ -58,20 +72,16 @@ def _labelled(survey: Survey, legend: Legend) -> np.ndarray:
     return survey.counts[~np.isin(survey.counts[:, 2], legend.ignore)]
 
 
-def _part(scene: Scene, row: int, col: int) -> int:
-    """Return 0 for a pixel that trains, 1 for one that validates and 2 for one that tests."""
-    for part, windows in ((2, scene.test), (1, scene.validation)):
-        if any(top <= row < top + height and left <= col < left + width for top, left, height, width in windows):
-            return part
-    return 0
+def _holds(windows: Sequence[Window], row: int, col: int) -> bool:
+    return any(top <= row < top + height and left <= col < left + width for top, left, height, width in windows)
 
 
-def _fields(index: int, scene: Scene, survey: Survey, legend: Legend) -> Iterator[Field]:
+def _fields(scene: Scene, survey: Survey, legend: Legend) -> Iterator[Field]:
     if vectors.is_vector(labels.files_of(scene)):
         return _features(scene, legend)
     squares = _labelled(survey, legend)
     windows = [each for each in scene.grid.whole.tiles(READ_SIDE) if each.holds(squares[:, 0], squares[:, 1]).any()]
-    return (field for window in windows for field in _patches(index, scene, window, legend))
+    return (field for window in windows for field in _patches(scene, window, legend))
 
 
 def _features(scene: Scene, legend: Legend) -> Iterator[Field]:
@@ -88,8 +98,8 @@ def _features(scene: Scene, legend: Legend) -> Iterator[Field]:
         yield (source, owner), int(rows[place]), int(cols[place])
 
 
-def _patches(index: int, scene: Scene, window: Window, legend: Legend) -> Iterator[Field]:
-    """Yield a raster's patches of one value. Scenes of the same land give a patch the same key."""
+def _patches(scene: Scene, window: Window, legend: Legend) -> Iterator[Field]:
+    """Yield a raster's patches of one value."""
     from scipy import ndimage
 
     wide = window.grow(FIELD_MARGIN).intersect(scene.grid.whole)
@@ -100,5 +110,4 @@ def _patches(index: int, scene: Scene, window: Window, legend: Legend) -> Iterat
         rows, cols = np.divmod(places[np.unique(patches[places], return_index=True)[1]], wide.width)
         for row, col in zip((rows + wide.row).tolist(), (cols + wide.col).tolist(), strict=True):
             if window.row <= row < window.bottom and window.col <= col < window.right:
-                place, place_row, place_col = scene.on_place(index, Window(row, col, 1, 1))
-                yield (place, place_row.item(), place_col.item()), row, col
+                yield (scene.name, row, col), row, col

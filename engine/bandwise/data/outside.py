@@ -13,6 +13,8 @@ from bandwise.errors import InputError
 # The labels are a sample if this share of the outside looks like them, and is so many times their own area. Complete
 # labels of rare classes, such as roads, have shares below 0.1.
 SAMPLE_SIGNS = (0.25, 0.7), (0.12, 5.0)
+# It takes less to leave the outside out than to refuse the labels.
+SAMPLE_SIGNS_OF_CLASSES = ((0.12, 0.5),)
 # A raster's 0 was written as a value, so it takes more to overrule it.
 SAMPLE_SIGNS_OF_RASTER = (0.25, 3.0), (0.12, 10.0)
 # Polygons may be complete in a part of the imagery, if this share of the outside looks like them.
@@ -62,7 +64,7 @@ def of_polygons(
     evidence = _evidence(scenes, reading, values, ignored)
     if evidence.shows(PARTIAL_SIGNS) and _is_complete_within_hull(scenes, reading, ignored, evidence):
         return Verdict("bounded", f"The polygons cover only a part of the imagery. {STATEMENTS['bounded']}")
-    if not evidence.shows(SAMPLE_SIGNS):
+    if not evidence.shows(SAMPLE_SIGNS_OF_CLASSES):
         return Verdict("background", STATEMENTS["background"])
     classes = set(values) - set(ignored) - (set() if _has_polygon_of_0(scenes, reading) else {BACKGROUND})
     if len(classes) > 1 and not classes <= set(wanted):
@@ -71,6 +73,8 @@ def of_polygons(
             f"Land outside the polygons is unlabelled, since {evidence}. If it is background all the same, use "
             '`outside="background"`.',
         )
+    if not evidence.shows(SAMPLE_SIGNS):
+        return Verdict("background", STATEMENTS["background"])
     raise InputError(
         f"The polygons cover {100 * (1 - values[BACKGROUND] / values.total()):.2g} % of the imagery, and the land "
         f"outside them cannot be taken as background, since {evidence}: they seem to be only some of the fields. "
