@@ -223,11 +223,13 @@ def profiles(
 @contextmanager
 def _open_study(samples: Path, series: str | None, settings: dict[str, Any], json: bool) -> Iterator["CropStudy"]:
     """Open a study, and say how its labels are sorted before anything is trained."""
+    if not json:
+        # Apart from the rest, so that the progress bar of the sampling has ended its line.
+        with open_workspace() as workspace:
+            sorting = workspace.crops(samples, series=series, **given(settings)).sorting
+        print("\n".join(sorting.sentences), flush=True)
     with open_workspace() as workspace:
-        study = workspace.crops(samples, series=series, **given(settings))
-        if not json:
-            print("\n".join(study.sorting.sentences), flush=True)
-        yield study
+        yield workspace.crops(samples, series=series, **given(settings))
 
 
 def _show(result: "CropResult", json: bool, study: "CropStudy") -> None:

@@ -148,10 +148,9 @@ class Assessment(CropResult):
 
     @property
     def split_remark(self) -> str:
-        """One sentence on the split, and another if it allows no intervals."""
-        overall = self.stages.get("overall")
-        has_intervals = overall and overall.accuracy.low is not None
-        lacking = "" if has_intervals else " Too few blocks are independent for intervals."
+        """One sentence on the split, and another if some score has no interval."""
+        lacks_some = any(each.n and each.recall.low is None for stage in self.stages.values() for each in stage.classes)
+        lacking = " A score that rests on too few independent blocks has no interval." if lacks_some else ""
         return f"Assessed on {self.split.folds}.{lacking}"
 
     @property
