@@ -150,6 +150,7 @@ class SampleSet(Record):
     """
 
     file: FileStamp
+    more_files: tuple[FileStamp, ...] = ()
     sidecars: tuple[FileStamp, ...] = ()
     reading: SampleReading = Field(default_factory=SampleReading)
     values: SeriesReading = Field(default_factory=SeriesReading)
@@ -160,6 +161,16 @@ class SampleSet(Record):
     bands: Bands = ()
     dates: tuple[date, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def stamps(self) -> tuple[FileStamp, ...]:
+        """Every file that they are read from."""
+        return self.file, *self.more_files, *self.sidecars
+
+    @property
+    def paths(self) -> Path | tuple[Path, ...]:
+        """Their file, or their several."""
+        return (self.file.path, *(each.path for each in self.more_files)) if self.more_files else self.file.path
 
 
 def samples_name(path: Path) -> str:
@@ -241,7 +252,7 @@ class Dataset(Record):
     @property
     def files(self) -> tuple[FileStamp, ...]:
         """Every file that it is read from, once each."""
-        own = (self.samples.file, *self.samples.sidecars) if self.samples else ()
+        own = self.samples.stamps if self.samples else ()
         return tuple(dict.fromkeys([*own, *(stamp for scene in self.scenes for stamp in scene.files)]))
 
     @property
