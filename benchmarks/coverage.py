@@ -2,7 +2,7 @@
 
 python -m benchmarks.coverage [--trials N] [--seed N]
 
-It takes about two minutes on one core.
+It takes about three minutes on one core.
 """
 
 import argparse
@@ -169,7 +169,7 @@ def _print_odds(name: str, cases: np.ndarray) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--trials", type=int, default=4000)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with TemporaryDirectory() as home:
         report(Workspace(home), options.trials, options.seed)

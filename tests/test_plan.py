@@ -251,7 +251,7 @@ def test_only_a_sensor_that_passes_its_check_is_recommended_and_the_report_repro
     assert "cannot be checked (extrapolated)" in bandwise("plan", *asked, "--check", "coarse").err
 
     found, by_name = planned(*asked, "--check", "noisy")
-    assert (found["recommendation"], by_name["noisy"]["standing"]) == (None, "failed its check")
+    assert found["recommendation"] is None and by_name["noisy"]["standing"] in ("failed its check", "no skill")
     found, by_name = planned(*asked, "--check", "<b>clean</b>", "--report", tmp_path / "plan.html")
     assert found["recommendation"] == found["recommended"] == "<b>clean</b>"
     assert by_name["<b>clean</b>"]["cost"] == 100

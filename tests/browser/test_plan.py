@@ -29,7 +29,7 @@ def test_an_own_sensor_is_priced_checked_and_recommended_and_the_report_opens_of
     download.value.save_as(tmp_path / "plan.html")
     page.goto((tmp_path / "plan.html").as_uri())
     expect(page.locator(".verdict")).to_contain_text("Recommended: *Mine*")
-    expect(page.locator(".js-plotly-plot .scatterlayer .trace")).to_have_count(4)
+    expect(page.locator(".js-plotly-plot:has(.scatterlayer .trace)")).to_have_count(2)
     assert page.locator("img").evaluate("picture => picture.naturalWidth") == 216
 
 

@@ -42,7 +42,7 @@ def front(options: Sequence[Option], target: Target, measured: Measurements) -> 
     if measured.baseline is not None:
         _rule(figure, measured.baseline, f"baseline {measured.baseline:.1f}", REST, "end")
     legend = {"orientation": "h", "y": 1, "yanchor": "bottom"}
-    return figure.update_layout(yaxis_title=escape(f"Test {measured.kind.label}, %"), legend=legend)
+    return figure.update_layout(yaxis_title=escape(f"Test {measured.kind.label}, %"), legend=legend, showlegend=True)
 
 
 def worth(rows: Sequence[BandWorth]) -> go.Figure:
