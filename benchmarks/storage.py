@@ -100,12 +100,12 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--only", nargs="+", choices=list(WAYS), default=list(WAYS), metavar="NAME")
     options = parser.parse_args()
-    scene, tiled = toy_scene((options.side, options.side), 2, 0), 0.0
+    (values, truth), tiled = toy_scene((options.side, options.side), 2, 0), 0.0
     print("| Stored as | One decoding, s | `add`, s | Sweep, s | Ratio | Without copies, s | Ratio, less a decoding |")
     print("|---" * 7 + "|")
     for name in dict.fromkeys([BASELINE, *options.only]):
         with TemporaryDirectory() as scratch:
-            decoding, adding, ready, unready = measure(Path(scratch), name, *scene, options.steps)
+            decoding, adding, ready, unready = measure(Path(scratch), name, values, truth, options.steps)
         tiled = tiled or ready
         ratios = f"{ready / tiled:.2f} | {unready:.1f} | {(unready - decoding) / tiled:.2f}"
         print(f"| {name} | {decoding:.1f} | {adding:.1f} | {ready:.1f} | {ratios} |", flush=True)

@@ -38,7 +38,7 @@ def band_files(paths: Sequence[Path], given: Sequence[str] = ()) -> dict[Path, B
     for path in paths:
         if file := band_in_name(path):
             images[file.folder, file.rest][path] = file
-    found = {}
+    found: dict[Path, BandFile] = {}
     for files in images.values():
         names = _names(min(files), sorted({file.word for file in files.values()}, key=in_natural_order), given)
         found |= {path: file._replace(band=names.get(file.word, file.band)) for path, file in files.items()}

@@ -46,17 +46,16 @@ def search_boxes(grid: Grid, window: Window) -> np.ndarray:
 
 def on_transform(shapes: np.ndarray, grid: Grid) -> np.ndarray:
     """Move shapes in the grid's CRS to where its transform alone puts them on the right pixels."""
-    transform = Affine(*grid.transform)
 
     def straight(corners: np.ndarray) -> np.ndarray:
         rows, cols = geography.to_pixels(grid, corners[:, 0], corners[:, 1], grid.crs)
-        return np.column_stack(transform @ (cols, rows))
+        return np.column_stack([cols, rows, np.ones(len(rows))]) @ np.reshape(grid.transform, (2, 3)).T
 
     if grid.control and grid.control.bend:
         return np.asarray(shapely.transform(shapes, straight))
     if not geography.turn(grid.crs) or not len(shapes):
         return shapes
-    middles, (centre, _) = _middles(shapes), transform @ grid.whole.centre[::-1]
+    middles, (centre, _) = _middles(shapes), Affine(*grid.transform) @ grid.whole.centre[::-1]
     return _moved(shapes, geography.nearest_turn(middles, centre, grid.crs) - middles)
 
 

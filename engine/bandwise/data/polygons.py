@@ -76,7 +76,8 @@ def _placed(grid: Grid, corners: np.ndarray) -> np.ndarray:
 
 def _equal_area(grid: Grid) -> str:
     """Return an equal-area projection around a grid's centre. One of the whole world would cut a parcel at 180°."""
-    lon, lat = geography.to_crs(grid, *np.array(grid.whole.centre), geography.DEGREES)
+    row, col = np.array(grid.whole.centre)
+    lon, lat = geography.to_crs(grid, row, col, geography.DEGREES)
     return f"+proj=laea +lon_0={lon:.1f} +lat_0={lat:.1f} +datum=WGS84"
 
 
