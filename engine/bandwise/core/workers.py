@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Each worker takes about 0.1 GB and half a second to start.
-MOST_WORKERS, FEWEST_ITEMS, FEWEST_SECONDS = 4, 200, 2.0
+MOST_WORKERS, FEWEST_ITEMS, FEWEST_SECONDS = 3, 200, 2.0
 TIMED_ITEMS, ITEMS_PER_TASK, IDLE_SECONDS = 50, 50, 10
 
 
