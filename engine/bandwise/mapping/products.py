@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from bandwise.core import colours
-from bandwise.core.assets import Grid
 from bandwise.core.dataset import Dataset
 from bandwise.core.files import file_name, scratch_beside
 from bandwise.core.legend import LabelReading, Legend
@@ -18,6 +17,7 @@ from bandwise.core.record import Record
 from bandwise.core.requests import CropRequest, Product
 from bandwise.core.windows import Window
 from bandwise.data import geography, labels, sampling, vectors, writing
+from bandwise.data.legends import FILLS
 from bandwise.data.pairing import pair
 from bandwise.data.places import Places
 from bandwise.data.rasters import READ_SIDE, raster_window, streaming_cache
@@ -25,6 +25,7 @@ from bandwise.data.samples import HeldOut
 from bandwise.data.season_labels import polygons_in_season
 from bandwise.data.sorting import Sorting
 from bandwise.errors import InputError
+from bandwise.mapping.prediction_codes import PredictionRaster
 from bandwise.metrics import accuracy, blocks, confusion
 from bandwise.metrics.accuracy import Estimate
 from bandwise.metrics.blocks import BlockTallies
@@ -56,7 +57,7 @@ class ComparedMap(Record):
     name: str
     hectares: float
     area_bias: Estimate
-    on_pixels: CroplandScores
+    on_pixels: CroplandScores | None
     at_samples: CroplandScores | None
 
 
@@ -69,9 +70,13 @@ class MapComparison(Record):
 
 @dataclass(frozen=True)
 class _Overlay:
-    """Each map's tallies against the standard, its hectares of cropland, and its class at each sample."""
+    """Each map's tallies against the standard, its hectares of cropland, and its class at each sample.
+
+    `unseen` are the tallies of the land that ours did not train on, if that holds both cropland and other land.
+    """
 
     tallies: list[BlockTallies]
+    unseen: list[BlockTallies] | None
     hectares: np.ndarray
     at_samples: np.ndarray
 
@@ -106,13 +111,15 @@ def compare(
 ) -> MapComparison:
     """Compare the maps, and write their agreement into a folder.
 
-    At the samples our map is scored by its held-out classes, since it was trained on them.
+    At the samples our map is scored by its held-out classes, since it was trained on them. On pixels, their
+    fields are left out for the same reason.
     """
     samples, folds, files = split.samples, split.folds, raster_names(request)
-    readers = [_reader(Product(path=mapped.outputs["cropland"], cropland="1"), dataset), *readers_for(request, dataset)]
+    ours = PredictionRaster.open(mapped.outputs["cropland"])
+    readers = [_reader(Product(path=ours.path, cropland="1"), dataset), *readers_for(request, dataset)]
     with scratch_beside(folder / ERRORS) as scratch, streaming_cache([], 0):
         agreements = [scratch / name for name in files.values()]
-        found = _overlay(readers, 1 if request.reference else 0, mapped.grid, samples.places, agreements, report)
+        found = _overlay(readers, 1 if request.reference else 0, ours, samples.places, agreements, report)
         for path in agreements:
             writing.to_cog(path, folder / path.name)
     covered = found.tallies[0].pixels.sum() / sum(area.pixels for area in mapped.areas)
@@ -124,23 +131,32 @@ def compare(
     truth = np.where(found.at_samples[0] == UNLABELLED, UNLABELLED, samples.classes > 0)
     answers = [held_out.classes > 0, *found.at_samples[1:]]
     any_tested = (truth[folds.is_tested] != UNLABELLED).any()
+    fair = (found.unseen or [None, *found.tallies[1:]]) if request.reference else found.tallies
     maps = [
         ComparedMap(
             name=name,
             hectares=area,
             area_bias=_area_bias(tallies, area, request.reference_ha),
-            on_pixels=_scores(tallies),
+            on_pixels=_scores(scored) if scored else None,
             at_samples=_sample_scores(folds.tallies(truth, [classes], 2)) if any_tested else None,
         )
-        for name, area, tallies, classes in zip((OURS, *files), found.hectares, found.tallies, answers, strict=True)
+        for name, area, tallies, scored, classes in zip(
+            (OURS, *files), found.hectares, found.tallies, fair, answers, strict=True
+        )
     ]
-    return MapComparison(maps=tuple(maps), notes=tuple(_notes(request, covered)))
+    return MapComparison(maps=tuple(maps), notes=tuple(_notes(request, covered, found.unseen is not None)))
 
 
 def _overlay(
-    readers: Sequence[CroplandReader], standard: int, grid: Grid, places: Places, agreements: list[Path], report: Report
+    readers: Sequence[CroplandReader],
+    standard: int,
+    ours: PredictionRaster,
+    places: Places,
+    agreements: list[Path],
+    report: Report,
 ) -> _Overlay:
     """Pass once over all the maps, writing the first one's agreement with each of the others."""
+    grid, trained, unseen = ours.grid, ours.trained_land, []
     rows, cols = (part.astype(int) for part in places.pixels(grid))
     at_samples, hectares = np.zeros((len(readers), len(rows)), int), np.zeros(len(readers))
     side, windows, counts = blocks.block_side(grid.whole.area), grid.whole.tiles(READ_SIDE), []
@@ -157,22 +173,28 @@ def _overlay(
                 writer.write(codes, window=raster_window(window))
             maps[:, (maps == UNLABELLED).any(0)] = UNLABELLED
             counts.append([blocks.count_blocks(maps[standard], each, 2, 0, window, side) for each in maps])
+            truth = np.where(trained.mask(window), UNLABELLED, maps[standard])
+            unseen.append([blocks.count_blocks(truth, each, 2, 0, window, side) for each in maps])
             hectares += (maps == 1).sum((1, 2)) * geography.pixel_area_m2(grid, window) / geography.M2_PER_HECTARE
             inside = window.holds(rows, cols)
             at_samples[:, inside] = maps[:, rows[inside] - window.row, cols[inside] - window.col]
             meter.tick()
-    merged = list(map(blocks.merge_counts, zip(*counts, strict=True)))
+    merged, rest = (list(map(blocks.merge_counts, zip(*each, strict=True))) for each in (counts, unseen))
     if not len(merged[0]):
         raise InputError("No land is covered by all of the maps. Compare fewer at a time.")
-    return _Overlay([BlockTallies.from_counts(each, 2, side) for each in merged], hectares, at_samples)
+    has_both = len(np.unique(rest[0][:, -3])) == 2
+    fair = [BlockTallies.from_counts(each, 2, side) for each in rest] if has_both else None
+    return _Overlay([BlockTallies.from_counts(each, 2, side) for each in merged], fair, hectares, at_samples)
 
 
-def _notes(request: CropRequest, covered: float) -> list[str]:
+def _notes(request: CropRequest, covered: float, has_unseen: bool) -> list[str]:
     notes = [f"Compared on the {100 * covered:.0f} % of the mapped land that every map covers."]
-    if request.reference:
+    if request.reference and has_unseen:
+        notes.append("Pixel scores are against the reference, without the samples' own pixels and fields.")
+    elif request.reference:
         notes.append(
-            "Pixel scores are against the reference. They include pixels that Bandwise was trained on, which "
-            "flatters it."
+            "Pixel scores are against the reference. Bandwise has none, since it was trained on the reference's "
+            "fields: its scores at the samples are held out."
         )
     else:
         notes.append("Pixel scores are against the Bandwise map, so they measure agreement and not accuracy.")
@@ -208,6 +230,11 @@ def _area_bias(tallies: BlockTallies, hectares: float, true_hectares: float | No
     return accuracy.estimate(tallies, confusion.area_bias, bounds=(-100, np.inf))
 
 
+def _fill(cropland: Sequence[int]) -> tuple[int, ...]:
+    """Return the values that mean no data in a map. If 0 is its cropland, 255 may be the rest."""
+    return tuple(sorted(FILLS.difference(cropland))) if any(cropland) else ()
+
+
 def _reader(product: Product, dataset: Dataset) -> CroplandReader:
     """Read a map at the centres of the scene's pixels. By default, its cropland has the samples' labels."""
     assert dataset.samples
@@ -220,7 +247,8 @@ def _reader(product: Product, dataset: Dataset) -> CroplandReader:
     wanted = [product.cropland] if product.cropland else [*sorting.crops, *sorting.other_crops, *sorting.cropland]
     if not reading.texts and not product.cropland and not all(name.isdecimal() for name in wanted):
         raise InputError(f"{path.name} holds codes, but the crops have names. Say which are cropland: {path.name}=1,2.")
-    legend = Legend(positive=reading.values(wanted))
+    positive = reading.values(wanted)
+    legend = Legend(positive=positive, ignore=() if vectors.is_vector(path) else _fill(positive))
     if vectors.is_vector(path):
         season = polygons_in_season(path, reading, dataset.dates, dataset.samples.reading.year)
         return lambda window: labels.to_classes(season.labels.rasterise(grid, window), legend)
