@@ -67,7 +67,7 @@ def area_coverage(name: str, per_stratum: int, trials: int, seed: int) -> dict[s
     """Sample a map's classes at random, and count the intervals that hold the true areas and accuracies."""
     random, (mapped, ranges) = np.random.default_rng([seed, per_stratum]), map(np.array, MAPS[name])
     own = np.eye(len(mapped))
-    wrong = random.uniform(*ranges.T, (trials, len(mapped)))[..., None]
+    wrong = random.uniform(ranges[:, 0], ranges[:, 1], (trials, len(mapped)))[..., None]
     others = random.dirichlet(np.ones(len(mapped)), (trials, len(mapped))) * np.sqrt(mapped) * (1 - own)
     within = (1 - wrong) * own + wrong * others / others.sum(-1, keepdims=True)
     joint = (mapped[:, None] * within).swapaxes(1, 2)

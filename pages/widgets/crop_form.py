@@ -59,7 +59,11 @@ def choose_study(workspace: Workspace) -> CropStudy:
     if sorting.unsorted(labels):
         _offer_sorting(sorting, labels, keys)
         st.stop()
-    return CropStudy(workspace, study if sorting == given else _changed(study, **asdict(sorting)))
+    if sorting != given:
+        study = _changed(study, **asdict(sorting))
+        # This refuses a label of two kinds at once, and not only when the job has started.
+        Sorting.asked(study, labels)
+    return CropStudy(workspace, study)
 
 
 def _sorting(labels: list[str], given: Sorting, keys: dict[str, str]) -> Sorting:
@@ -84,7 +88,7 @@ def _offer_sorting(sorting: Sorting, labels: list[str], keys: dict[str, str]) ->
     for kind, own in asdict(whole.among(rest)).items():
         if own:
             st.markdown(f"**{CONTROLS[kind]}:** {plain('; '.join(own))}")
-    st.button("Sort them so", type="primary", on_click=accept)
+    st.button("Sort them this way", type="primary", on_click=accept)
 
 
 def _changed(study: Study, **settings: object) -> Study:

@@ -43,7 +43,7 @@ def test_own_files_go_to_a_map_and_an_experiment_with_labels_as_text(app, page, 
     page.keyboard.press("Escape")
     expect(page.get_by_text("Other crops: rice")).to_be_visible()
     expect(page.get_by_role("button", name="Make the map")).to_have_count(0)
-    page.get_by_role("button", name="Sort them so").click()
+    page.get_by_role("button", name="Sort them this way").click()
     page.get_by_role("button", name="Make the map").click()
     frame = any_map_frame(page)
     frame.wait_for_selector(".mark")

@@ -19,7 +19,7 @@ COLUMNS = {
     "accuracy_baseline": ("OA baseline", ".1f"),
     "f1_baseline": ("F1 baseline", ".1f"),
     "macro_f1": ("mean F1", ".1f"),
-    "macro_f1_baseline": ("its baseline", ".1f"),
+    "macro_f1_baseline": ("mean F1 baseline", ".1f"),
     "change": ("change", "+.1f"),
     "area_bias": ("area bias", "+.1f"),
 }
