@@ -10,6 +10,10 @@ from bandwise.cli.output import in_flags, open_workspace, print_json, print_note
 
 SCORES = (
     "iou",
+    "iou_low",
+    "iou_high",
+    "iou_baseline",
+    "has_skill",
     "miou",
     "f1",
     "precision",
@@ -17,9 +21,6 @@ SCORES = (
     "accuracy",
     "kappa",
     "area_bias",
-    "iou_low",
-    "iou_high",
-    "iou_baseline",
     "bootstrap_blocks",
     "bootstrap_block_px",
 )
@@ -86,4 +87,4 @@ def score(
         return
     values |= {f"iou of {name}": iou for name, iou in found.class_iou.items()}
     print_table(("score", "value"), [(name, value) for name, value in values.items() if value is not None])
-    print_notes(*found.notes)
+    print_notes(found.scores.summary, *found.notes)
