@@ -12,7 +12,9 @@ import shapely
 from threadpoolctl import threadpool_limits
 
 from bandwise import CropRequest, InputError, Workspace
+from bandwise.core.windows import Window
 from bandwise.data import reader
+from bandwise.mapping.prediction_codes import PredictionRaster
 from bandwise.models import stages
 from bandwise.models.recipes import StageRecipe
 from tests.files import bandwise, north_up, read_band, write_raster
@@ -191,12 +193,14 @@ def test_other_maps_are_aligned_reduced_and_scored(images, table, tmp_path):
     assert "Say which are cropland" in refusal(*asked, "--reference", reference)
     ours, _, theirs = crops(*asked, "--reference", f"{reference}=11,12,13")["products"]
     missed = (KINDS == 3).sum() / (KINDS > 0).sum()
+    unseen = ~PredictionRaster.open(tmp_path / "map.tif").trained_land.mask(Window.whole(KINDS.shape))
+    assert (~unseen).sum() == len(pd.read_csv(table))
     assert [theirs["area_bias"], theirs["on_pixels"]["pa"], theirs["on_pixels"]["ua"]] == pytest.approx(
-        [-100 * missed, 100 - 100 * missed, 100]
+        [-100 * missed, 100 * (KINDS[unseen & (KINDS > 0)] != 3).mean(), 100]
     )
     assert theirs["at_samples"]["oa"] == pytest.approx(100 * (pd.read_csv(table)["label"] != "wheat").mean())
     mask = read_band(tmp_path / "map_cropland.tif")
-    assert ours["on_pixels"]["oa"] == pytest.approx(100 * (mask == (KINDS > 0)).mean())
+    assert ours["on_pixels"]["oa"] == pytest.approx(100 * (mask == (KINDS > 0))[unseen].mean())
     assert (read_band(tmp_path / "map_errors.tif") == mask + 2 * (KINDS > 0)).all()
     assert (read_band(tmp_path / "map_agreement_ESA_WorldCover.tif") == mask + 2 * (cover == 40)).all()
 

@@ -105,7 +105,6 @@ def _own_files(workspace: Workspace) -> Study:
             "classifier, a table with columns such as B04_20210511 is enough."
         )
         st.stop()
-    path = file_inputs.one_file(given, "The samples")
     with st.sidebar.expander("How to read the samples"):
         encoding = st.text_input(CONTROLS["encoding"], key="crop_encoding", placeholder="UTF-8", **IN_URL).strip()
         crs = st.text_input(CONTROLS["crs"], key="crop_crs", placeholder="Degrees", **IN_URL).strip()
@@ -116,7 +115,7 @@ def _own_files(workspace: Workspace) -> Study:
             CONTROLS["year"], 1900, 2100, None, key="crop_year", placeholder="The imagery's", help=YEAR_HELP, **IN_URL
         )
         study = Study(
-            samples=path,
+            samples=given,
             series=series or None,
             encoding=encoding or None,
             crs=crs or None,

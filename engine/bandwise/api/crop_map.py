@@ -176,7 +176,9 @@ class CropMap(CropResult):
             "Cropland area": as_text(
                 {"map": each.name, "ha": f"{each.hectares:,.1f}", "area_bias": each.area_bias} for each in maps
             ),
-            "Cropland, pixel by pixel": as_text({"map": each.name, **dict(each.on_pixels)} for each in maps),
+            "Cropland, pixel by pixel": as_text(
+                {"map": each.name, **dict(each.on_pixels)} for each in maps if each.on_pixels
+            ),
             "Cropland at the samples": as_text(
                 {"map": each.name, **dict(each.at_samples)} for each in maps if each.at_samples
             ),

@@ -87,11 +87,11 @@ class CropStudy:
 
     def fields(self) -> list[str]:
         """List the columns or fields of the samples' file that could hold labels. A raster has none."""
-        return sampling.label_fields(self._samples_file(), self.study.encoding)
+        return sampling.label_fields(studies.sample_files(self.study), self.study.encoding)
 
     def labels(self) -> list[str]:
         """List the labels in the samples' file, the commonest first."""
-        return sampling.labels_in(self._samples_file(), self.study.sample_reading)
+        return sampling.labels_in(studies.sample_files(self.study), self.study.sample_reading)
 
     @property
     def dataset(self) -> Dataset:
@@ -238,9 +238,6 @@ class CropStudy:
             StoredMap(store, request, finished.first.id).make(self._assessment(finished), needs_preview, report)
         elif request.task == "tuning" and not is_intact(path := variants.surfaces_path(store, finished.first.id)):
             write_whole(path, variants.measure_surfaces(self.study, split, report).model_dump_json())
-
-    def _samples_file(self) -> Path:
-        return studies.input_files(self.study.model_copy(update={"series": None}))[0]
 
     def _dataset(self) -> values.Dataset:
         with self.workspace.reporting() as report:

@@ -123,7 +123,7 @@ _plain_task("assess", "Score the classifier on held-out samples.")
 def map_crops(
     series: MappedSeries,
     out: Out,
-    samples: Annotated[Path, Option(metavar="FILE", help="A table, points, polygons or a raster.")],
+    samples: Annotated[list[Path], Option(metavar="FILE", help="A table; or label files, their folder or a pattern.")],
     overwrite: Overwrite = False,
     reference: Annotated[
         str | None, Option(metavar="FILE[=VALUES]", help="A true map, for false positives and negatives.")
@@ -221,7 +221,9 @@ def profiles(
 
 
 @contextmanager
-def _open_study(samples: Path, series: str | None, settings: dict[str, Any], json: bool) -> Iterator["CropStudy"]:
+def _open_study(
+    samples: Path | list[Path], series: str | None, settings: dict[str, Any], json: bool
+) -> Iterator["CropStudy"]:
     """Open a study, and say how its labels are sorted before anything is trained."""
     if not json:
         # Apart from the rest, so that the progress bar of the sampling has ended its line.
@@ -316,7 +318,7 @@ def _map_json(result: "CropMap") -> dict[str, Any]:
                 "map": each.name,
                 "hectares": each.hectares,
                 **_estimates(area_bias=each.area_bias),
-                "on_pixels": _cropland_json(dict(each.on_pixels)),
+                "on_pixels": _cropland_json(dict(each.on_pixels)) if each.on_pixels else None,
                 "at_samples": _cropland_json(dict(each.at_samples)) if each.at_samples else None,
             }
             for each in result.comparison.maps

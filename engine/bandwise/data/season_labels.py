@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,8 @@ from bandwise.core.legend import NO_VALUE, LabelReading
 from bandwise.core.text import counted
 from bandwise.data import validity, vectors
 from bandwise.data.csv_files import Table
-from bandwise.data.vectors import VectorLabels
+from bandwise.data.features import other_field
+from bandwise.data.vectors import Paths, VectorLabels
 
 # Two polygons are one field if each has this share of its area in the other. One well inside another is its own.
 SAME_FIELD = 0.5
@@ -28,17 +28,20 @@ class SeasonLabels(NamedTuple):
     notes: tuple[str, ...]
 
 
-def out_of_season(path: Path, reading: LabelReading, dates: Sequence[date], year: int | None) -> tuple[np.ndarray, str]:
+def out_of_season(
+    path: Paths, reading: LabelReading, dates: Sequence[date], year: int | None
+) -> tuple[np.ndarray, str]:
     """Mark the shapes whose period of validity is not of the season, and say so in words."""
-    owners = vectors.read_features(path, reading).owners
+    found = vectors.read_features(path, reading)
+    owners = found.owners
     names = [name for name in vectors.fields(path, reading.encoding) if validity.may_hold_periods(name)]
-    columns = (vectors.read_features(path, reading.model_copy(update={"field": name})).attributes for name in names)
+    columns = (other_field(found, name, reading.encoding) for name in names)
     cells = pd.DataFrame(dict(enumerate(columns)), owners + 1, dtype=object)
-    periods = validity.periods_in(Table(path, names, cells, ".", row_name="feature"))
+    periods = validity.periods_in(Table(vectors.several(path)[0], names, cells, ".", row_name="feature"))
     return periods.outside(dates, year) if periods else (np.zeros(len(owners), bool), "")
 
 
-def polygons_in_season(path: Path, reading: LabelReading, dates: Sequence[date], year: int | None) -> SeasonLabels:
+def polygons_in_season(path: Paths, reading: LabelReading, dates: Sequence[date], year: int | None) -> SeasonLabels:
     """Read polygons as labels. Land that only has a label of another season, or has two at once, is unlabelled."""
     whole, (is_stale, why) = vectors.load(path, reading), out_of_season(path, reading, dates, year)
     features, values = whole.features, np.where(is_stale, NO_VALUE, whole.values)

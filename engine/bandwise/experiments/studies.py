@@ -1,21 +1,24 @@
 """A crop study as a dataset of samples and the runs on it."""
 
+import glob
 import os
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
 from bandwise.core.assets import FileStamp
-from bandwise.core.dataset import Dataset, SampleSet, Scene
+from bandwise.core.dataset import Dataset, SampleSet, Scene, samples_name
 from bandwise.core.files import short_hash
 from bandwise.core.legend import text_key
 from bandwise.core.parallel import on_all_cores
 from bandwise.core.progress import Meter, Report, silent
 from bandwise.core.requests import Study, SweepRequest
 from bandwise.data import geography, sampling, vectors
+from bandwise.data.label_files import one_place
 from bandwise.data.samples import Samples
 from bandwise.data.series import find_series, series_files
 from bandwise.data.sorting import Sorting, listing
+from bandwise.data.vectors import Paths, several
 from bandwise.errors import InputError
 from bandwise.experiments.settings import SweepTasks, Task
 from bandwise.models.features import index_remarks
@@ -26,13 +29,18 @@ from bandwise.store.workspace import Store
 NAME_BYTES = 60
 
 
+def sample_files(study: Study) -> Paths:
+    """Return a study's table, or its one or several files of labels."""
+    named = study.samples, *study.more_samples
+    if missing := [path for path in named if not path.exists() and not glob.has_magic(str(path))]:
+        raise InputError(f"There is no file {missing[0]}. Give a table, points, polygons or a raster as the samples.")
+    return one_place(named, "The samples")
+
+
 def input_files(study: Study) -> list[Path]:
     """List the files that a study reads: its samples, and then its imagery."""
-    if not study.samples.is_file():
-        raise InputError(
-            f"There is no file {study.samples}. Give a table, points, polygons or a raster as the samples."
-        )
-    return [study.samples, *vectors.sidecars(study.samples), *_imagery(study)]
+    paths = several(sample_files(study))
+    return [*paths, *(part for path in paths for part in vectors.sidecars(path)), *_imagery(study)]
 
 
 def find_dataset(store: Store, study: Study) -> Dataset | None:
@@ -50,9 +58,11 @@ def make_dataset(store: Store, study: Study, report: Report = silent) -> Dataset
         if dataset := find_dataset(store, study):
             return dataset
         scene, notes = _scene(study) if study.series else (None, [])
+        first, *others = stamps = list(map(FileStamp.of, several(sample_files(study))))
         source = SampleSet(
-            file=FileStamp.of(study.samples),
-            sidecars=tuple(map(FileStamp.of, vectors.sidecars(study.samples))),
+            file=first,
+            more_files=tuple(others),
+            sidecars=tuple(FileStamp.of(part) for each in stamps for part in vectors.sidecars(each.path)),
             reading=study.sample_reading,
             values=study.series_reading,
         )
@@ -121,12 +131,14 @@ def _sorting(study: Study, sampled: list[str]) -> Sorting:
     with suppress(InputError):
         return Sorting.asked(study, sampled)
     keys = set(map(text_key, sampled))
-    others = [label for label in sampling.labels_in(study.samples, study.sample_reading) if text_key(label) not in keys]
+    others = [
+        label for label in sampling.labels_in(sample_files(study), study.sample_reading) if text_key(label) not in keys
+    ]
     return Sorting.asked(study, sorted([*sampled, *others]))
 
 
 def _imagery(study: Study) -> list[Path]:
-    return series_files(study.series, [study.samples]) if study.series else []
+    return series_files(study.series, several(sample_files(study))) if study.series else []
 
 
 def _scene(study: Study) -> tuple[Scene, list[str]]:
@@ -157,7 +169,7 @@ def _by_key(store: Store, study: Study) -> Dataset | None:
 def _name(store: Store, study: Study) -> str:
     if former := _by_key(store, study):
         return former.name
-    printable = "".join(filter(str.isprintable, study.name))
+    printable = "".join(filter(str.isprintable, samples_name(several(sample_files(study))[0])))
     stem = printable.encode()[:NAME_BYTES].decode(errors="ignore").strip() or "samples"
     taken = set(datasets.names(store))
     names = chain([stem], (f"{stem} {number}" for number in count(2)))
