@@ -212,7 +212,7 @@ class Dataset(values.Dataset):
         return isinstance(other, values.Dataset) and dict(self) == dict(other)
 
     def __hash__(self) -> int:
-        return hash(tuple(dict(self).values()))
+        return super().__hash__()
 
     def __str__(self) -> str:
         return f"{self.name}{' (synthetic)' if self.synthetic else ''}: {self.summary}"

@@ -1,6 +1,7 @@
 """The bases of values that come from files or from users, and so are checked."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -13,6 +14,19 @@ class Record(BaseModel):
 
     # Built on first use, so that a quick command does not pay for the types that it never meets.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def model_post_init(self, context: object, /) -> None:
+        """Share the set of the fields that were given, which would be half the memory of a dataset of many chips."""
+        object.__setattr__(self, "__pydantic_fields_set__", _shared(frozenset(self.__pydantic_fields_set__)))
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        Record.model_post_init(self, None)
+
+
+@cache
+def _shared(names: frozenset[str]) -> set[str]:
+    return set(names)
 
 
 class Settings(Record):
