@@ -71,7 +71,9 @@ def test_a_stopped_predict_carries_on_and_replaces_nothing_else(runs, images, tm
     (out / "b_parcels.gpkg").write_bytes(whole[:-1] + b"!")
     assert is_refused(runs[0])
     (out / "b_parcels.gpkg").write_bytes(whole)
-    assert bandwise("predict", runs[0].id, *asked).out.count("mapped already") == 3
+    assert "This is all done" in bandwise("predict", runs[0].id, *asked).err
+    (out / "c_classes.tif").unlink()
+    assert bandwise("predict", runs[0].id, *asked).out.count("mapped already") == 2
     shutil.copy(runs[0].dataset.scenes[1].images[0].path, images / "a.tif")
     assert is_refused(runs[0])
 
@@ -83,9 +85,9 @@ def test_a_stopped_export_carries_on_and_replaces_nothing_else(runs, tmp_path, m
     files = runs[0].errors().export(out)
     assert sorted(out.iterdir()) == sorted(files) and len(files) == 2
     before = times(out)
-    assert runs[0].errors().export(out) == files and times(out) == before
+    assert "all done" in bandwise(*asked).err and times(out) == before
     files[0].write_text("mine")
-    assert "exists" in bandwise(*asked).err and files[0].read_text() == "mine"
+    assert "is not what this export writes" in bandwise(*asked).err and files[0].read_text() == "mine"
 
 
 @contextmanager

@@ -218,6 +218,12 @@ def test_a_run_that_was_only_in_a_lost_log_comes_back(stocked):
     assert stocked.tables() == stocked.answers["tables"]
 
 
+def test_a_record_that_was_altered_gives_way_to_the_database(stocked):
+    path = stocked.file("runs/NET/record.json")
+    path.write_text(path.read_text().replace('"n_bands": 1', '"n_bands": 7'))
+    assert "Wrote the record" in repaired() and stocked.tables() == stocked.answers["tables"]
+
+
 def test_a_run_that_lost_both_its_record_and_its_rows_is_trained_again(stocked):
     stocked.workspace.store.database.unlink()
     cut(stocked.file("runs/NET/record.json"))

@@ -26,6 +26,8 @@ COLOURS: dict[str, Literal["gray", "blue", "green", "red"]] = {
 def job_panel(workspace: Workspace, kind: type[Request]) -> None:
     """List the active jobs of one kind, and the last few that ended."""
     listed = [job for job in workspace.jobs() if isinstance(job.request, kind)]
+    # An attempt that was carried on has nothing more to say.
+    listed = [job for place, job in enumerate(listed) if not (job.failure and _is_repeated(job, listed[:place]))]
     active = [job for job in listed if job.is_active]
     if not listed:
         st.caption("No jobs yet. They run in the background, and go on if you close this tab.")
@@ -88,6 +90,10 @@ def _offer_repair(workspace: Workspace) -> None:
     if (job := workspace.job_for(request)) and job.state == "done":
         st.caption(plain(f"The last repair: {job.message}"))
     job_for(workspace, request, CONTROLS["repair"])
+
+
+def _is_repeated(job: Job, later: list[Job]) -> bool:
+    return any(each.request == job.request for each in later)
 
 
 def _job(workspace: Workspace, job: Job) -> None:

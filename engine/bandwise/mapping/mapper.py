@@ -8,15 +8,14 @@ import copy
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import as_completed
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from bandwise.core.companions import companions, joint_status
 from bandwise.core.degrade import CoarseGrid, read_for
-from bandwise.core.files import clear_drafts, file_hash, require_writable, scratch_beside, short_hash, staged
+from bandwise.core.files import clear_drafts, require_writable, scratch_beside, staged
 from bandwise.core.legend import Legend
 from bandwise.core.progress import Meter, Report, silent
 from bandwise.core.protocols import Model, Progress
@@ -26,7 +25,9 @@ from bandwise.data import geography, polygons, render, writing
 from bandwise.data.file_patterns import find_files
 from bandwise.data.rasters import raster_window
 from bandwise.data.reader import Reader
+from bandwise.errors import InputError
 from bandwise.experiments.executors import executor_for
+from bandwise.mapping import attempts
 from bandwise.mapping.images import Image, Mapping, mappings
 from bandwise.metrics import confusion
 from bandwise.models.catalog import ModelCard
@@ -34,7 +35,6 @@ from bandwise.models.inference import predict_window
 from bandwise.models.stages import StagedModel
 from bandwise.store import previews, receipts, results, run_files
 from bandwise.store.previews import ClassArea, Map
-from bandwise.store.receipts import Receipt
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -49,8 +49,7 @@ def predict(store: Store, request: PredictRequest, report: Report = silent) -> l
     if _lacks_weights(store, request):
         check(store, request)
         notes = _train_again(store, request, report)
-    planned = _planned(store, request)
-    maps = {place: found for place, mapping in enumerate(planned) if (found := _finished(store, mapping, len(planned)))}
+    planned, maps = attempts.plan(store, request)
     pending = [place for place in range(len(planned)) if place not in maps]
     for folder in {path.parent for mapping in planned for path in mapping.outputs.values()}:
         clear_drafts(folder)
@@ -64,16 +63,16 @@ def predict(store: Store, request: PredictRequest, report: Report = silent) -> l
         if place not in maps:
             maps[place] = map_image(store, planned[place], meter.partly)
             meter.tick()
-    maps[0] = _with_notes(maps[0], notes)
+    receipts.close(store, planned[-1].outputs["classes"])
+    maps[0] = attempts.with_notes(maps[0], notes)
     return [maps[place] for place in range(len(planned))]
 
 
 def check(store: Store, request: PredictRequest) -> None:
     """Refuse a request that cannot be carried out, as far as that can be told without training."""
     if not _lacks_weights(store, request):
-        _planned(store, request)
+        attempts.plan(store, request)
         return
-    results.run(store, request.run_id or "")
     if request.image:
         find_files([request.image], "The image")
     for path in filter(None, (request.out, request.probabilities, request.polygons, request.cropland)):
@@ -91,7 +90,12 @@ def map_again(store: Store, request: PredictRequest, out: Path) -> None:
 
 
 def _lacks_weights(store: Store, request: PredictRequest) -> bool:
-    return not request.model and not RunFolder.of(store, request.run_id or "").has_weights
+    """Tell whether a request names a run of the user's that has no weights."""
+    if request.model or RunFolder.of(store, request.run_id or "").has_weights:
+        return False
+    with suppress(InputError):
+        return results.run(store, request.run_id or "").sweep.source == "local"
+    return False
 
 
 def _train_again(store: Store, request: PredictRequest, report: Report) -> list[str]:
@@ -100,47 +104,10 @@ def _train_again(store: Store, request: PredictRequest, report: Report) -> list[
     return ensure_weights(store, request.run_id or "", report)
 
 
-def _planned(store: Store, request: PredictRequest) -> list[Mapping]:
-    """List a request's images. An output may exist if this very work has written it."""
-    lenient = request.model_copy(update={"overwrite": True})
-    planned = [replace(mapping, request=request) for mapping in mappings(store, lenient)]
-    for mapping in planned:
-        if existing := [path for path in mapping.outputs.values() if path.exists()]:
-            _receipt(store, mapping).check(existing, request.overwrite)
-    return planned
-
-
-def _receipt(store: Store, mapping: Mapping) -> Receipt:
-    """Return the receipt for what the same model has made of the same files, read in the same way."""
-    image = mapping.image
-    files = dict.fromkeys(asset.path for asset in image.assets)
-    read = [each.model_dump(mode="json") for each in (image.grid, *image.assets)]
-    stamps = joint_status([each for path in files for each in (path, *companions(path))])
-    made_of = short_hash(file_hash(mapping.weights), read, stamps, image.gsd_m, mapping.level)
-    return receipts.find(store, mapping.outputs["classes"], made_of)
-
-
-def _finished(store: Store, mapping: Mapping, images: int) -> Map | None:
-    """Return an image's map if an earlier attempt finished it, and any preview that would not be displaced."""
-    request, outputs = mapping.request, mapping.outputs
-    if request.overwrite or not all(path.exists() for path in outputs.values()):
-        return None
-    if not (made := _receipt(store, mapping).map) or not outputs.items() <= made.outputs.items():
-        return None
-    wants_preview = request.preview and images <= previews.MOST_PREVIEWS
-    if wants_preview and not any(each.map.path == made.path for each in previews.listing(store)):
-        return None
-    kept = made.model_copy(update={"outputs": outputs})
-    return _with_notes(kept, [f"{mapping.image.name} had been mapped already, and its files were left as they are."])
-
-
-def _with_notes(mapped: Map, notes: list[str]) -> Map:
-    return mapped.model_copy(update={"note": "\n".join([*notes, *mapped.notes])})
-
-
 def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share: None) -> Map:
     """Write one image's outputs, and its preview if that is asked for."""
-    image, outputs, request, receipt = mapping.image, mapping.outputs, mapping.request, _receipt(store, mapping)
+    image, outputs, request = mapping.image, mapping.outputs, mapping.request
+    receipt = attempts.receipt_for(store, mapping)
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_beside(outputs["classes"]))
         predictor = _Predictor.of(mapping, stack.enter_context(Reader(image.assets, image.grid)))

@@ -38,7 +38,8 @@ class Written(Record):
 class Receipt(Record):
     """Files that were written together, and a hash of all that they were `made_of`.
 
-    That of a map also has its description, its request, and the name of its preview's folder.
+    That of a map also has its description, its request, and the name of its preview's folder. The last one of a
+    command is `closed` when that has ended, so that there is nothing to carry on.
     """
 
     made_of: str
@@ -46,6 +47,7 @@ class Receipt(Record):
     map: Map | None = None
     request: PredictRequest | None = None
     preview: str | None = None
+    closed: bool = False
 
     def holds(self, path: Path) -> bool:
         """Tell whether the file at a path is one of these, unchanged."""
@@ -75,8 +77,14 @@ def write(store: Store, receipt: Receipt, drafts: Mapping[Path, Path]) -> None:
             Written(path=output.resolve(), size=status.st_size, modified_ns=status.st_mtime_ns, sha256=file_hash(draft))
         )
     latest = {(each.path, each.sha256): each for each in files}
-    text = receipt.model_copy(update={"files": tuple(latest.values())}).model_dump_json()
+    text = receipt.model_copy(update={"files": tuple(latest.values()), "closed": False}).model_dump_json()
     write_whole(_path(store, next(iter(drafts))), text)
+
+
+def close(store: Store, first_output: Path) -> None:
+    """Note that the command whose last files begin with this one has ended."""
+    if receipt := read(path := _path(store, first_output)):
+        write_whole(path, receipt.model_copy(update={"closed": True}).model_dump_json())
 
 
 def paths(store: Store) -> Iterator[Path]:

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from bandwise.core.files import write_whole
+from bandwise.core.files import short_hash, write_whole
 from bandwise.core.record import Record
 from bandwise.core.runs import Sweep
 from bandwise.errors import DamageError, require_format
@@ -23,9 +23,10 @@ Columns = dict[str, list]
 
 
 class StoredRun(Record):
-    """A run's row, its sweep's row, and its columns of each other table. Format 1 stored no sweep."""
+    """A run's row, its sweep's row, and its columns of each other table. Format 1 had no sweep or checksum."""
 
     format: int = 1
+    checksum: str | None = None
     sweep: Row | None = None
     run: Row
     details: dict[str, Columns]
@@ -34,6 +35,11 @@ class StoredRun(Record):
     def id(self) -> str:
         """The run's id."""
         return self.run["run_id"]
+
+    @property
+    def true_checksum(self) -> str:
+        """The hash of its values, however its file is laid out."""
+        return short_hash(self.sweep, self.run, self.details)
 
 
 def sweep_row(sweep: Sweep) -> Row:
@@ -57,14 +63,16 @@ def read(folder: RunFolder) -> StoredRun:
 def find(folder: RunFolder) -> StoredRun | None:
     """Read a run's record, if it is sound and lies in that run's folder."""
     with suppress(DamageError):
-        if (stored := read(folder)).id == folder.path.name:
+        stored = read(folder)
+        is_unaltered = stored.checksum == stored.true_checksum if stored.sweep or stored.format > 1 else True
+        if is_unaltered and stored.id == folder.path.name:
             return stored
     return None
 
 
 def write(folder: RunFolder, stored: StoredRun) -> None:
     """Write a run's record."""
-    write_whole(folder.record, json.dumps(dict(stored)))
+    write_whole(folder.record, json.dumps(dict(stored) | {"checksum": stored.true_checksum}))
 
 
 def amend(folder: RunFolder, table: str, columns: Columns) -> None:

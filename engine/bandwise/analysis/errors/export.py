@@ -39,10 +39,13 @@ def write_all(held: HeldOutSet, run: RunFolder, by_scene: Mapping[int, Mapping[K
             raise InputError(f"{others[0]} exists, and is not what this export writes. Move it, or use another folder.")
         if not all(path.exists() for path in files):
             pending[scene] = receipt
+    if not pending and receipt.closed:
+        raise InputError(f"This export is all done, and {files[0]} exists. Use those files, or another folder.")
     for folder in {path.parent for paths in by_scene.values() for path in paths.values()}:
         clear_drafts(folder)
     for scene, receipt in pending.items():
         write(held, run, scene, by_scene[scene], receipt)
+    receipts.close(held.store, files[0])
 
 
 def write(
