@@ -45,8 +45,7 @@ def _score_form(workspace: Workspace, prediction: Path) -> None:
     pattern = file_inputs.path_or_upload(workspace, CONTROLS["labels"], "truth", "A raster, polygons or points")
     if not pattern:
         return
-    labels = file_inputs.one_file(pattern, "The labels")
-    reading = file_inputs.label_reading(labels, "truth")
+    reading = file_inputs.label_reading(pattern, "truth")
     left, middle, right = st.columns(3)
     positive = left.text_input(CONTROLS["positive"], key="truth_positive", bind="query-params")
     ignore = middle.text_input(CONTROLS["ignore"], key="truth_ignored", bind="query-params")
@@ -54,7 +53,7 @@ def _score_form(workspace: Workspace, prediction: Path) -> None:
     if st.button("Score"):
         found = score(
             prediction,
-            labels,
+            pattern,
             positive=positive.strip() or (),
             ignore=ignore.strip() or (),
             predicted_positive=predicted,

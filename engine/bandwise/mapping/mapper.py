@@ -29,6 +29,8 @@ from bandwise.errors import InputError
 from bandwise.experiments.executors import executor_for
 from bandwise.mapping import attempts
 from bandwise.mapping.images import Image, Mapping, mappings
+from bandwise.mapping.provenance import Provenance
+from bandwise.mapping.trained_land import provenances
 from bandwise.metrics import confusion
 from bandwise.models.catalog import ModelCard
 from bandwise.models.inference import predict_window
@@ -53,15 +55,16 @@ def predict(store: Store, request: PredictRequest, report: Report = silent) -> l
     pending = [place for place in range(len(planned)) if place not in maps]
     for folder in {path.parent for mapping in planned for path in mapping.outputs.values()}:
         clear_drafts(folder)
+    made = dict(zip(pending, provenances(store, request, [planned[place].image for place in pending]), strict=True))
     meter = Meter(report, len(pending), "image")
     with executor_for(0, 1, request.scheduler) as cluster:
-        futures = {cluster.submit(map_image, store, planned[place]): place for place in pending} if cluster else {}
+        futures = {cluster.submit(map_image, store, planned[n], made[n]): n for n in pending} if cluster else {}
         for future in as_completed(futures):
             maps[futures[future]] = future.result()
             meter.tick()
     for place in pending:
         if place not in maps:
-            maps[place] = map_image(store, planned[place], meter.partly)
+            maps[place] = map_image(store, planned[place], made[place], meter.partly)
             meter.tick()
     receipts.close(store, planned[-1].outputs["classes"])
     maps[0] = attempts.with_notes(maps[0], notes)
@@ -86,7 +89,8 @@ def map_again(store: Store, request: PredictRequest, out: Path) -> None:
     for mapping in mappings(store, request.model_copy(update={"overwrite": True})):
         if mapping.outputs["classes"] == out:
             is_own = all(path.is_relative_to(store.root) for path in mapping.outputs.values())
-            map_image(store, replace(mapping, request=request.model_copy(update={"overwrite": is_own})))
+            again = replace(mapping, request=request.model_copy(update={"overwrite": is_own}))
+            map_image(store, again, *provenances(store, request, [mapping.image]))
 
 
 def _lacks_weights(store: Store, request: PredictRequest) -> bool:
@@ -104,7 +108,7 @@ def _train_again(store: Store, request: PredictRequest, report: Report) -> list[
     return ensure_weights(store, request.run_id or "", report)
 
 
-def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share: None) -> Map:
+def map_image(store: Store, mapping: Mapping, made: Provenance, progress: Progress = lambda share: None) -> Map:
     """Write one image's outputs, and its preview if that is asked for."""
     image, outputs, request = mapping.image, mapping.outputs, mapping.request
     receipt = attempts.receipt_for(store, mapping)
@@ -116,6 +120,8 @@ def map_image(store: Store, mapping: Mapping, progress: Progress = lambda share:
         pixels, m2 = np.zeros(legend.count, int), np.zeros(legend.count)
         with ExitStack() as files:
             writers = {kind: files.enter_context(_create(scratch, kind, image, legend)) for kind in predictor.kinds}
+            for kind in predictor.kinds & {"classes", "cropland"}:
+                writers[kind].update_tags(**made.tags)
             for done, (window, mapped) in enumerate(zip(windows, predictor.stream(windows), strict=True), 1):
                 for kind, values in mapped.layers.items():
                     writers[kind].write(values, window=raster_window(window))

@@ -53,9 +53,9 @@ def values(
 ) -> tuple[Places, Patch]:
     """Return the places of a set of samples with their values, reading them from its files the first time."""
     if not is_intact(path := _values_path(store, source, scene)):
-        for stamp in (source.file, *source.sidecars, *(scene.images if scene else ())):
+        for stamp in (*source.stamps, *(scene.images if scene else ())):
             stamp.check()
-        places, patch = sampling.read_samples(source.file.path, source.reading, source.values, scene, progress)
+        places, patch = sampling.read_samples(source.paths, source.reading, source.values, scene, progress)
         _write(
             path, {**vars(places), "pixels": patch.pixels, "bands": patch.bands, "dates": list(map(str, patch.dates))}
         )
@@ -73,7 +73,8 @@ def files_of(store: Store, dataset: Dataset) -> set[Path]:
 
 
 def _values_path(store: Store, source: SampleSet, scene: Scene | None) -> Path:
-    read_from = source.model_dump(mode="json", include={"file", "sidecars", "reading", "values"}, context=CONTENT_ONLY)
+    included = {"file", "more_files", "sidecars", "reading", "values"}
+    read_from = source.model_dump(mode="json", include=included, context=CONTENT_ONLY)
     imagery = scene.model_dump(mode="json", include={"images", "assets"}, context=CONTENT_ONLY) if scene else None
     return store.folder("samples") / f"{short_hash(read_from, imagery, sampling.READER_VERSION)}.npz"
 
