@@ -115,7 +115,8 @@ class HeldOutSet:
 
     @cached_property
     def _sources(self) -> list[SceneSource]:
-        return [Regions.of(self.dataset).scored(index, self.part) for index in range(len(self.dataset.scenes))]
+        regions = Regions.of(self.dataset)
+        return [regions.scored(index, self.part) for index in range(len(self.dataset.scenes))]
 
     def _focused(self, classes: np.ndarray) -> np.ndarray:
         if self.focus is None:
