@@ -36,7 +36,10 @@ def contour_drag(fit: Fit, target: float, figure: Figure) -> None:
             "score": fit.measurements.kind.label,
             "native": fit.sweep.native_gsd_m,
             "stops": list(map(asdict, stops)),
-            "points": [{"name": point.name, "score": point.score} for point in fit.points],
+            "points": [
+                {"name": point.name + ", no skill" * (point.has_skill is False), "score": point.score}
+                for point in fit.points
+            ],
             "level": level if level is not None and abs(level) < 100 else None,
         },
         on_released_change=_store_level,

@@ -17,7 +17,12 @@ def quantile(freedom: np.ndarray | float) -> np.ndarray:
 
 def cdf(t: float, freedom: float) -> float:
     """Return the probability of a value under `t`."""
-    return 0.5 + float(np.sign(t) * np.interp(abs(t), *_half(1 / freedom)))
+    place, share = divmod((len(_INVERSE_FREEDOMS) - 1) / freedom, 1)
+    below, above = (
+        np.interp(abs(t), *_half(each))
+        for each in np.take(_INVERSE_FREEDOMS, [int(place), int(place) + 1], mode="clip")
+    )
+    return 0.5 + float(np.sign(t) * (below + share * (above - below)))
 
 
 @cache
@@ -25,6 +30,7 @@ def _log_quantiles() -> np.ndarray:
     return np.log([np.interp(0.5 - TAIL, *_half(inverse)[::-1]) for inverse in _INVERSE_FREEDOMS])
 
 
+@cache
 def _half(inverse_freedom: float) -> tuple[np.ndarray, np.ndarray]:
     """Return values of t from 0, and the probability between 0 and each.
 
