@@ -121,9 +121,9 @@ def pair_drawings(
             pairs[image] = (*others, path), entry
     if not pairs:
         path, entries = next(iter(files.items()))
-        stated = ", ".join(each.name for each in list(entries.values())[:3]) or "no image"
+        listed = ", ".join(each.name for each in list(entries.values())[:3]) or "no image"
         raise InputError(
-            f"{path} labels {stated}, but the images have names such as {next(iter(images)).name}. "
+            f"{path} labels {listed}, but the images have names such as {next(iter(images)).name}. "
             "Give the images that it was drawn on, under those names."
         )
     return pairs
@@ -168,11 +168,11 @@ def _by_footprint(images: Mapping[Path, Grid], labels: Mapping[Path, Grid], name
         with_grid[grid].append(label)
     own: dict[Path, Path] = {}
     for image, grid in images.items():
-        if (label := named.get(image)) in labels and label:
+        if image in named and (label := named[image]) in labels:
             fit = Fit(1, 1) if labels[label] == grid else _fit(_box(grid, labels[label].crs), _box(labels[label]))
             if fit.tightness >= MOSTLY and (fit.cover >= MOSTLY or is_vector(label)):
                 own[image] = label
-        if image not in own and len(same := with_grid.get(grid, ())) == 1:
+        if image not in own and len(same := with_grid.get(grid, [])) == 1:
             own[image] = same[0]
     taken = set(own.values())
     spare = overlaps({image: images[image] for image in own}, {k: v for k, v in labels.items() if k not in taken})

@@ -73,52 +73,50 @@ def _as_in_training(overlay: Overlay) -> Outside | None:
 def _as_mapped(overlay: Overlay, request: ScoreRequest, match: LabelMatch) -> Outside:
     """Tell from what the map shows outside the labels, or refuse where a poor map and a sample look the same."""
     census, background = overlay.census, match.truth(np.array([BACKGROUND]))[0]
-    others = {value for value in census.truth if value and match.truth(np.array([value]))[0] != UNLABELLED}
-    is_constant = max(census.predicted.values(), default=0) >= CONSTANT * census.predicted.total()
-    if not census.on_background or background == UNLABELLED or is_constant or request.nodata_is_class:
+    values = [value for value in census.truth if value and match.truth(np.array([value]))[0] != UNLABELLED]
+    if background == UNLABELLED or request.nodata_is_class or not _could_be_a_sample(overlay, len(values)):
         return "background"
-    if overlay.shapes:
-        if overlay.shapes.features.are_points or BACKGROUND in overlay.shapes.values:
-            return "background"
-    elif len(others) < 2 or census.truth[BACKGROUND] < MOSTLY_BACKGROUND * census.truth.total():
-        return "background"
-    if (
-        len(others) > 1
-        and not match.legend.positive
-        and _others(census.predicted, match, background) == census.predicted.total()
-    ):
+
+    def mapped(codes: Counter[int]) -> int:
+        return _beside(background, codes, match.predicted)
+
+    has_background = background in match.predicted(np.array(list(census.predicted), np.int32))
+    if len(values) > 1 and not match.legend.positive and not has_background:
         return "unlabelled"
-    labelled, outside = (
-        _others(census.truth, match._replace(predicted=match.truth), background),
-        _others(census.on_background, match, background),
-    )
-    if not labelled or _others(census.on_others, match, background) < labelled / 2:
+    labelled, outside = _beside(background, census.truth, match.truth), mapped(census.on_background)
+    if not labelled or mapped(census.on_others) < labelled / 2:
         return "background"
     if overlay.shapes and len(overlay.shapes.values) >= FEWEST_POLYGONS and outside >= PARTIAL_MULTIPLE * labelled:
-        among = _reading(overlay, "bounded").census
-        within, beyond = _others(among.on_background, match, background), census.truth.total() - among.truth.total()
-        density = labelled / among.truth.total()
-        if (
-            within < min(labelled, outside - within) / 2
-            and among.on_background
-            and outside - within > density * beyond / 2
-        ):
+        hull = _reading(overlay, "bounded").census
+        within, times_hull = mapped(hull.on_background), census.truth.total() / max(hull.truth.total(), 1) - 1
+        is_complete_within = hull.on_background and within < min(labelled, outside - within) / 2
+        if is_complete_within and outside - within > labelled * times_hull / 2:
             return "bounded"
     if outside < SAMPLE_MULTIPLE * labelled:
         return "background"
     where = "outside the polygons" if overlay.shapes else "where the labels are 0"
     raise InputError(
-        f"{overlay.prediction.path.name} shows {outside / labelled:.0f} times as much of their classes {where} as "
-        'the labels hold. If the labels are only a sample of the land, use `outside="unlabelled"`, with labels of at '
-        'least two classes. If they are complete, and the map is wrong there, use `outside="background"`.'
+        f"{overlay.prediction.path.name} shows the labelled classes {where}, on {outside / labelled:.0f} times as much "
+        'land as the labels do. If those are only a sample, use `outside="unlabelled"`, with labels of at least two '
+        'classes. If they are complete, and the map is wrong there, use `outside="background"`.'
     )
 
 
-def _others(codes: Counter[int], match: LabelMatch, background: int) -> int:
-    """Count the pixels that are predicted to be of another class than the background's."""
-    classes = match.predicted(np.array(list(codes), np.int32))
+def _could_be_a_sample(overlay: Overlay, classes: int) -> bool:
+    """Tell whether the background of labels with so many other classes is in doubt, and the map can show anything."""
+    census = overlay.census
+    if not census.on_background or max(census.predicted.values()) >= CONSTANT * census.predicted.total():
+        return False
+    if overlay.shapes:
+        return not overlay.shapes.features.are_points and BACKGROUND not in overlay.shapes.values
+    return classes > 1 and census.truth[BACKGROUND] >= MOSTLY_BACKGROUND * census.truth.total()
+
+
+def _beside(background: int, pixels: Counter[int], to_classes: Callable[[np.ndarray], np.ndarray]) -> int:
+    """Count the pixels whose values stand for another class than the background."""
+    classes = to_classes(np.array(list(pixels), np.int32))
     return sum(
-        pixels for pixels, each in zip(codes.values(), classes, strict=True) if each not in (background, UNLABELLED)
+        count for count, own in zip(pixels.values(), classes, strict=True) if own not in (background, UNLABELLED)
     )
 
 

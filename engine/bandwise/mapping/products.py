@@ -131,7 +131,9 @@ def compare(
     truth = np.where(found.at_samples[0] == UNLABELLED, UNLABELLED, samples.classes > 0)
     answers = [held_out.classes > 0, *found.at_samples[1:]]
     any_tested = (truth[folds.is_tested] != UNLABELLED).any()
-    fair = (found.unseen or [None, *found.tallies[1:]]) if request.reference else found.tallies
+    fair: Sequence[BlockTallies | None] = found.tallies
+    if request.reference:
+        fair = found.unseen or [None, *found.tallies[1:]]
     maps = [
         ComparedMap(
             name=name,

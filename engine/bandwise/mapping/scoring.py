@@ -13,7 +13,7 @@ from bandwise.core.protocols import UNLABELLED
 from bandwise.core.requests import ScoreRequest
 from bandwise.core.runs import Scores
 from bandwise.core.text import as_html
-from bandwise.data import annotations, vectors
+from bandwise.data import annotations
 from bandwise.data.label_files import assign, find_labels
 from bandwise.errors import InputError
 from bandwise.mapping import label_match
@@ -162,7 +162,7 @@ def _score(request: ScoreRequest) -> MapScore:
 
 def _label_files(request: ScoreRequest) -> list[Path]:
     """List the label files. The prediction, and the images that shapes were drawn on, may lie in their folder."""
-    found = find_labels([str(each) for each in vectors.several(request.labels)])
+    found = find_labels(request.labels)
     found = [path for path in found if annotations.is_drawn(path)] or found
     return [path for path in found if path != request.prediction] or found
 

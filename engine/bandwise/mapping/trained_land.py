@@ -7,14 +7,14 @@ import shapely
 from affine import Affine
 from rasterio.features import shapes as trace
 
-from bandwise.core.assets import Asset, FileStamp, Grid, bands_of, dates_of
+from bandwise.core.assets import Asset, FileStamp, Grid, bands_of
 from bandwise.core.dataset import Dataset, Scene
-from bandwise.core.legend import NO_VALUE
+from bandwise.core.legend import Legend
 from bandwise.core.places import Transform
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.requests import PredictRequest
 from bandwise.core.windows import Window
-from bandwise.data import geography, labels, landmarks, pairing, vectors
+from bandwise.data import geography, labels, landmarks, pairing
 from bandwise.data.mosaics import mosaics
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.reader import Reader
@@ -29,8 +29,9 @@ DENSE = 0.9
 MOST_PIECES = 5000
 # The pixels of a larger dataset are not searched for an image that has no georeferencing.
 MOST_SEARCHED_PIXELS = 400_000_000
-# Of a patch that is landscape and not one field, only the land this many pixels around a sample counts.
-AROUND_SAMPLE = 2
+
+Frames = dict[int, tuple[Grid, Grid]]
+"""For the index of each scene that may share land with an image, its grid and the image's, in the same coordinates."""
 
 
 def provenances(store: Store, request: PredictRequest, images: Sequence[Image]) -> list[Provenance]:
@@ -39,15 +40,20 @@ def provenances(store: Store, request: PredictRequest, images: Sequence[Image]) 
     if not images or not (dataset := dataset_of(store, request)):
         return plain
     if dataset.samples:
-        return [_with_samples(store, dataset, image, each) for image, each in zip(images, plain, strict=True)]
+        from bandwise.mapping.sampled_land import described  # Here, since it brings pandas.
+
+        return [described(store, dataset, image, each) for image, each in zip(images, plain, strict=True)]
+    is_dense = bool(dataset.labelled and dataset.labelled.training.pixels >= DENSE * dataset.training_pixels)
     return [
-        each if frames is None else each.model_copy(update={"trained": packed(_of_scenes(dataset, frames, each.grid))})
+        each
+        if frames is None
+        else each.model_copy(update={"trained": packed(_of_scenes(dataset, frames, each.grid, is_dense))})
         for each, frames in zip(plain, _frames(dataset, images), strict=True)
     ]
 
 
-def _of_scenes(dataset: Dataset, frames: dict[int, tuple[Grid, Grid]], grid: Grid) -> shapely.Geometry:
-    """Join the land that scenes trained or validated on. Each comes with its grid and the image's, in one frame."""
+def _of_scenes(dataset: Dataset, frames: Frames, grid: Grid, is_dense: bool) -> shapely.Geometry:
+    """Join the land that scenes trained or validated on."""
     seen, tested = [], []
     for index, (own, target) in frames.items():
         scene = dataset.scenes[index]
@@ -55,22 +61,20 @@ def _of_scenes(dataset: Dataset, frames: dict[int, tuple[Grid, Grid]], grid: Gri
         held_out = np.array([box(window) for window in scene.test if dataset.split.folds == 1], object)
         tested += list(carried(held_out, own, target))
         if not held_out.size or scene.grid.whole not in scene.test:
-            reach = geography.carry(target.whole, target, own).intersect(own.whole)
-            seen += list(carried(np.array(list(_labelled(dataset, scene, reach)), object), own, target))
+            is_alike = bool(own.crs) == bool(target.crs)
+            reach = geography.carry(target.whole, target, own).intersect(own.whole) if is_alike else own.whole
+            land = [box(own.whole)] if is_dense else list(_labelled(scene, dataset.legend, reach))
+            seen += list(carried(np.array(land, object), own, target))
     return shapely.union_all(seen).difference(shapely.union_all(tested)).intersection(box(grid.whole))
 
 
-def _labelled(dataset: Dataset, scene: Scene, reach: Window) -> Iterator[shapely.Geometry]:
+def _labelled(scene: Scene, legend: Legend, reach: Window) -> Iterator[shapely.Geometry]:
     """Yield the land of a scene that has labels. Other fields between sparse labels are new to the model."""
-    counts = dataset.labelled
-    is_dense = counts and counts.training.pixels >= DENSE * dataset.training_pixels
-    if is_dense or not all(stamp.is_current for stamp in scene.files):
+    if not all(stamp.is_current for stamp in scene.files):
         yield box(scene.grid.whole)
         return
     for window in reach.tiles(READ_SIDE):
-        yield from _traced(
-            labels.to_classes(labels.read_scene(scene, window, dataset.legend), dataset.legend) != UNLABELLED, window
-        )
+        yield from _traced(labels.to_classes(labels.read_scene(scene, window, legend), legend) != UNLABELLED, window)
 
 
 def _traced(mask: np.ndarray, window: Window) -> list[shapely.Geometry]:
@@ -82,16 +86,16 @@ def _traced(mask: np.ndarray, window: Window) -> list[shapely.Geometry]:
     return [shapely.geometry.shape(part) for part, _ in found]
 
 
-def _frames(dataset: Dataset, images: Sequence[Image]) -> list[dict[int, tuple[Grid, Grid]] | None]:
+def _frames(dataset: Dataset, images: Sequence[Image]) -> list[Frames | None]:
     """Return, for each image, the scenes that may share land with it, or None if that cannot be told."""
     scenes = dataset.scenes
     placed = {index: scene.grid for index, scene in enumerate(scenes) if pairing.is_placed(scene.grid)}
     near = pairing.overlaps({n: each.grid for n, each in enumerate(images) if pairing.is_placed(each.grid)}, placed)
     with_hash = {stamp.sha256: index for index, scene in enumerate(scenes) for stamp in scene.images}
-    frames: list[dict[int, tuple[Grid, Grid]] | None] = []
+    frames: list[Frames | None] = []
     for number, image in enumerate(images):
         own = {index: (placed[index], image.grid) for index in near.get(number, ())}
-        if number in near and len(placed) == len(scenes):
+        if number in near and len(placed) == len(scenes) and (own or bool(image.grid.crs) == bool(scenes[0].grid.crs)):
             frames.append(own)
         elif (same := with_hash.get(FileStamp.of(image.assets[0].path).sha256)) is not None:
             frames.append(own | _of_place(scenes, same) if scenes[same].grid.shape == image.grid.shape else None)
@@ -103,7 +107,7 @@ def _frames(dataset: Dataset, images: Sequence[Image]) -> list[dict[int, tuple[G
     return frames
 
 
-def _of_place(scenes: Sequence[Scene], index: int) -> dict[int, tuple[Grid, Grid]]:
+def _of_place(scenes: Sequence[Scene], index: int) -> Frames:
     """Return the frames of a scene, and of the others that its pixels showed to overlap it."""
     scene = scenes[index]
     if not scene.place:
@@ -116,17 +120,17 @@ def _of_place(scenes: Sequence[Scene], index: int) -> dict[int, tuple[Grid, Grid
     return _in_mosaic(scenes, group, Grid(shape=scene.grid.shape, transform=scene.place.transform))
 
 
-def _in_mosaic(scenes: Sequence[Scene], group: dict[int, Transform], image: Grid) -> dict[int, tuple[Grid, Grid]]:
+def _in_mosaic(scenes: Sequence[Scene], group: dict[int, Transform], image: Grid) -> Frames:
     grids = {n: Grid(shape=scenes[n].grid.shape, transform=each) for n, each in group.items() if n < len(scenes)}
     return {index: (grids[index], image) for index in pairing.overlaps({0: image}, grids)[0]}
 
 
-def _by_pixels(dataset: Dataset, images: Sequence[Image]) -> list[dict[int, tuple[Grid, Grid]] | None]:
-    scenes, found = dataset.scenes, list[dict[int, tuple[Grid, Grid]] | None]([None] * len(images))
+def _by_pixels(dataset: Dataset, images: Sequence[Image]) -> list[Frames | None]:
+    scenes, found = dataset.scenes, list[Frames | None]([None] * len(images))
     pixels = sum(scene.grid.whole.area for scene in scenes)
     if pixels > MOST_SEARCHED_PIXELS or not all(stamp.is_current for scene in scenes for stamp in scene.images):
         return found
-    sources = [(each.assets, each.grid) for each in (*scenes, *images)]
+    sources = [(each.assets, each.grid) for each in scenes] + [(each.assets, each.grid) for each in images]
     bands = tuple(band for band in dataset.bands if all(band in bands_of(image.assets) for image in images))
     spacing = landmarks.spacing_for(sum(grid.whole.area for _, grid in sources))
     marks = [_landmarks(assets, grid, bands, spacing) for assets, grid in sources]
@@ -145,61 +149,3 @@ def _landmarks(assets: tuple[Asset, ...], grid: Grid, bands: tuple[str, ...], sp
             wide = landmarks.with_context(window, spacing).intersect(grid.whole)
             marks.append(landmarks.landmarks_in(reader.read(wide).select(bands), wide, window, grid.whole, spacing))
     return np.concatenate(marks)
-
-
-def _with_samples(store: Store, dataset: Dataset, image: Image, plain: Provenance) -> Provenance:
-    """Describe a crop map. Its model has seen every sample, unless the map is of another season."""
-    from bandwise.store import samples  # Here, since it brings pandas, which a network's map does without.
-
-    assert dataset.samples
-    found, days = samples.load(store, dataset).samples, dates_of(image.assets)
-    places, shapes = found.places, np.array([], object)
-    is_same_season = not (days and dataset.scenes) or (
-        min(days) <= max(dataset.dates) and min(dataset.dates) <= max(days)
-    )
-    if places.located and places.crs and is_same_season:
-        rows, cols = np.floor(places.pixels(image.grid))
-        inside = image.grid.whole.holds(rows, cols)
-        rows, cols = rows[inside].astype(int), cols[inside].astype(int)
-        reach = 0 if places.are_points else AROUND_SAMPLE
-        shapes = shapely.box(cols - reach, rows - reach, cols + reach + 1, rows + reach + 1)
-        if not places.are_points and dataset.samples.file.is_current:
-            shapes = _fields(dataset, image.grid, rows, cols, shapes)
-    known = {"trained": packed(shapely.union_all(shapes))} if places.located else {}
-    is_background = dataset.samples.reading.outside == "background"
-    return plain.model_copy(update={**known, "sorting": found.sorting, "outside_is_background": is_background})
-
-
-def _fields(dataset: Dataset, grid: Grid, rows: np.ndarray, cols: np.ndarray, around: np.ndarray) -> np.ndarray:
-    """Return the polygon or patch of each sample, or if it has none, the land `around` it."""
-    from bandwise.data import sampling
-    from bandwise.data.csv_files import is_table
-
-    assert dataset.samples
-    if is_table(dataset.samples.file.path):
-        return around
-    paths = dataset.samples.paths
-    reading = sampling.label_reading(paths, dataset.samples.reading)
-    if vectors.is_vector(paths):
-        shapes = vectors.read_features(paths, reading).index(grid.crs).geometries
-        fields = carried(shapes, Grid(shape=(1, 1), crs=grid.crs), grid)
-    else:
-        largest = (sampling.LARGEST_FIELD_M / geography.pixel_size_m(grid)) ** 2
-        windows = [window for window in grid.whole.tiles(READ_SIDE) if window.holds(rows, cols).any()]
-        fields = np.array([], object)
-        for window in windows:
-            values = labels.read_values(paths, grid, window, reading)
-            sampled = np.isin(
-                values, values[(rows - window.row)[(own := window.holds(rows, cols))], (cols - window.col)[own]]
-            )
-            place = Affine.translation(window.col, window.row)
-            patches = np.array(
-                [
-                    shapely.geometry.shape(part)
-                    for part, _ in trace(values, sampled & (values != NO_VALUE), transform=place)
-                ],
-                object,
-            )
-            fields = np.append(fields, patches[shapely.area(patches) <= largest])
-    sample, field = shapely.STRtree(fields).query(shapely.points(cols + 0.5, rows + 0.5), "intersects")
-    return np.concatenate([fields[np.unique(field)], np.delete(around, sample)])
