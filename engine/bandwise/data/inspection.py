@@ -149,6 +149,7 @@ def _inspect(
     ]
     matched = mosaics(marks, [scene.grid.shape for scene in scenes]) if spacing else []
     scenes = layout.with_places(scenes, [each.day for each in descriptions], matched)
+    stages.between(READ, 1)(Status(len(scenes), len(scenes), 1, unit="scene"))
 
     notes = assigned.notes + on_values + _on_places(scenes)
     if len(images[0].file_bands) > 1:
@@ -221,14 +222,15 @@ def _tested(patterns: tuple[str, ...], scenes: list[Scene]) -> set[str]:
 def _check_pixels(scenes: list[Scene], surveys: list[Survey]) -> None:
     first, seen = scenes[0], dict[str, Path]()
     require_wavelengths(first.bands, first.images[0].path)
-    for scene in scenes:
+    for scene, found in zip(scenes, surveys, strict=True):
         path = scene.images[0].path
         if set(scene.bands) != set(first.bands):
             raise InputError(
                 f"{path} has bands {','.join(scene.bands)}, but {first.images[0].path} has "
                 f"{','.join(first.bands)}. A dataset's images need the same bands."
             )
-        if (twin := seen.setdefault(scene.images[0].sha256, path)) != path:
+        # Chips that are blank, as along a mosaic's edge, are alike without being the same land.
+        if (twin := seen.setdefault(scene.images[0].sha256, path)) != path and np.less(*found.ranges.T).any():
             raise InputError(f"{path} is a copy of {twin}. Leave one of them out.")
     ranges = np.array([each.ranges for each in surveys])
     for band, low, high in zip(sorted(first.bands), ranges[..., 0].min(0), ranges[..., 1].max(0), strict=True):

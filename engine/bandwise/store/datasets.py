@@ -207,7 +207,8 @@ def _has_sound_copy(store: Store, name: str) -> bool:
 def _check_format_1(store: Store, dataset: Dataset, content: bytes) -> None:
     """Refuse a file of format 1 that was cut between two scenes.
 
-    It has no last line to show that, but it ends in the blank line between them, or lacks a scene that was scored.
+    It has no last line to show that. But it is not the dataset that any sweep was made of, and it ends in the blank line
+    between scenes, or lacks a later scene that was scored, or stops before the last image of its folder.
     """
     query = """SELECT fingerprint, list(DISTINCT scene) FILTER (scene IS NOT NULL)
         FROM sweeps LEFT JOIN runs USING (sweep_id) LEFT JOIN scene_scores USING (run_id)
@@ -217,9 +218,13 @@ def _check_format_1(store: Store, dataset: Dataset, content: bytes) -> None:
         scored = dict(connection.execute(query, [dataset.name]).fetchall())
     if dataset.fingerprint in scored:
         return
+    own = {stamp.path for stamp in dataset.files}
     tested = {scene.name for scene in dataset.scenes if scene.test}
     lost = [set(scenes) - tested for scenes in scored.values() if scenes and tested < set(scenes)]
-    if content.endswith(b"]\n\n") or any(min(scenes) > dataset.scenes[-1].name for scenes in lost):
+    last = dataset.scenes[-1]
+    image = max(stamp.path for stamp in last.images)
+    stops_early = scored and any(path > image for path in image.parent.glob(f"*{image.suffix}") if path not in own)
+    if content.endswith(b"]\n\n") or any(min(scenes) > last.name for scenes in lost) or stops_early:
         raise CutShortError(path_of(store, dataset.name))
 
 
