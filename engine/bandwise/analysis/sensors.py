@@ -203,8 +203,8 @@ def _entries(text: str, path: Path) -> dict[str, dict[str, Any]]:
 
 
 def _composed(name: str) -> str:
-    """Spell a name's accents in one way, since the é of Pléiades can be one character or two."""
-    return unicodedata.normalize("NFC", name)
+    """Spell a name's accents and spaces in one way, since the é of Pléiades can be one character or two."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def _miss(own: float | str, band: str, numbering: Numbering) -> float | None:
