@@ -210,6 +210,14 @@ def test_a_damaged_or_deleted_database_comes_back_with_every_row(stocked, share)
     assert len(list(workspace.root.glob("damaged/workspace.duckdb.*"))) == (share is not None)
 
 
+def test_a_database_with_a_corrupt_block_comes_back(stocked):
+    path = stocked.workspace.store.database
+    content = bytearray(path.read_bytes())
+    content[-60_000::1000] = bytes(60 * [255])
+    path.write_bytes(content)
+    assert stocked.tables() == stocked.answers["tables"]
+
+
 def test_a_run_that_was_only_in_a_lost_log_comes_back(stocked):
     path, run_id = stocked.workspace.store.database, stocked.ids["NET"]
     with database.connected(path) as connection:

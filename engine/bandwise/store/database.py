@@ -47,7 +47,8 @@ RUN_TABLES = (
     "curves",
     "runs",
 )
-# What DuckDB's messages say of each cause. It has one kind of exception for all.
+OF_THE_DISK = duckdb.IOException, duckdb.FatalException, duckdb.TransactionException, duckdb.SerializationException
+# DuckDB's kinds of exception do not tell these causes apart, but its messages do.
 LOCKED = re.compile("set lock on file|used by another process")
 DAMAGED = re.compile("not a valid DuckDB|not read enough bytes|Corrupt database|replaying WAL|Corrupt WAL")
 READ_ONLY = re.compile("Permission denied|Read-only file system|Access is denied")
@@ -181,19 +182,16 @@ def connected(path: Path, read_only: bool = False) -> Iterator[DuckDBPyConnectio
 def _disk_errors(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        duckdb.IOException,
-        duckdb.FatalException,
-        duckdb.TransactionException,
-        duckdb.SerializationException,
-    ) as error:
-        cause = str(error).splitlines()[0]
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0]
+        if DAMAGED.search(cause):
+            raise DamageError(f"{path} is damaged.") from error
+        if not isinstance(error, OF_THE_DISK):
+            raise
         if LOCKED.search(cause):
             raise FormatError(f"Another program has {path} open. Close it there, and give it a copy.") from error
         if refusal := READ_ONLY.search(cause):
             raise WriteError(path, f"{path.name}: {refusal[0]}") from error
-        if DAMAGED.search(cause):
-            raise DamageError(f"{path} is damaged.") from error
         if isinstance(error, duckdb.SerializationException) or "version number" in cause:
             raise FormatError(f"{path} is of a later release ({cause}). Upgrade Bandwise to open it.") from error
         raise FormatError(f"{path} cannot be written ({cause}). Free some room on its disk.") from error
