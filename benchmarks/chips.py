@@ -87,7 +87,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=KINDS)
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     options = parser.parse_args()
-    print(f"| {options.chips:,} chips | `add` | Open, hash and split into regions | Found to be one place |\n|---|---|---|---|")
+    print(f"| {options.chips:,} chips | `add` | Opened for a sweep | Chips in one place |\n|---|---|---|---|")
     for name in [options.only] if options.only else KINDS:
         with TemporaryDirectory() as scratch:
             costs = measure((options.keep or Path(scratch)) / f"{name}-{options.chips}", KINDS[name], options.chips)

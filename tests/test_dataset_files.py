@@ -65,7 +65,11 @@ def test_a_file_of_format_1_that_is_cut_at_any_line_is_refused(stored):  # noqa:
     path = stored.dataset_path("farm")
     # With a third scene, the first two make a valid dataset that no sweep was made of.
     text = path.read_text("utf-8").replace("gap = 8", "gap = 9")
-    lines = (text + "\n[[scenes]]" + text.rpartition("[[scenes]]")[2].replace('"train"', '"west"')).splitlines(True)
+    lines = (
+        text
+        + "\n[[scenes]]"
+        + text.rpartition("[[scenes]]")[2].replace('"train"', '"west"').replace("images/train", "images/west")
+    ).splitlines(True)
     shutil.copy(stored.root / "files/images/train.tif", stored.root / "files/images/west.tif")
     for length in range(len(lines)):
         path.write_text("".join(lines[:length]), "utf-8")

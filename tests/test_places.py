@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
+from pyproj import Transformer
 from scipy import ndimage
 
 from bandwise.core.windows import Window, area_of_union
 from bandwise.data.sources import Regions
 from bandwise.errors import InputError
-from tests.files import add_farm, bandwise, draft_farm, north_up, read_band, rows, write_raster
+from tests.files import UTM, add_farm, bandwise, draft_farm, north_up, read_band, rows, write_raster
 from tests.toys import toy_scene
 
 SHAPE = 320, 384
@@ -107,7 +109,8 @@ def test_more_dates_of_the_same_land_are_no_more_blocks_of_evidence(workspace, t
     for name, days in (("one", ["20210615"]), ("three", ["20210615", "20210715", "20210815"])):
         write_dates(tmp_path / name, days)
         run = add_farm(workspace, tmp_path / name, name, **CHOICES).train(steps=2)
-        blocks = f"SELECT count(DISTINCT (scene, block_row, block_col)) AS n, sum(pixels) AS pixels FROM {{}} WHERE run_id = '{run.id}'"
+        counts = "count(DISTINCT (scene, block_row, block_col)) AS n, sum(pixels) AS pixels"
+        blocks = f"SELECT {counts} FROM {{}} WHERE run_id = '{run.id}'"
         found[name] = [rows(workspace, blocks.format(table))[0] for table in ("block_counts", "block_shapes")]
         scored = rows(workspace, f"SELECT scene, pixels FROM scene_scores WHERE run_id = '{run.id}' ORDER BY scene")
         assert scored == [{"scene": day, "pixels": found["one"][0]["pixels"]} for day in days]
@@ -147,6 +150,27 @@ def test_chips_that_only_abut_or_share_flat_land_are_not_matched(tmp_path, suffi
     pixels[:, np.arange(SHAPE[0]) % 64 < 30] = 900
     write_chips(tmp_path, windows_of(64, 64), suffix, pixels=pixels)
     assert not any(scene.place for scene in draft_farm(tmp_path, **CHOICES).scenes)
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        ("EPSG:32632", north_up(-48_400, 5_322_900)),
+        (UTM, north_up(400_500, 5_299_700) @ Affine.rotation(30)),
+        (UTM, Affine(0, 10, 400_300, 10, 0, 5_297_000)),
+    ],
+)
+def test_a_date_on_another_grid_holds_out_the_same_land(tmp_path, crs, transform):
+    numbers = write_dates(tmp_path, ["20210615"])
+    cols, rows = np.meshgrid(np.arange(240) + 0.5, np.arange(240) + 0.5)
+    x, y = Transformer.from_crs(crs, UTM).transform(*transform @ (cols, rows))
+    rows, cols = ((5_300_000 - y) // 10).astype(int), ((x - 400_000) // 10).astype(int)
+    inside, own = LAND.holds(rows, cols), (rows.clip(0, SHAPE[0] - 1), cols.clip(0, SHAPE[1] - 1))
+    write_raster(tmp_path / "images/20210715.tif", PIXELS[(..., *own)] * inside, crs, transform, nodata=0)
+    training, validation, test = uses(draft_farm(tmp_path, **CHOICES), numbers | {"20210715": NUMBERS[own]})
+    assert not (training * test).any() and not (training * validation).any() and not (validation * test).any()
+    assert test.max() == 2
+    assert (training > 0).mean() > 0.4
 
 
 def test_scenes_of_two_resolutions_are_refused_with_a_remedy_that_works(workspace, tmp_path):

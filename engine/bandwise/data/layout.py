@@ -126,8 +126,8 @@ def _repeats(windows: Sequence[Window]) -> list[int]:
 def _near_repeats(windows: Sequence[Window]) -> list[int] | None:
     """Give each footprint the lowest number that no earlier one over nearly the same land has.
 
-    Dates whose extents differ a little are told from the chips of a sliding window, for which this returns None, in that
-    nearly all have such a twin, and none overlaps another in part.
+    Dates whose extents differ a little are told from the chips of a sliding window, for which this returns None, in
+    that nearly all have such a twin, and none overlaps another in part.
     """
     corners = np.array([(window.col, window.row, window.right, window.bottom) for window in windows], float)
     areas, numbers, single = np.array([window.area for window in windows]), np.zeros(len(windows), int), 0

@@ -207,8 +207,8 @@ def _has_sound_copy(store: Store, name: str) -> bool:
 def _check_format_1(store: Store, dataset: Dataset, content: bytes) -> None:
     """Refuse a file of format 1 that was cut between two scenes.
 
-    It has no last line to show that. But it is not the dataset that any sweep was made of, and it ends in the blank line
-    between scenes, or lacks a later scene that was scored, or stops before the last image of its folder.
+    It has no last line to show that. But it is not the dataset that any sweep was made of, and it ends in the blank
+    line between scenes, or lacks a later scene that was scored, or stops before the last image of its folder.
     """
     query = """SELECT fingerprint, list(DISTINCT scene) FILTER (scene IS NOT NULL)
         FROM sweeps LEFT JOIN runs USING (sweep_id) LEFT JOIN scene_scores USING (run_id)
