@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -127,11 +127,6 @@ class Drawing:
     size: Shape | None
     shapes: list[_Shape | _Annotation] = field(default_factory=list)
     labels: list[str | None] = field(default_factory=list)
-
-    @property
-    def stem(self) -> str:
-        """The name of its image, in lower case and without a folder or an ending."""
-        return PureWindowsPath(self.image).stem.lower()
 
     def geometries(self) -> np.ndarray:
         """Return each shape's geometry, or None for a line."""

@@ -31,6 +31,11 @@ def named_after(images: list[Path], labels: list[Path]) -> dict[Path, Path | Non
     return {label: image_of.get(stem) for label, stem in _leading_stems(labels, set(image_of)).items()}
 
 
+def starts_of(stem: str) -> list[str]:
+    """List the beginnings of a name that end at a gap between words, in lower case."""
+    return [stem[: gap.start()].lower() for gap in re.finditer(r"[\W_]", stem)]
+
+
 def _likenesses(images: list[Path], labels: list[Path]) -> Iterator[tuple[Keys, Keys]]:
     stems, label_stems = _stems(images), _stems(labels)
     yield stems, label_stems
@@ -48,8 +53,7 @@ def _leading_stems(paths: list[Path], known: set[Hashable]) -> Keys:
     """Key each file by the longest known name that it begins with, as scene_1 in scene_1_24label."""
     keys: Keys = {}
     for path in paths:
-        starts = [path.stem[: gap.start()].lower() for gap in re.finditer(r"[\W_]", path.stem)]
-        keys[path] = next((start for start in reversed(starts) if start in known), "")
+        keys[path] = next((start for start in reversed(starts_of(path.stem)) if start in known), "")
     return keys
 
 

@@ -12,7 +12,7 @@ from bandwise.core.assets import Grid
 from bandwise.core.windows import Shape
 from bandwise.data import geography
 from bandwise.data.geography import Bounds
-from bandwise.data.name_pairs import by_name, named_after, words_of
+from bandwise.data.name_pairs import by_name, named_after, starts_of, words_of
 from bandwise.data.vectors import is_vector
 from bandwise.errors import InputError
 
@@ -88,25 +88,26 @@ def pair_drawings(
 ) -> dict[Path, tuple[tuple[Path, ...], str]]:
     """Return the files that hold the shapes drawn on each image, and its entry in them.
 
-    A drawing belongs to the image that its file is named after, or else to the one that it names.
+    A drawing belongs to the image that its file is named after, or else to the one that it names. Looser likenesses
+    of name count only if they give every image a file.
     """
     with_stem = defaultdict[str, list[Path]](list)
     for image in images:
         with_stem[image.stem.lower()].append(image)
-    single = [path for path, entries in files.items() if "" in entries]
-    alike = {label: image for image, label in by_name(list(images), single).items()} if single else {}
+    # A map of one image may be named after it, as chip_1_classes is.
+    for image in images if len(images) == 1 else ():
+        for start in starts_of(image.stem):
+            with_stem[start] = [image]
+    alike = {label: image for image, label in by_name(list(images), list(files)).items()}
+    is_one_each = len(alike) == len(images) == sum(map(len, files.values()))
     pairs: dict[Path, tuple[tuple[Path, ...], str]] = {}
     for path, entries in files.items():
         for entry, drawn in entries.items():
             stated = PureWindowsPath(drawn.name)
             meant = [] if entry else with_stem.get(path.stem.lower())
-            meant = meant or with_stem.get(stated.stem.lower()) or ([alike[path]] if path in alike else [])
-            if not meant and entry and len(images) == 1:
-                meant = (
-                    list(images)
-                    if len(entries) == 1 or named_after([Path(stated.name)], list(images))[next(iter(images))]
-                    else []
-                )
+            meant = (
+                meant or with_stem.get(stated.stem.lower()) or ([alike[path]] if is_one_each and path in alike else [])
+            )
             if not meant:
                 continue
             image = _nearest(meant, path, stated)

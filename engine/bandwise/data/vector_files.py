@@ -103,7 +103,7 @@ def check_geojson(path: Path, read: int, skipped: int) -> None:
     for number, feature in enumerate(whole["features"], 1):
         if not isinstance(feature, dict) or feature.get("type") != "Feature":
             raise InputError(f"Feature {number} of {path} is not of the type 'Feature'. Correct it there.")
-        if not _are_finite(feature.get("geometry") and feature["geometry"].get("coordinates") or []):
+        if not _are_finite((feature.get("geometry") or {}).get("coordinates") or []):
             raise InputError(f"Feature {number} of {path} has a coordinate that is no number. Correct it there.")
 
 
