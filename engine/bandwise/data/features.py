@@ -97,12 +97,13 @@ def of_file(path: Path, column: str | None, layer: str | None, encoding: str | N
 
 
 def other_field(features: Features, column: str, encoding: str | None) -> list[Attribute]:
-    """Read another field's value for each shape. It is None in a file or a layer that lacks the field."""
+    """Read another field as text, for each shape. It is None where blank, or in a file or a layer that lacks it."""
     found: dict[int, Attribute] = {}
     for path, name, start in features.origins:
         for layer in vector_files.layers(path, column, encoding):
             if layer.name == name and layer.values:
-                found.update(enumerate(_attributes(layer.values, column, path), start))
+                texts = ("" if each is None or each != each else str(each).removesuffix(".0") for each in layer.values)
+                found.update(enumerate((text.strip() or None for text in texts), start))
     if not found and features.origins:
         raise InputError(_no_field(features.origins[0].path, column, encoding))
     return [found.get(owner) for owner in features.owners.tolist()]
