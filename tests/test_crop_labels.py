@@ -149,6 +149,12 @@ def test_vector_samples_of_another_year_or_in_conflict_are_left_out(workspace, i
     assert [note.split()[2] for note in found.places.notes if note.startswith("Left out")] == ["20", "8"]
 
 
+def test_a_vector_file_may_give_its_dates_in_milliseconds(workspace, images, tmp_path):
+    start = np.where(np.arange(64) < 10, 1_577_836_800_000, 1_609_459_200_000)
+    parcels().assign(start=start, end=start + 364 * 86_400_000, season=1.5).to_file(tmp_path / "a.geojson")
+    assert len(samples_of(workspace, tmp_path / "a.geojson", series=images).classes) == 54 * FIELD**2
+
+
 def test_without_non_cropland_every_command_gives_crop_types_alone_and_says_so(images, tmp_path):
     asked = saved(tmp_path, TABLE[TABLE["label"] != "grass"]), *QUICK, "--crops=maize,rice,wheat"
     for task in ("assess", "tuning", "drop", "profiles"):
