@@ -77,7 +77,7 @@ def measure(folder: Path, kind: Kind, chips: int) -> list[object]:
     dataset = workspace.dataset("chips")
     assert dataset.fingerprint and Regions.of(dataset).training(0) and Regions.of(dataset).test()
     opened = time.perf_counter() - start
-    in_one_place = sum(bool(scene.place) and scene.place.number == 0 for scene in dataset.scenes)
+    in_one_place = sum(scene.place.number == 0 for scene in dataset.scenes if scene.place)
     return [added, f"{opened:.1f} s", f"{in_one_place:,}"]
 
 

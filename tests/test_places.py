@@ -144,6 +144,20 @@ def test_chips_without_a_crs_do_not_leak_in_any_split(tmp_path, changes):
     assert (training > 0).mean() > 0.4
 
 
+@pytest.mark.parametrize("parents", [1, 2])
+def test_chips_whose_transforms_are_offsets_in_their_parent_images(tmp_path, parents):
+    numbers, width = {}, SHAPE[1] // parents
+    for number, window in enumerate(each for each in windows_of(96, 48) if each.col % width + 96 <= width):
+        place, own = {"crs": None, "transform": Affine.translation(window.col % width, window.row)}, window.within(LAND)
+        write_raster(tmp_path / f"images/{number}.tif", PIXELS[(..., *own)], **place)
+        write_raster(tmp_path / f"labels/{number}.tif", LABELS[own], **place)
+        numbers[str(number)] = NUMBERS[own]
+    training, validation, test = uses(draft_farm(tmp_path, **CHOICES), numbers)
+    assert not (training * test).any() and not (training * validation).any()
+    assert test.max() == 1
+    assert test.mean() == pytest.approx(0.2, abs=0.04)
+
+
 @pytest.mark.parametrize("suffix", ["png", "jpg"])
 def test_chips_that_only_abut_or_share_flat_land_are_not_matched(tmp_path, suffix):
     pixels = PIXELS.copy()
@@ -191,6 +205,14 @@ def test_scenes_of_two_resolutions_are_refused_with_a_remedy_that_works(workspac
     np.testing.assert_array_equal(fine.read_labels(whole), LABELS[1:300:3, 1:300:3])
     dataset.train(steps=2).predict(tmp_path / "images/fine.tif", tmp_path / "map.tif")
     assert read_band(tmp_path / "map.tif").shape == (300, 300)
+
+
+def test_two_resolutions_are_refused_by_world_files_too(tmp_path):
+    for name, size in (("fine", 10), ("coarse", 30)):
+        for kind, values in (("images", PIXELS + size), ("labels", LABELS)):
+            write_raster(tmp_path / kind / f"{name}.tif", values, crs=None, transform=north_up(size * 1000, size=size))
+    with pytest.raises(InputError, match=r"10 \(fine\) and 30 \(coarse\)"):
+        draft_farm(tmp_path, **CHOICES)
 
 
 def test_pixel_sizes_that_differ_by_latitude_make_one_dataset_at_one_of_them(tmp_path):

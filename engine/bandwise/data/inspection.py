@@ -72,11 +72,15 @@ class Inspection:
 
 
 class _Unread(NamedTuple):
-    """An image with its own labels, and the `coarser` grid on which it is read, if not on its own."""
+    """An image with its own labels, and the `coarser` grid on which it is read, if not on its own.
+
+    One that is not located is searched for landmarks, `spacing` apart.
+    """
 
     image: FoundImage
     assigned: Assignment
     coarser: Grid | None
+    spacing: int | None
 
 
 _remembered: dict[object, Inspection] = {}
@@ -128,18 +132,15 @@ def _inspect(
     assigned = assign(grids, label_files, request.reading, stages.between(OPENED, PAIRED))
     images = [image for image in images if image.paths[0] in assigned.files]
     coarser = pixel_sizes.coarser_grids([each.name for each in images], [each.grid for each in images], request.gsd)
+    located = layout.which_are_located([image.grid for image in images])
+    unlocated = [image.grid.whole.area for image, is_located in zip(images, located, strict=True) if not is_located]
+    spacing = landmarks.spacing_for(sum(unlocated)) if len(unlocated) > 1 else None
     unread = [
-        _Unread(
-            image, replace(assigned, files={image.paths[0]: assigned.files[image.paths[0]]}, notes=[]), coarser.get(n)
-        )
-        for n, image in enumerate(images)
+        _Unread(image, _own_labels(assigned, image), coarser.get(index), None if located[index] else spacing)
+        for index, image in enumerate(images)
     ]
     cell = splitting.block_side(sum(image.grid.whole.area for image in images)) // SQUARES_PER_SIDE
-    unlocated = [image.grid.whole.area for image in images if not layout.is_located(image.grid)]
-    spacing = landmarks.spacing_for(sum(unlocated)) if len(unlocated) > 1 else None
-    read = in_processes(
-        partial(_read, request, cell, spacing, decoded_in), unread, stages.between(PAIRED, READ), "scene"
-    )
+    read = in_processes(partial(_read, request, cell, decoded_in), unread, stages.between(PAIRED, READ), "scene")
     scenes, descriptions, surveys, marks = map(list, zip(*read, strict=True))
     _check_pixels(scenes, surveys)
     assets, on_values = harmonised(descriptions, request.calibration)
@@ -151,7 +152,7 @@ def _inspect(
     scenes = layout.with_places(scenes, [each.day for each in descriptions], matched)
     stages.between(READ, 1)(Status(len(scenes), len(scenes), 1, unit="scene"))
 
-    notes = assigned.notes + on_values + _on_places(scenes)
+    notes = assigned.notes + on_values + _on_places(scenes, sum(map(len, matched)))
     if len(images[0].file_bands) > 1:
         notes.append(f"Read {', '.join(f'{asset.path.name} as {asset.band}' for asset in scenes[0].assets)}.")
     if coarser:
@@ -161,8 +162,13 @@ def _inspect(
     return Inspection(scenes, surveys, assigned.used, assigned.reading, set(), notes)
 
 
+def _own_labels(assigned: Assignment, image: FoundImage) -> Assignment:
+    """Return an image's part of an assignment, which is small enough to send to a worker."""
+    return replace(assigned, files={image.paths[0]: assigned.files[image.paths[0]]}, notes=[])
+
+
 def _read(
-    request: AddRequest, cell: int, spacing: int | None, decoded_in: Path | None, unread: _Unread
+    request: AddRequest, cell: int, decoded_in: Path | None, unread: _Unread
 ) -> tuple[Scene, Description, Survey, landmarks.Landmarks]:
     """Describe an image as a scene, and survey it."""
     with held_open(unread.image.paths if unread.image.grid.whole.area <= READ_SIDE**2 else ()):
@@ -170,12 +176,11 @@ def _read(
         if decoded_in:
             decoded.prepare(decoded_in, [scene])
         with Reader(scene.assets, scene.grid) as reader, reader.caching(READ_SIDE):
-            own_spacing = None if layout.is_located(scene.grid) else spacing
-            return scene, description, *survey(scene, reader, unread.assigned.reading, cell, own_spacing)
+            return scene, description, *survey(scene, reader, unread.assigned.reading, cell, unread.spacing)
 
 
 def _described(request: AddRequest, unread: _Unread) -> tuple[Scene, Description]:
-    image, assigned, coarser = unread
+    image, assigned, coarser, _ = unread
     description = image.describe(request.bands)
     scene = Scene(
         name=image.name,
@@ -194,9 +199,9 @@ def _described(request: AddRequest, unread: _Unread) -> tuple[Scene, Description
     return scene, description
 
 
-def _on_places(scenes: Sequence[Scene]) -> list[str]:
+def _on_places(scenes: Sequence[Scene], matched: int) -> list[str]:
     notes = []
-    if matched := sum(bool(scene.place) and not layout.is_located(scene.grid) for scene in scenes):
+    if matched:
         notes.append(f"{matched:,} scenes overlap, as their pixels show. Land that one holds out, all do.")
     if (dates := 1 + max(scene.date_number for scene in scenes)) > 1:
         notes.append(f"The scenes show one place up to {dates:,} times. Its dates share one split, and each is scored.")

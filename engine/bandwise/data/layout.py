@@ -11,13 +11,15 @@ from affine import Affine
 
 from bandwise.core.assets import Grid
 from bandwise.core.dataset import Scene
-from bandwise.core.places import Place, Transform, between, carried
+from bandwise.core.places import IDENTITY, Place, Transform, between, carried
 from bandwise.core.windows import Window
 from bandwise.data import geography
 
 # Footprints with the first IoU or more are nearly the same, and those with the second or more overlap in part.
 SAME_FOOTPRINT, PART_OF_FOOTPRINT = 0.7, 0.2
 LEAST_SHARE_REPEATED = 0.9
+# More scenes than this with no CRS and the very same transform got it from a template.
+MOST_ON_ONE_ORIGIN = 20
 # Each mosaic has its own pixels. Laid this far apart, they can share one spatial index.
 BETWEEN_MOSAICS = 1e9
 
@@ -26,13 +28,15 @@ class Layout:
     """Finds the scenes within `margin` pixels of one, and carries windows between them.
 
     A scene lies where its CRS says; without one, where its place or its world file does; and otherwise nowhere.
+    `located` tells for each scene whether its transform is to be believed, where `is_located` is not to.
     """
 
-    def __init__(self, scenes: Sequence[Scene], margin: float) -> None:
+    def __init__(self, scenes: Sequence[Scene], margin: float, located: Sequence[bool] = ()) -> None:
         self.scenes = scenes
         self.on_earth = np.array([bool(scene.grid.crs) for scene in scenes])
-        self.grown = _boxes(scenes, margin)
-        self.tree = shapely.STRtree(_boxes(scenes, 0))
+        located = located or [is_located(scene.grid) for scene in scenes]
+        self.grown = _boxes(scenes, margin, located)
+        self.tree = shapely.STRtree(_boxes(scenes, 0, located))
 
     def near(self, index: int) -> np.ndarray:
         """List the other scenes that may touch one, in order."""
@@ -65,18 +69,46 @@ def is_located(grid: Grid) -> bool:
     return bool(grid.crs or grid.transform[2] or grid.transform[5])
 
 
-def with_places(scenes: Sequence[Scene], days: Sequence[date | None], mosaics: Sequence[Mapping[int, Transform]]) -> list[Scene]:
+def which_are_located(grids: Sequence[Grid]) -> list[bool]:
+    """Tell which of a dataset's grids say where they lie among the others.
+
+    Chips that were cut from images with no georeferencing may hold their offsets in pixels. Those of one image can be
+    believed, even that of the chip at (0, 0). Where offsets repeat, they are in several images.
+    """
+    origins = defaultdict(list)
+    for grid in grids:
+        if not grid.crs:
+            origins[_axes(grid)].append(grid.transform[2::3])
+    believed = set()
+    for axes, own in origins.items():
+        distinct = set(own)
+        is_template = distinct == {(0, 0)} or (len(distinct) == 1 and len(own) > MOST_ON_ONE_ORIGIN)
+        if not is_template and (axes != (1, 0, 0, 1) or len(distinct) == len(own)):
+            believed.add(axes)
+    return [bool(grid.crs) or _axes(grid) in believed for grid in grids]
+
+
+def _axes(grid: Grid) -> tuple[float, ...]:
+    return grid.transform[:2] + grid.transform[3:5]
+
+
+def with_places(
+    scenes: Sequence[Scene], days: Sequence[date | None], mosaics: Sequence[Mapping[int, Transform]]
+) -> list[Scene]:
     """Give a place to each scene that touches another.
 
     `days` are those on which they were taken, where known. Each of `mosaics` gives, for scenes that are not located,
     their transforms to the pixels of one of them.
     """
-    placed = list(scenes)
-    for transforms in (*mosaics, *_located_groups(scenes)):
+    placed, located = list(scenes), which_are_located([scene.grid for scene in scenes])
+    # A place of its own keeps a scene from being found where its transform says.
+    doubted = {index for index, scene in enumerate(scenes) if is_located(scene.grid) and not located[index]}
+    alone = [{index: IDENTITY} for index in doubted.difference(*mosaics)]
+    for transforms in (*mosaics, *alone, *_located_groups(scenes, located)):
         members = sorted(transforms)
         windows = [carried(scenes[index].grid.whole, transforms[index]) for index in members]
         top, left = min(window.row for window in windows), min(window.col for window in windows)
-        dates = _dates([days[index] for index in members], windows, is_located(scenes[members[0]].grid))
+        dates = _dates([days[index] for index in members], windows, located[members[0]])
         for index, number in zip(members, dates, strict=True):
             a, b, c, d, e, f = (round(term, 9) + 0.0 for term in transforms[index])
             place = Place(number=members[0], transform=(a, b, round(c - left, 4), d, e, round(f - top, 4)), date=number)
@@ -84,10 +116,10 @@ def with_places(scenes: Sequence[Scene], days: Sequence[date | None], mosaics: S
     return placed
 
 
-def _located_groups(scenes: Sequence[Scene]) -> Iterator[dict[int, Transform]]:
-    if len(scenes) < 2 or not any(is_located(scene.grid) for scene in scenes):
+def _located_groups(scenes: Sequence[Scene], located: Sequence[bool]) -> Iterator[dict[int, Transform]]:
+    if len(scenes) < 2 or not any(located):
         return
-    for group in Layout(scenes, margin=0.5).groups():
+    for group in Layout(scenes, 0.5, located).groups():
         if len(group) > 1:
             yield {index: _onto(scenes[index].grid, scenes[group[0]].grid) for index in group}
 
@@ -108,7 +140,7 @@ def _dates(days: Sequence[date | None], windows: Sequence[Window], may_shift: bo
     by_day = defaultdict(list)
     for index, day in enumerate(days):
         by_day[day or date.min].append(index)
-    keys = {}
+    keys: dict[int, tuple[date, int]] = {}
     for day, members in by_day.items():
         own = [windows[index] for index in members]
         repeats = (may_shift and _near_repeats(own)) or _repeats(own)
@@ -149,7 +181,7 @@ def _transform(scene: Scene) -> Transform:
     return scene.place.transform if scene.place and not scene.grid.crs else scene.grid.transform
 
 
-def _boxes(scenes: Sequence[Scene], margin: float) -> np.ndarray:
+def _boxes(scenes: Sequence[Scene], margin: float, located: Sequence[bool]) -> np.ndarray:
     """Return each scene's box, grown by `margin` pixels: in degrees, or without a CRS in its own units, or None."""
     steps = np.linspace(0, 1, 5)
     height, width = np.array([scene.grid.shape for scene in scenes]).T[..., None] + 2 * margin
@@ -162,7 +194,7 @@ def _boxes(scenes: Sequence[Scene], margin: float) -> np.ndarray:
             by_crs[scene.grid.crs].append(index)
         elif scene.place:
             x[index] += (1 + scene.place.number) * BETWEEN_MOSAICS
-        elif not is_located(scene.grid):
+        elif not located[index]:
             x[index] = np.nan
     for crs, own in by_crs.items():
         x[own], y[own] = geography.transformer(crs, geography.DEGREES).transform(x[own], y[own])

@@ -137,7 +137,7 @@ def _holds(link: Link, source: Landmarks, target: Landmarks, shape: Shape) -> bo
     if np.count_nonzero(agree) >= max(FEWEST_AGREEING, LEAST_AGREEING_SHARE * expected):
         return True
     peaks = agree & ~source["is_line"]
-    return np.count_nonzero(peaks) >= FEWEST_ON_OTHER_DATE and all(
+    return int(peaks.sum()) >= FEWEST_ON_OTHER_DATE and all(
         axis[peaks].std() > LEAST_SPREAD * axis[inside].std() for axis in (rows, cols)
     )
 

@@ -20,6 +20,7 @@ LISTED = 3
 
 def coarser_grids(names: Sequence[str], grids: Sequence[Grid], gsd: float | None) -> dict[int, Grid]:
     """Refuse images of several resolutions, unless `gsd` is the coarsest. Then return the finer ones' new grids."""
+    _check_world_files(names, grids)
     sizes = _measured(grids)
     if not sizes or (coarsest := max(sizes.values())) < WIDEST_RATIO * (finest := min(sizes.values())):
         return {}
@@ -35,6 +36,18 @@ def coarser_grids(names: Sequence[str], grids: Sequence[Grid], gsd: float | None
         f"dataset has one pixel size. Use `gsd={coarsest:g}` to read them all at {coarsest:g} m, or add each size as a "
         "dataset of its own."
     )
+
+
+def _check_world_files(names: Sequence[str], grids: Sequence[Grid]) -> None:
+    """Refuse several resolutions among images that have a transform but no CRS, and so no unit."""
+    transforms = {name: Affine(*grid.transform) for name, grid in zip(names, grids, strict=True) if not grid.crs}
+    sizes = [(abs(each.determinant) ** 0.5, name) for name, each in transforms.items() if (each.a, each.e) != (1, 1)]
+    if sizes and max(sizes)[0] >= WIDEST_RATIO * min(sizes)[0]:
+        (finest, fine), (coarsest, coarse) = min(sizes), max(sizes)
+        raise InputError(
+            f"The images' pixels measure {finest:g} ({fine}) and {coarsest:g} ({coarse}) by their transforms, but a "
+            "dataset has one pixel size. Add each size as a dataset of its own."
+        )
 
 
 def _measured(grids: Sequence[Grid]) -> dict[int, float]:
