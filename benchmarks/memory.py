@@ -64,8 +64,8 @@ def measure(name: str, write: Callable[[Path], None], model: str, steps: int, ig
         folder = Path(scratch)
         write(folder)
         workspace = Workspace(folder / "workspace")
-        files = {"images": folder / "images", "labels": folder / "labels"}
-        dataset = workspace.add("large", **files, bands=BANDS, positive=[1], ignore=ignore)
+        images, labels = folder / "images", folder / "labels"
+        dataset = workspace.add("large", images=images, labels=labels, bands=BANDS, positive=[1], ignore=ignore)
         expected = dataset.estimate(bands="rgb-nir", levels=[0], seed=[0, 1], model=model, steps=steps)
         settings = "--bands=rgb-nir", "--levels=0", "--seed=0,1", f"--model={model}", f"--steps={steps}"
         cost = command(workspace, "sweep", "large", *settings)

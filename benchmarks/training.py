@@ -33,6 +33,7 @@ class Noise:
     """`Examples` of one random tile, labelled by its first band."""
 
     areas = (SIDE**2,)
+    class_pixels = np.full((1, 2), SIDE**2 / 2)
 
     def __getitem__(self, index: int) -> Example:
         pixels = np.random.default_rng(0).random((len(BANDS), SIDE, SIDE), np.float32)

@@ -1,4 +1,4 @@
-"""How many training pixels each class has, which decides whether the default recipe treats any as rare."""
+"""The size of a training set: in all, which sizes the pool, and by class, which tells whether any class is rare."""
 
 from functools import lru_cache
 
@@ -9,6 +9,11 @@ from bandwise.core.protocols import UNLABELLED
 
 SAMPLED_PIXELS = 1 << 23
 SAMPLED_SIDE = 512
+
+
+def tiled_pixels(dataset: Dataset) -> int:
+    """Count the pixels that training tiles cover, which include the held-out windows of a scene that trains."""
+    return sum(scene.grid.whole.area for scene in dataset.fold(0).scenes if scene.grid.whole not in scene.test)
 
 
 @lru_cache(maxsize=16)

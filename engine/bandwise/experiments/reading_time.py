@@ -13,6 +13,7 @@ from bandwise.core.optics import RESAMPLE
 from bandwise.core.windows import Window
 from bandwise.data import decoded
 from bandwise.data.sources import Regions
+from bandwise.experiments.class_counts import tiled_pixels
 from bandwise.experiments.predictions import HeldOutSet
 from bandwise.experiments.settings import SweepSettings, Task
 from bandwise.models import degraded, pooling, recipes
@@ -99,14 +100,13 @@ class ReadingTime:
     def _is_cached(self, level: float) -> bool:
         dataset = self.settings.dataset
         bands, classes = len(dataset.bands), dataset.legend.count
-        room = degraded.cache_room(pooling.spare_bytes(dataset.training_pixels / 4**level, bands, classes))
+        room = degraded.cache_room(pooling.spare_bytes(self._area / 4**level, bands, classes))
         return (self._labelled_area + self._held_out) / 4**level * (4 * bands + 2 * classes) < room
 
     @cached_property
     def _area(self) -> int:
         """The pixels of the scenes that train."""
-        scenes = self.settings.dataset.fold(0).scenes
-        return sum(scene.grid.whole.area for scene in scenes if scene.grid.whole not in scene.test)
+        return tiled_pixels(self.settings.dataset)
 
     @cached_property
     def _labelled_area(self) -> int:

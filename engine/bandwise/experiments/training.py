@@ -15,6 +15,7 @@ from bandwise.data import decoded
 from bandwise.data.rasters import SMALLEST_CACHE, cache_limit
 from bandwise.data.sources import Regions
 from bandwise.experiments import evaluation
+from bandwise.experiments.class_counts import tiled_pixels
 from bandwise.experiments.evaluation import Trained
 from bandwise.experiments.settings import SweepSettings, Task
 from bandwise.models import degraded, pooling, recipes
@@ -60,7 +61,7 @@ def _share_memory(task: Task) -> None:
     """Leave the cache of degraded imagery what the pool does not need, so that both together keep to one figure."""
     dataset = task.settings.dataset
     if not dataset.samples:
-        pixels = dataset.training_pixels / 4 ** (task.configuration.level if task.configuration else 0)
+        pixels = tiled_pixels(dataset) / 4 ** (task.configuration.level if task.configuration else 0)
         degraded.limit_cache(pooling.spare_bytes(pixels, len(dataset.bands), dataset.legend.count))
 
 

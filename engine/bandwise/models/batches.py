@@ -83,7 +83,7 @@ class Pool:
 
     def fill(self, tiles: Iterable[Example], class_odds: np.ndarray | None) -> None:
         """Replace its tiles, one at a time. Crops fall on any labelled pixel alike, or by the odds of its class."""
-        shapes, places, odds, end = [], [], [], 1
+        shapes, places, odds, end = list[tuple[int, ...]](), [], [], 1
         for number, tile in enumerate(tiles):
             start, end = end, end + tile.patch.valid.size
             self.pixels[start:end] = torch.from_numpy(self.scaling.standardise(tile.patch)).flatten(0, 1)

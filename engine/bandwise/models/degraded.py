@@ -1,9 +1,11 @@
 """Degraded imagery and labels, read on demand. A bounded cache lets the runs of a sweep share the reading."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -52,6 +54,9 @@ def limit_cache(spare: int) -> None:
     with _lock:
         _cache.room = cache_room(spare)
         _cache.trim()
+    if sys.platform == "linux":
+        # glibc would hold on to what was freed, and the pool is too large to be placed in it.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _shared(function: Function) -> Function:
@@ -86,7 +91,7 @@ def _shares(source: Source, classes: int, level: float, coarse: Window, nearest:
     return cover(source, classes, level, coarse)
 
 
-@lru_cache(maxsize=COUNTED_TILES)
+@cached(LRUCache(COUNTED_TILES), lock=threading.Lock())
 def _class_pixels(source: Source, classes: int, level: float, coarse: Window, nearest: bool) -> np.ndarray:
     return np.array([plane.sum(dtype=np.float32) for plane in _shares(source, classes, level, coarse, nearest)], float)
 
