@@ -36,7 +36,7 @@ from bandwise.errors import InputError
 # Labels are counted in this many squares along the side of one of the splitter's blocks.
 SQUARES_PER_SIDE = 16
 # The share of the work that is done when the files are open, paired, and read.
-OPENED, PAIRED, READ = 0.12, 0.2, 0.9
+OPENED, PAIRED, READ = 0.05, 0.07, 0.92
 # Fewer files than this, read in less time than this, show no progress.
 FEW_FILES, QUIET_SECONDS = 100, 1.0
 # What a request says that has no bearing on how its files are read.
