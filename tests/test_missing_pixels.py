@@ -184,6 +184,13 @@ def test_clouds_are_not_mapped_and_a_maps_own_probabilities_are_no_mask(swept, t
         run.predict(image, tmp_path / "fourth.tif")
 
 
+def test_planetscopes_udm2_is_a_mask(tmp_path):
+    write_raster(tmp_path / "images/20210511_2408_3B_AnalyticMS_SR_clip.tif", PIXELS, descriptions=BANDS)
+    write_raster(tmp_path / "images/20210511_2408_3B_udm2_clip.tif", np.uint8([~CLOUD, *[CLOUD] * 7]))
+    assert (added(tmp_path)[1].valid == ~CLOUD).all()
+    assert ((whole(series_in(tmp_path / "images")) == MISSING) == CLOUD).all()
+
+
 def test_a_products_clouds_are_masked_in_a_single_scene(real_data):
     (image,) = find_images(sorted(real_data.glob("ireland/**/*_B*.jp2")))
     classes = read_band(next(real_data.glob("ireland/**/*_SCL_*.jp2")))

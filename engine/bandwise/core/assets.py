@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -23,8 +24,9 @@ CONTENT_ONLY = {"files": "content only"}
 PER_UNIT = 10_000
 # Stands for the date of a single composite that has none.
 UNDATED = datetime.date(2000, 7, 1)
-SCL, QA60, CLOUD_PROBABILITY, QA_PIXEL, FMASK = "scl", "qa60", "cloud probability", "qa_pixel", "fmask"
-MASKS = SCL, QA60, CLOUD_PROBABILITY, QA_PIXEL, FMASK
+SCL, QA60, CLOUD_PROBABILITY = "scl", "qa60", "cloud probability"
+QA_PIXEL, FMASK, UDM2 = "qa_pixel", "fmask", "udm2"
+MASKS = SCL, QA60, CLOUD_PROBABILITY, QA_PIXEL, FMASK, UDM2
 # Files fill with the largest float, rounded in many ways. As a fill value, this stands for all that lie beyond it.
 HUGE = 1e30
 
@@ -137,7 +139,7 @@ class Asset(Record):
     @property
     def wavelength(self) -> float | None:
         """The usual centre of a band of this name, in nanometres."""
-        return known.centre if (known := wavelength_of(self.band)) else None
+        return _centre(self.band)
 
     def times(self, factor: float) -> Self:
         """Return the same asset with its physical values multiplied by a factor."""
@@ -149,6 +151,11 @@ class Asset(Record):
         if info.context == CONTENT_ONLY:
             del fields["path"]
         return fields
+
+
+@lru_cache(maxsize=1024)
+def _centre(band: str) -> float | None:
+    return known.centre if (known := wavelength_of(band)) else None
 
 
 def bands_of(assets: Iterable[Asset]) -> Bands:

@@ -2,10 +2,12 @@
 
 import math
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from rasterio.io import DatasetReader
 
+from bandwise.core import archives
 from bandwise.core.assets import PER_UNIT
 from bandwise.core.wavelengths import WAVELENGTHS
 from bandwise.data import sentinel2
@@ -61,11 +63,15 @@ def _of_metadata(path: Path, band: str) -> Declared | None:
     if name := LANDSAT_FILE.match(path.name):
         files = (path.with_name(f"{name[1]}_MTL.{suffix}") for suffix in ("txt", "xml", "json"))
         return next((_of_mtl(file, name[2], name[3]) for file in files if file.is_file()), None)
-    folder = next(filter(sentinel2.is_product, path.parents), path.parent)
-    files = (folder / f"MTD_MSIL{level}.xml" for level in ("2A", "1C"))
-    if file := next(filter(Path.is_file, files), None):
+    if file := _sentinel_2_metadata(path.parent, archives.on_disk(path).parent.stat().st_mtime_ns):
         return Declared(1 / PER_UNIT, sentinel2.offset_in(file) / PER_UNIT, (0,))
     return None
+
+
+@lru_cache(maxsize=64)
+def _sentinel_2_metadata(near: Path, modified_ns: int) -> Path | None:
+    folder = next(filter(sentinel2.is_product, (near, *near.parents)), near)
+    return next(filter(Path.is_file, (folder / f"MTD_MSIL{level}.xml" for level in ("2A", "1C"))), None)
 
 
 def _of_mtl(file: Path, level: str, number: str) -> Declared | None:

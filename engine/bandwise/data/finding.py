@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from affine import Affine
-from rasterio.io import DatasetReader
 
-from bandwise.core.assets import MASKS, PER_UNIT, Asset, Grid, bands_of
+from bandwise.core.assets import MASKS, Asset, Grid, bands_of
 from bandwise.core.configuration import MAX_BANDS, Bands, in_spectral_order
 from bandwise.core.progress import Report, silent
 from bandwise.core.windows import Shape
 from bandwise.core.workers import in_processes
-from bandwise.data import geography, masks, sentinel2
+from bandwise.data import geography, masks
+from bandwise.data.ancillary import without_ancillary
 from bandwise.data.band_files import BandFile, band_files, band_in_name, chosen_band
 from bandwise.data.band_names import as_named_in, name_bands, name_layers, require_wavelengths, standard_names
 from bandwise.data.dates import date_in, date_of
@@ -120,6 +120,7 @@ def find_images(
     One-band files whose names differ only by band and resolution make one image, of the `wanted` bands or all. With
     `finest_grid`, its finest band stays even if it is not wanted. `given` are the user's names for the bands.
     """
+    paths = without_ancillary(paths)
     listed = [path for path in paths if is_mask_file(path)]
     if 0 < len(listed) < len(paths):
         paths, given = sorted(set(paths) - set(listed)), [name for name in given if not masks.mask_named(name)]
@@ -189,24 +190,6 @@ def _with_masks(given: Sequence[str], descriptions: Sequence[str | None]) -> Seq
         return given
     names = iter(given)
     return [text.lower() if mask and text else next(names) for mask, text in zip(own, descriptions, strict=True)]
-
-
-def declared_asset(raster: DatasetReader, index: int, band: str) -> Asset:
-    """Describe a file's band with the scale and offset that the file, or its product, declares."""
-    path = Path(raster.name)
-    if sentinel2.product_of(path):
-        # In a product, 0 is nodata though no tag says so.
-        offset = sentinel2.added_offset(path) / PER_UNIT
-        return Asset(path=path, band=band, index=index, scale=1 / PER_UNIT, offset=offset, fill=(0,))
-    scale, offset = raster.scales[index - 1], raster.offsets[index - 1]
-    if scale == 1 and not offset and band not in INDEX_NAMES:
-        offset = next((float(text) for tag, text in raster.tags().items() if tag.startswith(sentinel2.OFFSET_TAGS)), 0)
-    return Asset(path=path, band=band, index=index, scale=scale, offset=offset)
-
-
-def usual_scale(typical: float) -> float:
-    """Tell the scale of reflectance from a typical stored value: it comes as 0 to 1, or times PER_UNIT."""
-    return 1.0 if typical < 2 else 1 / PER_UNIT
 
 
 def _stacked_in_order(paths: Sequence[Path], names: Sequence[str]) -> FoundImage | None:

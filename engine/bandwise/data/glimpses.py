@@ -65,7 +65,7 @@ def _of_whole(raster: DatasetReader, indexes: list[int], shape: Shape) -> Glimps
         for window in windows:
             stored = raster.read(indexes, window=raster_window(window))
             _count_extremes(stored, extremes, pixels)
-            has_black = has_black or not stored.any(0).all()
+            has_black = has_black or (not stored[0].all() and not stored.any(0).all())
             down = slice(*np.searchsorted(rows, [window.row, window.bottom]))
             across = slice(*np.searchsorted(cols, [window.col, window.right]))
             is_all = stored.shape == values.shape and len(windows) == 1

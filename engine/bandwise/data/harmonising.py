@@ -88,14 +88,14 @@ def remarks(images: Sequence[Description], with_clouds: bool = True) -> list[str
         notes.append(f"Fill that no tag declares is read as nodata: {counts}.")
     for mask in dict.fromkeys(mask for image in images for mask in image.empty_masks):
         empty = [image.name for image in images if mask in image.empty_masks]
-        notes.append(f"{masks.TITLES[mask]} is empty, and so masks no cloud, in {listed(empty)}.")
+        notes.append(f"{masks.TITLES.get(mask, mask)} is empty, and so masks no cloud, in {listed(empty)}.")
     used = {
         each.band: None
         for image in images
         for each in image.assets
         if each.is_mask and each.band not in image.empty_masks
     }
-    if with_clouds and (titles := [masks.TITLES[mask] for mask in used]):
+    if with_clouds and (titles := [masks.TITLES.get(mask, mask) for mask in used]):
         share = np.mean([100 if image.cloud is None else image.cloud for image in images])
         notes.append(f"Cloud and shadow, about {share:.0f} % of the pixels, are masked by {' and '.join(titles)}.")
     return notes

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from bandwise.core.assets import UDM2
 from bandwise.data import sentinel2
-from bandwise.data.band_files import band_in_name
+from bandwise.data.band_files import RESOLUTION, band_in_name
 from bandwise.data.file_patterns import in_natural_order
 from bandwise.data.masks import IN_NAME, mask_in_name
 from bandwise.data.rasters import open_raster
@@ -15,7 +16,7 @@ from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
 
 # What the names of one image's files differ by, beside the band.
-PASSED_OVER = re.compile(r"r?\d+m|sr")
+PASSED_OVER = re.compile(r"r?\d+m|sr|analytic(?:ms)?|8b|harmonized")
 RASTER_SUFFIXES = ".tif", ".tiff", ".jp2", ".vrt", ".img"
 
 
@@ -49,16 +50,16 @@ def mask_files(
 
 def is_mask_file(path: Path) -> bool:
     """Tell a cloud mask by its name, and from the probabilities that a prediction wrote."""
-    if not mask_in_name(path)[0]:
+    if not (mask := mask_in_name(path)[0]):
         return False
     with open_raster(path) as raster:
-        return raster.count == 1 and LEGEND_TAG not in raster.tags()
+        return (raster.count == 1 or mask == UDM2) and LEGEND_TAG not in raster.tags()
 
 
 def image_key(folder: Path, name: str) -> str:
     """Return what an image's band files and masks have in common, from a file's name without its band or mask."""
     words = [word for word in re.findall(r"[^\W_]+", name.lower()) if not PASSED_OVER.fullmatch(word)]
-    return str((folder.parent if PASSED_OVER.fullmatch(folder.name.lower()) else folder) / f"_{'_'.join(words)}")
+    return str((folder.parent if RESOLUTION.fullmatch(folder.name) else folder) / f"_{'_'.join(words)}")
 
 
 def masks_beside(paths: Iterable[Path], others: Collection[Path] = ()) -> list[Path]:

@@ -5,18 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from bandwise.core.assets import CLOUD_PROBABILITY, FMASK, QA60, QA_PIXEL, SCL
+from bandwise.core.assets import CLOUD_PROBABILITY, FMASK, QA60, QA_PIXEL, SCL, UDM2
 
 NAMES = {
     "scl": SCL,
     "qa60": QA60,
     "qapixel": QA_PIXEL,
     "fmask": FMASK,
+    "udm2": UDM2,
     **dict.fromkeys(("mskcldprb", "cloudprobability", "s2cloudless", "probability"), CLOUD_PROBABILITY),
 }
-TITLES = {SCL: "SCL", QA60: "QA60", QA_PIXEL: "QA_PIXEL", FMASK: "Fmask", CLOUD_PROBABILITY: "cloud probability"}
+TITLES = {SCL: "SCL", QA60: "QA60", QA_PIXEL: "QA_PIXEL", FMASK: "Fmask"}
 IN_NAME = re.compile(
-    r"(?<![a-z0-9])(scl|qa60|qa[_-]?pixel|fmask|msk_cldprb|s2cloudless|(?:cloud[_-]?)?probability)(?![a-z0-9])",
+    r"(?<![a-z0-9])(scl|qa60|qa[_-]?pixel|fmask|udm2|msk_cldprb|s2cloudless|(?:cloud[_-]?)?probability)(?![a-z0-9])",
     re.IGNORECASE,
 )
 
@@ -26,7 +27,7 @@ CLOUDY_CLASSES, OTHER_UNUSABLE_CLASSES = (3, 8, 9, 10), (0, 1, 11)
 CLOUDY_BITS = {QA60: 1 << 10 | 1 << 11, QA_PIXEL: 0b11110, FMASK: 0b1110}
 # QA_PIXEL: fill and snow. Fmask: snow.
 OTHER_UNUSABLE_BITS = {QA60: 0, QA_PIXEL: 0b100001, FMASK: 0b10000}
-LARGEST_CODE = {SCL: 11, QA60: 4095, QA_PIXEL: 65534, FMASK: 254, CLOUD_PROBABILITY: 254}
+LARGEST_CODE = {SCL: 11, QA60: 4095, QA_PIXEL: 65534, FMASK: 254, UDM2: 1, CLOUD_PROBABILITY: 254}
 # s2cloudless's own default.
 MOST_PERCENT = 40
 
@@ -52,13 +53,16 @@ def scale_of(mask: str, values: np.ndarray) -> float:
 def is_empty(mask: str, values: np.ndarray) -> bool:
     """Tell whether a mask says nothing. Sentinel-2 products had a QA60 of zeros from January 2022 to February 2024."""
     codes = values[_is_code(mask, values)]
-    return not (codes.size if mask in (CLOUD_PROBABILITY, FMASK) else codes.any())
+    return not (codes.size if mask in (CLOUD_PROBABILITY, FMASK, UDM2) else codes.any())
 
 
 def cloudy(mask: str, values: np.ndarray, scale: float = 1.0) -> np.ndarray:
     """Tell where a mask shows cloud or its shadow."""
     if mask == SCL:
         return _among(values, CLOUDY_CLASSES)
+    if mask == UDM2:
+        # Its first band is 1 where the view is clear.
+        return values == 0
     if mask == CLOUD_PROBABILITY:
         return _is_code(mask, values) & (values > MOST_PERCENT / scale)
     return _has_bits(mask, values, CLOUDY_BITS[mask])
@@ -68,7 +72,7 @@ def unusable(mask: str, values: np.ndarray, scale: float = 1.0) -> np.ndarray:
     """Tell where a mask shows cloud, or anything else that hides the land."""
     if mask == SCL:
         return _among(values, CLOUDY_CLASSES + OTHER_UNUSABLE_CLASSES)
-    if mask == CLOUD_PROBABILITY:
+    if mask in (CLOUD_PROBABILITY, UDM2):
         return cloudy(mask, values, scale)
     return _has_bits(mask, values, CLOUDY_BITS[mask] | OTHER_UNUSABLE_BITS[mask])
 

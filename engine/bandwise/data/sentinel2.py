@@ -6,7 +6,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from bandwise.core import archives
-from bandwise.data.masks import unusable  # noqa: F401
 from bandwise.errors import InputError
 
 OFFSET_TAGS = ("BOA_ADD_OFFSET", "RADIO_ADD_OFFSET")

@@ -8,19 +8,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from bandwise.core.assets import MASKS, UNDATED, Asset, Grid, bands_of
+from bandwise.core.assets import MASKS, UDM2, UNDATED, Asset, Grid, bands_of
 from bandwise.core.dataset import SeriesReading
 from bandwise.core.parallel import on_all_cores
 from bandwise.data import geography, harmonising, masks, sentinel2, vectors
+from bandwise.data.ancillary import without_ancillary
 from bandwise.data.band_files import BandFile, band_files
 from bandwise.data.band_names import name_layers
 from bandwise.data.dates import date_in, dates_of_files, given_dates
 from bandwise.data.describing import Description, describe
 from bandwise.data.file_patterns import find_files, in_natural_order
-from bandwise.data.layer_names import (
-    ATMOSPHERIC,
-    INDEX_NAMES,
-)
+from bandwise.data.layer_names import ATMOSPHERIC, LayerName
 from bandwise.data.mask_files import image_key, masks_beside
 from bandwise.data.offset_step import Darkness, over_dates
 from bandwise.data.rasters import grid_of, open_raster, streaming_cache
@@ -31,8 +29,6 @@ from bandwise.errors import InputError
 MOST_IMAGES = 1000
 # Files that lie farther apart than this are not one study area.
 MOST_EMPTY_FACTOR = 25
-# What exports write for a value that they do not have.
-USUAL_FILL = (65535, -9999, -32768)
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class _Image(NamedTuple):
 
 def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
     """List a series' files, without the `others`, such as labels that lie in the same folder."""
-    found = find_files([pattern], "The series")
+    found = without_ancillary(find_files([pattern], "The series"))
     if not (files := [path for path in found if path not in others and _may_be_imagery(path)]):
         raise InputError(f"'{pattern}' holds no imagery. Point it at .SAFE folders or dated GeoTIFFs.")
     products = dict.fromkeys(filter(None, map(sentinel2.product_of, files)))
@@ -107,23 +103,6 @@ def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
     return Series(assets, grid, notes + remarks, over_dates(each_date))
 
 
-def fill_of(band: str) -> tuple[float, ...]:
-    """List the stored values that mean no data in a series or a table. An index can truly be 0, and a band cannot."""
-    return USUAL_FILL if band in INDEX_NAMES else (0, *USUAL_FILL)
-
-
-def offset_for(band: str, scale: float, stored_offset: float | None, source: object) -> float:
-    """Convert an offset in stored units into reflectance. An index takes none."""
-    if band in INDEX_NAMES or not stored_offset:
-        return 0.0
-    if scale == 1 and abs(stored_offset) > 1:
-        raise InputError(
-            f"{source} holds reflectance of 0 to 1, which an offset of {stored_offset:g} cannot apply to. "
-            "Leave out `offset`."
-        )
-    return stored_offset * scale
-
-
 def _may_be_imagery(path: Path) -> bool:
     """Tell imagery from samples, and from the maps that were made from a series, which often lie beside it."""
     if vectors.is_vector(path) or path.suffix.lower() in (".csv", ".gz", ".safetensors"):
@@ -141,7 +120,9 @@ def _describe(path: Path, reading: SeriesReading, named: BandFile | None, day: d
         (band, rest), folder = masks.mask_in_name(path), path.parent
         if named and not band:
             band, folder, rest = named.band, named.folder, named.rest
-        names = name_layers(raster, reading.bands, reading.dates, band)
+        names = (
+            {1: LayerName(band, None, 0)} if band == UDM2 else name_layers(raster, reading.bands, reading.dates, band)
+        )
         rest = rest if {name.layer for name in names.values()} == {band} else path.stem
         source = sentinel2.product_of(path) or Path(image_key(folder, rest))
         repeats, found = Counter[tuple[str, date | None]](), []

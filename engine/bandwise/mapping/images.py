@@ -11,6 +11,7 @@ from bandwise.core.configuration import MAX_LEVEL
 from bandwise.core.dataset import Dataset, Scene
 from bandwise.core.files import check_outputs, file_name
 from bandwise.core.requests import PredictRequest
+from bandwise.core.runs import Sweep
 from bandwise.data import geography, polygons
 from bandwise.data.describing import Description
 from bandwise.data.file_patterns import find_files
@@ -69,12 +70,15 @@ def mappings(store: Store, request: PredictRequest) -> list[Mapping]:
     if request.probabilities and not card.has_probabilities:
         raise InputError(f"{card.model} decides in steps, and gives no probabilities. Leave out `probabilities`.")
     images = [_series(store, request, card)] if card.stages else _images(store, request, card)
+    # Only weights of format 1, which do not state their units, can have been trained on misread values.
+    sweep = None if card.units else _sweep_of(store, request)
+    misread = [sweep.misread_remark] if sweep and sweep.misread_remark else []
     planned, by_name = [], request.named_after_image or len(images) > 1
     for image in images:
         level, notes = (0.0, []) if card.stages else _level(card, image)
         if card.synthetic:
             notes.append("The run was trained on synthetic data.")
-        image = image._replace(gsd_m=image.gsd_m or card.gsd_m, notes=image.notes + notes)
+        image = image._replace(gsd_m=image.gsd_m or card.gsd_m, notes=image.notes + notes + misread)
         planned.append(Mapping(request, weights, image, level, _outputs(request, image, by_name)))
     paths = [path.resolve() for mapping in planned for path in mapping.outputs.values()]
     if len(set(paths)) < len(paths):
@@ -117,7 +121,7 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
     if request.image:
         series = find_series(series_files(request.image), request.series_reading)
         card.stages.for_series(dates_of(series.assets), bands_of(series.assets))
-        check_series(getattr(card.stages, "darkest", {}), series.darkness, series.assets, request.series_reading)
+        check_series(card.stages.darkest, series.darkness, series.assets, request.series_reading)
         notes = [*unmasked, *series.notes, NOT_ASSESSED]
         return Image(Path(request.image).name, series.assets, series.grid, geography.pixel_size_m(series.grid), notes)
     if not (dataset := _dataset_of(store, request)) or not dataset.scenes:
@@ -139,8 +143,7 @@ def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Imag
     added = _scenes_among(found, known)
     described = [_described(image, request, card, scene) for image, scene in zip(found, added, strict=True)]
     # Weights of format 1 do not state their units. The database is slow to open, so it is asked only when in doubt.
-    is_in_doubt = any(added) or (not card.units and any(each.units != "stored" for each in known))
-    trained_on = _dataset_of(store, request) if is_in_doubt else None
+    trained_on = _dataset_of(store, request) if any(added) or not card.units else None
     units = card.units or (trained_on.units if trained_on else "stored")
     own = _scenes_among(found, [trained_on] if trained_on else [])
     read = in_units_of(card.scaling, units, described, request.series_reading, own)
@@ -170,13 +173,17 @@ def _described(found: FoundImage, request: PredictRequest, card: ModelCard, adde
     return described
 
 
-def _dataset_of(store: Store, request: PredictRequest) -> Dataset | None:
-    """Return the dataset that a run was trained on, if it is still as it was."""
+def _sweep_of(store: Store, request: PredictRequest) -> Sweep | None:
     try:
-        sweep = results.run(store, request.run_id or "").sweep
+        return results.run(store, request.run_id or "").sweep
     except InputError:
         return None
-    return datasets.load(store, sweep.dataset) if sweep.has_imagery else None
+
+
+def _dataset_of(store: Store, request: PredictRequest) -> Dataset | None:
+    """Return the dataset that a run was trained on, if it is still as it was."""
+    sweep = _sweep_of(store, request)
+    return datasets.load(store, sweep.dataset) if sweep and sweep.has_imagery else None
 
 
 def _level(card: ModelCard, image: Image) -> tuple[float, list[str]]:

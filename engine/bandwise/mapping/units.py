@@ -70,7 +70,9 @@ def check_series(trained: Mapping[str, float], series: Darkness, assets: Sequenc
     """Refuse a series whose darkest pixels are shifted from those of a model's samples."""
     if given.offset == 0 or given.is_dated or not (bands := [band for band in trained if band in series.dark]):
         return
-    before, after = ({band: Range(*[dark[band]] * 3) for band in bands} for dark in (trained, series.dark))
+    before = {band: Range(trained[band], np.nan, np.nan) for band in bands}
+    # Noise takes the darkest pixels further below 0 than it does a third of them.
+    after = {band: Range(series.dark[band], series.dark[band] - LEAST_REFLECTANCE, np.nan) for band in bands}
     if shift := _darkest_shift(before, after, series):
         raise InputError(_why_shifted(series, shift, _offset(assets)))
 
@@ -170,37 +172,22 @@ def _darkest_shift(before: Mapping[str, Range], after: Mapping[str, Range], imag
     """Find Sentinel-2's offset, added or taken off, by the darkest pixels. Those change least with land and season."""
     if not (visible := [band for band in before if band in VISIBLE]):
         return 0.0
-    steps, darkest = (
-        [after[band].dark - before[band].dark for band in visible],
-        min(each.dark for each in before.values()),
-    )
-    step, is_even = median(steps), max(steps) - min(steps) <= UNEVEN
-    sign = np.sign(step)
+    steps = [after[band].dark - before[band].dark for band in visible]
+    step, darkest = median(steps), min(each.dark for each in before.values())
+    is_even, sign = abs(step) >= LEAST_SHIFT and max(steps) - min(steps) <= UNEVEN, np.sign(step)
     # Bare land is brighter than crops in the visible bands too, but not in the near-infrared.
-    others_follow = all(
-        max(sign * (after[band].dark - before[band].dark), sign * (after[band].bright - before[band].bright))
-        >= LEAST_SHIFT
-        for band in before
-        if band.startswith("nir")
-    )
-    is_step = is_even and others_follow and STEP - 0.025 <= abs(step) <= STEP + FAR
+    infrared = [np.subtract(after[band], before[band]) for band in before if band.startswith("nir")]
+    infrared_follows = all(np.nanmax(sign * moved) >= LEAST_SHIFT for moved in infrared)
+    is_step = is_even and infrared_follows and 0.75 * STEP <= abs(step) <= STEP + FAR
     if step > 0:
-        has_bright_leaves = image.greenness >= GREEN and image.darkest < STEP + FAR and darkest < 0.07
-        is_raised = image.darkest >= LEAST_RAISED and (
-            is_step or (has_bright_leaves and is_even and step >= LEAST_SHIFT)
-        )
-        return STEP if is_raised else 0.0
-    is_impossible = darkest > LEAST_REFLECTANCE / 2 and any(after[band].low < LEAST_REFLECTANCE for band in visible)
-    is_clipped = (
-        darkest > 0
-        and others_follow
-        and all(0 <= after[band].low <= 1.5 / PER_UNIT for band in visible if band != "green")
-    )
-    return (
-        -STEP
-        if is_impossible or (is_clipped and visible != ["green"]) or (is_step and darkest >= LEAST_RAISED)
-        else 0.0
-    )
+        has_bright_leaves = is_even and image.greenness >= GREEN and image.darkest < STEP + FAR and darkest < 0.7 * STEP
+        return STEP if image.darkest >= LEAST_RAISED and (is_step or has_bright_leaves) else 0.0
+    lows = [after[band].low for band in visible if band != "green"] or [after["green"].low]
+    is_impossible = darkest > LEAST_REFLECTANCE / 2 and min(lows) < LEAST_REFLECTANCE
+    is_clipped = darkest > 0 and infrared_follows and all(0 <= low <= 1.5 / PER_UNIT for low in lows)
+    had_leaves = "nir" in before and "red" in before and before["nir"].bright - before["red"].dark >= GREEN + STEP
+    was_raised = darkest >= LEAST_RAISED and (is_step or (is_even and had_leaves and darkest < STEP + FAR))
+    return -STEP if is_impossible or is_clipped or was_raised else 0.0
 
 
 def _why_shifted(image: Darkness, shift: float, offset: float) -> str:
