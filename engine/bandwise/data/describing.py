@@ -153,7 +153,8 @@ def greenness(bands: Mapping[str, np.ndarray], clear: np.ndarray) -> float:
     nir = bands.get("nir", bands.get("nir08"))
     if nir is None or "red" not in bands or not clear.any():
         return 0.0
-    above = np.sort(nir[clear].astype(np.float32) - bands["red"][clear])
+    step = -(-np.count_nonzero(clear) // MOST_SORTED)
+    above = np.sort(nir[clear][::step].astype(np.float32) - bands["red"][clear][::step])
     return float(above[len(above) * 19 // 20])
 
 
