@@ -171,7 +171,7 @@ class Reader:
         if one_is_enough or self._is_aligned(own, window):
             with self._on_grid(raster, own, window, smooth=True) as source:
                 return _layer(source, assets, window, last_is_unnamed)
-        near = geography.carry(window, self.grid, own).grow(WARP_MARGIN).intersect(own.whole)
+        near = geography.carry(window.grow(1), self.grid, own).grow(WARP_MARGIN).intersect(own.whole)
         _, stored, empty, gaps = _layer(raster, assets, near, last_is_unnamed)
         for value in assets[0].collar or ():
             wider = partial(_uniform, raster, assets, value)
@@ -249,6 +249,8 @@ def _uniform(raster: DatasetReader, assets: Sequence[Asset], value: float, windo
 
 def _resample(values: np.ndarray, own: Grid, near: Window, out: np.ndarray, grid: Grid, window: Window) -> None:
     """Bring a window of one grid to a window of another bilinearly, without NaN entering its neighbours."""
+    areas = abs(Affine(*own.transform).determinant / Affine(*grid.transform).determinant)
+    scale = min(areas**0.5, 1) if own.crs == grid.crs else 1
     reproject(
         values,
         out,
@@ -260,8 +262,8 @@ def _resample(values: np.ndarray, own: Grid, near: Window, out: np.ndarray, grid
         dst_nodata=np.nan,
         resampling=Resampling.bilinear,
         # Left to itself, GDAL sizes its kernel by the shapes of the two windows.
-        XSCALE=1,
-        YSCALE=1,
+        XSCALE=scale,
+        YSCALE=scale,
     )
 
 
