@@ -44,7 +44,9 @@ def stripes():
 
 def labels_of(folder, path, **changes):
     write_raster(folder / "images/a.tif", PIXELS)
-    drafted = draft_farm(folder, **{"labels": (str(path),), "positive": (), "test": (), **changes})
+    # These shapes have nothing to do with the pixels, which could not show that the rest is background.
+    usual = {"labels": (str(path),), "positive": (), "test": (), "outside": "background"}
+    drafted = draft_farm(folder, **usual | changes)
     return Regions(drafted).whole(0).read_labels(WHOLE), drafted
 
 
@@ -161,7 +163,7 @@ def test_iflyteks_layout_scenes_with_a_shapefile_each(workspace, tmp_path):
         )
         parcels = [box(row, 0, 8, 176, west) for row in range(0, 160, 16)]
         write_vectors(tmp_path / f"label/CGDZ_{number}_offset.shp", parcels, geometry_type="Polygon")
-    files = "--images", tmp_path / "image", "--labels", tmp_path / "label"
+    files = "--images", tmp_path / "image", "--labels", tmp_path / "label", "--outside", "background"
     assert (
         bandwise("add", "mine", *files, "--bands", "blue,green,red,nir", "--positive", "1", "--split", "scenes").status
         == 0
