@@ -112,6 +112,13 @@ def _outputs(request: PredictRequest, image: Image, by_name: bool) -> dict[str, 
     return outputs
 
 
+def _without_outputs(files: list[Path], request: PredictRequest) -> list[Path]:
+    """Leave out the maps that an earlier attempt at a request wrote among its images."""
+    asked = {"classes": request.out, "probabilities": request.probabilities}
+    own = {output_in(out, kind, file.stem).resolve() for kind, out in asked.items() if out for file in files}
+    return [file for file in files if file.resolve() not in own]
+
+
 def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
     """Find the time series to map: the one given, or else the one that the run's samples were taken from."""
     assert card.stages
@@ -138,7 +145,8 @@ def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Imag
     for keyword in ("dates", "cloud_limit"):
         if getattr(request, keyword) not in ("", None):
             raise InputError(f"`{keyword}` applies to a time series, and this run maps single images. Leave it out.")
-    found = find_images(find_files([request.image], "The image"), card.bands, finest_grid=True, given=request.bands)
+    files = _without_outputs(find_files([request.image], "The image"), request)
+    found = find_images(files, card.bands, finest_grid=True, given=request.bands)
     known = [each for each in datasets.readable(store) if not each.samples]
     added = _scenes_among(found, known)
     described = [_described(image, request, card, scene) for image, scene in zip(found, added, strict=True)]
