@@ -10,6 +10,7 @@ from bandwise.core.files import file_stamp
 from bandwise.data import vectors
 from bandwise.data.file_patterns import find_files, image_files
 from bandwise.data.finding import FoundImage, find_images
+from bandwise.data.label_files import find_labels
 from bandwise.data.rasters import open_raster
 from bandwise.errors import InputError
 
@@ -29,8 +30,18 @@ class Files:
 
     @property
     def is_vector(self) -> bool:
-        """Whether the first holds polygons or points."""
-        return vectors.is_vector(self.paths[0])
+        """Whether, as labels, they are polygons or points. Those may lie beside their images."""
+        return vectors.is_vector(self._labels)
+
+    @property
+    def layers(self) -> list[str]:
+        """The layers of the first vector file."""
+        return vectors.layer_names(self._labels)
+
+    @property
+    def _labels(self) -> Path:
+        found = find_labels([self.pattern], what=self.what)
+        return next(filter(vectors.is_vector, found), found[0])
 
     def only(self) -> Path:
         """Return the one file, or refuse several."""
@@ -39,8 +50,8 @@ class Files:
         return paths[0]
 
     def fields(self, encoding: str | None = None) -> list[str]:
-        """List the attribute fields of the first, which is a vector file."""
-        return vectors.fields(self.paths[0], encoding)
+        """List the attribute fields of the first vector file."""
+        return vectors.fields(self._labels, encoding)
 
     def band_hint(self) -> tuple[int, Bands]:
         """Return the first image's number of bands, or 0, and their names if its files give them."""
