@@ -5,16 +5,6 @@ from starlette.middleware import Middleware
 
 from pages import server
 from pages.gate import Gate
-from pages.widgets.frame import frame
-from pages.widgets.navigation import navigate
-from pages.widgets.text import shown_errors
+from pages.widgets.frame import show_page
 
-
-def main() -> None:
-    """Draw the chosen page in its frame."""
-    frame()
-    with shown_errors():
-        navigate()
-
-
-app = st.App(main, routes=server.ROUTES, middleware=[Middleware(Gate)], lifespan=server.lifespan)
+app = st.App(show_page, routes=server.ROUTES, middleware=[Middleware(Gate)], lifespan=server.lifespan)

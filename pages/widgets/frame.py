@@ -1,10 +1,13 @@
-"""What surrounds a page and its panels."""
+"""What surrounds every page: the navigation, the selection, the tray of jobs and the style."""
 
-from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import streamlit as st
 
-from pages.widgets.text import shown_errors
+from bandwise import Workspace
+from pages.widgets import address, navigation, selection
+from pages.widgets.text import plain, shown_errors
+from pages.widgets.tray import tray
 
 # Drawn here, because Streamlit would fetch a Material icon for the browser's tab from Google.
 ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 4 4">
@@ -14,19 +17,24 @@ STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 4rem 2.5rem 2rem; }
 [data-testid="stMetricValue"] { font-size: 1.7rem; }
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: 0.6rem; }
+[class*="st-key-address-"], [data-testid="stLayoutWrapper"]:has(> .st-key-notices:empty) { display: none; }
 </style>"""
 
 
-def frame() -> None:
-    """Set the title, icon and style that all pages share."""
+def show_page() -> None:
+    """Draw the chosen page in its frame."""
     st.set_page_config(page_title="Bandwise", page_icon=ICON, layout="wide")
     st.html(STYLE)
-
-
-def open_tab(panels: Mapping[str, Callable[..., None]], key: str, *arguments: object) -> None:
-    """Show a tab for each panel, and call only the open one's, with `arguments`."""
-    tabs = st.tabs(list(panels), key=key, on_change="rerun", bind="query-params")
-    for tab, show in zip(tabs, panels.values(), strict=True):
-        if tab.open:
-            with tab, shown_errors():
-                show(*arguments)
+    page = navigation.navigation_bar()
+    address.begin(page.url_path or navigation.FIRST)
+    notices = st.container(key="notices")
+    with shown_errors(), suppress(navigation.Stopped):
+        workspace = Workspace()
+        selection.resolve(workspace)
+        tray(workspace)
+        # In a container, so that what follows keeps its place however much the page draws.
+        with st.container():
+            page.run()
+    for notice in address.unknown():
+        notices.warning(plain(notice), icon=":material/link_off:")
+    address.write("end")

@@ -74,6 +74,13 @@ def figure(value: float | None, pattern: str = ".1f") -> str:
     return "–" if value is None or value != value else format(value, pattern)
 
 
+def synthetic_badge() -> None:
+    """Mark what is shown as synthetic."""
+    st.badge(
+        "Synthetic data", icon=":material/science:", color="orange", help="Generated, and no guide to real sensors."
+    )
+
+
 @contextmanager
 def shown_errors() -> Iterator[None]:
     """Show an error that the user can correct in place of the rest of the block."""

@@ -133,6 +133,11 @@ class Workspace:
         """Open a dataset by its name."""
         return Dataset.of(self, datasets.load(self.store, name))
 
+    def datasets(self) -> list[Dataset]:
+        """Open every dataset that can be read: those of scenes before those of samples, and the synthetic ones last."""
+        found = sorted(datasets.readable(self.store), key=lambda each: (each.synthetic, each.samples is not None))
+        return [Dataset.of(self, each) for each in found]
+
     def dataset_names(self, *, sampled: bool = False) -> list[str]:
         """List the names of its datasets, or only of those that crop studies have made of samples."""
         if sampled:

@@ -147,6 +147,29 @@ class Sweep:
         unusual = [each for each in (self.preset, self.degradation) if each not in ("default", "resample")]
         return " · ".join(filter(None, [self.protocol, *unusual, self.budget, self.id]))
 
+    @property
+    def title(self) -> str:
+        """What it is in plain words: its model, and how it was trained."""
+        remarks = {
+            f"{self.preset} recipe": self.preset not in (None, "default"),
+            "tuned from one parent": self.protocol == "warm",
+            "with sensor optics": self.degradation not in (None, "resample"),
+            self.budget: bool(self.budget),
+        }
+        return ", ".join([self.model, *(text for text, applies in remarks.items() if applies)])
+
+    @property
+    def full_title(self) -> str:
+        """Its title among all sweeps: with its dataset, its size, and its source unless it is the user's own."""
+        source = {"local": "", "reference": ", shipped", "published": ", published"}[self.source]
+        return f"{self.dataset_label}: {self.title} ({counted(self.n_runs, 'run')}{source})"
+
+    def pixel_size(self, level: float) -> str:
+        """Write a level as a pixel size: in metres if the dataset's is known, and else as a multiple of that."""
+        if self.native_gsd_m:
+            return f"{float(f'{self.native_gsd_m * 2**level:.3g}'):g} m"
+        return f"{2**level:.3g}× native" if level else "native"
+
     def __str__(self) -> str:
         return " · ".join([self.dataset_label, self.model, self.source, self.settings])
 
@@ -189,6 +212,15 @@ class Run:
     def gsd_m(self) -> float | None:
         """The pixel size that it sees, in metres."""
         return self.sweep.native_gsd_m * 2**self.level if self.sweep.native_gsd_m else None
+
+    @property
+    def title(self) -> str:
+        """What it sees in plain words, as in "red + nir at 20 m"."""
+        listed = 0 < len(self.bands) <= 4
+        bands = " + ".join(self.bands) if listed else counted(self.n_bands, "band") if self.n_bands else "all bands"
+        if dates := self.configuration.dates:
+            return f"{bands} on {counted(len(dates), 'date')} to {dates[-1]}"
+        return bands if self.sweep.samples else f"{bands} at {self.sweep.pixel_size(self.level)}"
 
     @property
     def short_name(self) -> str:

@@ -1,0 +1,5 @@
+"""The Home page."""
+
+import streamlit as st
+
+st.subheader("Bandwise", anchor=False)
