@@ -3,9 +3,8 @@
 import streamlit as st
 
 from bandwise import Workspace
-from pages.widgets import crop_experiments, crop_map, crop_results
+from pages.widgets import controls, crop_experiments, crop_map, crop_results
 from pages.widgets.crop_form import choose_study
-from pages.widgets.frame import open_tab
 from pages.widgets.text import plain
 
 crops = choose_study(Workspace())
@@ -22,4 +21,4 @@ panels = {
 }
 if not crops.study.series:
     del panels["Map"]
-open_tab(panels, "crop_tab", crops)
+controls.tabs(panels, "crop_tab", crops)

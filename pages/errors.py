@@ -2,17 +2,15 @@
 
 import streamlit as st
 
-from bandwise import Workspace
-from pages.widgets import error_panels
+from pages.widgets import controls, error_panels
 from pages.widgets.choices import choose, choose_dataset
 from pages.widgets.dataset_map import choose_view
 from pages.widgets.error_map import choose_baseline, error_map
-from pages.widgets.frame import open_tab
 from pages.widgets.run_picker import pick_run, trained_run
 from pages.widgets.text import plain
 
 with st.sidebar:
-    dataset = choose_dataset(Workspace(), with_samples=True)
+    dataset = choose_dataset()
     picked = pick_run(dataset)
 st.subheader(plain(f"Errors of {picked} on {picked.sweep.dataset_label}"), anchor=False)
 run = trained_run(picked, needs_weights=False)
@@ -42,4 +40,4 @@ with map_column:
     else:
         st.info("These samples have no coordinates, so there is no map.")
 with details:
-    open_tab(error_panels.OF_SAMPLES if dataset.samples else error_panels.OF_SCENES, "panel", comparison, view)
+    controls.tabs(error_panels.OF_SAMPLES if dataset.samples else error_panels.OF_SCENES, "panel", comparison, view)

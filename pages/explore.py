@@ -3,17 +3,18 @@
 import streamlit as st
 
 from bandwise import SCORES, Exploration, Workspace
-from pages.widgets.choices import choose_dataset
+from pages.widgets import navigation
 from pages.widgets.dataset_map import choose_view
 from pages.widgets.job_panel import job_for
 from pages.widgets.run_picker import pick_run, trained_run
 from pages.widgets.run_scores import capitalised, run_scores
+from pages.widgets.selection import choose_dataset
 from pages.widgets.text import figure, plain
 
 workspace = Workspace()
 
 with st.sidebar:
-    dataset = choose_dataset(workspace, with_samples=True)
+    dataset = choose_dataset()
     picked = pick_run(dataset)
     view = choose_view(dataset)
     shown = st.pills(
@@ -52,7 +53,7 @@ run = trained_run(picked, needs_weights=not dataset.is_cross_validated)
 run_scores(dataset, picked, run)
 if view is None and not run.errors().has_map:
     st.info("These samples have no coordinates, so there is no map. The Errors page has their confusion matrix.")
-    st.stop()
+    navigation.stop()
 
 with st.spinner("Running the model"):
     # Here, so that the app's first page paints before folium and pandas have loaded.

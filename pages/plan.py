@@ -3,9 +3,8 @@
 import streamlit as st
 
 from bandwise import Workspace
-from pages.widgets import plan_panels
+from pages.widgets import controls, plan_panels
 from pages.widgets.choices import follow_sweep
-from pages.widgets.frame import open_tab
 from pages.widgets.sweep_choices import choose_score, choose_target, sweep_provenance
 from pages.widgets.tables import download
 from pages.widgets.text import plain
@@ -55,5 +54,5 @@ panels = {
     "Transfer": plan_panels.transfer,
     "Assumptions": plan_panels.assumptions,
 }
-open_tab(panels, "view", workspace, plan)
+controls.tabs(panels, "view", workspace, plan)
 sweep_provenance(sweep, plan.measurements.convention)

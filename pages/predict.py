@@ -7,17 +7,17 @@ import streamlit as st
 from bandwise import Files, PredictRequest, Priority, Workspace
 from pages.widgets import file_inputs
 from pages.widgets.calibration_inputs import scale_and_offset
-from pages.widgets.choices import choose_dataset
 from pages.widgets.job_panel import job_panel
 from pages.widgets.prediction_view import prediction_view
 from pages.widgets.run_picker import pick_run, trained_run
+from pages.widgets.selection import choose_dataset
 from pages.widgets.text import CONTROLS, figure, plain, shown_errors
 
 PARCELS = {"None": None, "GeoPackage": "parcels.gpkg", "GeoParquet": "parcels.parquet"}
 
 workspace = Workspace()
 with st.sidebar:
-    picked = pick_run(choose_dataset(workspace))
+    picked = pick_run(choose_dataset())
 run = trained_run(picked)
 form, result = st.columns([2, 3], gap="large")
 

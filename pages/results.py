@@ -6,8 +6,7 @@ from functools import partial
 import streamlit as st
 
 from bandwise import Workspace
-from pages.widgets import result_panels
-from pages.widgets.frame import open_tab
+from pages.widgets import controls, result_panels
 from pages.widgets.sql_box import sql_box
 from pages.widgets.sweep_choices import shipped_first
 
@@ -40,4 +39,4 @@ panels: dict[str, Callable[[], None]] = {
     "SQL": partial(sql_box, workspace),
     "Published tables": partial(result_panels.published, workspace),
 }
-open_tab(panels, "tab")
+controls.tabs(panels, "tab")

@@ -15,7 +15,7 @@ form, panel = st.columns([2, 3], gap="large")
 request = None
 with form:
     st.subheader("New sweep", anchor=False)
-    dataset = choose_dataset(workspace)
+    dataset = choose_dataset()
     if dataset.misread:
         st.warning(plain(dataset.notes[0]))
     with shown_errors():

@@ -47,7 +47,7 @@ def _ask_about_files(images: str, labels: str) -> AddRequest:
     reading = file_inputs.label_reading(label_file, "add")
     if not (bands or suggested):
         st.info(f"Found {counted(len(found), 'image')}. Name the bands: their order is never assumed.")
-        st.stop()
+        navigation.stop()
     answered = reading.model_dump(exclude_unset=True)
     return AddRequest(**answered, **given, name="preview", images=images, labels=labels, bands=bands, gsd=gsd)
 

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from bandwise import CropStudy, Sorting, Study, Workspace, counted
-from pages.widgets import file_inputs
+from pages.widgets import file_inputs, navigation
 from pages.widgets.calibration_inputs import scale_and_offset
 from pages.widgets.choices import choose, synthetic_badge
 from pages.widgets.text import CONTROLS, glossary, plain
@@ -55,10 +55,10 @@ def choose_study(workspace: Workspace) -> CropStudy:
             study = _imagery(study)
     if not sorting.crops:
         st.info("Choose in the sidebar which labels are the crops to map.")
-        st.stop()
+        navigation.stop()
     if sorting.unsorted(labels):
         _offer_sorting(sorting, labels, keys)
-        st.stop()
+        navigation.stop()
     if sorting != given:
         study = _changed(study, **asdict(sorting))
         # This refuses a label of two kinds at once, and not only when the job has started.
@@ -104,7 +104,7 @@ def _own_files(workspace: Workspace) -> Study:
             "Point at your labelled samples in the sidebar. For a map, add a Sentinel-2 time series; to assess the "
             "classifier, a table with columns such as B04_20210511 is enough."
         )
-        st.stop()
+        navigation.stop()
     with st.sidebar.expander("How to read the samples"):
         encoding = st.text_input(CONTROLS["encoding"], key="crop_encoding", placeholder="UTF-8", **IN_URL).strip()
         crs = st.text_input(CONTROLS["crs"], key="crop_crs", placeholder="Degrees", **IN_URL).strip()
@@ -132,7 +132,7 @@ def _own_files(workspace: Workspace) -> Study:
         field = choose(CONTROLS["label_field"], fields, "crop_field", index=0 if len(fields) == 1 else None)
     if not field:
         st.info("Choose in the sidebar the field that holds the labels.")
-        st.stop()
+        navigation.stop()
     return _changed(study, label_field=field, group_field=group)
 
 

@@ -20,7 +20,7 @@ def require_done(crops: CropStudy, request: CropRequest, button: str, purpose: s
     if not crops.is_done(request):
         st.write(purpose)
         job_for(crops.workspace, request, button, crops.study.synthetic and request.task in ("map", "assess"))
-        st.stop()
+        navigation.stop()
 
 
 def require_assessed(crops: CropStudy) -> None:

@@ -3,15 +3,24 @@
 import streamlit as st
 
 from bandwise import Configuration, Dataset, View
-from pages.widgets.choices import choose_shared
+from pages.widgets import controls
 
 
 def choose_view(dataset: Dataset) -> View | None:
     """Choose a scene, and a tile of a large one. Samples without imagery have none."""
     if not (names := View.scene_names(dataset)):
         return None
-    views = View.of_scene(dataset, names[0] if dataset.samples else choose_shared("Scene", names, "scene"))
-    return views[choose_shared("Tile", list(views), "tile")] if len(views) > 1 else next(iter(views.values()))
+    views = View.of_scene(
+        dataset,
+        names[0]
+        if dataset.samples
+        else controls.choose("Scene", names, "scene", pinned=True, clears=("tile", "view", "pixel")),
+    )
+    return (
+        views[controls.choose("Tile", views, "tile", pinned=True, clears=("view", "pixel"))]
+        if len(views) > 1
+        else next(iter(views.values()))
+    )
 
 
 def dataset_map(dataset: Dataset) -> None:
@@ -28,6 +37,7 @@ def dataset_map(dataset: Dataset) -> None:
     identity = view.scene.files, view.scene.bands, dataset.legend
     layers = [Layer("imagery", view.imagery(Configuration(dataset.bands)), ("imagery", identity))]
     if view.scene.labels:
-        opacity = right.slider("Labels' opacity", 0.0, 1.0, 0.4, 0.05, key="label_opacity", bind="query-params")
+        with right:
+            opacity = controls.number("Labels' opacity", "label_opacity", 0.4, 0.0, 1.0, step=0.05, widget=st.slider)
         layers.append(Layer("labels", view.labels(), ("labels", identity), opacity))
     scene_map(view.frame, layers, view.held_out())

@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from pages.widgets.navigation import PAGES
 from tests.files import start_bandwise, wait_until
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -61,6 +62,17 @@ def sign_in(page, address):
 def settle(page):
     page.wait_for_timeout(300)
     page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
+
+
+def go_to(page, title):
+    """Open a page from the navigation bar."""
+    header = page.get_by_test_id("stHeader")
+    if question := next(each.question for each in PAGES.values() if each.title == title):
+        header.get_by_text(question).first.click()
+        page.get_by_test_id("stTopNavPopover").get_by_text(title, exact=True).click()
+    else:
+        header.get_by_text(title, exact=True).first.click()
+    settle(page)
 
 
 def select(page, label, option):
