@@ -182,6 +182,9 @@ def test_clouds_are_not_mapped_and_a_maps_own_probabilities_are_no_mask(swept, t
     write_raster(tmp_path / "in/a_SCL.tif", np.full(CLOUD.shape, 9, np.uint8))
     with pytest.raises(InputError, match="cloud or nodata throughout"):
         run.predict(image, tmp_path / "fourth.tif")
+    write_raster(tmp_path / "in/b.tif", PIXELS, descriptions=BANDS)
+    clouded, clear = run.predict(tmp_path / "in/?.tif", tmp_path / "maps")
+    assert read_band(clouded.path).min() == 255 and read_band(clear.path).max() == 1
 
 
 def test_planetscopes_udm2_is_a_mask(tmp_path):

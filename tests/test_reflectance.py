@@ -189,6 +189,11 @@ def test_a_series_with_wrong_tags_on_some_dates_is_given_a_remedy_for_each(tmp_p
     assert (whole(series_in(tmp_path, **remedy(refusal))) == season).all()
 
 
+def test_an_offset_that_is_given_does_not_spoil_products_that_have_none(real_data):
+    assets = found_in(real_data / "herault/S2A_MSIL2A_20180[16]*", offset=-1000).assets
+    assert {asset.offset for asset in assets} == {0}
+
+
 def test_an_offset_of_1000_on_reflectance_of_0_to_1_is_refused(tmp_path):
     write_raster(tmp_path / "images/a.tif", np.float32(PIXELS / 1e4), descriptions=BANDS)
     for reading in (lambda **given: read(tmp_path, **given), lambda **given: series_in(tmp_path / "images", **given)):
@@ -240,7 +245,7 @@ def test_scenes_from_either_side_of_the_step(tmp_path, dated):
         scenes = draft_farm(tmp_path, bands=(), positive=1, test=()).scenes
         assert [{asset.offset for asset in scene.assets} for scene in scenes] == [{0}, {-1000}, {-1000}]
     else:
-        with pytest.raises(InputError, match="scene_1, scene_2 are about 0.1 brighter"):
+        with pytest.raises(InputError, match=r"scene_1, scene_2 are about 0\.1 brighter"):
             read(tmp_path)
 
 
@@ -340,7 +345,7 @@ def test_a_shifted_series_is_refused_by_a_crop_model(workspace, tmp_path):
     toy_table(SEASON, KINDS).to_csv(tmp_path / "samples.csv", index=False)
     study = workspace.crops(tmp_path / "samples.csv", label_field="label", crops=LABELS[1:], method="svm", folds=2)
     run = study.dataset.train(model="svm")
-    with pytest.raises(InputError, match="the series is about 0.1 higher") as refusal:
+    with pytest.raises(InputError, match=r"the series is about 0\.1 higher") as refusal:
         run.predict(write_season(tmp_path / "raised", SEASON + 1000), tmp_path / "a.tif")
     corrected = run.predict(tmp_path / "raised", tmp_path / "a.tif", **remedy(refusal))
     plain = run.predict(write_season(tmp_path / "plain", SEASON), tmp_path / "b.tif")

@@ -142,7 +142,7 @@ def test_every_unit_gives_the_same_reflectance_and_an_offset_is_applied_once(tmp
     for path in (tmp_path / "tagged").iterdir():
         with rasterio.open(path, "r+") as raster:
             raster.scales, raster.offsets = [1e-4] * 4, [-0.1] * 4
-    for name, offset in (("floats", 0), ("raised", -1000), ("tagged", 0), ("tagged", -1000)):
+    for name, offset in (("floats", None), ("raised", -1000), ("tagged", None), ("tagged", -1000)):
         assert (whole(series_in(tmp_path / name, offset=offset)) == values).all()
 
 
@@ -181,7 +181,7 @@ def test_an_earth_engine_stack(real_data):
     assert (whole(series)[11, series.bands.index("red")] == expected.round()).all()
 
 
-@pytest.mark.parametrize("offset", [0, -1000])
+@pytest.mark.parametrize("offset", [None, -1000])
 def test_ireland_has_the_offset_of_its_metadata_once(real_data, offset):
     series = series_in(real_data / "ireland", offset=offset)
     stored, classes = (

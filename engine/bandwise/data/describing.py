@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,12 +12,11 @@ from rasterio.enums import MaskFlags
 from rasterio.io import DatasetReader
 
 from bandwise.core.assets import PER_UNIT, QA_PIXEL, SCL, Asset, Grid
-from bandwise.core.windows import Window
 from bandwise.data import declarations, fill, masks
-from bandwise.data.glimpses import SIDE, Effort, Glimpse, glimpse
+from bandwise.data.collar_search import Collar, find_collar
+from bandwise.data.glimpses import Effort, Glimpse, glimpse
 from bandwise.data.layer_names import INDEX_NAMES
-from bandwise.data.rasters import READ_SIDE, has_alpha, open_raster
-from bandwise.data.reader import Reader
+from bandwise.data.rasters import has_alpha, open_raster
 from bandwise.data.stac_items import Declared, Item
 
 Purpose = Literal["dataset", "prediction", "series"]
@@ -114,12 +112,17 @@ def describe(
     described = [_described(band, own) for band, own in zip(bands, fills, strict=True)]
     seen = [value for value, blank in blanks.items() if value and (effort == "spots" or blank.any())]
     seen += [0] if all(each.may_have_black for each in glimpses) else []
-    collar, filled, black = _collar(described, grid, any(band.declares_gaps for band in bands), seen, purpose, effort)
+    seen = [value for value in seen if not any(value in asset.fill for asset in described)]
+    if purpose == "series":
+        collar = Collar(tuple(map(float, seen)) or None, Counter())
+    else:
+        collar = find_collar(described, grid, seen, any(band.declares_gaps for band in bands), effort != "whole")
+    filled = collar.pixels
     undeclared = {value for band, own in zip(bands, fills, strict=True) for value in own if value not in band.nodata}
     for each in glimpses:
         filled |= Counter({value: count for value, count in each.pixels.items() if value in undeclared})
-    if collar is not None:
-        described = [asset.model_copy(update={"collar": collar}) for asset in described]
+    if collar.values is not None:
+        described = [asset.model_copy(update={"collar": collar.values}) for asset in described]
     return Description(
         name=name,
         assets=(*described, *kept),
@@ -131,7 +134,7 @@ def describe(
         is_8_bit=bands[0].values.dtype.itemsize == 1,
         greenness=greenness({band.asset.band: band.values for band in bands}, clear & np.logical_and.reduce(known)),
         filled=+filled,
-        has_black_data=black > filled[0],
+        has_black_data=collar.has_black_data,
         is_exact=effort == "whole",
         cloud=100 * float(cloudy[known[0]].mean()) if (known[0] & ~hidden).any() else None,
         empty_masks=tuple(mask.band for mask in empty),
@@ -253,40 +256,3 @@ def _units(bands: Sequence[_Band], levels: Mapping[str, Levels], purpose: Purpos
     shared = [band.asset.band for band in bands if _is_spectral(band) and purpose != "series"]
     usual = {band.asset.band: own.get(band.asset.band, 1 / PER_UNIT) for band in bands}
     return usual | dict.fromkeys(shared, min((usual[name] for name in shared), default=1))
-
-
-def _collar(
-    assets: Sequence[Asset], grid: Grid, is_declared: bool, seen: Sequence[float], purpose: Purpose, effort: Effort
-) -> tuple[tuple[float, ...] | None, Counter[float], int]:
-    """Find which of the values that were `seen` in every band at once form collars or gaps, and count those pixels.
-
-    Also counts all the black pixels that no file declares to be nodata.
-    """
-    seen = [value for value in seen if not any(value in asset.fill for asset in assets)]
-    if purpose == "series":
-        return tuple(map(float, seen)) or None, Counter(), 0
-    whole, counts = grid.whole, Counter[float]()
-    corners = [Window(row, col, 1, 1).grow(SIDE) for row in (0, whole.bottom - 1) for col in (0, whole.right - 1)]
-    windows = whole.tiles(READ_SIDE) if effort == "whole" else [corner.intersect(whole) for corner in corners]
-    if not (seen := [value for value in seen if not (value and is_declared)]):
-        return None, counts, 0
-    rims, black = {value: np.zeros(2, int) for value in seen}, 0
-    with Reader(assets, grid) as reader, reader.caching(READ_SIDE):
-        for window in windows:
-            stored, empty = reader.stored(window)
-            for value in seen:
-                blank = (stored == value).all(0) & ~empty
-                black += 0 if value else np.count_nonzero(blank)
-                if (
-                    not is_declared
-                    and (found := fill.collars(blank, window, whole, partial(reader.blank, value=value))).any()
-                ):
-                    counts[value] += np.count_nonzero(found)
-                    rims[value] += fill.rim(found, stored.max(0), value) if value > 0 else 0
-    for value, (beside, nearly) in rims.items():
-        # Saturation fades into its surroundings, and fill does not.
-        if nearly > fill.FEW_ON_RIM * beside:
-            del counts[value]
-    collar = sorted(map(float, {*counts, *([0] if effort != "whole" and 0 in seen and not is_declared else [])}))
-    is_as_default = effort == "whole" and black == counts[0] and not any(collar)
-    return None if is_as_default else tuple(collar), counts if effort == "whole" else Counter(), black

@@ -18,7 +18,6 @@ COLLAR_VALUES = (255, 32767, 65535, 9999, -999, -1000)
 LONG, WIDE, ALONG_EDGE, ROUND_CORNER = 128, 16, 32, 8
 # Imagery that reaches a value has others close to it, and fill stands apart.
 NEAR, FEW = 0.7, 0.001
-NEARLY_SATURATED, FEW_ON_RIM = 0.94, 0.25
 
 
 def is_missing(stored: np.ndarray, fill: Sequence[float]) -> np.ndarray:
@@ -72,14 +71,6 @@ def collars(blank: np.ndarray, window: Window, whole: Window, read: Callable[[Wi
     if wider == window or not (undecided[[0, -1]].any() or undecided[:, [0, -1]].any()):
         return found
     return _large_patches(read(wider), wider, whole)[window.within(wider)]
-
-
-def rim(found: np.ndarray, brightest: np.ndarray, value: float) -> np.ndarray:
-    """Count the pixels that border the `found` ones, and those of them whose `brightest` band is nearly the value."""
-    from scipy import ndimage
-
-    beside = brightest[ndimage.binary_dilation(found) & ~found] / value
-    return np.array([beside.size, np.count_nonzero((beside >= NEARLY_SATURATED) & (beside <= 1))])
 
 
 def _large_patches(blank: np.ndarray, window: Window, whole: Window) -> np.ndarray:

@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from rasterio.io import DatasetReader
+
 from bandwise.core.assets import UDM2
 from bandwise.data import sentinel2
 from bandwise.data.band_files import RESOLUTION, band_in_name
 from bandwise.data.file_patterns import in_natural_order
 from bandwise.data.masks import IN_NAME, mask_in_name
 from bandwise.data.rasters import open_raster
-from bandwise.data.writing import LEGEND_TAG
+from bandwise.data.writing import LEGEND_TAG, NO_PERCENTAGE
 from bandwise.errors import InputError
 
 # What the names of one image's files differ by, beside the band.
@@ -53,7 +55,12 @@ def is_mask_file(path: Path) -> bool:
     if not (mask := mask_in_name(path)[0]):
         return False
     with open_raster(path) as raster:
-        return (raster.count == 1 or mask == UDM2) and LEGEND_TAG not in raster.tags()
+        return (raster.count == 1 or mask == UDM2) and not is_prediction(raster)
+
+
+def is_prediction(raster: DatasetReader) -> bool:
+    """Tell whether a raster is a map, or the probabilities, that Bandwise wrote."""
+    return LEGEND_TAG in raster.tags() or (raster.units[0] == "percent" and raster.nodata == NO_PERCENTAGE)
 
 
 def image_key(folder: Path, name: str) -> str:

@@ -15,15 +15,15 @@ from bandwise.data import geography, harmonising, masks, sentinel2, vectors
 from bandwise.data.ancillary import without_ancillary
 from bandwise.data.band_files import BandFile, band_files
 from bandwise.data.band_names import name_layers
+from bandwise.data.calibrating import darkness
 from bandwise.data.dates import date_in, dates_of_files, given_dates
 from bandwise.data.describing import Description, describe
 from bandwise.data.file_patterns import find_files, in_natural_order
 from bandwise.data.layer_names import ATMOSPHERIC, LayerName
-from bandwise.data.mask_files import image_key, masks_beside
+from bandwise.data.mask_files import image_key, is_prediction, masks_beside
 from bandwise.data.offset_step import Darkness, over_dates
 from bandwise.data.rasters import grid_of, open_raster, streaming_cache
 from bandwise.data.stac_items import Item, items_beside
-from bandwise.data.writing import LEGEND_TAG
 from bandwise.errors import InputError
 
 MOST_IMAGES = 1000
@@ -66,7 +66,7 @@ def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
     if not (files := [path for path in found if path not in others and _may_be_imagery(path)]):
         raise InputError(f"'{pattern}' holds no imagery. Point it at .SAFE folders or dated GeoTIFFs.")
     products = dict.fromkeys(filter(None, map(sentinel2.product_of, files)))
-    beside = masks_beside(files, others)
+    beside = filter(_may_be_imagery, masks_beside(files, others))
     return sorted({*files, *beside, *(mask for each in products for mask in sentinel2.classification_files(each))})
 
 
@@ -99,7 +99,7 @@ def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
         if asset.band not in rare
     )
     grid = _common_grid({each.path: grids[each.path] for each in assets if not each.is_mask})
-    each_date = [harmonising.darkness(replace(each, assets=own)) for each, own in zip(images, harmonised, strict=True)]
+    each_date = [darkness(replace(each, assets=own)) for each, own in zip(images, harmonised, strict=True)]
     return Series(assets, grid, notes + remarks, over_dates(each_date))
 
 
@@ -110,7 +110,7 @@ def _may_be_imagery(path: Path) -> bool:
     if date_in(path.name) and not masks.mask_in_name(path)[0]:
         return True
     with open_raster(path) as raster:
-        return LEGEND_TAG not in raster.tags()
+        return not is_prediction(raster)
 
 
 def _describe(path: Path, reading: SeriesReading, named: BandFile | None, day: date | None) -> list[_Found]:

@@ -131,7 +131,7 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
         check_series(card.stages.darkest, series.darkness, series.assets, request.series_reading)
         notes = [*unmasked, *series.notes, NOT_ASSESSED]
         return Image(Path(request.image).name, series.assets, series.grid, geography.pixel_size_m(series.grid), notes)
-    if not (dataset := _dataset_of(store, request)) or not dataset.scenes:
+    if not (dataset := dataset_of(store, request)) or not dataset.scenes:
         raise InputError("A map needs imagery. Give the series beside the samples.")
     dataset.check_files()
     scene = dataset.scenes[0]
@@ -151,7 +151,7 @@ def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Imag
     added = _scenes_among(found, known)
     described = [_described(image, request, card, scene) for image, scene in zip(found, added, strict=True)]
     # Weights of format 1 do not state their units. The database is slow to open, so it is asked only when in doubt.
-    trained_on = _dataset_of(store, request) if any(added) or not card.units else None
+    trained_on = dataset_of(store, request) if any(added) or not card.units else None
     units = card.units or (trained_on.units if trained_on else "stored")
     own = _scenes_among(found, [trained_on] if trained_on else [])
     read = in_units_of(card.scaling, units, described, request.series_reading, own)
@@ -188,7 +188,7 @@ def _sweep_of(store: Store, request: PredictRequest) -> Sweep | None:
         return None
 
 
-def _dataset_of(store: Store, request: PredictRequest) -> Dataset | None:
+def dataset_of(store: Store, request: PredictRequest) -> Dataset | None:
     """Return the dataset that a run was trained on, if it is still as it was."""
     sweep = _sweep_of(store, request)
     return datasets.load(store, sweep.dataset) if sweep and sweep.has_imagery else None
@@ -216,3 +216,6 @@ def _level(card: ModelCard, image: Image) -> tuple[float, list[str]]:
     if level < 0:
         return 0.0, [f"{name} ({gsd_m:g} m) is a little coarser than the run's {trained:.3g} m, and is used as it is."]
     return level, [f"{name} is brought from {gsd_m:g} m to the run's {trained:.3g} m."] if level else []
+
+
+_dataset_of = dataset_of

@@ -12,8 +12,8 @@ from bandwise.core.calibration import Calibration
 from bandwise.core.dataset import Scene, Units
 from bandwise.core.wavelengths import wavelength_of
 from bandwise.data import sentinel2
+from bandwise.data.calibrating import LEAST_REFLECTANCE, calibrated, darkness
 from bandwise.data.describing import Description, usual_scale
-from bandwise.data.harmonising import LEAST_REFLECTANCE, calibrated, darkness
 from bandwise.data.offset_step import FAR, GREEN, LEAST_RAISED, STEP, VISIBLE, Darkness
 from bandwise.data.reader import Reader
 from bandwise.errors import InputError
@@ -46,13 +46,18 @@ def in_units_of(
         for image, scene in zip(images, known, strict=True)
         if not scene
     ]
-    others, result, shifted = calibrated(others, given)[::-1], [], []
+    others, result, shifted, empty = calibrated(others, given)[::-1], [], [], []
     for declared, scene in zip(images, known, strict=True):
         if scene:
             result.append((_as_in(scene, declared.assets), []))
             continue
         image = others.pop()
-        assets, sample = _scaled(scaling, units, image)
+        if not (sample := _sample(image, scaling)).size:
+            hidden = "cloud or nodata" if any(asset.is_mask for asset in image.assets) else "nodata"
+            empty.append(f"{image.name} is {hidden} throughout, so there is nothing to map.")
+            result.append((image.assets, empty[-1:]))
+            continue
+        assets, sample = _scaled(scaling, units, image.assets, sample)
         # An offset that changes nothing says that the image is right as it is.
         is_confirmed = given.offset_on(image.day) is not None and _offset(image.assets) == _offset(declared.assets)
         if not is_confirmed and (shift := _shift_of(scaling, sample, darkness(image))):
@@ -61,6 +66,8 @@ def in_units_of(
             continue
         _check_fit(scaling, sample, image.name)
         result.append((assets, []))
+    if len(empty) == len(images):
+        raise InputError(empty[0])
     if shifted and len(shifted) >= TOLERATED_SHARE * len(images):
         raise InputError(shifted[0])
     return result
@@ -96,18 +103,20 @@ def _offset(assets: Sequence[Asset]) -> float:
     return next((round(asset.offset / asset.scale, 6) for asset in assets if asset.wavelength), 0.0)
 
 
-def _scaled(scaling: Scaling, units: Units, image: Description) -> tuple[tuple[Asset, ...], np.ndarray]:
+def _scaled(
+    scaling: Scaling, units: Units, assets: Sequence[Asset], sample: np.ndarray
+) -> tuple[tuple[Asset, ...], np.ndarray]:
     """Return an image's assets and a sample of it, in the model's unit.
 
     Where only one of the two declares its scale, the other's reflectance may be of 0 to 1, or times PER_UNIT.
     """
-    sample, factors = _sample(image, scaling), [1.0]
-    if declares_scale(image.assets) != (units == "physical"):
+    factors = [1.0]
+    if declares_scale(assets) != (units == "physical"):
         factors.append(1 / PER_UNIT if units == "physical" else PER_UNIT)
     contrast = float(np.mean(np.abs(np.percentile(sample, 98, axis=1)))) or 1.0
     usual = float(np.mean(np.abs(scaling.high))) or 1.0
     factor = min(factors, key=lambda each: abs(np.log(contrast * each / usual)))
-    return tuple(asset if asset.is_mask else asset.times(factor) for asset in image.assets), sample * factor
+    return tuple(asset if asset.is_mask else asset.times(factor) for asset in assets), sample * factor
 
 
 def _check_fit(scaling: Scaling, sample: np.ndarray, name: str) -> None:
@@ -133,10 +142,7 @@ def _sample(image: Description, scaling: Scaling) -> np.ndarray:
                 found.append(patch.pixels[:, patch.valid][:, ::3])
             if len(found) == SAMPLED_WINDOWS:
                 break
-    if not found:
-        hidden = "cloud or nodata" if any(asset.is_mask for asset in image.assets) else "nodata"
-        raise InputError(f"{image.name} is {hidden} throughout, so there is nothing to map.")
-    return np.concatenate(found, axis=1)
+    return np.concatenate(found, axis=1) if found else np.empty(0)
 
 
 def _shift_of(scaling: Scaling, sample: np.ndarray, image: Darkness) -> float:
