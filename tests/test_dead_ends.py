@@ -78,6 +78,13 @@ def test_a_stopped_predict_carries_on_and_replaces_nothing_else(runs, images, tm
     assert is_refused(runs[0])
 
 
+def test_maps_among_their_images_are_not_taken_for_images(runs, images):
+    maps = runs[0].predict(images, images, bands="green,red,nir", probabilities=images)
+    maps[1].path.unlink()
+    again = runs[0].predict(images, images, bands="green,red,nir", probabilities=images)
+    assert [each.path for each in again] == [each.path for each in maps] and len(list(images.iterdir())) == 9
+
+
 def test_a_stopped_export_carries_on_and_replaces_nothing_else(runs, tmp_path, monkeypatch):
     out = tmp_path / "out"
     asked = "compare", runs[0].id, "--export", out

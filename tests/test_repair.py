@@ -268,6 +268,12 @@ def test_what_cannot_be_put_right_is_named_and_the_rest_is_done(stocked):
     assert done.status == 2 and f"{labels} is gone" in done.err and "sensors.toml from its copy" in done.out
 
 
+def test_the_map_of_a_run_that_was_deleted_is_reported_once(stocked):
+    cut(stocked.file("maps/NET/*.tif"))
+    stocked.workspace.delete("farm")
+    assert "Could not make the damaged map" in repaired() and repaired() == "Nothing is damaged.\n"
+
+
 def test_a_workspace_of_format_1_keeps_what_only_its_database_held(workspace):
     def crop_scores():
         with database.reading(workspace.store) as connection:

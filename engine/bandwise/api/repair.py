@@ -234,7 +234,11 @@ def _map(store: Store, path: Path) -> list[str]:
         return []
     for each in filter(None, [*cut, lost_preview]):
         store.set_aside(each)
-    map_again(store, receipt.request, receipt.map.path)
+    try:
+        map_again(store, receipt.request, receipt.map.path)
+    except InputError as error:
+        store.set_aside(path)
+        return [f"Could not make the damaged map {receipt.map.path} again. {error}"]
     return [f"Made the map {receipt.map.path} again."]
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bandwise.core.companions import companions, joint_status
-from bandwise.core.files import file_hash, short_hash
+from bandwise.core.files import file_hash, require_writable, short_hash
 from bandwise.core.requests import PredictRequest
 from bandwise.errors import InputError
 from bandwise.mapping.images import Mapping, mappings
@@ -15,6 +15,7 @@ from bandwise.store.workspace import Store
 
 def plan(store: Store, request: PredictRequest) -> tuple[list[Mapping], dict[int, Map]]:
     """List a request's images, with the maps that an earlier attempt finished by their places among those."""
+    require_writable(store.folder("receipts"))
     lenient = request.model_copy(update={"overwrite": True})
     planned = [replace(mapping, request=request) for mapping in mappings(store, lenient)]
     for mapping in planned:

@@ -90,7 +90,7 @@ def map_again(store: Store, request: PredictRequest, out: Path) -> None:
         if mapping.outputs["classes"] == out:
             is_own = all(path.is_relative_to(store.root) for path in mapping.outputs.values())
             again = replace(mapping, request=request.model_copy(update={"overwrite": is_own}))
-            map_image(store, again, *provenances(store, request, [mapping.image]))
+            map_image(store, again, provenances(store, request, [mapping.image])[0])
 
 
 def _lacks_weights(store: Store, request: PredictRequest) -> bool:
