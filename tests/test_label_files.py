@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 import geopandas
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.testing import assert_array_equal
 
 from bandwise import InputError, score
 from bandwise.core.assets import Grid
+from bandwise.core.dataset import SampleReading
 from bandwise.core.legend import LabelReading
-from bandwise.data import labels
+from bandwise.data import labels, sampling
 from tests.files import UTM, bandwise, north_up, write_raster
 from tests.parcels import (
     CODES,
@@ -241,3 +243,18 @@ def test_polygons_in_pixels_are_not_laid_on_other_chips(tmp_path):
     dataset = drafted(tmp_path, tmp_path / "chip_1.geojson", chips(tmp_path), label_field="code")
     assert [scene.name for scene in dataset.scenes] == ["chip_1"]
     assert_array_equal(classes_of(dataset), CODES)
+
+
+def test_samples_of_several_files_give_a_pond_to_the_smaller_polygon_and_leave_fill_out(tmp_path):
+    grid, (top, left, _) = Grid(shape=SHAPE, crs=UTM, transform=north_up()[:6]), PARCELS[0]
+    pond = geopandas.GeoDataFrame({"code": [3]}, geometry=[square(top + 2, left + 2, 4)], crs=UTM)
+    pond.to_file(tmp_path / "pond.gpkg")
+    files = tmp_path / "pond.gpkg", saved(tmp_path / "fields.gpkg", PARCELS[:1])
+    places = sampling.places_on(grid, files, SampleReading(label_field="code"), ())
+    assert (Counter(places.labels.tolist()), len(set(places.fields))) == ({"2": 144 - 16, "3": 16}, 2)
+
+    tiles = tuple(
+        write_raster(tmp_path / f"{code}.tif", np.uint8([[code, code, 255]]), transform=north_up(400_000 + 30 * code))
+        for code in (1, 2)
+    )
+    assert Counter(sampling.places_on(grid, tiles, SampleReading(), ()).labels.tolist()) == {"1": 2, "2": 2}

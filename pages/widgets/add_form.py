@@ -20,7 +20,9 @@ def add_form(workspace: Workspace) -> None:
         images = file_inputs.path_or_upload(workspace, CONTROLS["images"], "images", "/data/scenes/*.tif")
         labels = file_inputs.path_or_upload(workspace, CONTROLS["labels"], "labels", "/data/parcels.shp")
         if not (images and labels):
-            preview.info("Point at your images and their labels: rasters, or polygons such as a shapefile.")
+            preview.info(
+                "Point at your images and their labels: rasters, polygons such as a shapefile, LabelMe or COCO."
+            )
             return
         request = _ask_about_classes(workspace, _ask_about_files(images, labels))
         with st.spinner("Choosing the test set"):
@@ -38,13 +40,12 @@ def add_form(workspace: Workspace) -> None:
 
 def _ask_about_files(images: str, labels: str) -> AddRequest:
     bands, suggested = file_inputs.band_names(images, "names")
-    label_file = Files(labels, "The labels").paths[0]
     found = Files(images, "The images").images(bands)
     # Images of several pixel sizes can be read at the coarsest.
     is_plain = all(image.grid.crs for image in found) and len({image.grid.transform[0] for image in found}) == 1
     gsd = None if is_plain else file_inputs.pixel_size("gsd")
     given = scale_and_offset("add")
-    reading = file_inputs.label_reading(label_file, "add")
+    reading = file_inputs.label_reading(labels, "add")
     if not (bands or suggested):
         st.info(f"Found {counted(len(found), 'image')}. Name the bands: their order is never assumed.")
         st.stop()

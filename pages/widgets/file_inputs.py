@@ -7,6 +7,11 @@ import streamlit as st
 from bandwise import Files, LabelSettings, Workspace
 from pages.widgets.text import CONTROLS
 
+OUTSIDE_HELP = (
+    "Background is a class, and unlabelled land is left out. Bounded is background among the polygons, and unlabelled "
+    "beyond them. In a raster, this is the value 0."
+)
+
 
 def path_or_upload(workspace: Workspace, label: str, key: str, example: str) -> str:
     """Ask for a path on the app's machine, or for uploads, and return it or their folder. Empty until there is one."""
@@ -52,24 +57,30 @@ def pixel_size(key: str) -> float | None:
     )
 
 
-def label_reading(path: Path, key: str) -> LabelSettings:
-    """Ask how to read a file of labels, with the controls that suit a raster or a vector file."""
-    files = Files(path)
-    if not files.is_vector:
-        is_class = st.toggle(CONTROLS["nodata_is_class"], key=f"{key}_nodata", bind="query-params")
-        return LabelSettings(nodata_is_class=is_class)
+def label_reading(pattern: str | Path, key: str) -> LabelSettings:
+    """Ask how to read labels, with the controls that suit rasters or vector files."""
+    files = Files(pattern, "The labels")
     left, middle, right = st.columns(3)
-    typed = right.text_input(CONTROLS["encoding"], key=f"{key}_encoding", bind="query-params", placeholder="The file's")
-    encoding = typed.strip() or None
-    field = left.selectbox(
-        CONTROLS["label_field"],
-        files.fields(encoding),
-        index=None,
-        key=f"{key}_field",
-        bind="query-params",
-        placeholder="None",
-    )
     outside = middle.selectbox(
-        CONTROLS["outside"], ("background", "unlabelled"), key=f"{key}_outside", bind="query-params"
+        CONTROLS["outside"],
+        ("background", "unlabelled", "bounded") if files.is_vector else ("background", "unlabelled"),
+        index=None,
+        key=f"{key}_outside",
+        bind="query-params",
+        placeholder="As it looks",
+        help=OUTSIDE_HELP,
     )
-    return LabelSettings(label_field=field, outside=outside, encoding=encoding)
+    if not files.is_vector:
+        is_class = left.toggle(CONTROLS["nodata_is_class"], key=f"{key}_nodata", bind="query-params")
+        return LabelSettings(nodata_is_class=is_class, outside=outside)
+    typed = right.text_input(CONTROLS["encoding"], key=f"{key}_encoding", bind="query-params", placeholder="The file's")
+    encoding, layers, layer = typed.strip() or None, files.layers, None
+    fields = list(dict.fromkeys([*files.fields(encoding), *(["layer"] if layers else [])]))
+    field = left.selectbox(
+        CONTROLS["label_field"], fields, index=None, key=f"{key}_field", bind="query-params", placeholder="None"
+    )
+    if len(layers) > 1:
+        layer = st.selectbox(
+            CONTROLS["layer"], layers, index=None, key=f"{key}_layer", bind="query-params", placeholder="All"
+        )
+    return LabelSettings(label_field=field, layer=layer, outside=outside, encoding=encoding)

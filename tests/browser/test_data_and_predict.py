@@ -4,8 +4,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from tests import parcels
 from tests.browser.driving import any_map_frame, map_frame, select, settle
-from tests.files import add_farm, read_band, write_farm
+from tests.files import add_farm, read_band, write_farm, write_raster
 
 
 def fill(page, label, text):
@@ -46,6 +47,18 @@ def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed
     page.get_by_role("button", name="Delete it").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert not {"zealand", "<i>jylland</i>"} & set(home.dataset_names())
+
+
+def test_a_few_surveyed_fields_are_refused_until_their_classes_are_named(app, page, tmp_path):
+    image = write_raster(tmp_path / "scene.tif", parcels.imagery())
+    for number in range(2):
+        parcels.saved(tmp_path / f"survey/{number}.gpkg", parcels.PARCELS[number::6])
+    page.goto(f"{app}/data?{urlencode({'images': image, 'labels': tmp_path / 'survey', 'names': parcels.BANDS})}")
+    expect(page.get_by_role("alert").filter(has_text="“Outside the polygons” set to background")).to_be_visible()
+    select(page, "Label field", "crop")
+    expect(page.get_by_text(re.compile(r"labelled pixels \(\d+ fields\) to train"))).to_be_visible()
+    expect(page.get_by_text("Land outside the polygons is unlabelled")).to_be_visible()
+    map_frame(page, "labels")
 
 
 def test_a_dataset_is_replaced_by_a_cross_validated_one_only_when_asked(app, home, page, tmp_path):
