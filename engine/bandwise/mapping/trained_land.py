@@ -18,8 +18,7 @@ from bandwise.data import geography, labels, landmarks, pairing
 from bandwise.data.mosaics import mosaics
 from bandwise.data.rasters import READ_SIDE
 from bandwise.data.reader import Reader
-from bandwise.mapping.images import Image
-from bandwise.mapping.images import _dataset_of as dataset_of
+from bandwise.mapping.images import Image, dataset_of
 from bandwise.mapping.provenance import Provenance, box, carried, packed
 from bandwise.store.workspace import Store
 
