@@ -21,7 +21,8 @@ def write_landscape(folder: Path, times: int) -> None:
         scene, place = landscape.generate(FIRST_SEED + number, SIDE), north_up(400_000 + 2000 * number, size=0.8)
         write_raster(folder / "images" / f"{number}.tif", scene.pixels, transform=place, descriptions=landscape.BANDS)
         write_raster(folder / "labels" / f"{number}.tif", scene.labels, transform=place)
-    side = round(SIDE * times**0.5)
+    # Elsewhere, since the land that a run trained on is not scored.
+    side, place = round(SIDE * times**0.5), north_up(300_000, size=0.8)
     for name, values, bands in (("scene", scene.pixels, landscape.BANDS), ("truth", scene.labels[None], None)):
         write_raster(
             folder / f"{name}.tif", np.tile(values, (1, 4, 4))[:, :side, :side], transform=place, descriptions=bands
