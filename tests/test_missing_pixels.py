@@ -61,6 +61,21 @@ def test_untagged_fill_is_nodata_and_is_counted(tmp_path, dtype, fill, in_bands)
     assert any("nodata: 481 pixels of" in note for note in dataset.notes)
 
 
+def test_a_collar_of_zeros_is_nodata_after_an_offset_was_taken_off_it(tmp_path):
+    pixels = PIXELS + 1000
+    pixels[:, :9] = 0
+    assert (added(tmp_path, (np.float32(pixels) - 1000) / 10_000)[1].valid == (pixels[0] > 0)).all()
+
+
+def test_an_index_keeps_its_own_scale_and_its_low_values_beside_fill(tmp_path):
+    ndvi = np.linspace(-10_000, 9000, 400).astype(np.int16).reshape(20, 20)
+    ndvi[3, 3] = -9999
+    write_raster(tmp_path / "S2_20210511.tif", np.stack([0 * ndvi + 300, ndvi]), descriptions=("B4", "NDVI"))
+    series = series_in(tmp_path, scale=2e-4)
+    found = dict(zip(series.bands, whole(series)[0], strict=True))
+    assert (found["red"] == 600).all() and (found["ndvi"] == np.where(ndvi == -9999, MISSING, ndvi)).all()
+
+
 def test_a_plain_file_has_plain_assets(tmp_path):
     pixels = PIXELS.copy()
     pixels[:, :, :5] = 0

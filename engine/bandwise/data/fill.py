@@ -10,8 +10,8 @@ from bandwise.core.windows import Window
 # What exports write for a value that they do not have, the commonest first.
 USUAL_FILL = (65535, -9999, -32768, 32767, -HUGE, HUGE)
 RARER_FILL = (-32767, -10_000, -99_999, -(2**31), 2**31 - 1, 2**32 - 1)
-# Saturation gives the first three too. -1000 is a Sentinel-2 collar less its offset.
-COLLAR_VALUES = (255, 32767, 65535, 9999, -999, -1000)
+# Saturation gives the first three too. The last three are a collar of zeros less Sentinel-2's or Landsat's offset.
+COLLAR_VALUES = (255, 32767, 65535, 9999, -999, -1000, -0.1, -0.2)
 
 # A patch is fill if it is this long, holds a square this wide, or runs this far along the image's edge or round a
 # corner. The black of forest and shadow in 146 stretched 8-bit images reached 76, 11 and 26 pixels.
@@ -45,12 +45,17 @@ def within_range(values: Sequence[float], stored: np.ndarray) -> list[float]:
 
 def storable(values: Sequence[float], kind: np.dtype) -> list[float]:
     """Return those values that a type can hold."""
-    return [value for value in values if kind.kind == "f" or np.iinfo(kind).min <= value <= np.iinfo(kind).max]
+    if kind.kind == "f":
+        return list(values)
+    limits = np.iinfo(kind)
+    return [value for value in values if limits.min <= value <= limits.max and value == int(value)]
 
 
 def stands_apart(value: float, sample: np.ndarray) -> bool:
     """Tell an extreme value that is fill from one that a band's own values reach, as where they saturate."""
-    if abs(value) == HUGE or (value != 255 and not (sample / value > NEAR).any()):
+    # Nothing saturates below, but an index of -1 is stored as -10,000.
+    is_certain = value == HUGE or (value < 0 and value != -10_000)
+    if is_certain or (value != 255 and not (sample / value > NEAR).any()):
         return True
     others = sample[~is_missing(sample, USUAL_FILL + RARER_FILL)]
     if value == 255:

@@ -36,7 +36,7 @@ def harmonised(
     for place in raised:
         images[place] = with_offset(images[place], -offset_step.STEP)
     if as_reflectance or any(declares_scale(image.assets) for image in images):
-        images = [_as_reflectance(image, as_reflectance) for image in images] if not given.scale else images
+        images = [_as_reflectance(image, given, as_reflectance) for image in images]
     if not as_reflectance:
         _check_brightness(images)
     return [image.assets for image in images], notes + remarks(images, with_clouds=not as_reflectance)
@@ -49,7 +49,7 @@ def remarks(images: Sequence[Description], with_clouds: bool = True) -> list[str
         filled.update(image.filled)
     if filled:
         about = "" if all(image.is_exact for image in images) else "about "
-        names = {value: f"{np.sign(value) * 3.4e38:g}" if abs(value) == HUGE else f"{value:.0f}" for value in filled}
+        names = {value: f"{np.sign(value) * 3.4e38:g}" if abs(value) == HUGE else f"{value:.10g}" for value in filled}
         counts = ", ".join(
             f"{about}{counted(count, 'pixel')} of {names[value]}" for value, count in filled.most_common()
         )
@@ -104,13 +104,17 @@ def table_reflectance(
     return np.rint(physical * PER_UNIT) / PER_UNIT, notes
 
 
-def _as_reflectance(image: Description, each_band: bool) -> Description:
+def _as_reflectance(image: Description, given: Calibration, each_band: bool) -> Description:
     if declares_scale(image.assets) and not each_band:
         return image
-    is_plain = [not asset.is_mask and asset.scale == 1 for asset in image.assets]
+    is_plain = [
+        not asset.is_mask and asset.scale == 1 and (asset.band in INDEX_NAMES or not given.scale)
+        for asset in image.assets
+    ]
     if each_band and image.is_8_bit and any(is_plain):
         raise InputError(
-            f"{image.assets[0].path} is 8-bit, so it does not hold reflectance. Export it as 0 to 1, or times 10,000."
+            f"{image.assets[0].path} is 8-bit, so it does not hold reflectance. Export it as 0 to 1, or times 10,000, "
+            "or give its `scale`."
         )
     pairs = zip(image.assets, is_plain, strict=True)
     return replace(image, assets=tuple(each.times(image.units[each.band]) if plain else each for each, plain in pairs))

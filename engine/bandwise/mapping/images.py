@@ -216,6 +216,3 @@ def _level(card: ModelCard, image: Image) -> tuple[float, list[str]]:
     if level < 0:
         return 0.0, [f"{name} ({gsd_m:g} m) is a little coarser than the run's {trained:.3g} m, and is used as it is."]
     return level, [f"{name} is brought from {gsd_m:g} m to the run's {trained:.3g} m."] if level else []
-
-
-_dataset_of = dataset_of

@@ -41,17 +41,14 @@ def in_units_of(
     """Return each image's assets as a model needs them, with notes. `own` is the scene of its dataset that each is."""
     is_given = given.scale is not None or given.offset is not None
     known = [None if is_given else scene for scene in own]
-    others = [
-        _as_stored(image) if units == "stored" else image
-        for image, scene in zip(images, known, strict=True)
-        if not scene
-    ]
-    others, result, shifted, empty = calibrated(others, given)[::-1], [], [], []
+    images = [_as_stored(image) if units == "stored" else image for image in images]
+    others = iter(calibrated([image for image, scene in zip(images, known, strict=True) if not scene], given))
+    result, shifted, empty = list[tuple[tuple[Asset, ...], list[str]]](), [], []
     for declared, scene in zip(images, known, strict=True):
         if scene:
             result.append((_as_in(scene, declared.assets), []))
             continue
-        image = others.pop()
+        image = next(others)
         if not (sample := _sample(image, scaling)).size:
             hidden = "cloud or nodata" if any(asset.is_mask for asset in image.assets) else "nodata"
             empty.append(f"{image.name} is {hidden} throughout, so there is nothing to map.")
@@ -69,13 +66,14 @@ def in_units_of(
     if len(empty) == len(images):
         raise InputError(empty[0])
     if shifted and len(shifted) >= TOLERATED_SHARE * len(images):
-        raise InputError(shifted[0])
+        apart = f" That goes for {len(shifted):,} of the {len(images):,} images: map those apart from the rest."
+        raise InputError(shifted[0] + (apart if len(shifted) + len(empty) < len(images) else ""))
     return result
 
 
 def check_series(trained: Mapping[str, float], series: Darkness, assets: Sequence[Asset], given: Calibration) -> None:
-    """Refuse a series whose darkest pixels are shifted from those of a model's samples."""
-    if given.offset == 0 or given.is_dated or not (bands := [band for band in trained if band in series.dark]):
+    """Refuse a series whose darkest pixels are shifted from those of a model's samples, unless its offset is given."""
+    if given.offset is not None or not (bands := [band for band in trained if band in series.dark]):
         return
     before = {band: Range(trained[band], np.nan, np.nan) for band in bands}
     # Noise takes the darkest pixels further below 0 than it does a third of them.
