@@ -2,13 +2,14 @@
 
 import math
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Final
 
 from pydantic import BeforeValidator, Field
+from pydantic_core import PydanticCustomError
 
 from bandwise.core.record import Settings
 
-HOW_TO_GIVE = "Give a number, or numbers with the dates from which they apply, as in -1000@2022-01-25"
+HOW_TO_GIVE: Final = "Give a number, or numbers with the dates from which they apply, as in -1000@2022-01-25"
 
 
 def _schedule(text: str) -> list[tuple[date, float]]:
@@ -17,9 +18,9 @@ def _schedule(text: str) -> list[tuple[date, float]]:
         parts = [part.partition("@") for part in text.replace("\N{MINUS SIGN}", "-").split(",")]
         pieces = [(date.fromisoformat(day.strip()) if at else date.min, float(number)) for number, at, day in parts]
     except ValueError:
-        raise ValueError(HOW_TO_GIVE) from None
+        raise PydanticCustomError("offset", HOW_TO_GIVE) from None
     if len(dict(pieces)) < len(pieces) or not all(math.isfinite(number) for _, number in pieces):
-        raise ValueError(HOW_TO_GIVE)
+        raise PydanticCustomError("offset", HOW_TO_GIVE)
     return sorted(pieces)
 
 
