@@ -12,8 +12,8 @@ from bandwise.core.calibration import Calibration
 from bandwise.core.dataset import Scene, Units
 from bandwise.core.wavelengths import wavelength_of
 from bandwise.data import sentinel2
+from bandwise.data.calibrating import LEAST_REFLECTANCE, calibrated, darkness
 from bandwise.data.describing import Description, usual_scale
-from bandwise.data.harmonising import LEAST_REFLECTANCE, calibrated, darkness
 from bandwise.data.offset_step import FAR, GREEN, LEAST_RAISED, STEP, VISIBLE, Darkness
 from bandwise.data.reader import Reader
 from bandwise.errors import InputError
@@ -41,18 +41,20 @@ def in_units_of(
     """Return each image's assets as a model needs them, with notes. `own` is the scene of its dataset that each is."""
     is_given = given.scale is not None or given.offset is not None
     known = [None if is_given else scene for scene in own]
-    others = [
-        _as_stored(image) if units == "stored" else image
-        for image, scene in zip(images, known, strict=True)
-        if not scene
-    ]
-    others, result, shifted = calibrated(others, given)[::-1], [], []
+    images = [_as_stored(image) if units == "stored" else image for image in images]
+    others = iter(calibrated([image for image, scene in zip(images, known, strict=True) if not scene], given))
+    result, shifted, empty = list[tuple[tuple[Asset, ...], list[str]]](), [], []
     for declared, scene in zip(images, known, strict=True):
         if scene:
             result.append((_as_in(scene, declared.assets), []))
             continue
-        image = others.pop()
-        assets, sample = _scaled(scaling, units, image)
+        image = next(others)
+        if not (sample := _sample(image, scaling)).size:
+            hidden = "cloud or nodata" if any(asset.is_mask for asset in image.assets) else "nodata"
+            empty.append(f"{image.name} is {hidden} throughout, so there is nothing to map.")
+            result.append((image.assets, empty[-1:]))
+            continue
+        assets, sample = _scaled(scaling, units, image.assets, sample)
         # An offset that changes nothing says that the image is right as it is.
         is_confirmed = given.offset_on(image.day) is not None and _offset(image.assets) == _offset(declared.assets)
         if not is_confirmed and (shift := _shift_of(scaling, sample, darkness(image))):
@@ -61,14 +63,17 @@ def in_units_of(
             continue
         _check_fit(scaling, sample, image.name)
         result.append((assets, []))
+    if len(empty) == len(images):
+        raise InputError(empty[0])
     if shifted and len(shifted) >= TOLERATED_SHARE * len(images):
-        raise InputError(shifted[0])
+        apart = f" That goes for {len(shifted):,} of the {len(images):,} images: map those apart from the rest."
+        raise InputError(shifted[0] + (apart if len(shifted) + len(empty) < len(images) else ""))
     return result
 
 
 def check_series(trained: Mapping[str, float], series: Darkness, assets: Sequence[Asset], given: Calibration) -> None:
-    """Refuse a series whose darkest pixels are shifted from those of a model's samples."""
-    if given.offset == 0 or given.is_dated or not (bands := [band for band in trained if band in series.dark]):
+    """Refuse a series whose darkest pixels are shifted from those of a model's samples, unless its offset is given."""
+    if given.offset is not None or not (bands := [band for band in trained if band in series.dark]):
         return
     before = {band: Range(trained[band], np.nan, np.nan) for band in bands}
     # Noise takes the darkest pixels further below 0 than it does a third of them.
@@ -96,18 +101,20 @@ def _offset(assets: Sequence[Asset]) -> float:
     return next((round(asset.offset / asset.scale, 6) for asset in assets if asset.wavelength), 0.0)
 
 
-def _scaled(scaling: Scaling, units: Units, image: Description) -> tuple[tuple[Asset, ...], np.ndarray]:
+def _scaled(
+    scaling: Scaling, units: Units, assets: Sequence[Asset], sample: np.ndarray
+) -> tuple[tuple[Asset, ...], np.ndarray]:
     """Return an image's assets and a sample of it, in the model's unit.
 
     Where only one of the two declares its scale, the other's reflectance may be of 0 to 1, or times PER_UNIT.
     """
-    sample, factors = _sample(image, scaling), [1.0]
-    if declares_scale(image.assets) != (units == "physical"):
+    factors = [1.0]
+    if declares_scale(assets) != (units == "physical"):
         factors.append(1 / PER_UNIT if units == "physical" else PER_UNIT)
     contrast = float(np.mean(np.abs(np.percentile(sample, 98, axis=1)))) or 1.0
     usual = float(np.mean(np.abs(scaling.high))) or 1.0
     factor = min(factors, key=lambda each: abs(np.log(contrast * each / usual)))
-    return tuple(asset if asset.is_mask else asset.times(factor) for asset in image.assets), sample * factor
+    return tuple(asset if asset.is_mask else asset.times(factor) for asset in assets), sample * factor
 
 
 def _check_fit(scaling: Scaling, sample: np.ndarray, name: str) -> None:
@@ -133,10 +140,7 @@ def _sample(image: Description, scaling: Scaling) -> np.ndarray:
                 found.append(patch.pixels[:, patch.valid][:, ::3])
             if len(found) == SAMPLED_WINDOWS:
                 break
-    if not found:
-        hidden = "cloud or nodata" if any(asset.is_mask for asset in image.assets) else "nodata"
-        raise InputError(f"{image.name} is {hidden} throughout, so there is nothing to map.")
-    return np.concatenate(found, axis=1)
+    return np.concatenate(found, axis=1) if found else np.empty(0)
 
 
 def _shift_of(scaling: Scaling, sample: np.ndarray, image: Darkness) -> float:
