@@ -9,7 +9,7 @@ from bandwise.api import notebook
 from bandwise.api.run import Run
 from bandwise.api.sweep import Sweep
 from bandwise.core import dataset as values
-from bandwise.core.configuration import MAX_BANDS_FOR_ALL
+from bandwise.core.configuration import MAX_BANDS_FOR_ALL, pixel_size
 from bandwise.core.requests import PERIOD_DAYS, SweepRequest
 from bandwise.errors import InputError
 
@@ -76,6 +76,10 @@ class Dataset(values.Dataset):
             return SweepOptions(list(CROP_METHODS), list(CROP_PRESETS), "+".join(self.bands))
         bands = "all" if len(self.bands) <= MAX_BANDS_FOR_ALL else "greedy"
         return SweepOptions(model_names(), list(PRESET_NAMES), bands)
+
+    def pixel_size(self, level: float) -> str:
+        """Write a level as a pixel size, in metres if its own is known."""
+        return pixel_size(self.gsd_m, level)
 
     def recipe(self, model: str = "lite", preset: str = "default") -> "Recipe":
         """Return how a model would be trained on its scenes: the steps, seed, batch, optimiser and schedule."""

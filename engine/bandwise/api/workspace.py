@@ -116,7 +116,7 @@ class Workspace:
         return self.save(self.draft(farm.write_scenes(self.store, DEMO)))
 
     def start_demo(self, *, only_if_new: bool = False) -> None:
-        """Add the demo and sweep it in the background, one run first so that there is soon a map to look at.
+        """Add the demo, and train one run of it in the background, so that there is soon a map to look at.
 
         With `only_if_new` this happens once, in an empty workspace, so that a demo that was deleted stays so.
         """
@@ -126,7 +126,6 @@ class Workspace:
                 return
             bands = self.demo().bands
             self.submit(SweepRequest(dataset=DEMO, steps=DEMO_STEPS, bands=[bands], levels=0), Priority.AWAITED)
-            self.submit(SweepRequest(dataset=DEMO, steps=DEMO_STEPS), Priority.BACKGROUND)
             offered.touch()
 
     def dataset(self, name: str) -> Dataset:

@@ -54,6 +54,13 @@ class Configuration:
         return f"{self.label} at level {self.level:g}{dates}"
 
 
+def pixel_size(native_gsd_m: float | None, level: float) -> str:
+    """Write a level as a pixel size: in metres if the native one is known, and else as a multiple of that."""
+    if native_gsd_m:
+        return f"{float(f'{native_gsd_m * 2**level:.3g}'):g} m"
+    return f"{2**level:.3g}× native" if level else "native"
+
+
 def in_spectral_order(bands: Iterable[str]) -> Bands:
     """Sort band names by wavelength. Those that say nothing of it keep their order, after the others."""
     rank = {name: place for place, name in enumerate(SPECTRAL_ORDER)}

@@ -117,8 +117,9 @@ class SweepRequest(Settings):
     """A request to train runs. See `Dataset.sweep`.
 
     `restore_weights` trains a finished run again if its weights are gone. With a `sweep_id`, that stored sweep's own
-    recipe is used, whatever the defaults have become. The last six fields are for samples: `dates`
-    are the only ones to use, `drop` is a feature to leave out, and `trees` sets the size of every forest.
+    recipe is used, whatever the defaults have become. With a `dataset_key`, that dataset is trained, whatever its name
+    has become. The last six fields are for samples: `dates` are the only ones to use, `drop` is a feature to leave out,
+    and `trees` sets the size of every forest.
     """
 
     dataset: str
@@ -135,6 +136,7 @@ class SweepRequest(Settings):
     weights: bool = True
     restore_weights: bool = False
     sweep_id: str | None = None
+    dataset_key: str | None = None
     scheduler: str | None = None
     season: Texts = ()
     period: Period = PERIOD_DAYS

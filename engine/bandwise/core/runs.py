@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from bandwise.core.configuration import Configuration
+from bandwise.core.configuration import Configuration, pixel_size
 from bandwise.core.text import counted
 
 Source = Literal["local", "reference", "published"]
@@ -166,9 +166,7 @@ class Sweep:
 
     def pixel_size(self, level: float) -> str:
         """Write a level as a pixel size: in metres if the dataset's is known, and else as a multiple of that."""
-        if self.native_gsd_m:
-            return f"{float(f'{self.native_gsd_m * 2**level:.3g}'):g} m"
-        return f"{2**level:.3g}× native" if level else "native"
+        return pixel_size(self.native_gsd_m, level)
 
     def __str__(self) -> str:
         return " · ".join([self.dataset_label, self.model, self.source, self.settings])

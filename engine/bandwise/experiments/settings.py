@@ -214,7 +214,7 @@ class SweepTasks:
 
     def __init__(self, store: Store, request: SweepRequest) -> None:
         self.store, self.request = store, request
-        dataset = datasets.load(store, request.dataset)
+        dataset = datasets.follow(store, request.dataset, request.dataset_key)
         if request.sweep_id:
             self.settings = SweepSettings.of_sweep(dataset, results.choose_sweep(store, None, None, request.sweep_id))
         else:

@@ -80,6 +80,20 @@ def load(store: Store, name: str) -> Dataset:
     return dataset
 
 
+def follow(store: Store, name: str, key: str | None) -> Dataset:
+    """Read the dataset that had this name and this key, whatever it is named now. Without a key, the name decides."""
+    if key is None:
+        return load(store, name)
+    with suppress(BandwiseError, FileNotFoundError):
+        if (named := load(store, name)).key == key:
+            return named
+    if renamed := next((each for each in readable(store) if each.key == key), None):
+        return renamed
+    if load(store, name).key != key:
+        raise InputError(f"The dataset that was named '{name}' is gone, and another has its name. Start afresh.")
+    return load(store, name)
+
+
 def migrate(store: Store) -> None:
     """Migrate the datasets of format 1, which marks their sweeps if their files were misread."""
     for path in paths(store):
