@@ -8,13 +8,15 @@ from pathlib import Path
 from bandwise.core.configuration import Bands
 from bandwise.core.files import file_stamp
 from bandwise.data import vectors
-from bandwise.data.file_patterns import find_files, image_files
+from bandwise.data.band_choices import BandChoices, numbers_in_names
+from bandwise.data.file_patterns import find_files, image_files, in_natural_order
 from bandwise.data.finding import FoundImage, find_images
 from bandwise.data.label_files import find_labels
-from bandwise.data.rasters import open_raster
+from bandwise.data.rasters import has_alpha, open_raster
 from bandwise.errors import InputError
 
 FEW_FILES = 200
+MOST_STACKED = 16
 
 
 class Files:
@@ -62,6 +64,26 @@ class Files:
                 count = len(image.file_bands) or raster.count
             return count, image.bands()
         return count, ()
+
+    def band_choices(self) -> BandChoices:
+        """Return what there is to ask about the bands, going by the first image."""
+        try:
+            first, *others = self.images()
+        except InputError:
+            if numbers := numbers_in_names(image_files([self.pattern], self.what)):
+                return BandChoices("numbered files", numbers)
+            raise
+        if first.file_bands:
+            return BandChoices("named files", first.file_bands, first.file_bands)
+        with open_raster(first.paths[0]) as raster:
+            described, is_alpha = raster.descriptions, has_alpha(raster)
+        own = self.band_hint()[1]
+        is_stack = 0 < len(others) < MOST_STACKED and all(each.grid == first.grid for each in others)
+        if len(described) == 1 and is_stack and not own:
+            names = sorted((each.paths[0].name for each in (first, *others)), key=in_natural_order)
+            return BandChoices("plain files", tuple(names))
+        titles = (f"Band {number} ({text})" if text else f"Band {number}" for number, text in enumerate(described, 1))
+        return BandChoices("layers", tuple(titles), own, is_alpha)
 
     def images(self, bands: Bands = ()) -> list[FoundImage]:
         """Group them into images, each with its `name`, `paths` and `grid`. `bands` are the user's names for bands."""
