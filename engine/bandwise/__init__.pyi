@@ -47,6 +47,8 @@ from .core.runs import Scores as Scores
 from .core.text import byte_size as byte_size
 from .core.text import counted as counted
 from .core.windows import Window as Window
+from .data.band_choices import BandChoices as BandChoices
+from .data.folders import Folder as Folder
 from .data.probing import Files as Files
 from .data.render import Picture as Picture
 from .data.sorting import Sorting as Sorting

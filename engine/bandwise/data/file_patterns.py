@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from bandwise.core import archives
+from bandwise.core import archives, braces
 from bandwise.data import sentinel2
 from bandwise.data.vector_files import GEODATABASE
 from bandwise.data.vectors import is_vector
@@ -22,13 +22,12 @@ SIDECARS = RASTER_SIDECARS | VECTOR_SIDECARS | {".prj", ".xml", ".qml", ".qmd", 
 def find_files(patterns: Sequence[str], option: str) -> list[Path]:
     """List the files that the patterns mean, sorted, without sidecars and hidden files.
 
-    Each pattern is a file, a folder, a Sentinel-2 product, zipped or not, or a glob. `option` is what a message calls
-    the input, such as "The images".
+    Each pattern is a file, a folder, a Sentinel-2 product, zipped or not, or a glob, which may list names as in
+    {a,b}.tif. `option` is what a message calls the input, such as "The images".
     """
     found: list[Path] = []
     for pattern in map(os.path.expanduser, patterns):
-        matches = [pattern] if pattern and Path(pattern).exists() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-        paths = [path for match in matches for path in _contents(Path(match))]
+        paths = [path for match in _matches(pattern) for path in _contents(Path(match))]
         paths = [path for path in paths if path.suffix.lower() not in SIDECARS and not path.name.startswith(".")]
         if not paths:
             raise InputError(f"{option}: '{pattern}' matches no file. Check the path.")
@@ -48,6 +47,16 @@ def image_files(patterns: Sequence[str], option: str) -> list[Path]:
 def in_natural_order(name: str) -> list[str]:
     """Return a sort key that puts B2 before B10."""
     return [part.zfill(12) if part.isdecimal() else part for part in re.findall(r"\d+|\D+", name)]
+
+
+def _matches(pattern: str) -> list[str]:
+    # Path.exists raises for a list that is longer than a name can be.
+    if os.path.exists(pattern):  # noqa: PTH110
+        return [pattern]
+    if matches := glob.glob(pattern, recursive=True):  # noqa: PTH207
+        return matches
+    each = [glob.glob(entry, recursive=True) for entry in braces.expand(pattern)]  # noqa: PTH207
+    return [match for own in each for match in own] if all(each) else []
 
 
 def _is_mapinfo_table(path: Path) -> bool:

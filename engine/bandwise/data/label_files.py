@@ -1,5 +1,6 @@
 """Find the label files of a dataset, and give each image its own."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -79,7 +80,7 @@ def find_labels(patterns: Sequence[str], images: Sequence[Path] = (), what: str 
 
 def one_place(patterns: Sequence[Path], what: str) -> vectors.Paths:
     """Return the file that is named, or the several of one kind that a folder or a pattern means."""
-    if len(patterns) == 1 and patterns[0].is_file():
+    if len(patterns) == 1 and os.path.isfile(patterns[0]):  # noqa: PTH113
         return patterns[0]
     first, *others = find_labels(list(map(str, patterns)), what=what)
     if other := next((path for path in others if vectors.is_vector(path) != vectors.is_vector(first)), None):
