@@ -1,0 +1,149 @@
+"""How far the work on a dataset has got, and what to do next."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bandwise.analysis.finding import Finding, find
+from bandwise.api.run import Run
+from bandwise.api.sweep import Sweep
+from bandwise.core.configuration import Configuration
+from bandwise.core.optics import RESAMPLE
+from bandwise.core.windows import Window
+from bandwise.errors import BandwiseError, DamageError
+from bandwise.experiments import jobs
+from bandwise.experiments.jobs import Job
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from bandwise.api.dataset import Dataset
+
+# A dataset may have many thousands of files. All of them are checked when it is trained.
+CHECKED_FILES = 200
+PICTURE_SIDE = 320
+
+
+class NextStep(StrEnum):
+    """What there is to do next with a dataset."""
+
+    REPAIR = "repair the workspace"
+    RESTORE = "check its files"
+    FOLLOW = "follow the training"
+    TRAIN = "train a first map"
+    LOOK = "see its map"
+    RETRAIN = "train it again"
+    SWEEP = "compare bands and pixel sizes"
+    PLAN = "choose a sensor"
+    PREDICT = "map a whole scene"
+    STUDY = "open the crop study"
+
+
+@dataclass(frozen=True, repr=False)
+class Progress:
+    """A dataset's `steps` so far, its `finding` and its `next_step`, as `Dataset.progress` returns them.
+
+    Only runs on the dataset as it is now count. Nothing but `picture` reads imagery.
+    """
+
+    dataset: "Dataset"
+
+    @property
+    def steps(self) -> dict[str, bool]:
+        """The steps from files to a decision, in order, and whether each is done."""
+        first = {"Added": True}
+        if self.dataset.samples:
+            has_model = bool(self.run and self.run.has_weights)
+            mapped = {"Trained to map": has_model} if self.dataset.scenes else {}
+            return first | {"Assessed": bool(self._sweeps)} | mapped
+        return first | {"First map": bool(self._sweeps), "Swept": self._is_swept, "Sensor simulated": self._is_checked}
+
+    @cached_property
+    def finding(self) -> Finding | None:
+        """What its preferred sweep has found, if anything has been trained."""
+        return find(self.dataset.workspace.store, self._sweeps)
+
+    @cached_property
+    def run(self) -> Run | None:
+        """The run of its finding."""
+        if not self.finding:
+            return None
+        return Run.of(Sweep.of(self.dataset.workspace, self.finding.run.sweep), self.finding.run)
+
+    @cached_property
+    def job(self) -> Job | None:
+        """The job that is training on it, or else the next that will."""
+        active = [job for job, _ in jobs.active_sweeps(self.dataset.workspace.store, self.dataset.name)]
+        return min(active, key=lambda job: (job.state != "running", job.priority, job.submitted), default=None)
+
+    @cached_property
+    def problem(self) -> BandwiseError | None:
+        """Why it cannot be worked on, if a file is damaged, changed or gone. Of very many, some are checked."""
+        files = self.dataset.files
+        try:
+            for stamp in files[:: 1 + len(files) // CHECKED_FILES]:
+                stamp.check()
+        except BandwiseError as error:
+            return error
+        return None
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether all its runs are from before it was last changed."""
+        return not self._sweeps and bool(self.dataset.sweeps())
+
+    @property
+    def next_step(self) -> NextStep:
+        """The one thing to do next."""
+        run = self.run
+        in_order = {
+            NextStep.REPAIR: isinstance(self.problem, DamageError),
+            NextStep.RESTORE: self.problem,
+            NextStep.STUDY: self.dataset.samples,
+            NextStep.FOLLOW: self.job,
+            NextStep.RETRAIN: self.dataset.misread or (run and run.scores.has_skill is False),
+            NextStep.TRAIN: not run,
+            NextStep.LOOK: self.dataset.synthetic and not self._is_swept,
+            NextStep.SWEEP: not self._is_swept,
+            NextStep.PLAN: not self._is_checked,
+        }
+        return next((step for step, applies in in_order.items() if applies), NextStep.PREDICT)
+
+    @property
+    def has_picture(self) -> bool:
+        """Whether it has errors or imagery to draw."""
+        return not self.problem and bool(self.run or self.dataset.scenes)
+
+    def picture(self) -> "Image":
+        """Draw the errors of its finding on a small part of the test set; or before there is one, its imagery."""
+        from bandwise.analysis.views import View  # Here, since it loads GDAL.
+
+        dataset, errors = self.dataset, self.run and self.run.errors()
+        view = errors.first_view() if errors else next(iter(View.of_scene(dataset, dataset.scenes[0].name).values()))
+        if view.has_imagery:
+            tested = max(view.held_out()["test"], key=lambda window: window.area, default=view.window)
+            view = replace(view, window=_middle(tested))
+        return errors.overlaid(view) if errors else view.imagery(Configuration(dataset.bands)).image()
+
+    @cached_property
+    def _sweeps(self) -> list[Sweep]:
+        return [sweep for sweep in self.dataset.sweeps() if sweep.fingerprint == self.dataset.fingerprint]
+
+    @property
+    def _is_swept(self) -> bool:
+        return any(sweep.can_plan for sweep in self._sweeps)
+
+    @property
+    def _is_checked(self) -> bool:
+        """Whether a run with a sensor's optics, such as a plan's check, stands beside its preferred sweep."""
+        return self._is_swept and any(sweep.degradation != RESAMPLE for sweep in self._sweeps[1:])
+
+    def __repr__(self) -> str:
+        done = ", ".join(step.lower() for step, is_done in self.steps.items() if is_done)
+        return f"<Progress of {self.dataset.name}: {done}. Next: {self.next_step}>"
+
+
+def _middle(window: Window) -> Window:
+    side, (row, col) = min(*window.shape, PICTURE_SIDE), window.centre
+    return Window(row - side // 2, col - side // 2, side, side).intersect(window)
