@@ -27,6 +27,8 @@ MOST_LAYERS = 64
 MOST_ZOOM = 24
 SECONDS_BEFORE_TORCH = 3
 
+# Set while the demo is being drawn, which the Home page waits for.
+drawing_demo = threading.Event()
 _layers: LRUCache[str, tuple[Callable[..., bytes], bool]] = LRUCache(MOST_LAYERS)
 _layers_lock = threading.Lock()
 _salt = secrets.token_hex(8)
@@ -75,6 +77,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     """Print and open the app's address as the server starts, and prepare the first map in the background."""
     address = gate.access().address(st.get_option("server.port"))
     print(f"Bandwise is at {address}\nCtrl-C stops the app. Jobs that it has started go on.", flush=True)
+    drawing_demo.set()
     threading.Thread(target=_prepare, daemon=True).start()
     with nullcontext() if st.get_option("server.headless") else gate.opened_in_browser(address):
         yield
@@ -82,8 +85,11 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 
 def _prepare() -> None:
     """Start what the first map waits for while the browser is still opening."""
-    with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
-        Workspace().start_demo(only_if_new=True)
+    try:
+        with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
+            Workspace().start_demo(only_if_new=True)
+    finally:
+        drawing_demo.clear()
     for module in ("pages.widgets.run_scores", "folium.plugins"):
         import_module(module)
     # Importing torch holds the GIL for seconds, which the first page must not wait behind.

@@ -10,6 +10,7 @@ from .analysis.errors.comparison import Comparison as Comparison
 from .analysis.errors.inspection import Errors as Errors
 from .analysis.errors.measures import Place as Place
 from .analysis.explore import Exploration as Exploration
+from .analysis.finding import Finding as Finding
 from .analysis.fits import Fit as Fit
 from .analysis.measurements import Measurements as Measurements
 from .analysis.overview import Overview as Overview
@@ -22,6 +23,8 @@ from .analysis.views import View as View
 from .api.crop_map import CropMap as CropMap
 from .api.crops import CropStudy as CropStudy
 from .api.dataset import Dataset as Dataset
+from .api.progress import NextStep as NextStep
+from .api.progress import Progress as Progress
 from .api.repair import Repairs as Repairs
 from .api.run import Run as Run
 from .api.run_choice import RunChoice as RunChoice

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from pydantic import PrivateAttr
 
 from bandwise.api import notebook
+from bandwise.api.progress import Progress
 from bandwise.api.run import Run
 from bandwise.api.sweep import Sweep
 from bandwise.core import dataset as values
@@ -65,6 +66,11 @@ class Dataset(values.Dataset):
     def shares(self) -> list["LabelShare"]:
         """Each label value's role and share, when it has just been added."""
         return self._draft.shares if self._draft else []
+
+    @property
+    def progress(self) -> Progress:
+        """How far the work on it has got, what was found, and what to do next."""
+        return Progress(self)
 
     @property
     def sweep_options(self) -> SweepOptions:
