@@ -20,6 +20,7 @@ from bandwise.core.legend import Legend
 from bandwise.core.progress import Meter, Report, silent
 from bandwise.core.protocols import Model, Progress
 from bandwise.core.requests import PredictRequest
+from bandwise.core.text import counted
 from bandwise.core.windows import Window
 from bandwise.data import geography, polygons, render, writing
 from bandwise.data.file_patterns import find_files
@@ -140,10 +141,12 @@ def map_image(store: Store, mapping: Mapping, made: Provenance, progress: Progre
         receipt.check(list(outputs.values()), request.overwrite)
         hectares = confusion.listed(m2 / geography.M2_PER_HECTARE)
         areas = zip(legend.codes, legend.names, pixels.tolist(), hectares, strict=True)
+        unmapped = image.grid.whole.area - int(pixels.sum())
+        gaps = [f"Left as nodata, for want of clear imagery: {counted(unmapped, 'pixel')}."] if unmapped else []
         result = Map(
             run_id=mapping.request.run_id,
             outputs=outputs,
-            note="\n".join(image.notes),
+            note="\n".join(image.notes + gaps),
             legend=legend,
             grid=image.grid,
             nodata=writing.code_type(legend)[1],
