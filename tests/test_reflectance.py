@@ -227,6 +227,15 @@ def test_a_step_in_doubt_is_refused_with_its_dates_and_one_hazy_date_is_no_step(
         assert (whole(series_in(crossing(name, haze)))[:, 0, 0, 0] == SEASON[:, 0, 0, 0] + haze).all()
 
 
+def test_a_step_between_bare_soil_and_a_crop_is_not_overlooked(tmp_path):
+    bare = land(soil=(1000, 1300, 1600, 2200), leaf=(1100, 1400, 1700, 2300))[0]
+    for day, pixels in (("20211001", bare), ("20211101", bare), ("20220501", PIXELS + 1000)):
+        write_raster(tmp_path / f"S2_{day}.tif", pixels, descriptions=BANDS)
+    with pytest.raises(InputError, match="darkest pixels of 2022-05-01") as refusal:
+        series_in(tmp_path)
+    assert (whole(series_in(tmp_path, **remedy(refusal))) == [bare, bare, PIXELS]).all()
+
+
 def test_the_step_is_taken_off_a_table(tmp_path):
     values = SEASON.reshape(7, 4, -1).astype(float)
     bands = "blue", "red", "nir", "swir1"
@@ -245,7 +254,7 @@ def test_scenes_from_either_side_of_the_step(tmp_path, dated):
         scenes = draft_farm(tmp_path, bands=(), positive=1, test=()).scenes
         assert [{asset.offset for asset in scene.assets} for scene in scenes] == [{0}, {-1000}, {-1000}]
     else:
-        with pytest.raises(InputError, match=r"scene_1, scene_2 are about 0\.1 brighter"):
+        with pytest.raises(InputError, match=r"scene_1, scene_2 are brighter"):
             read(tmp_path)
 
 

@@ -62,7 +62,10 @@ def find_raised(images: Sequence[Darkness], is_one_place: bool, given: Calibrati
                 f"{FIRST_DAY_WITH_OFFSET} on, the darkest pixels are {step:.2f} brighter, and no file says why."
             )
             return list(high), [note]
-        suspects = list(high.values()) if STEP - FAR < step < STEP + FAR else []
+        # Bare soil before the step, or haze after it, changes its height.
+        is_likely = STEP - FAR < step < (STEP + FAR if len(high) == 1 else 2 * STEP + FAR)
+        is_likely |= _has_bright_leaves(list(high.values())) and not _has_bright_leaves(settled)
+        suspects = list(high.values()) if is_likely else []
     else:
         suspects = [image for image in high.values() if _has_step(image, settled + plain, NEAR)]
         suspects = [image for image in suspects if is_one_place or image.greenness >= GREEN]
@@ -110,9 +113,15 @@ def _is_certain(later: Sequence[Darkness], earlier: Sequence[Darkness], step: fl
     return abs(step - STEP) <= NEAR if len(later) > 1 else _has_step(later[0], earlier, CLOSE)
 
 
+def _has_bright_leaves(images: Sequence[Darkness]) -> bool:
+    """Tell whether green vegetation is seen, and is at its darkest as bright as the offset would make it."""
+    green = [image.darkest for image in images if image.greenness >= GREEN]
+    return bool(green) and LEAST_RAISED <= min(green) < STEP + FAR
+
+
 def _all_high(images: Sequence[Darkness]) -> list[str]:
     """Remark on images that all seem to carry the offset. They agree with each other, and bare land is as bright."""
-    if not any(image.greenness >= GREEN and image.darkest < STEP + FAR for image in images):
+    if not _has_bright_leaves(images):
         return []
     return [
         "No pixel is darker than a reflectance of about 0.1, not even in vegetation. If this is Sentinel-2 from 2022 "
@@ -122,8 +131,9 @@ def _all_high(images: Sequence[Darkness]) -> list[str]:
 
 def _in_doubt(suspects: Sequence[Darkness], images: Sequence[Darkness]) -> str:
     found = (
-        f"The darkest pixels of {listed([each.name for each in suspects])} are about 0.1 brighter than those of the "
-        "other images. That is either Sentinel-2's offset of 1,000, or haze or brighter land."
+        f"The darkest pixels of {listed([each.name for each in suspects])} are brighter than those of the other "
+        "images, at a reflectance of about 0.1 or more. That is either Sentinel-2's offset of 1,000, or haze or "
+        "brighter land."
     )
     if not all(image.day for image in images):
         return (
