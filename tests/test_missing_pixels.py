@@ -7,7 +7,9 @@ import pytest
 import rasterio
 
 from bandwise import InputError
+from bandwise.core.assets import Asset
 from bandwise.core.windows import Window
+from bandwise.data import misreading
 from bandwise.data.describing import EFFORTS
 from bandwise.data.finding import find_images
 from bandwise.data.reader import Reader
@@ -246,3 +248,30 @@ def test_an_index_is_missing_outside_its_tile_and_can_be_0_inside(tmp_path, in_o
     west, east = whole(series)[:, series.bands.index("ndvi")]
     assert (west[:, 36:] == MISSING).all() and (east[:, :40] == MISSING).all()
     assert (west[:, :36] == ndvi[:, :36] * 1e4).all() and (east[:, 40:76] == west[:, :36]).all()
+
+
+@pytest.mark.parametrize(
+    ("fault", "causes"),
+    [
+        ("collar", []),
+        ("fill", [misreading.FILL]),
+        ("speck", [misreading.BLACK]),
+        ("cloud", [misreading.CLOUD]),
+        ("scale", []),
+        ("offset", [misreading.OFFSET]),
+    ],
+)
+def test_what_reading_the_stored_numbers_alone_gets_wrong(tmp_path, fault, causes):
+    pixels = np.int16(PIXELS)
+    changes = {"collar": (np.s_[:, :4], 0), "fill": (np.s_[0, :4], -9999), "speck": (np.s_[:, 50, 50], 0)}
+    if fault in changes:
+        pixels[changes[fault][0]] = changes[fault][1]
+    path = write_raster(tmp_path / "images/a.tif", pixels + 1000 * (fault == "offset"))
+    if fault == "cloud":
+        write_raster(tmp_path / "images/a_SCL.tif", np.where(CLOUD, 9, 4).astype(np.uint8))
+    if fault in ("scale", "offset"):
+        with rasterio.open(path, "r+") as raster:
+            raster.scales, raster.offsets = [1e-4] * 3, [-0.1 * (fault == "offset")] * 3
+    (scene,) = added(tmp_path)[0].scenes
+    plain = tuple(Asset(path=path, band=band, index=index) for index, band in enumerate(BANDS, 1))
+    assert misreading.misreading([scene.model_copy(update={"assets": plain})]) == (causes, fault in ("scale", "offset"))
