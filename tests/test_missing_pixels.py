@@ -151,7 +151,8 @@ def test_a_run_is_the_same_whether_fill_is_tagged_or_not(workspace, tmp_path):
         image = write_raster(tmp_path / name / "images/a.tif", pixels, nodata=nodata)
         write_raster(tmp_path / name / "labels/a.tif", LABELS)
         run = add_farm(workspace, tmp_path / name, name, positive=1, test=()).train(steps=10)
-        maps.append(read_band(run.predict(image, tmp_path / f"{name}.tif").path))
+        run.predict(image, tmp_path / f"{name}.tif", probabilities=tmp_path / f"{name}_percent.tif")
+        maps.append(read_band(tmp_path / f"{name}_percent.tif"))
     assert (maps[0] == maps[1]).all() and ((maps[1] == 255) == (pixels[0] < 0)).all()
 
 

@@ -297,9 +297,15 @@ def runs(tmp_path_factory):
     return trained
 
 
+def probabilities(run, image, **keywords):
+    """In percent. They tell readings apart where the classes of so short a training would not."""
+    out = image.with_name("percent.tif")
+    run.predict(image, image.with_name("classes.tif"), probabilities=out, overwrite=True, **keywords)
+    return read_band(out).astype(int)
+
+
 def mapped(run, folder, pixels, **keywords):
-    image = write_raster(folder / "in.tif", pixels, descriptions=BANDS)
-    return read_band(run.predict(image, folder / "out.tif", overwrite=True, **keywords).path)
+    return probabilities(run, write_raster(folder / "in.tif", pixels, descriptions=BANDS), **keywords)
 
 
 @pytest.mark.parametrize(
@@ -317,6 +323,7 @@ def test_a_shifted_image_is_refused_with_the_offset_that_corrects_it(runs, tmp_p
     with pytest.raises(InputError, match="An offset would do that") as refusal:
         mapped(runs[trained], tmp_path, shifted(pixels))
     assert (mapped(runs[trained], tmp_path, shifted(pixels), **remedy(refusal)) == expected).all()
+    assert (mapped(runs[trained], tmp_path, shifted(pixels), **remedy(refusal, 1)) != expected).any()
 
 
 @pytest.mark.parametrize(
@@ -329,25 +336,25 @@ def test_a_shifted_image_is_refused_with_the_offset_that_corrects_it(runs, tmp_p
     ],
 )
 def test_other_land_and_seasons_are_mapped(runs, tmp_path, soil, leaf):
-    assert mapped(runs[0], tmp_path, land(5, soil, leaf)[0]).max() <= 1
+    assert mapped(runs[0], tmp_path, land(5, soil, leaf)[0]).max() <= 100
 
 
 def test_the_command_takes_a_scale_and_an_offset(runs, tmp_path, monkeypatch):
     monkeypatch.setenv("BANDWISE_HOME", str(runs[0].workspace.root))
     expected, image = mapped(runs[0], tmp_path, PIXELS), tmp_path / "other.tif"
-    command = "predict", runs[0].id, image, tmp_path / "map.tif", "--overwrite"
+    command = "predict", runs[0].id, image, tmp_path / "c.tif", "--probabilities", tmp_path / "map.tif", "--overwrite"
     for stored, flags in ((PIXELS + 1000, "--offset -1000"), (np.float32(PIXELS / 1e4), "--scale 10000")):
         write_raster(image, stored, descriptions=BANDS)
         assert flags in (refused := bandwise(*command)).err and refused.status == 2
         assert bandwise(*command, *flags.split()).status == 0
-        assert (read_band(tmp_path / "map.tif") == expected).mean() > 0.999
+        assert (read_band(tmp_path / "map.tif") == expected).mean() > 0.99
 
 
 def test_a_scene_is_mapped_with_the_offset_that_it_was_added_with(workspace, tmp_path, runs):
     image = write_raster(tmp_path / "images/a.tif", PIXELS + 1000)
     write_raster(tmp_path / "labels/a.tif", FIELDS)
     run = add_farm(workspace, tmp_path, bands=BANDS, positive=1, test=(), offset=-1000).train(steps=10)
-    assert (read_band(run.predict(image, tmp_path / "a.tif").path) == mapped(runs[0], tmp_path, PIXELS)).all()
+    assert (probabilities(run, image) == mapped(runs[0], tmp_path, PIXELS)).all()
 
 
 def test_a_shifted_series_is_refused_by_a_crop_model(workspace, tmp_path):
