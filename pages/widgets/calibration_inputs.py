@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages.widgets import controls
 from pages.widgets.text import CONTROLS
 
 HELP = {
@@ -16,7 +17,8 @@ def scale_and_offset(key: str) -> dict[str, Any]:
     """Return those that are given, as keywords of a request."""
     given = {}
     for column, (keyword, text) in zip(st.columns(2), HELP.items(), strict=True):
-        given[keyword] = column.text_input(
-            CONTROLS[keyword], key=f"{key}_{keyword}", bind="query-params", placeholder="The files' own", help=text
-        )
+        with column:
+            given[keyword] = controls.text(
+                CONTROLS[keyword], f"{key}_{keyword}", placeholder="The files' own", help=text
+            )
     return {keyword: text.strip() for keyword, text in given.items() if text.strip()}

@@ -1,33 +1,84 @@
-"""Ask for files, and for how to read labels."""
+"""Ask for files, and for how to read them."""
 
+import os
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from bandwise import Files, LabelSettings, Workspace
-from pages.widgets.text import CONTROLS
+from bandwise import BandwiseError, Files, LabelSettings, counted
+from pages.widgets import address, controls, dialogs, selection
+from pages.widgets.band_inputs import band_names as band_names
+from pages.widgets.folder_browser import browse
+from pages.widgets.text import CONTROLS, glossary, plain, shown_errors
 
-OUTSIDE_HELP = (
-    "Background is a class, and unlabelled land is left out. Bounded is background among the polygons, and unlabelled "
-    "beyond them. In a raster, this is the value 0."
+NAMED_FILES = 4
+PATH_HELP = "Files on the machine that runs Bandwise are used where they lie. Dropped files are copied to it."
+OUTSIDE = {"background": "Background", "unlabelled": "Unlabelled", "bounded": "Background among them only"}
+OUTSIDE_HELP = glossary(
+    {
+        "Background": "it is a class, since everything of interest has been labelled",
+        "Unlabelled": "it is left out, since only some of the land has been surveyed",
+        "Background among them only": "it is a class between the polygons, and left out beyond them",
+    }
 )
+STYLE = """<style>
+[class*="st-key-pick-"] { gap: 0.4rem; }
+[class*="st-key-pick-"] [data-testid="stFileUploaderDropzone"] { padding: 0.4rem 0.6rem; }
+[class*="st-key-pick-"] [data-testid="stCaptionContainer"] { overflow-wrap: anywhere; }
+</style>"""
 
 
-def path_or_upload(workspace: Workspace, label: str, key: str, example: str) -> str:
-    """Ask for a path on the app's machine, or for uploads, and return it or their folder. Empty until there is one."""
-    typed = st.text_input(
-        label,
-        key=key,
-        bind="query-params",
-        placeholder=example,
-        help="A file, a folder or a pattern on the machine that runs Bandwise. The files are used where they lie.",
-    )
-    with st.expander("Or upload small files"):
-        uploads = st.file_uploader(f"Upload {label.lower()}", accept_multiple_files=True, key=f"{key}_upload")
-    if uploads:
-        return str(workspace.upload({upload.name: upload.getvalue() for upload in uploads}))
-    # "Copy as path" on Windows adds the quotes.
-    return typed.strip().strip('"')
+def pick(
+    label: str, key: str, example: str = "A file, a folder or a pattern", clears: Iterable[str] = (), help: str = ""
+) -> str:
+    """Ask for files by browsing, dropping or typing, and return their path or pattern. It is empty until it finds some.
+
+    Other files take out the parameters in `clears`, with those that begin with one of them and an underscore.
+    """
+    stale = address.without(family(clears))
+    present, uploads = address.get(key) or "", selection.current().workspace.root / "uploads"
+    is_uploaded = Path(present).parent == uploads
+
+    def take(pattern: str | None) -> None:
+        address.change(**{**stale, key: pattern})
+
+    with st.container(key=f"pick-{key}"):
+        st.html(STYLE)
+        with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+            about = {"help": f"{help} {PATH_HELP}".strip(), "placeholder": example}
+            if is_uploaded:
+                st.text_input(label, "Uploaded files", key=f"uploaded-{key}", disabled=True, help=about["help"])
+            else:
+                controls.text(label, key, clears=stale, **about)
+            is_open = dialogs.button("Browse", key, icon=":material/folder_open:")
+            if present:
+                st.button("Clear", key=f"clear-{key}", on_click=take, args=(None,))
+        if is_uploaded or not present:
+            _drop_zone(label, key, Path(present) if is_uploaded else None, stale)
+        pattern = _found(_unquoted(present), label, is_uploaded) if present.strip() else ""
+    if is_open:
+        browse(label, "" if is_uploaded else present, take)
+    return pattern
+
+
+def pick_folder(label: str, key: str, usual: Path) -> Path:
+    """Ask for a folder to write in, which need not exist yet. Until one is given, it is the `usual` one."""
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+        typed = controls.text(label, key, placeholder=str(usual), help="A folder that does not exist yet is made.")
+        is_open = dialogs.button("Browse", key, icon=":material/folder_open:")
+    if is_open:
+        browse(label, typed, lambda folder: address.change(**{key: folder}), wants_folder=True)
+    return Path(os.path.expanduser(_unquoted(typed)) or usual)  # noqa: PTH111
+
+
+def family(keys: Iterable[str]) -> list[str]:
+    """List those of the address's parameters that are one of these, or begin with one and an underscore."""
+    starts = tuple(f"{key}_" for key in keys)
+    return [name for name in address.parameters() if f"{name}_".startswith(starts)]
 
 
 def one_file(pattern: str, what: str) -> Path:
@@ -35,52 +86,86 @@ def one_file(pattern: str, what: str) -> Path:
     return Files(pattern, what).only()
 
 
-def band_names(pattern: str, key: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Ask for the names of an image's bands. Return those that the user gives, and those that the files do."""
-    count, suggested = Files(pattern).band_hint()
-    which = f"the {count} bands" if count > 1 else "the bands"
-    text = st.text_input(
-        CONTROLS["bands"],
-        key=key,
-        bind="query-params",
-        placeholder=",".join(suggested) or f"Names of {which}, such as blue,green,red,nir",
-        help="In the file's order. Leave out an alpha band. With a file for each band, name those to use.",
-    )
-    given = tuple(name.strip().lower() for name in text.split(",")) if text.strip() else ()
-    return given, suggested
-
-
 def pixel_size(key: str) -> float | None:
     """Ask for the pixel size in metres, of imagery that has no CRS."""
-    return st.number_input(
-        f"{CONTROLS['gsd']}, m", 0.001, value=None, format="%g", key=key, bind="query-params", placeholder="Unknown"
-    )
+    return controls.optional_number(f"{CONTROLS['gsd']}, m", key, 0.001, placeholder="Unknown")
 
 
-def label_reading(pattern: str | Path, key: str) -> LabelSettings:
-    """Ask how to read labels, with the controls that suit rasters or vector files."""
-    files = Files(pattern, "The labels")
-    left, middle, right = st.columns(3)
-    outside = middle.selectbox(
-        CONTROLS["outside"],
-        ("background", "unlabelled", "bounded") if files.is_vector else ("background", "unlabelled"),
-        index=None,
-        key=f"{key}_outside",
-        bind="query-params",
-        placeholder="As it looks",
-        help=OUTSIDE_HELP,
-    )
-    if not files.is_vector:
-        is_class = left.toggle(CONTROLS["nodata_is_class"], key=f"{key}_nodata", bind="query-params")
-        return LabelSettings(nodata_is_class=is_class, outside=outside)
-    typed = right.text_input(CONTROLS["encoding"], key=f"{key}_encoding", bind="query-params", placeholder="The file's")
-    encoding, layers, layer = typed.strip() or None, files.layers, None
-    fields = list(dict.fromkeys([*files.fields(encoding), *(["layer"] if layers else [])]))
-    field = left.selectbox(
-        CONTROLS["label_field"], fields, index=None, key=f"{key}_field", bind="query-params", placeholder="None"
-    )
-    if len(layers) > 1:
-        layer = st.selectbox(
-            CONTROLS["layer"], layers, index=None, key=f"{key}_layer", bind="query-params", placeholder="All"
+def label_reading(pattern: str | Path, key: str, folded: DeltaGenerator | None = None) -> LabelSettings:
+    """Ask how to read labels, with the controls that suit rasters or vector files.
+
+    What is seldom needed goes in the container `folded`, or else in an expander of its own.
+    """
+    files, usual = Files(pattern, "The labels"), st.container()
+    folded = folded or st.expander("How to read the labels")
+    with folded:
+        outside = controls.choose_optional(
+            CONTROLS["outside"],
+            list(OUTSIDE)[: 3 if files.is_vector else 2],
+            f"{key}_outside",
+            OUTSIDE.__getitem__,
+            none="Decide from the labels",
+            help=f"What the land without a polygon is, or a raster's value 0.\n{OUTSIDE_HELP}",
         )
+        if not files.is_vector:
+            is_class = controls.toggle(CONTROLS["nodata_is_class"], f"{key}_nodata")
+            return LabelSettings(nodata_is_class=is_class, outside=outside)
+        encoding = controls.text(CONTROLS["encoding"], f"{key}_encoding", placeholder="The file's").strip() or None
+    layers, layer = files.layers, None
+    fields = dict.fromkeys([*files.fields(encoding), *(["layer"] if layers else [])])
+    # The values that were chosen are those of the former field.
+    chosen = partial(
+        controls.choose_optional, clears=family(f"{key}_{name}" for name in ("positive", "ignore", "class"))
+    )
+    with usual:
+        about = "The column that says which class each polygon is."
+        field = chosen(CONTROLS["label_field"], fields, f"{key}_field", none="None: all are one class", help=about)
+        if len(layers) > 1:
+            layer = chosen(CONTROLS["layer"], layers, f"{key}_layer", none="All")
     return LabelSettings(label_field=field, layer=layer, outside=outside, encoding=encoding)
+
+
+def _drop_zone(label: str, key: str, earlier: Path | None, stale: dict[str, address.Value]) -> None:
+    """Store files as soon as they are dropped, with any that were dropped before, and start afresh for the next."""
+    number = st.session_state.get(f"drops-{key}", 0)
+    own = f"drop-{key}-{number}"
+
+    def store() -> None:
+        files = {unquote(path.name): path.read_bytes() for path in earlier.glob("*")} if earlier else {}
+        files |= {upload.name: upload.getvalue() for upload in st.session_state[own]}
+        st.session_state[f"drops-{key}"] = number + 1
+        try:
+            address.change(**{**stale, key: str(selection.current().workspace.upload(files))})
+        except BandwiseError as error:
+            st.session_state[f"refused-{key}"] = error
+
+    title = f"Drop or upload files: {label}"
+    st.file_uploader(title, accept_multiple_files=True, key=own, on_change=store, label_visibility="collapsed")
+    if refusal := st.session_state.pop(f"refused-{key}", None):
+        st.error(plain(refusal), icon=":material/error:")
+
+
+def _found(pattern: str, label: str, is_uploaded: bool) -> str:
+    """Name the files that a pattern finds, and return it if there are any."""
+    if is_uploaded and not os.path.isdir(pattern):  # noqa: PTH112
+        st.warning("These uploaded files have been deleted. Drop them again.")
+        return ""
+    with shown_errors():
+        if is_uploaded:
+            _name(sorted(unquote(path.name) for path in Path(pattern).iterdir()))
+        paths = Files(pattern, label).paths
+        if not is_uploaded and paths != [Path(pattern)]:
+            _name([path.name for path in paths])
+        return pattern
+    return ""
+
+
+def _name(names: list[str]) -> None:
+    more = f" and {len(names) - NAMED_FILES:,} more" if len(names) > NAMED_FILES else ""
+    listed = ", ".join(names[:NAMED_FILES]).encode(errors="replace").decode()
+    st.caption(plain(f"{counted(len(names), 'file')}: {listed}{more}"))
+
+
+def _unquoted(typed: str) -> str:
+    # "Copy as path" on Windows adds the quotes.
+    return typed if os.path.exists(typed) else typed.strip().strip('"')  # noqa: PTH110

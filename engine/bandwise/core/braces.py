@@ -13,6 +13,11 @@ def escape(text: str) -> str:
     return re.sub(r"[*?[{},]", r"[\g<0>]", text)
 
 
+def unescape(pattern: str) -> str:
+    """Return the text that was escaped."""
+    return re.sub(r"\[([*?[{},])]", r"\1", pattern)
+
+
 def listing(names: Sequence[str]) -> str:
     """Write two or more names as a pattern that means each of them."""
     return f"{{{','.join(map(escape, names))}}}"

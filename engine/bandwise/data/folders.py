@@ -47,9 +47,15 @@ class Folder:
     @classmethod
     def nearest(cls, pattern: str | os.PathLike[str]) -> Self:
         """Open the folder that a path or a pattern names, or else the nearest that holds what it names."""
-        path = Path(os.path.abspath(os.path.expanduser(pattern)))  # noqa: PTH100, PTH111
+        path = _absolute(pattern)
+        if not os.path.exists(path):  # noqa: PTH110
+            path = Path(braces.unescape(str(path)))
         folders = (each for each in (path, *path.parents) if os.path.isdir(each))  # noqa: PTH112
         return cls(next((each for each in folders if each.suffix.lower() not in PRODUCTS), Path(path.anchor)))
+
+    def holds(self, path: str | os.PathLike[str]) -> bool:
+        """Tell whether a path is the folder itself, or something directly in it."""
+        return self.path in (own := _absolute(path), own.parent) and os.path.exists(own)  # noqa: PTH110
 
     def searched(self, search: str) -> Self:
         """Return the same folder with another search."""
@@ -106,6 +112,10 @@ class Folder:
 
     def _in_it(self, pattern: str) -> str:
         return str(Path(braces.escape(str(self.path))) / pattern)
+
+
+def _absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
 @lru_cache(maxsize=8)
