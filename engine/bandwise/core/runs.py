@@ -117,7 +117,12 @@ class Sweep:
 
     @property
     def can_fit(self) -> bool:
-        """Whether it is of images, and has two numbers of bands and two levels."""
+        """Whether it is of images, and has two numbers of bands or two levels."""
+        return self.samples is None and (self.n_band_counts > 1 or self.n_levels > 1)
+
+    @property
+    def can_trade(self) -> bool:
+        """Whether it has both, so that its fit can trade bands against pixel size."""
         return self.samples is None and self.n_band_counts > 1 and self.n_levels > 1
 
     def belongs_to(self, dataset: str) -> bool:

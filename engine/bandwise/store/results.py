@@ -145,7 +145,7 @@ def sweeps(store: Store) -> list[Sweep]:
 def choose_sweep(
     store: Store, dataset: str | None, model: str | None = None, sweep_id: str | None = None, to_fit: bool = False
 ) -> Sweep:
-    """Return the preferred sweep of those that match, or with `to_fit` of those that can be fitted, if any can."""
+    """Return the preferred sweep of those that match, or with `to_fit` of those whose fit tells the most."""
     found = sweeps(store)
     for what, name, wanted in (("dataset", "dataset", dataset), ("model", "model", model), ("sweep", "id", sweep_id)):
         if wanted is None:
@@ -156,7 +156,7 @@ def choose_sweep(
             raise InputError(f"There are no results for the {what} '{wanted}'. Choose from {known}, or sweep it first.")
         found = matching
     peers = [sweep for sweep in found if (sweep.source, sweep.outdated) == (found[0].source, found[0].outdated)]
-    return next((sweep for sweep in peers if sweep.can_fit or not to_fit), found[0])
+    return max(peers, key=lambda sweep: (sweep.can_trade, sweep.can_fit)) if to_fit else found[0]
 
 
 @database.until_changed
