@@ -113,6 +113,13 @@ class ScoreRequest(LabelSettings):
     predicted_positive: Annotated[tuple[int, ...], BeforeValidator(_names)] = ()
 
 
+class SensorCheck(Settings):
+    """The sensor that a request checks, and the sweep whose plan asked for that."""
+
+    sensor: str
+    sweep_id: str
+
+
 class SweepRequest(Settings):
     """A request to train runs. See `Dataset.sweep`.
 
@@ -137,6 +144,7 @@ class SweepRequest(Settings):
     restore_weights: bool = False
     sweep_id: str | None = None
     dataset_key: str | None = None
+    checks: SensorCheck | None = None
     scheduler: str | None = None
     season: Texts = ()
     period: Period = PERIOD_DAYS
