@@ -62,7 +62,12 @@ def of_sweep(sweep: Sweep) -> dict[str, address.Value]:
     if sweep.id == address.get("sweep"):
         return {}
     owner = next((each for each in sweep.workspace.datasets() if sweep.belongs_to(each.name)), None)
-    return {**(of_dataset(owner) if owner else {}), **address.without(OF_SWEEP), "sweep": sweep.id}
+    # A target says nothing of other land, such as a shipped sweep's.
+    is_elsewhere = any(
+        each.id == address.get("sweep") and each.dataset != sweep.dataset for each in sweep.workspace.sweeps()
+    )
+    stale = (*OF_SWEEP, "target", "score") if is_elsewhere else OF_SWEEP
+    return {**(of_dataset(owner) if owner else {}), **address.without(stale), "sweep": sweep.id}
 
 
 def of_run(run: Run) -> dict[str, address.Value]:

@@ -15,6 +15,7 @@ CONTROLS = {
     "cropland": "Cropland of no known crop",
     "crops": "Crops",
     "crs": "CRS of a table",
+    "currency": "Currency",
     "dates": "Dates",
     "draw": "Points to label",
     "encoding": "Text encoding",
