@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from bandwise.core.colours import GREY, Colour, categorical, rgb
 from bandwise.core.record import Record
 from bandwise.errors import InputError
 
@@ -96,13 +97,15 @@ class LabelReading(Record):
 class Legend(LabelReading):
     """The classes of a dataset or a map: `positive` against the rest, or else one class for each of `classes`.
 
-    `class_names`, if given, names each class in order, the rest first.
+    `class_names` and `class_colours`, if given, have an entry for each class in order, the rest first. A colour is
+    #rrggbb, or empty for the default.
     """
 
     positive: tuple[int, ...] = ()
     classes: tuple[int, ...] = Field(default=(), max_length=MAX_CLASSES)
     ignore: tuple[int, ...] = ()
     class_names: tuple[str, ...] = ()
+    class_colours: tuple[Annotated[str, Field(pattern="^(#[0-9a-fA-F]{6})?$")], ...] = ()
 
     @property
     def count(self) -> int:
@@ -122,6 +125,16 @@ class Legend(LabelReading):
         if self.class_names:
             return self.class_names
         return ("negative", "positive") if self.positive else tuple(map(self.name, self.classes))
+
+    @property
+    def colours(self) -> tuple[Colour, ...]:
+        """The colour of each class. By default a background is grey, and RGB labels have their own."""
+        if self.has_background:
+            usual = [GREY, *categorical(self.count - 1)]
+        else:
+            usual = list(map(self.colour, self.classes)) if self.coloured else categorical(self.count)
+        chosen = self.class_colours or [""] * self.count
+        return tuple(rgb(own) if own else default for own, default in zip(chosen, usual, strict=True))
 
     @property
     def has_background(self) -> bool:
@@ -144,6 +157,8 @@ class Legend(LabelReading):
             raise ValueError("list the classes in rising order, each once")
         if self.class_names and len(self.class_names) != self.count:
             raise ValueError(f"give one name for each of the {self.count} classes, not {len(self.class_names)}")
+        if self.class_colours and len(self.class_colours) != self.count:
+            raise ValueError(f"give one colour for each of the {self.count} classes, not {len(self.class_colours)}")
         return self
 
 

@@ -13,7 +13,7 @@ from rasterio.io import DatasetReader
 from rasterio.io import DatasetWriter as Writer
 
 from bandwise.core.assets import Grid
-from bandwise.core.colours import Colour, class_colours
+from bandwise.core.colours import Colour
 from bandwise.core.legend import Legend
 from bandwise.data.control_points import georeferencing
 from bandwise.data.rasters import (
@@ -60,7 +60,7 @@ def create_classes(path: Path, grid: Grid, legend: Legend, colours: list[Colour]
     has_palette = dtype != "int32"
     with create(path, grid, 1, dtype, nodata, photometric="palette" if has_palette else "minisblack") as raster:
         if has_palette:
-            raster.write_colormap(1, dict(zip(legend.codes, colours or class_colours(legend), strict=True)))
+            raster.write_colormap(1, dict(zip(legend.codes, colours or legend.colours, strict=True)))
         raster.update_tags(**{LEGEND_TAG: legend.model_dump_json(exclude_defaults=True)})
         yield raster
 
