@@ -73,6 +73,7 @@ from .experiments.jobs import Priority as Priority
 from .mapping.scoring import MapScore as MapScore
 from .mapping.scoring import score as score
 from .metrics.scores import SCORES as SCORES
+from .store.deletion import Deletion as Deletion
 from .store.previews import Map as Map
 from .store.previews import Preview as Preview
 from .store.query import Answer as Answer

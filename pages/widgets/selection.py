@@ -34,7 +34,9 @@ def resolve(workspace: Workspace) -> None:
             address.drop_unknown("run", "Run", always_tell=True)
     datasets, sweeps = workspace.datasets(), workspace.sweeps()
     sweep = next((each for each in sweeps if each.id == address.get("sweep")), None)
-    dataset = next((each for each in datasets if sweep and sweep.belongs_to(each.name)), None) or _dataset(datasets)
+    dataset = next((each for each in datasets if sweep and sweep.belongs_to(each.name)), None) or _dataset(
+        workspace, datasets
+    )
     if dataset and not sweep and address.get("sweep"):
         sweep = next((each for each in RunChoice.sweeps(dataset) if each.id == address.get("sweep")), None)
     if not sweep and address.get("sweep"):
@@ -116,10 +118,11 @@ def choose_sweep(sweeps: Sequence[Sweep] | None = None) -> Sweep:
     navigation.stop()
 
 
-def _dataset(datasets: Sequence[Dataset]) -> Dataset | None:
+def _dataset(workspace: Workspace, datasets: Sequence[Dataset]) -> Dataset | None:
     """Find the dataset that the address names by its key, or by its name as people write it; or else the first."""
     if wanted := address.get("dataset"):
-        for field in ("key", "name"):
+        # A link to a deleted dataset must not come to mean a later one of its name.
+        for field in ("key",) if workspace.was_deleted(wanted) else ("key", "name"):
             if found := next((each for each in datasets if getattr(each, field) == wanted), None):
                 return found
         address.drop_unknown("dataset", "Dataset", always_tell=True)

@@ -16,7 +16,7 @@ from bandwise.core.requests import PERIOD_DAYS, AddRequest, PredictRequest, Repa
 from bandwise.errors import InputError
 from bandwise.experiments import jobs
 from bandwise.experiments.jobs import Job, Priority
-from bandwise.store import database, datasets, housekeeping, results
+from bandwise.store import database, datasets, deleted_keys, housekeeping, results
 from bandwise.store.workspace import Store
 
 # Most of what follows is imported where it is used, so that a quick question does not wait for GDAL, pandas or torch.
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bandwise.api.crops import CropStudy
     from bandwise.api.repair import Repairs
     from bandwise.data.inspection import Inspection
+    from bandwise.store.deletion import Deletion
     from bandwise.store.previews import Map, Preview
     from bandwise.store.query import Answer
 
@@ -158,6 +159,16 @@ class Workspace:
         self._require_idle(dataset)
         housekeeping.delete(self.store, dataset)
         jobs.follow_dataset(self.store, dataset, None)
+
+    def deletion(self, dataset: str) -> "Deletion":
+        """Say what `delete` would remove, with the sizes, and what would stay."""
+        from bandwise.store.deletion import Deletion
+
+        return Deletion.of(self.store, dataset)
+
+    def was_deleted(self, key: str) -> bool:
+        """Tell whether a dataset with this `key` was ever deleted."""
+        return deleted_keys.has(self.store, key)
 
     def repair(self) -> "Repairs":
         """Check every file, and put right what is damaged or gone, by training again where nothing else will do.

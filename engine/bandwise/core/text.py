@@ -33,7 +33,9 @@ def duration(seconds: float) -> str:
 
 
 def byte_size(count: float) -> str:
-    """Write a number of bytes in MB or GB."""
+    """Write a number of bytes in kB, MB or GB."""
+    if 0 < count < 1e6:
+        return f"{max(count / 1e3, 1):.0f} kB"
     return f"{count / 1e6:.0f} MB" if count < 1e9 else f"{count / 1e9:.1f} GB"
 
 

@@ -91,13 +91,17 @@ def missing(folder: Path, scenes: Sequence[Scene]) -> list[Copy]:
     return [copy for copy in _copies(scenes) if not copy.is_in(folder)]
 
 
+def unused(folder: Path, scenes: Iterable[Scene]) -> list[Path]:
+    """List every copy that is not of one of these scenes' files."""
+    stored = list(folder.glob("*/*.tif"))
+    wanted = {_key(stamp) for scene in scenes for stamp in scene.files} if stored else set()
+    return [path for path in stored if path.stem not in wanted]
+
+
 def keep_only(folder: Path, scenes: Iterable[Scene]) -> None:
-    """Delete every copy that is not of one of these scenes' files."""
-    if stored := set(folder.glob("*/*.tif")):
-        wanted = {_key(stamp) for scene in scenes for stamp in scene.files}
-        for path in stored:
-            if path.stem not in wanted:
-                path.unlink(missing_ok=True)
+    """Delete every copy that is `unused`."""
+    for path in unused(folder, scenes):
+        path.unlink(missing_ok=True)
 
 
 def is_slow(raster: DatasetReader) -> bool:

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from bandwise.core.dataset import Dataset
 from bandwise.core.files import file_name, staged
 from bandwise.errors import BandwiseError, DamageError, InputError, WriteError
-from bandwise.store import copies, database, dataset_text, migrations
+from bandwise.store import copies, database, dataset_text, deleted_keys, migrations
 from bandwise.store.dataset_text import END, CutShortError
 from bandwise.store.migrations import DatasetOfFormat1
 from bandwise.store.workspace import Store
@@ -144,7 +144,8 @@ def save(store: Store, dataset: Dataset, replace: bool = False) -> Dataset:
             dataset = dataset.model_copy(update={"key": former.key, "inherited": former.inherited})
         else:
             taken = {other.key for other in others.values()}
-            free = next(key for number in count() if (key := dataset.key + "+" * number) not in taken)
+            keys = (dataset.key + "+" * number for number in count())
+            free = next(key for key in keys if key not in taken and deleted_keys.is_free(store, key, dataset))
             dataset = dataset.model_copy(update={"key": free})
         if path.exists() and not replace and load(store, dataset.name).fingerprint != dataset.fingerprint:
             raise InputError(
