@@ -8,17 +8,67 @@ import bandwise
 from bandwise.cli.options import Json, RunId
 from bandwise.cli.output import print_json, print_notes, print_table
 
-TITLES = {
-    "runs": "The run and its baseline",
-    "overlap": "Share of the baseline's errors that recur, %",
-    "zones": "Within {buffer} of a true boundary",
-    "parcel_sizes": "By parcel size",
-    "by_centroid": "With parcels matched by centroid, not by overlap",
-    "worst_patches": "Largest patches",
-    "suggested_threshold": "Best threshold on the validation set, with its test scores",
-    "sweep_overlap": "The baseline's errors in the rest of its sweep, %",
-    "persistence": "The test set over that sweep's configurations",
-    "exported": "Exported",
+# For each section of the comparison: its title, and the headings of the keys that are printed, or else None for all.
+SECTIONS: dict[str, tuple[str, dict[str, str] | None]] = {
+    "runs": (
+        "Test scores, beside the baseline of one class everywhere",
+        {
+            "run_id": "Run id",
+            "model": "Model",
+            "title": "Sees",
+            "seed": "Seed",
+            "synthetic": "Synthetic",
+            "iou": "IoU, %",
+            "iou_low": "From",
+            "iou_high": "To",
+            "iou_baseline": "Baseline IoU, %",
+            "has_skill": "Skill",
+        },
+    ),
+    "shapes": (
+        "Outlines and parcels",
+        {
+            "name": "Run",
+            "boundary_f": "Boundary F, %",
+            "goc": "Split (GOC), %",
+            "guc": "Merged (GUC), %",
+            "gtc": "Both (GTC), %",
+            "small_parcel_recall": "Small-parcel recall, %",
+        },
+    ),
+    "overlap": (
+        "The other run's errors that this one repeats",
+        {"error": "Error", "ror": "Repeated, %", "chance": "By chance, %"},
+    ),
+    "zones": ("Within {buffer} of a true boundary", None),
+    "parcel_sizes": ("By parcel size", None),
+    "by_centroid": (
+        "With parcels matched by centroid, not by overlap",
+        {"goc": "Split (GOC), %", "guc": "Merged (GUC), %", "gtc": "Both (GTC), %"},
+    ),
+    "worst_patches": (
+        "Largest patches, with their boxes in pixels",
+        {
+            "error": "Error",
+            "ha": "Area, ha",
+            "px": "Area, pixels",
+            "scene": "Scene",
+            "row": "Row",
+            "col": "Column",
+            "height": "Height",
+            "width": "Width",
+        },
+    ),
+    "suggested_threshold": (
+        "Best threshold on the validation set, with its test scores",
+        {"threshold": "Threshold", "iou": "IoU, %", "precision": "Precision, %", "recall": "Recall, %"},
+    ),
+    "sweep_overlap": (
+        "The errors of “{swept}” that the rest of its sweep repeats",
+        {"name": "Run", "run_id": "Run id", "error": "Error", "ror": "Repeated, %", "chance": "By chance, %"},
+    ),
+    "persistence": ("The test set over that sweep's configurations", None),
+    "exported": ("Exported", None),
 }
 
 
@@ -28,7 +78,7 @@ def compare(
         str | None,
         Argument(
             metavar="[BASELINE_ID]",
-            help="Default: its sweep's run with most bands at the finest level, else the best other.",
+            help="The run to compare with. Default: its sweep's with most bands and finest pixels, or the best other.",
         ),
     ] = None,
     class_name: Annotated[
@@ -39,10 +89,11 @@ def compare(
         float | None, Option(metavar="METRES", help="How far a boundary reaches. Default: two pixels.")
     ] = None,
     whole_sweep: Annotated[
-        bool, Option("--all", help="Add overlap rates and persistence over the baseline's whole sweep.")
+        bool, Option("--all", help="Add overlap rates and persistence over the other run's whole sweep.")
     ] = False,
     export: Annotated[
-        str | None, Option(metavar="FOLDER", help="Write each test scene's errors as a COG and a GeoPackage.")
+        str | None,
+        Option(metavar="FOLDER", help="Write the errors as a COG and a GeoPackage: of each test scene, and of all."),
     ] = None,
     json: Json = False,
 ) -> None:
@@ -56,9 +107,22 @@ def compare(
         print_json(found)
         return
     print(comparison)
-    print_notes(run.sweep.misread_remark)
-    for key, title in TITLES.items():
-        if section := found.get(key):
+    print_notes(
+        *dict.fromkeys(each.run.sweep.misread_remark for each in (comparison.errors, comparison.baseline) if each)
+    )
+    sections = {**found, "shapes": found["runs"] if run.scores.boundary_f is not None else None}
+    for key, (title, headings) in SECTIONS.items():
+        if section := sections.get(key):
             rows = section if isinstance(section, list) else [section]
-            header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-            print_table(header, ([row[name] for name in header] for row in rows), title.format(**found))
+            _print_section(rows, headings, title.format(buffer=found["buffer"], swept=found["runs"][-1]["name"]))
+
+
+def _print_section(rows: list[dict[str, object]], headings: dict[str, str] | None, title: str) -> None:
+    headings = headings or {key: key.capitalize().replace(" %", ", %") for key in rows[0]}
+    keys = [key for key in headings if any(row.get(key) is not None for row in rows)]
+    cells = ([_worded(row[key]) for key in keys] for row in rows)
+    print_table([headings[key] for key in keys], cells, title)
+
+
+def _worded(value: object) -> object:
+    return ("yes" if value else "no") if isinstance(value, bool) else value

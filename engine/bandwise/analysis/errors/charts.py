@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from bandwise.core.colours import CHART
+from bandwise.analysis.errors.naming import names_among
+from bandwise.core import colours
 from bandwise.core.runs import Overlap, Run
+from bandwise.data import render
 from bandwise.metrics.scores import SCORES
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-CHANCE_MARK = {"symbol": "line-ns", "line": {"width": 3, "color": "#e6c200"}}
+CHANCE_MARK = {"symbol": "diamond", "size": 9, "color": "white", "line": {"width": 1.5, "color": "black"}}
+ERROR_COLOURS = {name: colours.css(colour) for binary in (True, False) for name, colour in render.error_key(binary)}
+# Neither orange nor blue, which are those of the errors.
+SCORE_COLOURS = [colours.css(colour) for colour in (colours.GREEN, colours.MAGENTA, colours.SAND)]
 
 
 def overlap(rates: Sequence[tuple[Run, Overlap]]) -> "go.Figure":
@@ -20,13 +25,16 @@ def overlap(rates: Sequence[tuple[Run, Overlap]]) -> "go.Figure":
     import pandas as pd
     import plotly.express as px
 
-    table = pd.DataFrame([rate for _, rate in rates]).assign(run=[escape(run.short_name) for run, _ in rates])
+    names = names_among([run for run, _ in rates])
+    table = pd.DataFrame([rate for _, rate in rates]).assign(run=[escape(names[run.id]) for run, _ in rates])
     panels = {"y": "run", "facet_col": "error", "facet_col_spacing": 0.08}
-    chart = px.bar(table, x="ror", color="error", color_discrete_sequence=[CHART[1], CHART[0]], **panels)
-    chart.add_traces(px.scatter(table, x="chance", **panels).update_traces(marker=CHANCE_MARK).data)
-    chart.update_xaxes(range=[0, 100], title="Overlap rate, %").update_yaxes(title=None, type="category", dtick=1)
+    bars = px.bar(table, x="ror", color="error", color_discrete_map=ERROR_COLOURS, **panels)
+    chart = bars.update_traces(hovertemplate="%{y} repeats %{x:.1f} %<extra></extra>")
+    marks = px.scatter(table, x="chance", **panels)
+    chart.add_traces(marks.update_traces(marker=CHANCE_MARK, hovertemplate="By chance: %{x:.1f} %<extra></extra>").data)
+    chart.update_xaxes(range=[0, 100], title="Errors repeated, %").update_yaxes(title=None, type="category", dtick=1)
     chart.add_vline(50, line_dash="dot", line_color="gray")
-    chart.for_each_annotation(lambda note: note.update(text=note.text.removeprefix("error=")))
+    chart.for_each_annotation(lambda note: note.update(text=note.text.removeprefix("error=").capitalize()))
     margin = {"l": 0, "r": 0, "t": 30, "b": 0}
     return chart.update_layout(showlegend=False, height=24 * table["run"].nunique() + 110, margin=margin)
 
@@ -36,7 +44,8 @@ def thresholds(table: "pd.DataFrame", best: float) -> "go.Figure":
     import plotly.express as px
 
     labelled = table.rename(columns={name: SCORES[name].label for name in table.columns if name in SCORES})
-    long = labelled.melt(["set", "threshold"], var_name="score", value_name="%")
-    chart = px.line(long, x="threshold", y="%", color="score", line_dash="set", color_discrete_sequence=CHART)
-    chart.add_vline(best, line_color="gray").update_xaxes(title="Threshold")
+    long = labelled.melt(["set", "threshold"], var_name="score", value_name="Score, %")
+    lines = {"color": "score", "line_dash": "set", "color_discrete_sequence": SCORE_COLOURS}
+    chart = px.line(long, x="threshold", y="Score, %", **lines).update_traces(hovertemplate="%{y:.1f} % at %{x:.2f}")
+    chart.add_vline(best, line_color="gray").update_xaxes(title="Threshold on the probability")
     return chart.update_layout(legend={"orientation": "h", "y": -0.2, "title": None}, height=440)

@@ -1,4 +1,4 @@
-"""Set a run against a baseline: the difference in IoU, and what became of the errors."""
+"""Set a run against another: the difference in IoU, and what became of the errors."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,8 +9,9 @@ import numpy as np
 from PIL import Image
 
 from bandwise.analysis import views
-from bandwise.analysis.errors import export, measures
+from bandwise.analysis.errors import features, measures
 from bandwise.analysis.errors.inspection import Errors
+from bandwise.analysis.errors.naming import names_among
 from bandwise.analysis.seeds import seed_spread
 from bandwise.analysis.views import View
 from bandwise.core import colours
@@ -27,7 +28,8 @@ from bandwise.store import details, results
 if TYPE_CHECKING:
     import pandas as pd
 
-CHANGES = {"fixed": colours.SKY, "broke": colours.FALSE_POSITIVE, "stayed wrong": colours.WHITE}
+# Unlike one another and the errors' orange and blue, with any of the three kinds of colour blindness.
+CHANGES = {"fixed": (80, 230, 150), "broke": (140, 0, 190), "stayed wrong": colours.WHITE}
 PERSISTENCE_COLUMNS = ("never wrong %", "sometimes wrong %", "always wrong %")
 LISTED_PATCHES = 5
 
@@ -45,25 +47,31 @@ class Changes(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """A run's `errors` against those of a `baseline`, as `Run.compare` returns it.
+    """A run's `errors` against those of another run, the `baseline`, as `Run.compare` returns it.
 
+    A run is never compared with itself. With no other, `baseline`, `difference`, `interval` and `changes` are None.
     `buffer` and `whole_sweep` say what `to_dict` reports: how far a boundary reaches, and whether to add the overlap
     rates and the persistence over the baseline's sweep.
     """
 
     errors: Errors
-    baseline: Errors
+    baseline: Errors | None
     buffer: float | None = None
     whole_sweep: bool = False
 
     def __post_init__(self) -> None:
-        if self.errors.dataset != self.baseline.dataset:
+        if self.baseline and self.errors.dataset != self.baseline.dataset:
             raise InputError("The two runs were scored on different datasets, so their errors cannot be compared.")
         if self.errors.dataset.samples and self.buffer is not None:
             raise InputError("Samples have no boundaries. Leave out `buffer`.")
 
     @property
-    def difference(self) -> float:
+    def names(self) -> tuple[str, str]:
+        """The names of the run and of the baseline, each by what sets it apart from the other."""
+        return self._other.name_of(self.errors.run), self.errors.name_of(self._other.run)
+
+    @property
+    def difference(self) -> float | None:
         """The run's IoU less the baseline's; with a `class_name`, that class's."""
         return self._difference[0]
 
@@ -76,8 +84,10 @@ class Comparison:
         return self._difference[1]
 
     @property
-    def changes(self) -> Changes:
+    def changes(self) -> Changes | None:
         """What became of the baseline's errors, and how many are new."""
+        if not self.baseline:
+            return None
         shared = sum(self._recurrence.shared.values(), np.zeros((2, 2), int)).tolist()
         ours, theirs, both = shared[0][0], shared[1][1], shared[0][1]
         return Changes(theirs - both, ours - both, both)
@@ -91,7 +101,7 @@ class Comparison:
     def picture(self, view: View) -> Picture:
         """Draw what was fixed, what broke and what stayed wrong in a view."""
         now = np.not_equal(*self.errors.classes(view)).view(np.uint8)
-        before = np.not_equal(*self.baseline.classes(view)).view(np.uint8)
+        before = np.not_equal(*self._other.classes(view)).view(np.uint8)
         return self.errors.layer(view, Picture(before + 2 * now, list(CHANGES.items()), list(CHANGES.values())))
 
     def overlaid(self, view: View | None = None) -> Image.Image:
@@ -103,19 +113,22 @@ class Comparison:
         """Return the comparison and the measures of the run's own errors, as plain values for JSON."""
         errors, threshold = self.errors, self.errors.suggested_threshold()
         low, high = self.interval or (None, None)
+        runs = zip((errors.run, self._other.run), self.names, strict=True) if self.baseline else [(errors.run, None)]
         found = {
-            "runs": [_described(errors.run), _described(self.baseline.run)],
+            "runs": [_described(run, name or run.title) for run, name in runs],
             "difference": self.difference,
             "difference_low": low,
             "difference_high": high,
-            **dict(zip(CHANGES, self.changes, strict=True)),
+            **dict(zip(CHANGES, self.changes or [None] * len(CHANGES), strict=True)),
             "overlap": [{"error": each.error, "ror": each.ror, "chance": each.chance} for each in self._overlaps],
             **self._shape_measures(),
             "suggested_threshold": threshold._asdict() if threshold else None,
         }
         if self.whole_sweep:
-            found["sweep_overlap"] = [row._asdict() for row in self.baseline.overlap_rows()]
-            found["persistence"] = dict(zip(PERSISTENCE_COLUMNS, self.baseline.persistence(), strict=True))
+            swept = self.baseline or errors
+            names = names_among(swept.siblings)
+            found["sweep_overlap"] = [{**row._asdict(), "name": names[row.run_id]} for row in swept.overlap_rows()]
+            found["persistence"] = dict(zip(PERSISTENCE_COLUMNS, swept.persistence(), strict=True))
         return found
 
     def _shape_measures(self) -> dict[str, Any]:
@@ -129,55 +142,77 @@ class Comparison:
         if errors.is_binary:
             found["parcel_sizes"] = _records(measures.SIZE_COLUMNS, measures.by_parcel_size(held, run))
             found["by_centroid"] = measures.by_centroid(held, run)._asdict()
-        worst = [export.place_row(held, place) for place in errors.worst_places()[:LISTED_PATCHES]]
-        return found | {"worst_patches": _records(export.place_columns(held), worst)}
+        worst = [features.place_row(held, place) for place in errors.worst_places()[:LISTED_PATCHES]]
+        return found | {"worst_patches": _records(features.place_columns(held), worst)}
+
+    @property
+    def _other(self) -> Errors:
+        if not self.baseline:
+            raise InputError(self._why_alone)
+        return self.baseline
+
+    @property
+    def _why_alone(self) -> str:
+        if self.errors.other_runs:
+            return "A run is not compared with itself. Name another one to see what changes."
+        return "This is the dataset's only run, so there is nothing to compare it with. Train another."
 
     @property
     def _recurrence(self) -> recurrence.Recurrence:
-        return recurrence.recurrence(self.errors.test_set, (self.errors.folder, self.baseline.folder))
+        return recurrence.recurrence(self.errors.test_set, (self.errors.folder, self._other.folder))
 
     @property
     def _overlaps(self) -> list[Overlap]:
         # Each kind of error has a rate for each of the four pairs, and the second is the run's against the baseline.
-        return self._recurrence.rates()[1::4]
+        return self._recurrence.rates()[1::4] if self.baseline else []
 
     @cached_property
-    def _difference(self) -> tuple[float, Interval | None]:
+    def _difference(self) -> tuple[float | None, Interval | None]:
+        if not self.baseline:
+            return None, None
         store, run, baseline = self.errors.store, self.errors.run, self.baseline.run
-        if run.id == baseline.id:
-            return 0.0, Interval(0.0, 0.0)
         tallies, score = details.block_tallies(store, [baseline, run]), confusion.iou_of(self.errors.test_set.focus)
         scores = intervals.jackknife(tallies, score).scores.with_noise(*seed_spread(results.runs(store, run.sweep)))
         difference = scores.difference()
         return float(difference.values[0]), difference.intervals[0]
 
     def __str__(self) -> str:
+        if not self.baseline:
+            return self._why_alone
         spread = "too few blocks for an interval"
         if self.interval:
             spread = f"95 %: {self.interval.low:+.2f} to {self.interval.high:+.2f}, paired, with seed noise"
-        difference = f"IoU differs from the baseline's by {self.difference:+.2f} ({spread})."
+        (ours, theirs), of_class = self.names, f" of {self.errors.class_name}" if self.errors.class_name else ""
+        difference = f"From “{theirs}” to “{ours}”, the IoU{of_class} changes by {self.difference:+.2f} ({spread})."
         return f"{difference} Test {self.errors.unit}: {self.changes}."
 
     def __repr__(self) -> str:
-        return f"<Comparison of run {self.errors.run.id} with {self.baseline.run.id}: IoU {self.difference:+.2f}>"
+        other = f"{self.baseline.run.id}: IoU {self.difference:+.2f}" if self.baseline else "no other"
+        return f"<Comparison of run {self.errors.run.id} with {other}>"
 
     def _repr_html_(self) -> str:
+        if not self.baseline:
+            return as_html(self.errors.run, None, self)
         shown = views.image_html(self.overlaid(), list(CHANGES.items())) if self.errors.has_map else ""
         heading = as_html(f"{self.errors.run}, against {self.baseline.run}", None, self)
         return heading + shown + as_html("The baseline's errors that recur, %", self.overlap())
 
 
-def _described(run: Run) -> dict[str, object]:
-    shown = ["iou", "iou_baseline", "has_skill", *(name for name, score in SCORES.items() if score.sums == "shapes")]
+def _described(run: Run, name: str) -> dict[str, object]:
+    shown = ["iou", "iou_low", "iou_high", "iou_baseline", "has_skill"]
+    shown += [key for key, score in SCORES.items() if score.sums == "shapes"]
     return {
         "run_id": run.id,
+        "name": name,
+        "title": run.title,
         "dataset": run.sweep.dataset,
         "synthetic": run.sweep.synthetic,
         "model": run.sweep.model,
         "bands": run.configuration.label,
         "level": run.level,
+        "gsd_m": run.gsd_m,
         "seed": run.seed,
-        **{name: run.scores[name] for name in shown},
+        **{key: run.scores[key] for key in shown},
     }
 
 

@@ -1,156 +1,182 @@
-"""A run's errors as features and files for a GIS."""
+"""A run's errors as files for a GIS: those of each test scene, and of all as one mosaic and one layer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
+from zipfile import ZipFile
 
-import numpy as np
+from affine import Affine
 
-from bandwise.analysis.errors.measures import Place
-from bandwise.core import colours
-from bandwise.core.files import clear_drafts, require_writable, scratch_beside, short_hash
-from bandwise.core.legend import Legend
-from bandwise.core.protocols import UNLABELLED
-from bandwise.data import geography, polygons, render, writing
-from bandwise.data.rasters import raster_window
+from bandwise.analysis.errors import features
+from bandwise.analysis.errors.mosaic import Mosaic, mosaics
+from bandwise.core.files import clear_drafts, file_name, require_writable, scratch_beside, short_hash
+from bandwise.data import geography, polygons, writing
 from bandwise.errors import InputError
-from bandwise.experiments.predictions import HeldOutSet, read_held_out
+from bandwise.experiments.predictions import HeldOutSet
 from bandwise.store import receipts, results
-from bandwise.store.receipts import Receipt
 from bandwise.store.run_files import RunFolder
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 Kind = Literal["overlay", "patches", "samples"]
-ENDINGS: dict[Kind, str] = {"overlay": "errors.tif", "patches": "errors.gpkg", "samples": "errors.gpkg"}
+LAYER, LAYER_WITHOUT_CRS = "patches", "patches_without_crs"
+# Patches are written once this many are waiting.
+BATCH = 20_000
 
 
-def write_all(held: HeldOutSet, run: RunFolder, by_scene: Mapping[int, Mapping[Kind, Path]]) -> None:
-    """Write each scene's files into one folder, apart from those that an earlier attempt finished."""
-    # A run that was trained again, with another outcome, has other errors.
-    pending, iou = {}, results.run(held.store, run.path.name).scores.iou
-    for scene, paths in by_scene.items():
-        made_of, files = short_hash(run.path.name, iou, held.focus, scene), list(paths.values())
-        receipt = receipts.find(held.store, files[0], made_of)
-        require_writable(files[0].parent)
-        if others := [path for path in files if path.exists() and not receipt.holds(path)]:
-            raise InputError(f"{others[0]} exists, and is not what this export writes. Move it, or use another folder.")
-        if not all(path.exists() for path in files):
-            pending[scene] = receipt
-    if not pending and receipt.closed:
-        raise InputError(f"This export is all done, and {files[0]} exists. Use those files, or another folder.")
-    for folder in {path.parent for paths in by_scene.values() for path in paths.values()}:
+class _Step(NamedTuple):
+    """Files that appear together, what tells them from the export's others, and what writes them into a folder."""
+
+    names: list[str]
+    part: object
+    write: Callable[[Path], None]
+
+
+@dataclass(frozen=True)
+class Export:
+    """The files of a run's errors. Samples count as one scene."""
+
+    held: HeldOutSet
+    run: RunFolder
+
+    def write_all(self, folder: Path) -> list[Path]:
+        """Write every file into a folder, apart from those that an earlier attempt finished, and list them."""
+        require_writable(folder)
+        # A run that was trained again, with another outcome, has other errors.
+        steps, pending, iou = self._steps(folder), [], results.run(self.held.store, self.run.path.name).scores.iou
+        for step in steps:
+            files = [folder / name for name in step.names]
+            made_of = short_hash(self.run.path.name, iou, self.held.focus, step.part)
+            receipt = receipts.find(self.held.store, files[0], made_of)
+            if others := [path for path in files if path.exists() and not receipt.holds(path)]:
+                raise InputError(
+                    f"{others[0]} exists, and is not what this export writes. Move it, or use another folder."
+                )
+            if not all(path.exists() for path in files):
+                pending.append((step, receipt))
+        if not pending and receipt.closed:
+            raise InputError(f"This export is all done, and {files[0]} exists. Use those files, or another folder.")
         clear_drafts(folder)
-    for scene, receipt in pending.items():
-        write(held, run, scene, by_scene[scene], receipt)
-    receipts.close(held.store, files[0])
+        for step, receipt in pending:
+            with scratch_beside(folder / step.names[0]) as drafts:
+                step.write(drafts)
+                receipts.write(self.held.store, receipt, {folder / name: drafts / name for name in step.names})
+                for name in step.names:
+                    (drafts / name).replace(folder / name)
+        receipts.close(self.held.store, files[0])
+        return [folder / name for step in steps for name in step.names]
+
+    def name(self, kind: Kind, scene: int | None) -> str:
+        """Name the file of one scene, or else of all. The mosaics of scenes that need several come as a zip."""
+        dataset, ending = self.held.dataset, "tif" if kind == "overlay" else "gpkg"
+        if scene is not None or len(self._scenes) == 1:
+            of = dataset if dataset.samples else dataset.scenes[self._scenes[0] if scene is None else scene]
+            return f"{file_name(of.name)}_{self.run.path.name}_errors.{ending}"
+        if kind == "overlay":
+            return f"{self._stem}_mosaic.{ending if len(self._mosaics) == 1 else 'zip'}"
+        return f"{self._stem}_patches.{ending}"
+
+    def contents(self, kind: Kind, scene: int | None) -> bytes:
+        """Return the contents of the file that `name` names."""
+        with TemporaryDirectory(prefix="bandwise-") as temporary:
+            folder = Path(temporary)
+            path = folder / self.name(kind, scene)
+            if scene is not None or len(self._scenes) == 1:
+                self._write_scene(self._scenes[0] if scene is None else scene, [kind], folder)
+            elif kind != "overlay":
+                self._write_layer(partial(features.scene_patches, self.held, self.run), folder)
+            else:
+                for name in self._mosaics:
+                    self._write_mosaic(name, folder)
+                if len(self._mosaics) > 1:
+                    with ZipFile(path, "w") as archive:
+                        for name in self._mosaics:
+                            archive.write(folder / name, name)
+            return path.read_bytes()
+
+    @cached_property
+    def _scenes(self) -> list[int]:
+        return sorted({scene for scene, _ in self.held.pieces})
+
+    @property
+    def _stem(self) -> str:
+        return f"{file_name(self.held.dataset.name)}_{self.run.path.name}"
+
+    @cached_property
+    def _mosaics(self) -> dict[str, Mosaic]:
+        """The mosaics by their files' names."""
+        found = mosaics(self.held.dataset.scenes, self._scenes)
+        numbers = [f"_{number}" for number in range(1, len(found) + 1)] if len(found) > 1 else [""]
+        return {f"{self._stem}_mosaic{number}.tif": each for number, each in zip(numbers, found, strict=True)}
+
+    def _steps(self, folder: Path) -> list[_Step]:
+        kinds: list[Kind] = ["samples"] if self.held.dataset.samples else ["overlay", "patches"]
+        steps = [
+            _Step([self.name(kind, scene) for kind in kinds], scene, partial(self._write_scene, scene, kinds))
+            for scene in self._scenes
+        ]
+        if len(steps) == 1:
+            return steps
+
+        def exported(scene: int) -> "GeoDataFrame":
+            import geopandas
+
+            return geopandas.read_file(folder / self.name("patches", scene), use_arrow=True)
+
+        steps += [_Step([name], "mosaic", partial(self._write_mosaic, name)) for name in self._mosaics]
+        return [*steps, _Step([self.name("patches", None)], "layer", partial(self._write_layer, exported))]
+
+    def _write_scene(self, scene: int, kinds: Sequence[Kind], folder: Path) -> None:
+        paths = {kind: folder / self.name(kind, scene) for kind in kinds}
+        if self.held.dataset.samples:
+            polygons.write_features(paths["samples"], features.samples(self.held, self.run), "samples")
+            return
+        raster = features.write_errors(self.held, self.run, scene, folder)
+        if "overlay" in paths:
+            writing.to_cog(raster, paths["overlay"])
+        if "patches" in paths:
+            polygons.write_features(paths["patches"], features.traced(self.held, scene, raster), "parcels")
+
+    def _write_mosaic(self, name: str, folder: Path) -> None:
+        read = partial(features.error_codes, self.held, self.run)
+        self._mosaics[name].write(folder / name, self.held.pieces, read, features.palette(self.held))
+
+    def _write_layer(self, patches_of: Callable[[int], "GeoDataFrame"], folder: Path) -> None:
+        """Write all scenes' patches where the mosaics have them; in degrees, if those are in several CRSs."""
+        laid = dict(sorted(pair for each in self._mosaics.values() for pair in each.scenes.items()))
+        systems = {each.grid.crs for each in self._mosaics.values()} - {None}
+        crs = geography.DEGREES if len(systems) > 1 else next(iter(systems), None)
+
+        def placed(index: int) -> "GeoDataFrame":
+            scene, frame = self.held.dataset.scenes[index], patches_of(index)
+            frame.insert(0, "scene", scene.name)
+            frame = frame.astype({"scene": "string", "class": "string"})
+            if scene.grid.crs:
+                return frame.to_crs(crs)
+            move = Affine(*laid[index].transform) @ ~Affine(*scene.grid.transform)
+            return frame.set_geometry(frame.affine_transform(move.to_shapely()))
+
+        layers = {
+            LAYER: [index for index, grid in laid.items() if bool(grid.crs) == bool(crs)],
+            LAYER_WITHOUT_CRS: [index for index, grid in laid.items() if crs and not grid.crs],
+        }
+        for layer, scenes in layers.items():
+            for number, batch in enumerate(_batches(map(placed, scenes))):
+                polygons.write_features(folder / self.name("patches", None), batch, layer, append=number > 0)
 
 
-def write(
-    held: HeldOutSet, run: RunFolder, scene: int, paths: Mapping[Kind, Path], receipt: Receipt | None = None
-) -> None:
-    """Write these kinds of file for one scene, into one folder. They appear only once all are whole."""
-    with scratch_beside(next(iter(paths.values()))) as folder:
-        drafts = {kind: folder / ENDINGS[kind] for kind in paths}
-        if held.dataset.samples:
-            polygons.write_features(drafts["samples"], samples(held, run), "samples")
-        else:
-            raster = _write_errors(held, run, scene, folder)
-            if "overlay" in drafts:
-                writing.to_cog(raster, drafts["overlay"])
-            if "patches" in drafts:
-                polygons.write_features(drafts["patches"], _traced(held, scene, raster), "parcels")
-        if receipt:
-            receipts.write(held.store, receipt, {paths[kind]: draft for kind, draft in drafts.items()})
-        for kind, draft in drafts.items():
-            draft.replace(paths[kind])
-
-
-def patches(held: HeldOutSet, run: RunFolder, scenes: Sequence[int]) -> "GeoDataFrame":
-    """Trace the connected patches of error in these scenes, the largest first."""
+def _batches(frames: Iterable["GeoDataFrame"]) -> Iterator["GeoDataFrame"]:
     import pandas as pd
 
-    crs, frames = _common_crs(held, scenes), []
-    for scene in scenes:
-        with TemporaryDirectory(prefix="bandwise-") as folder:
-            frame = _traced(held, scene, _write_errors(held, run, scene, Path(folder)))
-        frame.insert(0, "scene", held.dataset.scenes[scene].name)
-        frames.append(frame.to_crs(crs) if crs else frame.set_crs(None, allow_override=True))
-    return pd.concat(frames).sort_values("hectares", ascending=False, kind="stable", ignore_index=True)
-
-
-def place_columns(held: HeldOutSet) -> tuple[str, ...]:
-    """Return the names of the columns of `place_row`."""
-    return "error", held.area_unit, "scene", "row", "col", "height", "width"
-
-
-def place_row(held: HeldOutSet, place: Place) -> tuple[str, float, str, int, int, int, int]:
-    """Return a place as a row of a table."""
-    return place.kind, place.area, held.dataset.scenes[place.scene].name, *place.window
-
-
-def boxes(held: HeldOutSet, places: Sequence[Place]) -> "GeoDataFrame":
-    """Return places with the boxes around them."""
-    import geopandas
-    import shapely
-
-    crs, outlines = _common_crs(held, [place.scene for place in places]), []
-    for place in places:
-        grid = held.dataset.scenes[place.scene].grid
-        outlines.append(shapely.box(*geography.bounds(grid, place.window, crs or grid.crs)))
-    rows = [place_row(held, place) for place in places]
-    return geopandas.GeoDataFrame(rows, columns=place_columns(held), geometry=outlines, crs=crs)
-
-
-def samples(held: HeldOutSet, run: RunFolder) -> "GeoDataFrame":
-    """Return every sample with its true class, its held-out class and its error, each missing where it has none."""
-    import geopandas
-
-    from bandwise.store.samples import load
-
-    split = load(held.store, held.dataset)
-    scene, window = held.pieces[0]
-    places = split.samples.places
-    errors = render.errors(held.truth(scene, window), held.predicted(run, scene, window), held.is_binary)
-    # UNLABELLED is -1, and so picks the None at the end.
-    names = np.array([*held.dataset.legend.names, None])
-    columns = {
-        "label": places.labels,
-        "truth": names[split.samples.truth],
-        "predicted": names[read_held_out(run).classes],
-        "error": np.array([None, *(name for name, _ in errors.key)])[errors.values[0]],
-        "fold": split.folds.numbers,
-    }
-    points = geopandas.points_from_xy(places.x, places.y) if places.located else [None] * len(places)
-    crs = places.crs or next((each.grid.crs for each in held.dataset.scenes), None)
-    return geopandas.GeoDataFrame(columns, geometry=points, crs=crs)
-
-
-def _write_errors(held: HeldOutSet, run: RunFolder, scene: int, folder: Path) -> Path:
-    """Write a scene's raster in a folder: 0 right, 1 false positive or wrong class, 2 false negative, 255 unscored."""
-    palette = [colours.GREY, *(colour for _, colour in render.error_key(held.is_binary))]
-    path, grid = folder / "kinds.tif", held.dataset.scenes[scene].grid
-    with writing.create(path, grid, 1, "uint8", 255, photometric="palette") as raster:
-        raster.write_colormap(1, dict(enumerate(palette)))
-        for window in (window for index, window in held.pieces if index == scene):
-            truth = held.truth(scene, window)
-            kinds = render.errors(truth, held.predicted(run, scene, window), held.is_binary).values
-            raster.write(writing.as_codes(kinds, truth != UNLABELLED, _legend(held)), window=raster_window(window))
-    return path
-
-
-def _traced(held: HeldOutSet, scene: int, raster: Path) -> "GeoDataFrame":
-    return polygons.trace_parcels(raster, _legend(held), held.dataset.scenes[scene].gsd_m, background=True)
-
-
-def _legend(held: HeldOutSet) -> Legend:
-    names = tuple(name for name, _ in render.error_key(held.is_binary))
-    return Legend(classes=tuple(range(len(names) + 1)), texts=names)
-
-
-def _common_crs(held: HeldOutSet, scenes: Sequence[int]) -> str | None:
-    """Return the first scene's CRS, or None if any has none."""
-    systems = [held.dataset.scenes[scene].grid.crs for scene in scenes]
-    return systems[0] if systems and all(systems) else None
+    waiting, count = [], 0
+    for frame in frames:
+        waiting.append(frame)
+        if (count := count + len(frame)) >= BATCH:
+            yield pd.concat(waiting)
+            waiting, count = [], 0
+    if waiting:
+        yield pd.concat(waiting)

@@ -4,21 +4,20 @@ import os
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from bandwise.analysis import views
-from bandwise.analysis.errors import charts, export, measures
-from bandwise.analysis.errors.export import Kind
+from bandwise.analysis.errors import charts, features, measures
+from bandwise.analysis.errors.export import Export, Kind
 from bandwise.analysis.errors.measures import Place
+from bandwise.analysis.errors.naming import name_beside
 from bandwise.analysis.views import View
 from bandwise.core import colours
 from bandwise.core.configuration import Configuration
 from bandwise.core.dataset import Dataset
-from bandwise.core.files import file_name
 from bandwise.core.runs import Overlap, Run
 from bandwise.core.text import as_html
 from bandwise.core.windows import Window
@@ -136,6 +135,40 @@ class Errors:
         """One run for each configuration of its sweep: those of its own seed."""
         return [run for run in results.runs(self.store, self.run.sweep) if run.seed == self.run.seed]
 
+    @cached_property
+    def other_runs(self) -> list[Run]:
+        """The other runs of its dataset, those of its own sweep first. The first is the usual one to compare with.
+
+        That is the sibling with the most bands and dates at the finest level, and for that one, the best other on
+        validation. Without a sibling it is another seed, or else the most similar run of another sweep.
+        """
+        own = self.run
+
+        def weakness(run: Run) -> float:
+            return -(run.scores.iou_val or run.scores.iou or 0)
+
+        def rank(run: Run) -> tuple[float, int, int, float]:
+            return run.level, -len(run.bands), -len(run.configuration.dates or self.dataset.dates), weakness(run)
+
+        def unlikeness(run: Run) -> tuple[object, ...]:
+            sees_the_same = replace(run.configuration, degradation=own.configuration.degradation) == own.configuration
+            if run.sweep.id == own.sweep.id:
+                return 0, run.seed != own.seed, not sees_the_same, rank(run)
+            return 1, bool(run.sweep.misread), not sees_the_same, rank(run)
+
+        sweeps = [sweep for sweep in results.sweeps(self.store) if sweep.belongs_to(own.sweep.dataset)]
+        comparable = [sweep for sweep in sweeps if sweep.fingerprint == own.sweep.fingerprint]
+        others = [run for sweep in comparable for run in results.runs(self.store, sweep) if run.id != own.id]
+        others.sort(key=unlikeness)
+        if len(self.siblings) > 1 and min(self.siblings, key=rank).id == own.id:
+            best = min((run for run in self.siblings if run.id != own.id), key=weakness)
+            others.sort(key=lambda run: run.id != best.id)
+        return others
+
+    def name_of(self, other: Run) -> str:
+        """Name another run by what sets it apart from this one."""
+        return name_beside(other, self.run)
+
     @property
     def usual_baseline(self) -> Run:
         """The sibling with the most bands and dates at the finest level; for that one, the best other on validation."""
@@ -183,17 +216,17 @@ class Errors:
 
     def worst(self, by: Ranking = "patches") -> "GeoDataFrame":
         """Return `worst_places` with the box around each."""
-        return export.boxes(self.test_set, self.worst_places(by))
+        return features.boxes(self.test_set, self.worst_places(by))
 
     def patches(self) -> "GeoDataFrame":
         """Return every connected patch of error as a polygon, the largest first."""
-        return export.patches(self._scenes, self.folder, self._test_scenes)
+        return features.patches(self._scenes, self.folder, self.test_scenes)
 
     def samples(self) -> "GeoDataFrame":
         """Return each sample with its true class, and its class from the model that did not see it."""
         if not self.dataset.samples:
             raise InputError(f"'{self.dataset.name}' is of whole scenes, and has no samples. Ask for the patches.")
-        return export.samples(self.test_set, self.folder)
+        return features.samples(self.test_set, self.folder)
 
     def thresholds(self) -> "pd.DataFrame":
         """Return IoU, precision and recall at each threshold, on each set. Only binary runs on scenes have any."""
@@ -314,27 +347,22 @@ class Errors:
         """Write the errors into a folder, and list the files.
 
         Each test scene gets a Cloud Optimized GeoTIFF (0 right, 1 false positive or wrong class, 2 false negative,
-        255 not scored) and a GeoPackage of its patches. Samples get one GeoPackage. Repeating it finishes the work.
+        255 not scored) and a GeoPackage of its patches. Several scenes are then joined as one mosaic and one layer.
+        Samples get one GeoPackage. Repeating it finishes the work.
         """
-        kinds: list[Kind] = ["samples"] if self.dataset.samples else ["overlay", "patches"]
-        by_scene = {
-            scene: {kind: Path(folder).expanduser() / self.export_name(kind, scene) for kind in kinds}
-            for scene in self._test_scenes
-        }
-        export.write_all(self.test_set, self.folder, by_scene)
-        return [path for paths in by_scene.values() for path in paths.values()]
+        return self._export.write_all(Path(folder).expanduser())
 
-    def export_name(self, kind: Kind, scene: int = 0) -> str:
-        """Name one file of `export`: a scene's `overlay` or `patches`, or the `samples`."""
-        of = self.dataset if self.dataset.samples else self.dataset.scenes[scene]
-        return f"{file_name(of.name)}_{self.run.id}_{export.ENDINGS[kind]}"
+    def export_name(self, kind: Kind, scene: int | None = None) -> str:
+        """Name one file of `export`: the `overlay` or the `patches` of all test scenes or of one, or the `samples`."""
+        return self._export.name(kind, scene)
 
-    def export_bytes(self, kind: Kind, scene: int = 0) -> bytes:
+    def export_bytes(self, kind: Kind, scene: int | None = None) -> bytes:
         """Return the contents of the file that `export_name` names."""
-        with TemporaryDirectory(prefix="bandwise-") as folder:
-            path = Path(folder) / export.ENDINGS[kind]
-            export.write(self.test_set, self.folder, scene, {kind: path})
-            return path.read_bytes()
+        return self._export.contents(kind, scene)
+
+    @cached_property
+    def _export(self) -> Export:
+        return Export(self.test_set, self.folder)
 
     @property
     def _scenes(self) -> HeldOutSet:
@@ -344,7 +372,8 @@ class Errors:
         return self.test_set
 
     @property
-    def _test_scenes(self) -> list[int]:
+    def test_scenes(self) -> list[int]:
+        """The numbers of the scenes that hold the test set."""
         return sorted({scene for scene, _ in self.test_set.pieces})
 
     @property

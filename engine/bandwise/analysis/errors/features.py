@@ -1,0 +1,125 @@
+"""A run's errors as features, and as the codes of a raster."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bandwise.analysis.errors.measures import Place
+from bandwise.core import colours
+from bandwise.core.colours import Colour
+from bandwise.core.legend import Legend
+from bandwise.core.protocols import UNLABELLED
+from bandwise.core.windows import Window
+from bandwise.data import geography, polygons, render, writing
+from bandwise.data.rasters import raster_window
+from bandwise.experiments.predictions import HeldOutSet, read_held_out
+from bandwise.store.run_files import RunFolder
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+
+def patches(held: HeldOutSet, run: RunFolder, scenes: Sequence[int]) -> "GeoDataFrame":
+    """Trace the connected patches of error in these scenes, the largest first."""
+    import pandas as pd
+
+    crs, frames = _common_crs(held, scenes), []
+    for scene in scenes:
+        frame = scene_patches(held, run, scene)
+        frame.insert(0, "scene", held.dataset.scenes[scene].name)
+        frames.append(frame.to_crs(crs) if crs else frame.set_crs(None, allow_override=True))
+    return pd.concat(frames).sort_values("hectares", ascending=False, kind="stable", ignore_index=True)
+
+
+def scene_patches(held: HeldOutSet, run: RunFolder, scene: int) -> "GeoDataFrame":
+    """Trace the connected patches of error in one scene."""
+    with TemporaryDirectory(prefix="bandwise-") as folder:
+        return traced(held, scene, write_errors(held, run, scene, Path(folder)))
+
+
+def place_columns(held: HeldOutSet) -> tuple[str, ...]:
+    """Return the names of the columns of `place_row`."""
+    return "error", held.area_unit, "scene", "row", "col", "height", "width"
+
+
+def place_row(held: HeldOutSet, place: Place) -> tuple[str, float, str, int, int, int, int]:
+    """Return a place as a row of a table."""
+    return place.kind, place.area, held.dataset.scenes[place.scene].name, *place.window
+
+
+def boxes(held: HeldOutSet, places: Sequence[Place]) -> "GeoDataFrame":
+    """Return places with the boxes around them."""
+    import geopandas
+    import shapely
+
+    crs, outlines = _common_crs(held, [place.scene for place in places]), []
+    for place in places:
+        grid = held.dataset.scenes[place.scene].grid
+        outlines.append(shapely.box(*geography.bounds(grid, place.window, crs or grid.crs)))
+    rows = [place_row(held, place) for place in places]
+    return geopandas.GeoDataFrame(rows, columns=place_columns(held), geometry=outlines, crs=crs)
+
+
+def samples(held: HeldOutSet, run: RunFolder) -> "GeoDataFrame":
+    """Return every sample with its true class, its held-out class and its error, each missing where it has none."""
+    import geopandas
+
+    from bandwise.store.samples import load
+
+    split = load(held.store, held.dataset)
+    scene, window = held.pieces[0]
+    places = split.samples.places
+    errors = render.errors(held.truth(scene, window), held.predicted(run, scene, window), held.is_binary)
+    # UNLABELLED is -1, and so picks the None at the end.
+    names = np.array([*held.dataset.legend.names, None])
+    columns = {
+        "label": places.labels,
+        "truth": names[split.samples.truth],
+        "predicted": names[read_held_out(run).classes],
+        "error": np.array([None, *(name for name, _ in errors.key)])[errors.values[0]],
+        "fold": split.folds.numbers,
+    }
+    points = geopandas.points_from_xy(places.x, places.y) if places.located else [None] * len(places)
+    crs = places.crs or next((each.grid.crs for each in held.dataset.scenes), None)
+    return geopandas.GeoDataFrame(columns, geometry=points, crs=crs)
+
+
+def error_codes(held: HeldOutSet, run: RunFolder, scene: int, window: Window) -> np.ndarray:
+    """Return a window as bytes: 0 right, 1 false positive or wrong class, 2 false negative, 255 not scored."""
+    truth = held.truth(scene, window)
+    kinds = render.errors(truth, held.predicted(run, scene, window), held.is_binary).values
+    return writing.as_codes(kinds, truth != UNLABELLED, _legend(held))[0]
+
+
+def palette(held: HeldOutSet) -> list[Colour]:
+    """Return the colour of each of `error_codes`."""
+    return [colours.GREY, *(colour for _, colour in render.error_key(held.is_binary))]
+
+
+def write_errors(held: HeldOutSet, run: RunFolder, scene: int, folder: Path) -> Path:
+    """Write a scene's `error_codes` as a raster in a folder."""
+    path, grid = folder / "kinds.tif", held.dataset.scenes[scene].grid
+    with writing.create(path, grid, 1, "uint8", 255, photometric="palette") as raster:
+        raster.write_colormap(1, dict(enumerate(palette(held))))
+        for window in (window for index, window in held.pieces if index == scene):
+            raster.write(error_codes(held, run, scene, window), 1, window=raster_window(window))
+    return path
+
+
+def traced(held: HeldOutSet, scene: int, raster: Path) -> "GeoDataFrame":
+    """Trace the patches in the raster that `write_errors` wrote."""
+    return polygons.trace_parcels(raster, _legend(held), held.dataset.scenes[scene].gsd_m, background=True)
+
+
+def _legend(held: HeldOutSet) -> Legend:
+    names = tuple(name for name, _ in render.error_key(held.is_binary))
+    return Legend(classes=tuple(range(len(names) + 1)), texts=names)
+
+
+def _common_crs(held: HeldOutSet, scenes: Sequence[int]) -> str | None:
+    """Return the first scene's CRS, or None if any has none."""
+    systems = [held.dataset.scenes[scene].grid.crs for scene in scenes]
+    return systems[0] if systems and all(systems) else None
