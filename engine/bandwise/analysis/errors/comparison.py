@@ -60,6 +60,8 @@ class Comparison:
     whole_sweep: bool = False
 
     def __post_init__(self) -> None:
+        if self.baseline and self.baseline.run.id == self.errors.run.id:
+            object.__setattr__(self, "baseline", None)
         if self.baseline and self.errors.dataset != self.baseline.dataset:
             raise InputError("The two runs were scored on different datasets, so their errors cannot be compared.")
         if self.errors.dataset.samples and self.buffer is not None:
