@@ -11,8 +11,22 @@ from pages.widgets import address, controls, navigation
 from pages.widgets.text import plain, synthetic_badge
 
 # The parameters that mean nothing once another sweep is chosen, and those that mean nothing with another dataset.
-OF_SWEEP = "seed", "dates", "baseline", "excluded", "at"
-OF_DATASET = "sweep", "bands", "level", "scene", "tile", "view", "pixel", "class", "target", "score", *OF_SWEEP
+OF_SWEEP = "seed", "dates", "excluded", "at"
+OF_ERRORS = "baseline", "errors_default_for", "errors_place", "errors_cell", "errors_buffer"
+OF_DATASET = (
+    "sweep",
+    "bands",
+    "level",
+    "scene",
+    "tile",
+    "view",
+    "pixel",
+    "class",
+    "target",
+    "score",
+    *OF_SWEEP,
+    *OF_ERRORS,
+)
 SWEEP_HELP = "A set of runs with the same model and training, over bands and pixel sizes. Sweeps are never pooled."
 
 

@@ -94,7 +94,7 @@ class Run(values.Run):
     ) -> "Comparison":
         """Set it against a run of the same dataset: by default its sweep's with most bands at the finest level.
 
-        For that run itself, the default is the best of the others on validation.
+        For that run itself, the default is the best of the others on validation. It is never compared with itself.
 
         `buffer` is how far a boundary reaches, in metres. With `all`, the comparison's `to_dict` also has the overlap
         rates and the persistence over the baseline's whole sweep.
@@ -102,11 +102,11 @@ class Run(values.Run):
         from bandwise.analysis.errors.comparison import Comparison
 
         errors = self.errors(class_name)
-        if baseline is None:
-            baseline = Run.of(self.sweep, errors.usual_baseline)
-        elif isinstance(baseline, str):
+        if baseline is None and errors.other_runs:
+            baseline = errors.other_runs[0].id
+        if isinstance(baseline, str):
             baseline = self.workspace.run(baseline)
-        return Comparison(errors, baseline.errors(class_name), buffer, all)
+        return Comparison(errors, baseline.errors(class_name) if baseline else None, buffer, all)
 
     def explore(self, view: "View | str | None" = None) -> "Exploration":
         """Run it on a view, or on a scene that is given by name. By default that is where most of the test set is.
