@@ -1,29 +1,30 @@
 """The methods that fit an Iso-IoU surface: score = c0 + c1·N + c2·L + c3·L² + c4·N·L, for N bands at level L.
 
 Every method is linear in the scores, so each is a matrix from scores to coefficients. The same matrix carries the
-scores' errors to the coefficients.
+scores' errors to the coefficients. Points with one number of bands, or one level, leave out the terms in N, or in L.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bandwise.errors import FitError
 
 METHODS = {
-    "paper": "Cheng et al. (2026): one line through the per-count means, one through the levels, and an anchor",
+    "paper": "One line along the number of bands and one along pixel size, laid through the best run",
     "joint": "One least-squares plane through all points",
-    "curved": "Least squares with curvature in level and an interaction",
+    "curved": "Least squares, in which the loss can steepen with pixel size and depend on the number of bands",
 }
 MEANINGS = {
     "c0": "intercept",
     "c1": "points per band",
-    "c2": "points per level (one halving of resolution)",
-    "c3": "points per level²",
-    "c4": "points per band × level",
+    "c2": "points per doubling of the pixel size",
+    "c3": "points per doubling²",
+    "c4": "points per band × doubling",
 }
 TERMS = tuple(MEANINGS)
+INTERCEPT, BANDS, LEVEL, CURVATURE, INTERACTION = range(len(TERMS))
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,16 @@ class Point:
     @property
     def name(self) -> str:
         """Its bands and level, as in "red+nir @ 1"."""
-        return f"{self.bands or f'mean of {self.n_bands}-band subsets'} @ {self.level:g}"
+        return f"{self.bands or self.subset} @ {self.level:g}"
+
+    @property
+    def subset(self) -> str:
+        """Its bands as people read them, as in "red + nir"."""
+        return self.bands.replace("+", " + ") if self.bands else f"mean of {self.n_bands}-band subsets"
+
+    def includes(self, other: "Point") -> bool:
+        """Tell whether it is the other point, or a published mean that the other's run is part of."""
+        return self == other or (not self.bands and (self.n_bands, self.level) == (other.n_bands, other.level))
 
 
 @dataclass(frozen=True)
@@ -79,12 +89,15 @@ class Line:
 
 @dataclass(frozen=True)
 class Estimator:
-    """A `matrix` of (5, points) from scores to coefficients. `used` marks the points that count in the fit."""
+    """A `matrix` of (5, points) from scores to coefficients. `used` marks the points that count in the fit.
+
+    `terms` are the places of the coefficients that it fits, and `lines` holds the paper's by the place of their slope.
+    """
 
     matrix: np.ndarray
     used: np.ndarray
-    terms: int
-    lines: tuple[Line, Line] | None = None
+    terms: list[int]
+    lines: Mapping[int, Line] = field(default_factory=dict)
     anchor: Point | None = None
 
 
@@ -104,13 +117,25 @@ def estimator(points: Sequence[Point], method: str) -> Estimator:
     if method not in METHODS:
         raise FitError(f"There is no method '{method}'. Choose from {', '.join(METHODS)}.")
     counts, levels = len({point.n_bands for point in points}), len({point.level for point in points})
-    fewest_levels = 3 if method == "curved" else 2
-    if counts < 2 or levels < fewest_levels:
+    if counts < 2 and levels < 2:
         raise FitError(
-            f"The {method} fit needs at least 2 band counts and {fewest_levels} levels, but the points have "
-            f"{counts} and {levels}. Sweep more configurations."
+            "A fit needs at least 2 numbers of bands or 2 pixel sizes, and these points differ in neither. "
+            "Exclude fewer, or sweep more."
         )
-    return _paper(points) if method == "paper" else _least_squares(points, 5 if method == "curved" else 3)
+    if method == "curved" and levels < 3:
+        raise FitError(
+            f"A curved fit needs at least 3 pixel sizes, but the points have {levels}. Choose another `method`, or "
+            "sweep more."
+        )
+    is_fitted = {
+        INTERCEPT: True,
+        BANDS: counts > 1,
+        LEVEL: levels > 1,
+        CURVATURE: method == "curved",
+        INTERACTION: method == "curved" and counts > 1,
+    }
+    terms = [term for term, fitted in is_fitted.items() if fitted]
+    return _paper(points, terms) if method == "paper" else _least_squares(points, terms)
 
 
 def r_squared(scores: np.ndarray, residuals: np.ndarray) -> float | None:
@@ -119,46 +144,51 @@ def r_squared(scores: np.ndarray, residuals: np.ndarray) -> float | None:
     return float(1 - (residuals**2).sum() / spread) if spread > 1e-12 else None
 
 
-def _least_squares(points: Sequence[Point], terms: int) -> Estimator:
-    used = _not_repeated(points)
-    columns = design_of(points)[:, :terms] * used[:, None]
-    if np.linalg.matrix_rank(columns) < terms:
+def _least_squares(points: Sequence[Point], terms: list[int]) -> Estimator:
+    used, matrix = _not_repeated(points), np.zeros((len(TERMS), len(points)))
+    columns = design_of(points)[:, terms] * used[:, None]
+    if np.linalg.matrix_rank(columns) < len(terms):
+        simpler = "Choose another `method`, or sweep" if CURVATURE in terms else "Sweep"
         raise FitError(
-            "The points cannot tell the effect of bands from that of level. Measure at least two band counts at two "
-            "levels each, or choose a simpler method."
+            "The points cannot tell the effect of bands from that of pixel size. "
+            f"{simpler} two numbers of bands at two pixel sizes each."
         )
-    return Estimator(np.pad(np.linalg.pinv(columns), ((0, len(TERMS) - terms), (0, 0))), used, terms)
+    matrix[terms] = np.linalg.pinv(columns)
+    return Estimator(matrix, used, terms)
 
 
 def _not_repeated(points: Sequence[Point]) -> np.ndarray:
     """Mark every point but the published means whose runs are all present."""
 
     def members(mean: Point) -> int:
-        return sum(bool(each.bands) and (each.n_bands, each.level) == (mean.n_bands, mean.level) for each in points)
+        return sum(bool(each.bands) and mean.includes(each) for each in points)
 
     return np.array([bool(point.bands) or members(point) < point.mean_of for point in points])
 
 
-def _paper(points: Sequence[Point]) -> Estimator:
+def _paper(points: Sequence[Point], terms: list[int]) -> Estimator:
     native = [point for point in points if point.level == 0]
     counts = sorted({point.n_bands for point in native})
     coarser = {point.bands for point in points if point.level > 0}
-    candidates = [point for point in native if point.bands and point.bands in coarser]
-    if len(counts) < 2 or not candidates:
+    candidates = [point for point in native if point.bands and (point.bands in coarser or LEVEL not in terms)]
+    if (BANDS in terms and len(counts) < 2) or not candidates:
         raise FitError(
-            "The paper's fit needs two band counts at level 0, and one subset at level 0 and a coarser one. "
-            "Add those, or use the joint method."
+            "Cheng et al.'s fit compares numbers of bands at the native pixel size, and follows one subset from there "
+            "to coarser pixels. These points lack that. Choose another `method`."
         )
-    anchor = max(candidates, key=lambda point: (point.iou_val or 0, point.n_bands))
-    series = [point for point in points if point.bands == anchor.bands]
-    by_count = Line(np.array(counts, float), np.array([_mean_of(_with_count(native, n), points) for n in counts]))
-    by_level = Line(
-        np.array([point.level for point in series]), np.array([_mean_of([each], points) for each in series])
-    )
+    anchor, lines = max(candidates, key=lambda point: (point.iou_val or 0, point.n_bands)), {}
+    if BANDS in terms:
+        means = [_mean_of(_with_count(native, count), points) for count in counts]
+        lines[BANDS] = Line(np.array(counts, float), np.array(means))
+    if LEVEL in terms:
+        series = [point for point in points if point.bands == anchor.bands]
+        alone = [_mean_of([point], points) for point in series]
+        lines[LEVEL] = Line(np.array([point.level for point in series]), np.array(alone))
     matrix = np.zeros((len(TERMS), len(points)))
-    matrix[1], matrix[2] = by_count.slope_weights, by_level.slope_weights
-    matrix[0] = _mean_of([anchor], points) - anchor.n_bands * matrix[1]
-    return Estimator(matrix, _not_repeated(points), 3, (by_count, by_level), anchor)
+    for term, line in lines.items():
+        matrix[term] = line.slope_weights
+    matrix[INTERCEPT] = _mean_of([anchor], points) - anchor.n_bands * matrix[BANDS]
+    return Estimator(matrix, _not_repeated(points), terms, lines, anchor)
 
 
 def _with_count(native: list[Point], count: int) -> list[Point]:

@@ -1,17 +1,16 @@
 """An Iso-IoU surface that is fitted to one sweep, as tables, charts and words."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bandwise.analysis import estimators
-from bandwise.analysis.estimators import Point
+from bandwise.analysis import estimators, fit_wording
 from bandwise.analysis.measurements import Measurements, measure
-from bandwise.analysis.surface import Quantity, Surface
-from bandwise.analysis.targets import check_target
+from bandwise.analysis.surface import ONE_LEVEL, Quantity, Surface
+from bandwise.analysis.targets import Target, check_target
+from bandwise.analysis.transfer import Transfer
 from bandwise.core.runs import Sweep
 from bandwise.core.text import as_html
 from bandwise.store import results
@@ -23,42 +22,19 @@ if TYPE_CHECKING:
     from bandwise.analysis.planning.choices import Choice
 
 
-class TransferredPoint(NamedTuple):
-    """What a fit that was carried to another sweep predicts for one of that sweep's points."""
-
-    point: str
-    predicted: float
-    measured: float
-    error: float
+LEVEL_STEP = 0.002
+NO_SKILL_NEAR = "the runs that are nearest to the answer have no skill"
 
 
-@dataclass(frozen=True, repr=False)
-class Transfer:
-    """The transfer test of Cheng et al. (2026): a fit's slopes, carried to another sweep through one `anchor` there."""
+class Coarsest(NamedTuple):
+    """The coarsest measured level, or level in between, at which a fit reaches a target; or the `reason` for none.
 
-    other: Measurements
-    anchor: Point
-    rows: list[TransferredPoint]
+    At `sure_level` the worse end of the fit's 95 % interval still reaches it.
+    """
 
-    def to_frame(self) -> "pd.DataFrame":
-        """Return the prediction and its error at each of the other sweep's other points."""
-        import pandas as pd
-
-        return pd.DataFrame(self.rows, columns=list(TransferredPoint._fields))
-
-    def __str__(self) -> str:
-        if not self.rows:
-            return f"Anchored at {self.anchor.name}. That sweep has no other measurement to test against."
-        errors = np.abs([row.error for row in self.rows])
-        misses = f"{errors.mean():.2f} points on average, and by {errors.max():.2f} at worst"
-        summary = f"Anchored at {self.anchor.name}, the fit is off by {misses}."
-        return " ".join(filter(None, [summary, self.other.baseline_remark()]))
-
-    def __repr__(self) -> str:
-        return f"<Transfer to {self.other.sweep}. {self}>"
-
-    def _repr_html_(self) -> str:
-        return as_html(f"Carried to {self.other.sweep}", self.to_frame(), self)
+    level: float | None = None
+    sure_level: float | None = None
+    reason: str = ""
 
 
 class Term(NamedTuple):
@@ -90,14 +66,14 @@ class Fit(Surface):
         return float(self.coefficients[0])
 
     @property
-    def c1(self) -> float:
-        """Points per band."""
-        return float(self.coefficients[1])
+    def c1(self) -> float | None:
+        """Points per band. It is None if the points have one number of bands."""
+        return self.terms.get("c1")
 
     @property
-    def c2(self) -> float:
-        """Points per level, which is one halving of resolution."""
-        return float(self.coefficients[2])
+    def c2(self) -> float | None:
+        """Points per level, which is one halving of resolution. It is None if the points have one level."""
+        return self.terms.get("c2")
 
     @property
     def c3(self) -> float:
@@ -112,11 +88,38 @@ class Fit(Surface):
     @property
     def skill_remark(self) -> str | None:
         """A sentence that names those of its points that have no skill, if there are any."""
-        if not (names := [point.name for point in self.points if point.has_skill is False]):
+        if not (names := [self.measurements.title(point) for point in self.points if point.has_skill is False]):
             return None
         if len(names) == len(self.points):
             return "None of its points has skill, so this fit says nothing of what imagery to buy."
         return f"Points with no skill, which do not clearly beat the baseline: {'; '.join(names)}."
+
+    @property
+    def quality(self) -> str:
+        """How well it fits, in words."""
+        return fit_wording.quality(self)
+
+    def answer(self, target: float) -> list[str]:
+        """Say what it takes to reach a target, and what a band and a doubling of the pixel size are worth."""
+        check_target(target)
+        return fit_wording.answer(self, target)
+
+    def coarsest(self, target: float) -> Coarsest:
+        """Find the coarsest pixels at which the most bands that were measured reach a target, in percent."""
+        check_target(target)
+        if not self.has_levels:
+            return Coarsest(reason=ONE_LEVEL)
+        if self.measurements.baseline_reaches(target):
+            return Coarsest(reason=self._baseline_reason)
+        goal, n_bands = Target(target, self.sense), self.band_range[1]
+        levels = np.union1d(np.arange(*self.level_range, LEVEL_STEP).round(3), self.levels)
+        if not (levels := levels[goal.margin(self.predict(n_bands, levels)) >= 0]).size:
+            return Coarsest(reason="it misses the target at every measured one")
+        if not (skilled := [level for level in levels.tolist() if self.has_skill_near(n_bands, level)]):
+            return Coarsest(reason=NO_SKILL_NEAR)
+        intervals = zip(skilled, self.prediction_intervals(np.array(n_bands), np.array(skilled)), strict=True)
+        sure = [level for level, ends in intervals if ends and goal.margin(np.array(ends)).min() >= 0]
+        return Coarsest(skilled[-1], max(sure, default=None))
 
     def bands_needed(self, target: float, level: float = 0) -> Quantity:
         """Return the number of bands at which the surface reaches a target, in percent, at a level.
@@ -125,9 +128,9 @@ class Fit(Surface):
         """
         needed = super().bands_needed(target, level)
         if self.measurements.baseline_reaches(target):
-            return Quantity(reason=f"the baseline, {self.measurements.baseline:.1f}, already reaches this target")
+            return Quantity(reason=self._baseline_reason)
         if needed.value is not None and not self.has_skill_near(needed.value, level):
-            return Quantity(reason="the runs that are nearest to the answer have no skill")
+            return Quantity(reason=NO_SKILL_NEAR)
         return needed
 
     def rows(self) -> list[Term]:
@@ -153,12 +156,15 @@ class Fit(Surface):
     def contour_figure(
         self, target: float | None = None, second: "Fit | None" = None, sensors: Sequence["Choice"] = ()
     ) -> "Figure":
-        """Draw its contours and points with a target's contour, and perhaps a second fit and a plan's `choices`."""
-        from bandwise.analysis import charts
+        """Draw its contours and points with a target's contour, and perhaps a second fit and a plan's `choices`.
+
+        A fit that is a line is drawn as the score against the pixel size, or against the number of bands.
+        """
+        from bandwise.analysis.fit_charts import with_fit
 
         target = self.measurements.typical if target is None else target
         check_target(target)
-        return charts.contours(self, target, second, sensors)
+        return with_fit(self, target, second, sensors)
 
     def residual_figure(self) -> "Figure":
         """Draw each subset's residuals: what the number of bands does not explain."""
@@ -169,19 +175,12 @@ class Fit(Surface):
     def transfer(self, other: Sweep | str) -> Transfer:
         """Carry its slopes to another sweep, or to the sweep of the same model on the dataset that is named.
 
-        The anchor is the finest run of the subset with most levels, and of those the one with most bands.
+        The anchor is the finest run of the subset with most levels, and of those the one with most bands. A fit
+        that is a line is tested only along that line.
         """
         store = self.measurements.store
         sweep = results.choose_sweep(store, other, self.sweep.model) if isinstance(other, str) else other
-        theirs = measure(store, sweep, self.measurements.score)
-        levels = Counter(point.bands for point in theirs.points if point.bands)
-        anchor = min(theirs.points, key=lambda point: (-levels[point.bands or ""], -point.n_bands, point.level))
-        shift, rows = anchor.score - float(self._unbounded(anchor.n_bands, anchor.level)), []
-        for point in theirs.points:
-            if point != anchor:
-                predicted = float(np.clip(self._unbounded(point.n_bands, point.level) + shift, *self.bounds))
-                rows.append(TransferredPoint(point.name, predicted, point.score, predicted - point.score))
-        return Transfer(theirs, anchor, rows)
+        return Transfer.of(self, measure(store, sweep, self.measurements.score))
 
     def to_dict(self, target: float | None = None) -> dict[str, Any]:
         """Return it as plain values for JSON, with the bands needed for a target at each level."""
@@ -189,7 +188,7 @@ class Fit(Surface):
         needed = [] if target is None else [(level, self.bands_needed(target, level)) for level in self.levels]
         of_sweep = ("source", "dataset", "model", "synthetic", "citation", "note")
         return {
-            **self.terms,
+            **(dict.fromkeys(("c0", "c1", "c2")) | self.terms),
             "r2": self.r2,
             "r2_bands": r2_bands,
             "r2_level": r2_level,
@@ -198,6 +197,8 @@ class Fit(Surface):
             "interval_basis": self.measurements.basis,
             "bands_per_halving": asdict(self.bands_per_halving()),
             "bands_needed": [{"level": level, **asdict(bands)} for level, bands in needed],
+            "coarsest": None if target is None else self.coarsest(target)._asdict(),
+            "answer": [] if target is None else self.answer(target),
             "method": self.method,
             "score": self.measurements.score,
             "convention": self.measurements.convention,
@@ -210,6 +211,10 @@ class Fit(Surface):
             **{name: getattr(self.sweep, name) for name in of_sweep},
             "points": self._point_rows(),
         }
+
+    @property
+    def _baseline_reason(self) -> str:
+        return f"the baseline, {self.measurements.baseline:.1f}, already reaches this target"
 
     def _point_rows(self) -> list[dict[str, object]]:
         return [
@@ -235,7 +240,7 @@ class Fit(Surface):
         return as_html(
             f"The {self.method} fit of {self.sweep}",
             self.to_frame(),
-            f"Bands that one halving is worth: {self.bands_per_halving()}.",
+            fit_wording.worth(self),
             f"{self.quality}. Scores: {self.measurements.convention}. Intervals: {self.measurements.basis}.",
             self.measurements.baseline_remark(),
             self.skill_remark,

@@ -24,6 +24,8 @@ from bandwise.store import details, results
 from bandwise.store.workspace import Store
 
 if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
     from bandwise.analysis.fits import Fit
 
 
@@ -131,17 +133,32 @@ class Measurements:
         """Where the intervals of its fits come from, in words."""
         return self.test.basis
 
+    def title(self, point: Point) -> str:
+        """Name a point as people read it, as in "red + nir at 20 m"."""
+        return f"{point.subset} at {self.sweep.pixel_size(point.level)}"
+
+    def without(self, exclude: str | Collection[str]) -> list[Point]:
+        """Return the points but those named, by `name` or by `title`, and but any published mean that includes one."""
+        known = {name: point for point in self.points for name in (self.title(point), point.name)}
+        excluded = {exclude} if isinstance(exclude, str) else set(exclude)
+        if unknown := excluded - set(known):
+            example = self.points[0].name
+            raise InputError(f"There is no point '{min(unknown)}'. Give `exclude` names such as '{example}'.")
+        return [point for point in self.points if not any(point.includes(known[name]) for name in excluded)]
+
+    def figure(self, target: float | None = None, exclude: str | Collection[str] = ()) -> "Figure":
+        """Draw the points as a fit's `contour_figure` does, with no fit, and those in `exclude` crossed out."""
+        from bandwise.analysis.fit_charts import points_alone
+
+        return points_alone(self, self.without(exclude), self.typical if target is None else target)
+
     def fit(self, method: str = "joint", exclude: str | Collection[str] = ()) -> "Fit":
-        """Fit a surface to all but the points named in `exclude`."""
+        """Fit a surface to the points that are left `without` those in `exclude`."""
         from bandwise.analysis.fits import Fit
 
-        names = [point.name for point in self.points]
-        excluded = {exclude} if isinstance(exclude, str) else set(exclude)
-        if unknown := excluded - set(names):
-            raise InputError(f"There is no point '{min(unknown)}'. Give `exclude` names such as '{names[0]}'.")
-        places = [place for place, name in enumerate(names) if name not in excluded]
+        places = list(map(self.points.index, included := self.without(exclude)))
         return Fit(
-            [self.points[place] for place in places],
+            included,
             method,
             self.test.scores and self.test.scores.at(places),
             from_scatter=self.sweep.source == "published",
@@ -223,7 +240,7 @@ def measure(store: Store, sweep: Sweep, score: str = "iou") -> Measurements:
     """Gather a score from those of a sweep's runs that see every date."""
     if sweep.samples is not None:
         raise FitError(
-            f"The sweep {sweep.id} is of samples, which have no levels or validation scores. "
+            f"The sweep {sweep.full_title} is of samples, which have no pixel sizes or validation scores. "
             "Fits and plans need a sweep of images."
         )
     runs = tuple(run for run in results.runs(store, sweep) if not run.configuration.dates)
@@ -235,7 +252,7 @@ def _measure(store: Store, sweep: Sweep, runs: tuple[Run, ...], score: str) -> M
     known = fittable_scores(store, sweep)
     if score not in known or not (values := _values(store, runs, score)):
         others = ", ".join(name for name in known if name != score) or "none"
-        raise FitError(f"The sweep {sweep.id} has no score '{score}' to fit. It has: {others}.")
+        raise FitError(f"The sweep {sweep.full_title} has no score '{score}' to fit. It has: {others}.")
     groups = by_configuration([run for run in runs if run.id in values])
     return Measurements(store, sweep, score, known[score], groups, values)
 

@@ -1,31 +1,36 @@
 """Sensors: their bands and costs, and the shipped catalogue overlaid with the user's own entries."""
 
 import re
-import tomllib
-import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, model_validator
 
+from bandwise.analysis.sensor_files import SensorFile, checked_currency, composed
 from bandwise.core.configuration import Bands
-from bandwise.core.files import write_whole
 from bandwise.core.optics import USUAL_GAIN, USUAL_SNR, Optics
 from bandwise.core.record import Record, checked
 from bandwise.core.text import as_html, counted
-from bandwise.core.wavelengths import Numbering, nanometres_in, numbering_of, same_band, wavelength_of
-from bandwise.errors import InputError, require_format
-from bandwise.store import copies
+from bandwise.core.wavelengths import (
+    WAVELENGTHS,
+    Numbering,
+    nanometres_in,
+    numbering_of,
+    same_band,
+    standard_name,
+    wavelength_of,
+)
+from bandwise.errors import InputError
+from bandwise.store import copies, datasets
 from bandwise.store.workspace import Store
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
 SHIPPED = Path(__file__).with_suffix(".toml")
-NEW_FILE = f"# The keys are explained in {SHIPPED.name} of Bandwise.\nformat = {FORMAT}\n"
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -49,15 +54,22 @@ class Sensor(Record):
     acquisitions: int = Field(default=1, ge=1)
     source: str = "entered by you"
 
+    @property
+    def meanings(self) -> list[float | str | None]:
+        """What each of its bands is: a centre in nm, or a standard name. It is None where neither can be told."""
+        names = [band for band in self.bands if isinstance(band, str)]
+        numbering = numbering_of(names, min(self.pixel_m) if isinstance(self.pixel_m, tuple) else self.pixel_m) or {}
+        return [nanometres_in(str(band)) or standard_name(str(band), numbering) for band in self.bands]
+
     def pixel_sizes(self, bands: Bands, pansharpened: bool) -> dict[str, float]:
         """Return the pixel size of each of `bands` that the sensor has. No band of its own stands for two."""
         sizes = self.pixel_m if isinstance(self.pixel_m, tuple) else (self.pixel_m,) * len(self.bands)
-        numbering = numbering_of(bands) or {}
+        numbering, own_bands = numbering_of(bands) or {}, list(zip(self.bands, self.meanings, strict=True))
         pairs = sorted(
             (miss, band, place)
             for band in bands
-            for place, own in enumerate(self.bands)
-            if (miss := _miss(own, band, numbering)) is not None
+            for place, (own, meaning) in enumerate(own_bands)
+            if (miss := _miss(own, meaning, band, numbering)) is not None
         )
         matched: dict[str, int] = {}
         for _, band, place in pairs:
@@ -103,14 +115,34 @@ class SensorCatalogue:
         """The user's file, which can also be edited by hand."""
         return self.store.root / "sensors.toml"
 
+    @property
+    def currency(self) -> str | None:
+        """The currency of the user's prices, and so of every cost and budget, if they have set one."""
+        with self._own_file() as own:
+            return own.currency
+
+    @property
+    def shipped_names(self) -> list[str]:
+        """The names of the sensors that come with Bandwise."""
+        return list(SensorFile.read(SHIPPED).entries)
+
     def __iter__(self) -> Iterator[Sensor]:
-        with self.store.lock("sensors"):
-            copies.check(self.store, self.path)
-            shipped, own = _entries(_read(SHIPPED), SHIPPED), _entries(_read(self.path), self.path)
-            merged = {name: shipped.get(name, {}) | own.get(name, {}) for name in shipped | own}
+        with self._own_file() as own:
+            shipped = SensorFile.read(SHIPPED).entries
+            merged = {name: shipped.get(name, {}) | own.entries.get(name, {}) for name in shipped | own.entries}
             sensors = [checked(Sensor, fields, f"{self.path}: {name}") for name, fields in merged.items()]
             copies.keep(self.store, self.path)
         return iter(sensors)
+
+    def band_names(self) -> dict[str, float | None]:
+        """Return the names that a sensor's bands can be given, with their usual centres in nm where those are known.
+
+        They are the standard names, and those of the datasets' bands.
+        """
+        own = [band for name in datasets.names(self.store) for band in datasets.load(self.store, name).bands]
+        return {name: found.centre for name, found in WAVELENGTHS.items()} | {
+            band: nanometres_in(band) for band in own if band not in WAVELENGTHS
+        }
 
     def add(
         self,
@@ -121,20 +153,30 @@ class SensorCatalogue:
         **more: object,
     ) -> Sensor:
         """Add a sensor whose `bands` are centre wavelengths in nm, or names. `more` are other fields of `Sensor`."""
-        if any(sensor.name == _composed(name) for sensor in self):
-            raise InputError(f"There is a sensor named '{name}' already. Choose another name, or edit {self.path}.")
-        if isinstance(bands, str):
-            parts = re.findall(r"[^\s,;]+", bands)
-            bands = [
-                float(part) if re.fullmatch(r"\d+(\.\d+)?", part) else nanometres_in(part) or part for part in parts
-            ]
-        return self._write(name, {"bands": bands, "pixel_m": pixel_m, "revisit_days": revisit_days, **more})
+        fields = {"bands": bands, "pixel_m": pixel_m, "revisit_days": revisit_days, **more}
+        return self._write(self._new_name(name), fields)
 
-    def update(self, name: str, **changes: object) -> Sensor:
+    def update(self, name: str, *, new_name: str | None = None, **changes: object) -> Sensor:
         """Change fields of a sensor, such as `price_per_km2`. None takes the user's own value away."""
-        if _composed(name) not in (names := [sensor.name for sensor in self]):
-            raise InputError(f"There is no sensor '{name}'. Add it, or choose from: {'; '.join(names)}.")
+        name = self._known_name(name)
+        if new_name is not None and composed(new_name) != name:
+            if name in self.shipped_names:
+                raise InputError(f"'{name}' comes with Bandwise and cannot be renamed. Add a sensor of your own.")
+            changes["name"] = self._new_name(new_name)
         return self._write(name, changes)
+
+    def remove(self, name: str) -> None:
+        """Remove a sensor of the user's own. Of a shipped one, only their prices and changes are removed."""
+        name = self._known_name(name)
+        with self._own_file() as own:
+            own.remove(name)
+            copies.keep(self.store, self.path)
+
+    def set_currency(self, currency: str | None) -> None:
+        """Name the currency of the prices, such as EUR or €, or with None take it away. No price is converted."""
+        with self._own_file() as own:
+            own.set_currency(checked_currency(currency))
+            copies.keep(self.store, self.path)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each sensor."""
@@ -142,74 +184,68 @@ class SensorCatalogue:
 
         return pd.DataFrame(sensor.model_dump() for sensor in self)
 
-    def _write(self, name: str, changes: dict[str, object]) -> Sensor:
-        """Edit one entry of the user's file, sparing its comments. A bad value leaves the file as it was."""
-        import tomlkit  # Here, since plans only read.
-
+    @contextmanager
+    def _own_file(self) -> Iterator[SensorFile]:
         with self.store.lock("sensors"):
-            text = _read(self.path) or NEW_FILE
-            own, name = _entries(text, self.path), _composed(name)
-            fields = own.get(name, {"name": name}) | changes
+            copies.check(self.store, self.path)
+            yield SensorFile.read(self.path)
+
+    def _known_name(self, name: str) -> str:
+        if composed(name) not in (names := [sensor.name for sensor in self]):
+            raise InputError(f"There is no sensor '{name}'. Add it, or choose from: {'; '.join(names)}.")
+        return composed(name)
+
+    def _new_name(self, name: str) -> str:
+        # Plans find a sensor by its name in either case.
+        if taken := [sensor.name for sensor in self if sensor.name.casefold() == composed(name).casefold()]:
+            raise InputError(f"There is a sensor named '{taken[0]}' already. Choose another name, or change that one.")
+        return composed(name)
+
+    def _write(self, name: str, changes: dict[str, object]) -> Sensor:
+        """Edit one entry of the user's file. A bad value leaves the file as it was."""
+        if isinstance(bands := changes.get("bands"), str):
+            changes = changes | {"bands": _split_bands(bands)}
+        with self._own_file() as own:
+            fields = own.entries.get(name, {"name": name}) | changes
             given = {key: value for key, value in fields.items() if value is not None}
-            sensor = checked(Sensor, _entries(_read(SHIPPED), SHIPPED).get(name, {}) | given, name)
-            document = tomlkit.parse(text)
-            entries = document.setdefault("sensor", tomlkit.aot())
-            if name not in own:
-                entries.append({"name": name})
-            entry = next(entry for entry in entries if _composed(entry["name"]) == name)
-            for key, value in changes.items():
-                if value is None:
-                    entry.pop(key, None)
-                else:
-                    entry[key] = getattr(sensor, key)
-            write_whole(self.path, tomlkit.dumps(document))
+            sensor = checked(Sensor, SensorFile.read(SHIPPED).entries.get(name, {}) | given, name)
+            if "bands" in changes:
+                self._check_bands(sensor)
+            own.edit(name, {key: None if value is None else getattr(sensor, key) for key, value in changes.items()})
             copies.keep(self.store, self.path)
         return sensor
+
+    def _check_bands(self, sensor: Sensor) -> None:
+        """Refuse a band that could match none of any dataset's."""
+        for band, meaning in zip(sensor.bands, sensor.meanings, strict=True):
+            if meaning is None and str(band).lower() not in self.band_names():
+                raise InputError(
+                    f"'{band}' does not say which band of {sensor.name} it is. Give `bands` centre wavelengths in nm, "
+                    "such as 490, or names, such as blue and nir."
+                )
 
     def __repr__(self) -> str:
         return f"<SensorCatalogue of {counted(len(list(self)), 'sensor')}>"
 
     def _repr_html_(self) -> str:
         table = self.to_frame()[["name", "bands", "pixel_m", "revisit_days", "free", "price_per_km2"]]
-        return as_html("Sensors", table, f"Your own, and your prices, are in {self.path}")
+        prices = f"your prices in {currency}" if (currency := self.currency) else "your prices"
+        return as_html("Sensors", table, f"Your own, and {prices}, are in {self.path}")
 
 
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not valid UTF-8 TOML: {error}. Save it as UTF-8.") from error
+def _split_bands(text: str) -> list[float | str]:
+    """Read a list of bands. Spaces part them too, except within one band, as in "490 nm" or "red edge"."""
+    words: list[str] = []
+    for part in re.split("[,;]", text):
+        words += [part.strip()] if nanometres_in(part) or standard_name(part) else part.split()
+    return [float(word) if re.fullmatch(r"\d+(\.\d+)?", word) else nanometres_in(word) or word for word in words]
 
 
-def _entries(text: str, path: Path) -> dict[str, dict[str, Any]]:
-    """Parse a file's [[sensor]] tables, by name."""
-    try:
-        fields = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}. Correct it there.") from error
-    require_format(fields.pop("format", FORMAT), FORMAT, path)
-    entries = fields.pop("sensor", [])
-    if (
-        fields
-        or not isinstance(entries, list)
-        or not all(isinstance(each, dict) and isinstance(each.get("name"), str) for each in entries)
-    ):
-        raise InputError(f"{path} must hold only [[sensor]] tables, each with a name. Correct it there.")
-    for entry in entries:
-        entry["name"] = _composed(entry["name"])
-    if len(by_name := {entry["name"]: entry for entry in entries}) < len(entries):
-        raise InputError(f"{path} names a sensor twice. Merge the two entries.")
-    return by_name
-
-
-def _composed(name: str) -> str:
-    """Spell a name's accents and spaces in one way, since the é of Pléiades can be one character or two."""
-    return unicodedata.normalize("NFC", " ".join(name.split()))
-
-
-def _miss(own: float | str, band: str, numbering: Numbering) -> float | None:
+def _miss(own: float | str, meaning: float | str | None, band: str, numbering: Numbering) -> float | None:
     """Return how far, in nm, a sensor's band is from a named one, or None if it cannot stand for it."""
-    if isinstance(own, str):
-        return 0 if same_band(own.lower(), [band], numbering) else None
-    centre, least, greatest = wavelength_of(band, numbering) or (0, 0, 0)
-    return abs(own - centre) if least <= own <= greatest else None
+    if str(own).lower() == band or (isinstance(meaning, str) and same_band(meaning, [band], numbering)):
+        return 0
+    own_centre = WAVELENGTHS[meaning].centre if isinstance(meaning, str) else meaning
+    if own_centre is None or not (wanted := wavelength_of(band, numbering)):
+        return None
+    return abs(own_centre - wanted.centre) if wanted.least <= own_centre <= wanted.greatest else None

@@ -8,7 +8,18 @@ from itertools import compress
 
 import numpy as np
 
-from bandwise.analysis.estimators import TERMS, Estimator, Point, design, design_of, estimator, r_squared
+from bandwise.analysis.estimators import (
+    BANDS,
+    INTERCEPT,
+    LEVEL,
+    TERMS,
+    Estimator,
+    Point,
+    design,
+    design_of,
+    estimator,
+    r_squared,
+)
 from bandwise.analysis.targets import check_target
 from bandwise.errors import FitError
 from bandwise.metrics.uncertainty import PERCENT, Bounds, Interval, Noise, Uncertain
@@ -16,6 +27,7 @@ from bandwise.metrics.uncertainty import PERCENT, Bounds, Interval, Noise, Uncer
 STOPS = 241
 NEAREST = 3
 LEVELS_BEYOND, BANDS_BEYOND = 0.75, 1.0
+ONE_COUNT, ONE_LEVEL = "the points have only one number of bands", "the points have only one pixel size"
 
 
 @dataclass(frozen=True)
@@ -30,12 +42,12 @@ class Quantity:
     def __str__(self) -> str:
         if self.value is None:
             return f"not supported: {self.reason}"
-        return f"{self.value:.2f} (95 %: {self.interval}){', extrapolated' if self.extrapolated else ''}"
+        return f"{self.value:.2f} (95 %: {self.interval or 'none'}){', extrapolated' if self.extrapolated else ''}"
 
 
 @dataclass(frozen=True)
 class Stop:
-    """A place on a contour. `low` and `high` bound the surface, not any one subset. `nearest` indexes its points."""
+    """A place on a fit. `low` and `high` bound the surface, not any one subset. `nearest` indexes its points."""
 
     level: float
     n_bands: float
@@ -52,7 +64,7 @@ class Surface:
 
     Its uncertainty comes from the errors of the points' `scores`, or with `from_scatter` from the residuals.
     `sense` is 1 for a score that is better when higher, -1 when lower, and 0 for one that is neither. No
-    prediction leaves the score's `bounds`.
+    prediction leaves the score's `bounds`. Through points with one number of bands, or one level, it is a line.
     """
 
     points: Sequence[Point]
@@ -73,13 +85,23 @@ class Surface:
     @property
     def terms(self) -> dict[str, float]:
         """The coefficients that the method fits, by name."""
-        return dict(zip(TERMS[: self._estimator.terms], self.coefficients.tolist(), strict=False))
+        return {TERMS[term]: float(self.coefficients[term]) for term in self._estimator.terms}
+
+    @property
+    def has_bands(self) -> bool:
+        """Whether it tells the effect of the number of bands."""
+        return BANDS in self._estimator.terms
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether it tells the effect of pixel size."""
+        return LEVEL in self._estimator.terms
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The 95 % interval of each of `terms`. It is empty when there is nothing to tell their uncertainty from."""
-        found = self._uncertain.intervals if self._uncertain else []
-        return {term: interval for term, interval in zip(self.terms, found, strict=False) if interval}
+        found = zip(TERMS, self._uncertain.intervals if self._uncertain else [], strict=False)
+        return {term: interval for term, interval in found if interval and term in self.terms}
 
     @property
     def anchor(self) -> Point | None:
@@ -99,29 +121,20 @@ class Surface:
     @property
     def line_r2(self) -> tuple[float | None, float | None]:
         """R² of the paper's two separate lines, along bands and along level. Other methods have neither."""
-        lines = self._estimator.lines
-        return (lines[0].r2(self._scores), lines[1].r2(self._scores)) if lines else (None, None)
+        found = {term: line.r2(self._scores) for term, line in self._estimator.lines.items()}
+        return found.get(BANDS), found.get(LEVEL)
 
     @cached_property
     def leave_one_out(self) -> float | None:
         """The root-mean-square error at each point when it is left out of the fit."""
         errors = []
         for left_out in compress(self.points, self._estimator.used):
-            rest = [point for point in self.points if not _overlap(point, left_out)]
+            rest = [point for point in self.points if not (point.includes(left_out) or left_out.includes(point))]
             with suppress(FitError):
-                coefficients = estimator(rest, self.method).matrix @ [point.score for point in rest]
-                errors.append(left_out.score - design(left_out.n_bands, left_out.level) @ coefficients)
+                if (refit := estimator(rest, self.method)).terms == self._estimator.terms:
+                    coefficients = refit.matrix @ [point.score for point in rest]
+                    errors.append(left_out.score - design(left_out.n_bands, left_out.level) @ coefficients)
         return float(np.sqrt(np.mean(np.square(errors)))) if errors else None
-
-    @property
-    def quality(self) -> str:
-        """How well it fits, in words."""
-        overall = f"R² {_figure(self.r2, 3)}; leave-one-out error {_figure(self.leave_one_out, 2)} points"
-        if not self.anchor:
-            return overall
-        by_bands, by_level = self.line_r2
-        lines = f"R² of the band line {_figure(by_bands, 4)}, of the level line {_figure(by_level, 4)}"
-        return f"{overall}; {lines}; anchored at {self.anchor.name}"
 
     @cached_property
     def levels(self) -> list[float]:
@@ -141,7 +154,7 @@ class Surface:
     @property
     def extent(self) -> tuple[tuple[float, float], tuple[float, float]]:
         """The levels and the band counts that are worth drawing: what was measured, and a little beyond."""
-        return (0.0, self.level_range[1] + LEVELS_BEYOND), (1.0, self.band_range[1] + BANDS_BEYOND)
+        return extent_of(self.points)
 
     def covers(self, n_bands: float, level: float) -> bool:
         """Tell whether a place lies within the measured ranges."""
@@ -175,14 +188,25 @@ class Surface:
     def bands_needed(self, target: float, level: float = 0) -> Quantity:
         """Return the number of bands at which the surface reaches a target, in percent, at a level."""
         check_target(target)
+        if not self.has_levels and level != self.levels[0]:
+            return Quantity(reason=ONE_LEVEL)
         needed = self._in_bands(-design(0, level), target, level)
         return replace(needed, extrapolated=needed.value is not None and not self.covers(needed.value, level))
 
     def bands_per_halving(self) -> Quantity:
         """Return the bands that one halving of resolution is worth; on a curved surface, in the middle of its range."""
-        n_bands, level = float(np.mean(self.band_range)), float(np.mean(self.level_range))
-        loss = design(n_bands, level - 0.5) - design(n_bands, level + 0.5)
-        return self._in_bands(loss, 0, level)
+        if not self.has_levels:
+            return Quantity(reason=ONE_LEVEL)
+        return self._in_bands(-self._one_halving, 0, float(np.mean(self.level_range)))
+
+    def points_per_band(self) -> Quantity:
+        """Return what one more band adds to the score; on a curved surface, in the middle of its range."""
+        middle = float(np.mean(self.level_range))
+        return self._change(_one_band(middle)) if self.has_bands else Quantity(reason=ONE_COUNT)
+
+    def points_per_halving(self) -> Quantity:
+        """Return what one halving of resolution adds to the score; on a curved surface, in the middle of its range."""
+        return self._change(self._one_halving) if self.has_levels else Quantity(reason=ONE_LEVEL)
 
     def contour_line(self, target: float) -> tuple[np.ndarray, np.ndarray]:
         """Return closely spaced levels, and the band counts that reach a target at them, within `extent`."""
@@ -192,8 +216,17 @@ class Surface:
         return self._solve(target, np.linspace(levels[0], levels[-1], STOPS))
 
     def contour(self, target: float) -> list[Stop]:
-        """Describe each place on `contour_line`. There are none if the surface does not reach the target."""
-        levels, bands = self.contour_line(target)
+        """Describe each place on `contour_line`. There are none if it is a line, or does not reach the target."""
+        return self._stops(*self.contour_line(target), target)
+
+    def profile(self, target: float) -> list[Stop]:
+        """Describe each place along a fit that is a line, within `extent`. A surface has none."""
+        if self.has_bands and self.has_levels:
+            return []
+        levels = np.linspace(*(self.extent[0] if self.has_levels else self.level_range), STOPS)
+        return self._stops(levels, np.linspace(*(self.extent[1] if self.has_bands else self.band_range), STOPS), target)
+
+    def _stops(self, levels: np.ndarray, bands: np.ndarray, target: float) -> list[Stop]:
         bounds = [interval or (None, None) for interval in self.prediction_intervals(bands, levels)]
         places = zip(levels.tolist(), bands.tolist(), self.predict(bands, levels).tolist(), bounds, strict=True)
         return [
@@ -217,6 +250,15 @@ class Surface:
             return Uncertain(self.coefficients, sources) if sources else None
         return self.scores and self.scores.combined(self._estimator.matrix)
 
+    @property
+    def _one_halving(self) -> np.ndarray:
+        n_bands, level = float(np.mean(self.band_range)), float(np.mean(self.level_range))
+        return design(n_bands, level + 0.5) - design(n_bands, level - 0.5)
+
+    def _change(self, terms: np.ndarray) -> Quantity:
+        interval = self._uncertain.combined(terms[None]).intervals[0] if self._uncertain else None
+        return Quantity(float(terms @ self.coefficients), interval)
+
     def _unbounded(self, n_bands: np.ndarray | float, level: np.ndarray | float) -> np.ndarray:
         return design(n_bands, level) @ self.coefficients
 
@@ -224,26 +266,29 @@ class Surface:
         """Return the coefficients' errors as the residuals show them; or none, if the points are too few."""
         found = self._estimator
         if found.lines and found.anchor:
-            if min(len(line.x) for line in found.lines) < 3:
+            if min(len(line.x) for line in found.lines.values()) < 3:
                 return ()
-            moved = np.array([[-found.anchor.n_bands, 1, 0, 0, 0], [0, 0, 1, 0, 0]])[:, :, None]
+            moved = np.eye(len(TERMS))
+            moved[INTERCEPT, BANDS] = -found.anchor.n_bands
             return tuple(
-                Noise(terms * line.slope_error(self._scores), len(line.x) - 2)
-                for line, terms in zip(found.lines, moved, strict=True)
+                Noise(moved[:, [term]] * line.slope_error(self._scores), len(line.x) - 2)
+                for term, line in found.lines.items()
             )
-        if (freedom := int(found.used.sum()) - found.terms) < 1:
+        if (freedom := int(found.used.sum()) - len(found.terms)) < 1:
             return ()
         return (Noise(found.matrix * np.sqrt((self.residuals[found.used] ** 2).sum() / freedom), freedom),)
 
     def _in_bands(self, terms: np.ndarray, constant: float, level: float) -> Quantity:
         """Divide points, which are `terms` of the coefficients and a constant, by a band's worth if that is a gain."""
-        if self._estimator.used.sum() <= self._estimator.terms:
+        if not self.has_bands:
+            return Quantity(reason=ONE_COUNT)
+        if self._estimator.used.sum() <= len(self._estimator.terms):
             return Quantity(reason="too few points")
         if all(point.has_skill is False for point in self.points):
             return Quantity(reason="no run has skill")
         both = self._uncertain and self._uncertain.combined(np.array([terms, _one_band(level)]))
         if not both or not (worth := both.intervals[1]):
-            return Quantity(reason="too few points or test blocks to tell c1 from 0")
+            return Quantity(reason="too few points or test blocks to tell what a band is worth")
         both = replace(both, values=both.values + np.array([constant, 0]))
         if worth.low <= 0 <= worth.high or not (interval := both.ratio()):
             return Quantity(reason=f"a band's worth is not distinguishable from 0 (95 %: {worth} points)")
@@ -253,7 +298,7 @@ class Surface:
 
     def _solve(self, target: float, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bands, (fewest, most) = _bands_for(self.coefficients, target, levels), self.extent[1]
-        inside = (bands >= fewest) & (bands <= most)
+        inside = (bands >= fewest) & (bands <= most) & self.has_levels
         return levels[inside], bands[inside]
 
     def _nearest(self, n_bands: float, level: float, target: float) -> list[int]:
@@ -266,14 +311,10 @@ class Surface:
         return sorted(range(len(self.points)), key=distance)[:NEAREST]
 
 
-def _overlap(first: Point, second: Point) -> bool:
-    """Tell whether two points share a run, as a published mean does with each subset of its band count."""
-    same_place = (first.n_bands, first.level) == (second.n_bands, second.level)
-    return first == second or (same_place and not (first.bands and second.bands))
-
-
-def _figure(value: float | None, decimals: int) -> str:
-    return "undefined" if value is None else f"{value:.{decimals}f}"
+def extent_of(points: Sequence[Point]) -> tuple[tuple[float, float], tuple[float, float]]:
+    """Return the levels and the band counts that are worth drawing around some points."""
+    coarsest, most = max(point.level for point in points), max(point.n_bands for point in points)
+    return (0.0, coarsest + LEVELS_BEYOND), (1.0, most + BANDS_BEYOND)
 
 
 def _bands_for(terms: np.ndarray, target: float, level: np.ndarray | float) -> np.ndarray:

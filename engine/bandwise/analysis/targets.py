@@ -20,6 +20,12 @@ class Target:
         """Return by how much scores reach it, which is negative where they miss."""
         return self.sense * (np.asarray(scores) - self.value) if self.sense else abs(self.value) - np.abs(scores)
 
+    def describe(self, label: str) -> str:
+        """Say what it is for the score of this label, as in "IoU 70 or more"."""
+        if not self.sense:
+            return f"{label} within ±{abs(self.value):g}"
+        return f"{label} {self.value:g} or {'more' if self.sense > 0 else 'less'}"
+
     def chance(self, scores: Uncertain) -> np.ndarray:
         """Return the probability that each score's true value reaches it."""
         if not self.sense:

@@ -15,13 +15,6 @@ ScoreName = Annotated[
         help="iou, iou_coarse, miou, area_bias, boundary_f, goc, guc, gtc, small_parcel_recall or iou:CLASS.",
     ),
 ]
-PLAN_TABLES = {
-    "configurations": "Subsets that reach the target, each at its coarsest",
-    "closest": "Closest",
-    "pareto_front": "Pareto front of score against data volume",
-    "sensors": "Sensors",
-    "band_worth": "What each band is worth, in points of IoU",
-}
 
 
 def fit(
@@ -34,7 +27,7 @@ def fit(
         str | None, Option(metavar="DATASET", help="Carry the fit to another dataset's sweep of the same model.")
     ] = None,
     target: Annotated[
-        float | None, Option(metavar="IOU", help="Also give the bands needed for this score at each level.")
+        float | None, Option(metavar="IOU", help="Also give the bands or the pixel size that this score takes.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -46,12 +39,15 @@ def fit(
         transferred = [row._asdict() for row in carried.rows] if carried else None
         print_json({**fitted.to_dict(target), "audit": str(audit) if audit else None, "transfer": transferred})
         return
-    answers = {"Bands that one halving is worth": fitted.bands_per_halving()}
-    if target is not None:
+    answers = {}
+    if fitted.has_bands and fitted.has_levels:
+        answers["Bands that one halving is worth"] = fitted.bands_per_halving()
+    if target is not None and fitted.has_bands:
         for level in fitted.levels:
-            answers[f"Bands needed for {target:g} at level {level:g}"] = fitted.bands_needed(target, level)
+            answers[f"Bands needed for {target:g} at {chosen.pixel_size(level)}"] = fitted.bands_needed(target, level)
+    conclusions = [] if target is None else fitted.answer(target)
     print(f"Sweep: {chosen}\nScore: {fitted.measurements.convention}\nMethod: {method}, {len(fitted.points)} points")
-    print_notes(fitted.measurements.baseline_remark(target), fitted.skill_remark)
+    print_notes(*conclusions, fitted.measurements.baseline_remark(target), fitted.skill_remark)
     print()
     print_table(("term", "value", "95 % low", "95 % high", "meaning"), fitted.rows(), decimals=3)
     print(f"\n{fitted.quality}\nIntervals: {fitted.measurements.basis}")
@@ -59,7 +55,8 @@ def fit(
         print(f"{question}: {answer}")
     if carried:
         title = f"Carried to {carried.other.sweep}\n{carried}"
-        print_table(("point", "predicted", "measured", "error"), carried.rows, title)
+        rows = [(row.title, row.predicted, row.measured, row.error) for row in carried.rows]
+        print_table(("point", "predicted", "measured", "error"), rows, title)
     print_notes(audit, chosen.note, chosen.citation)
 
 
@@ -71,6 +68,7 @@ def plan(
     score: ScoreName = "iou",
     area: Annotated[float, Option(metavar="KM2", help="For data volume and cost.")] = 100.0,
     budget: Annotated[float | None, Option(metavar="COST", help="For a season, in your prices' currency.")] = None,
+    currency: Annotated[str | None, Option(metavar="CODE", help="Of your prices, such as EUR. It is stored.")] = None,
     revisit: Annotated[float | None, Option(metavar="DAYS", help="The longest acceptable.")] = None,
     free: Annotated[bool, Option("--free", help="Only free sensors.")] = False,
     gsd: Annotated[float | None, Option(metavar="METRES", help="The pixel size, if the sweep has none.")] = None,
@@ -83,6 +81,8 @@ def plan(
     with open_workspace() as workspace:
         chosen = workspace.sweep(dataset, model=model, sweep=sweep)
         planned = chosen.plan(target, score=score, area=area, budget=budget, revisit=revisit, free=free, gsd=gsd)
+        if currency is not None:
+            workspace.sensors.set_currency(currency)
         if check:
             planned = planned.check(check, report=report, overwrite=overwrite)
         elif report:
@@ -93,8 +93,7 @@ def plan(
         return
     print(f"Sweep: {chosen}\n")
     print_notes(*found["verdict"], *found["checks"])
-    for key, title in PLAN_TABLES.items():
-        if rows := found[key]:
-            print_table(list(rows[0]), (list(row.values()) for row in rows), title)
+    for table in planned.tables:
+        print_table(table.headings, table.rows, table.title, decimals=1)
     print()
     print_notes(*found["assumptions"])

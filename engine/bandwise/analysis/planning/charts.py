@@ -1,6 +1,6 @@
 """Draw a plan's scores against their cost, and what each band is worth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ def front(options: Sequence[Option], target: Target, measured: Measurements) -> 
     unskilled = [option for option in options if option.estimate.lacks_skill]
     rest = _scatter([each for each in options if each not in unskilled], mode="markers", marker_color=REST, name="All")
     line = _scatter(
-        best, mode="lines+markers", line_color=FRONT, error_y=bars, name="Pareto front, chosen on validation"
+        best, mode="lines+markers", line_color=FRONT, error_y=bars, name="Best for its cost, chosen on validation"
     )
     figure = go.Figure([rest, line])
     if unskilled:
@@ -45,16 +45,18 @@ def front(options: Sequence[Option], target: Target, measured: Measurements) -> 
     return figure.update_layout(yaxis_title=escape(f"Test {measured.kind.label}, %"), legend=legend, showlegend=True)
 
 
-def worth(rows: Sequence[BandWorth]) -> go.Figure:
-    """Draw each band's Shapley value, with a bar for each level."""
-    figure = go.Figure(layout={"yaxis_title": "Shapley value, points of IoU", "colorway": colours.CHART})
+def worth(rows: Sequence[BandWorth], pixel_size: Callable[[float], str]) -> go.Figure:
+    """Draw each band's Shapley value, with a bar for each pixel size."""
+    figure = go.Figure(
+        layout={"yaxis_title": "Mean gain, points of IoU", "colorway": colours.CHART, "showlegend": True}
+    )
     for level in dict.fromkeys(row.level for row in rows):
         here = [row for row in rows if row.level == level]
         figure.add_bar(
             x=[row.band for row in here],
             y=[row.points for row in here],
             error_y=_error_bars([(row.low, row.points, row.high) for row in here]),
-            name=f"level {level:g}",
+            name=pixel_size(level),
         )
     return figure
 

@@ -82,6 +82,11 @@ class Choice:
         return self.sensor.name
 
     @property
+    def full_verdict(self) -> str:
+        """Its verdict, with any limit that it breaks."""
+        return f"{self.verdict} ({self.broken_limit})" if self.broken_limit else str(self.verdict)
+
+    @property
     def checked(self) -> Estimate | None:
         """The score of its check, once that is finished."""
         return self.check.estimate if self.check and self.check.finished else None

@@ -57,6 +57,11 @@ class Estimate:
         return self.bands or f"any {self.n_bands} (mean)"
 
     @property
+    def title(self) -> str:
+        """Its name as people read it, as in "red + nir"."""
+        return self.name.replace("+", " + ")
+
+    @property
     def relative_volume(self) -> float:
         """The amount of data, in bands at the native pixel size."""
         return self.n_bands / 4**self.level

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from bandwise.analysis.planning import wording
 from bandwise.analysis.planning.band_worth import BandWorth, band_worth
 from bandwise.analysis.planning.choices import Assessor, Choice, PlanSettings, Verdict
 from bandwise.analysis.planning.curves import Curves, Estimate, best_for_their_cost
+from bandwise.analysis.planning.tables import CLOSEST, PlanTables
 from bandwise.analysis.sensors import SensorCatalogue
 from bandwise.analysis.targets import Target
 from bandwise.core.files import check_outputs, write_whole
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 BYTES_PER_VALUE = 2
-CLOSEST = 3
 
 _Row = dict[str, object]
 
@@ -51,6 +52,11 @@ class Plan:
     def native_m(self) -> float | None:
         """The dataset's pixel size, without which no sensor can be placed."""
         return self.sweep.native_gsd_m or self.settings.gsd
+
+    @cached_property
+    def currency(self) -> str | None:
+        """The currency of its costs and budget, if the user has set one."""
+        return SensorCatalogue(self.measurements.store).currency
 
     @cached_property
     def options(self) -> list[Estimate]:
@@ -99,7 +105,7 @@ class Plan:
             raise InputError("A check needs the imagery of a current sweep of your own. Add the dataset and sweep it.")
         if not (choice := self.choice(sensor)).request:
             raise InputError(
-                f"{choice.name} cannot be checked ({choice.verdict}). Sweep its level first, if the data allow."
+                f"{choice.name} cannot be checked ({choice.verdict}). Sweep its pixel size first, if the data allow."
             )
         self.train(choice.request)
         checked = replace(self)
@@ -121,6 +127,11 @@ class Plan:
     def commands(self) -> list[str]:
         """The commands that reproduce it in a workspace that has the dataset."""
         return wording.commands(self)
+
+    @property
+    def tables(self) -> PlanTables:
+        """Its tables as people read them, under plain headings."""
+        return PlanTables(self, self._volume_front, self._band_worth)
 
     def check_remark(self, sensor: str) -> str:
         """Say how a sensor's check compares with what was predicted."""
@@ -152,7 +163,7 @@ class Plan:
         from bandwise.analysis.planning.charts import Option, front
 
         options = [
-            Option(f"{each.name} @ {each.level:g}", self._megabytes(each) or each.relative_volume, each)
+            Option(f"{each.title} at {self.pixel_size(each.level)}", self.megabytes(each) or each.relative_volume, each)
             for each in self._curves.measured(self.target)
         ]
         title = "Data for one acquisition, MB" if self.native_m else "Data, in native bands"
@@ -170,13 +181,13 @@ class Plan:
         if not any(option.cost for option in options):
             return None
         figure = front(options, self.target, self.measurements)
-        return figure.update_xaxes(title="Cost for a season", rangemode="tozero")
+        return figure.update_xaxes(title=escape(wording.with_currency(self, "Cost for a season")), rangemode="tozero")
 
     def band_worth_figure(self) -> "Figure | None":
         """Draw `band_worth`, or return None if no level has every subset."""
         from bandwise.analysis.planning.charts import worth
 
-        return worth(self._band_worth) if self._band_worth else None
+        return worth(self._band_worth, self.pixel_size) if self._band_worth else None
 
     def to_html(self) -> str:
         """Return its report: one page, with charts and a map, that opens offline."""
@@ -198,6 +209,7 @@ class Plan:
             "verdict": self.verdict,
             "recommendation": recommended,
             "recommended": recommended,
+            "currency": self.currency,
             "baseline": self.baseline,
             "iou_baseline": self.measurements.iou_baseline,
             "baseline_reaches_target": self.measurements.baseline_reaches(self.target.value),
@@ -208,13 +220,18 @@ class Plan:
             "checks": [wording.check_remark(self, choice) for choice in self.choices if choice.check],
             "band_worth": [each._asdict() for each in self._band_worth],
             "assumptions": self.assumptions,
+            "commands": self.commands,
         }
 
     def pixel_m(self, estimate: Estimate) -> float | None:
         """Return a configuration's pixel size, if the dataset's is known."""
         return self.native_m * 2**estimate.level if self.native_m else None
 
-    def _megabytes(self, estimate: Estimate) -> float | None:
+    def pixel_size(self, level: float) -> str:
+        """Write a level as a pixel size."""
+        return replace(self.sweep, native_gsd_m=self.native_m).pixel_size(level)
+
+    def megabytes(self, estimate: Estimate) -> float | None:
         """Return the size of one uncompressed 16-bit acquisition of the area."""
         size = self.pixel_m(estimate)
         return self.settings.area / size**2 * estimate.n_bands * BYTES_PER_VALUE if size else None
@@ -242,7 +259,7 @@ class Plan:
                 "level": each.level,
                 "gsd_m": self.pixel_m(each),
                 **self._scores(each),
-                "megabytes": self._megabytes(each),
+                "megabytes": self.megabytes(each),
                 "basis": each.basis,
             }
             for each in estimates
@@ -252,7 +269,7 @@ class Plan:
         return [
             {
                 "name": each.name,
-                "standing": f"{each.verdict} ({each.broken_limit})" if each.broken_limit else str(each.verdict),
+                "standing": each.full_verdict,
                 "bands": each.estimate.name if each.estimate else None,
                 "gsd_m": each.pixel_m,
                 **self._scores(each.estimate),

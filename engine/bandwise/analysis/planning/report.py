@@ -34,13 +34,12 @@ def render(plan: Plan) -> str:
     template = Environment(autoescape=True).from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.render(
         title=f"Sensor plan for {wording.goal(plan)} on {plan.sweep.dataset_label}",
-        origin=f"Made by Bandwise on {date.today()} from the sweep {plan.sweep}.",
+        origin=f"Made by Bandwise on {date.today()} from the sweep {plan.sweep.full_title}.",
+        limits=wording.limits(plan),
+        sweep_id=plan.sweep.id,
         verdict=plan.verdict,
         checks=[wording.check_remark(plan, choice) for choice in plan.choices if choice.check],
-        tables={
-            "Sensors": plan.to_frame().drop(columns="extrapolated", errors="ignore"),
-            "Band subsets": plan.configurations(),
-        },
+        tables=[plan.tables.sensors, plan.tables.subsets],
         figures={
             name: figure.update_layout(template="simple_white").to_html(include_plotlyjs=False, full_html=False)
             for name, figure in figures.items()
@@ -50,7 +49,6 @@ def render(plan: Plan) -> str:
         map=_map(plan) if plan.sweep.has_imagery else None,
         assumptions=[*plan.assumptions, audited] if audited else plan.assumptions,
         sources={choice.name: choice.sensor.source for choice in plan.choices},
-        commands=plan.commands,
     )
 
 
@@ -65,6 +63,6 @@ def _map(plan: Plan) -> _Map:
     errors.overlaid(view).convert("RGB").save(buffer, "JPEG", quality=90, subsampling=0)
     return _Map(
         base64.b64encode(buffer.getvalue()).decode(),
-        f"Test errors of {run.configuration} ({run.configuration.degradation}) in {view.scene.name}.",
+        f"Test errors of {run.title} ({run.sweep.title}) in {view.scene.name}.",
         [(name, css(colour)) for name, colour in errors.picture(view).key],
     )

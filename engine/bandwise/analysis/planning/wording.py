@@ -16,24 +16,45 @@ if TYPE_CHECKING:
 
 def goal(plan: "Plan") -> str:
     """Say what the target is, as in "IoU 70 or more"."""
-    label, target = plan.measurements.kind.label, plan.target
-    if not target.sense:
-        return f"{label} within ±{abs(target.value):g}"
-    return f"{label} {target.value:g} or {'more' if target.sense > 0 else 'less'}"
+    return plan.target.describe(plan.measurements.kind.label)
+
+
+def money(plan: "Plan", amount: float) -> str:
+    """Write an amount in the user's currency, as in "1,200 EUR"."""
+    figure = f"{amount:,.0f}" if amount >= 100 or amount == round(amount) else f"{amount:.2f}"
+    return f"{figure} {plan.currency}" if plan.currency else figure
+
+
+def with_currency(plan: "Plan", heading: str) -> str:
+    """Give a heading its unit, as in "Cost, EUR"."""
+    return f"{heading}, {plan.currency}" if plan.currency else heading
+
+
+def limits(plan: "Plan") -> str:
+    """Say what the buyer has asked for."""
+    settings, asked = plan.settings, [f"Area: {plan.settings.area:,g} km²."]
+    if settings.budget is not None:
+        asked.append(f"Budget for a season: {money(plan, settings.budget)}.")
+    if settings.revisit is not None:
+        asked.append(f"Days between visits: at most {settings.revisit:g}.")
+    if settings.free:
+        asked.append("Free imagery only.")
+    if settings.gsd and not plan.sweep.native_gsd_m:
+        asked.append(f"The dataset's pixel size is taken to be {settings.gsd:g} m.")
+    return " ".join(asked)
 
 
 def verdict(plan: "Plan") -> list[str]:
     """Conclude on the sensor and on the configuration, and say what the baseline scores."""
     best = plan.options[0]
     caveat = "On synthetic data: " if plan.sweep.synthetic else ""
-    size = f"{size_m:.3g} m" if (size_m := plan.pixel_m(best)) else f"level {best.level:g}"
     opening = f"The least data that reaches {goal(plan)} is"
     if best.lacks_skill:
         opening = "Nothing measured clearly beats the baseline. Train for longer. The best is"
     elif not best.reaches:
         skilled = "with skill" if any(point.has_skill is False for point in plan.measurements.points) else "measured"
         opening = f"Nothing {skilled} reaches {goal(plan)} with confidence. The closest is"
-    on_configuration = f"{opening} {best.name} at {size}: {_quoted(plan, best)}."
+    on_configuration = f"{opening} {best.title} at {plan.pixel_size(best.level)}: {_quoted(plan, best)}."
     on_baseline = plan.measurements.baseline_remark(plan.target.value)
     return [caveat + _on_sensors(plan), on_configuration, *filter(None, [on_baseline])]
 
@@ -50,7 +71,7 @@ def check_remark(plan: "Plan", choice: Choice) -> str:
         state = "unfinished,"
     budget = f"{check.run.sweep.steps:,} {budget_unit(check.run.sweep.model)}"
     return (
-        f"{choice.name}, {choice.estimate.name}: predicted {choice.estimate.score:.1f}; simulated with its "
+        f"{choice.name}, {choice.estimate.title}: predicted {choice.estimate.score:.1f}; simulated with its "
         f"optics and trained from scratch ({state} at {budget}), {_quoted(plan, check.estimate)}."
     )
 
@@ -78,10 +99,11 @@ def assumptions(plan: "Plan") -> list[str]:
     return [
         f"Scores: {measured.convention}.",
         *choosing,
-        "Between measured levels, each subset's score is interpolated in a straight line.",
+        "Between measured pixel sizes, each subset's score is interpolated in a straight line.",
         "Plain resampling flatters coarse sensors and short training understates all, so a sensor must be checked.",
         "Bands are matched by centre wavelength. Other bands, band widths, clouds and view angles are not modelled.",
-        "Costs are for one season, from the prices that you entered.",
+        *_unknown_bands(plan),
+        f"Costs are for one season, from the prices that you entered{f' in {plan.currency}' if plan.currency else ''}.",
         *filter(None, (sweep.note, sweep.citation)),
     ]
 
@@ -93,6 +115,16 @@ def commands(plan: "Plan") -> list[str]:
     options = {"sweep": sweep.id, "target": plan.target.value, "score": plan.measurements.score, **dict(plan.settings)}
     lines += [_command("plan", sweep.dataset, options | {"check": each.name}) for each in plan.choices if each.check]
     return [*lines, _command("plan", sweep.dataset, options | {"report": "plan.html"})]
+
+
+def _unknown_bands(plan: "Plan") -> list[str]:
+    """Name the bands in the user's file that say nothing of their wavelength, and that the dataset lacks."""
+    return [
+        f"The band '{band}' of {choice.name} is not used, since it is neither a known band nor a wavelength."
+        for choice in plan.choices
+        for band, meaning in zip(choice.sensor.bands, choice.sensor.meanings, strict=True)
+        if meaning is None and str(band).lower() not in plan.measurements.bands
+    ]
 
 
 def _sweep_commands(plan: "Plan") -> list[str]:
@@ -121,8 +153,8 @@ def _on_sensors(plan: "Plan") -> str:
     if (chosen := plan.recommendation) and (checked := chosen.checked):
         cost = "no price entered" if chosen.cost is None else "free"
         if chosen.cost:
-            cost = f"{chosen.cost:,.0f} for {plan.settings.area:g} km²"
-        return f"Recommended: {chosen.name} ({cost}), with {checked.name}. Checked: {_quoted(plan, checked)}."
+            cost = f"{money(plan, chosen.cost)} for {plan.settings.area:,g} km²"
+        return f"Recommended: {chosen.name} ({cost}), with {checked.title}. Checked: {_quoted(plan, checked)}."
     if candidates := [choice.name for choice in plan.choices if choice.verdict == Verdict.CANDIDATE]:
         return f"No sensor is recommended until it passes a check. Candidates, cheapest first: {'; '.join(candidates)}."
     if unskilled := [choice.name for choice in plan.choices if choice.verdict == Verdict.NO_SKILL]:
