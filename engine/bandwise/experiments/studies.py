@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
+from bandwise.core import braces
 from bandwise.core.assets import FileStamp
 from bandwise.core.dataset import Dataset, SampleSet, Scene, samples_name
 from bandwise.core.files import short_hash
@@ -32,7 +33,8 @@ NAME_BYTES = 60
 def sample_files(study: Study) -> Paths:
     """Return a study's table, or its one or several files of labels."""
     named = study.samples, *study.more_samples
-    if missing := [path for path in named if not path.exists() and not glob.has_magic(str(path))]:
+    plain = [path for path in named if not glob.has_magic(str(path)) and len(braces.expand(str(path))) == 1]
+    if missing := [path for path in plain if not path.exists()]:
         raise InputError(f"There is no file {missing[0]}. Give a table, points, polygons or a raster as the samples.")
     return one_place(named, "The samples")
 
