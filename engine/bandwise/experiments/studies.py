@@ -56,7 +56,7 @@ def make_dataset(store: Store, study: Study, report: Report = silent) -> Dataset
 
     It is named after the samples' file. One that was made from the same files before they changed is replaced.
     """
-    with store.lock(f"study-{_key(study)}"):
+    with store.lock(f"study-{dataset_key(study)}"):
         if dataset := find_dataset(store, study):
             return dataset
         scene, notes = _scene(study) if study.series else (None, [])
@@ -89,7 +89,7 @@ def make_dataset(store: Store, study: Study, report: Report = silent) -> Dataset
         }
         dataset = Dataset(
             name=_name(store, study),
-            key=_key(study),
+            key=dataset_key(study),
             synthetic=study.synthetic,
             split=study.splitting,
             legend=legend,
@@ -104,6 +104,7 @@ def request_for(study: Study, dataset: Dataset) -> SweepRequest:
     """Return the request for a study's own run: all its bands and dates, scored without training a final model."""
     return SweepRequest(
         dataset=dataset.name,
+        dataset_key=dataset.key,
         model=study.method,
         preset=study.preset,
         bands="+".join(dataset.bands),
@@ -156,7 +157,7 @@ def _scene(study: Study) -> tuple[Scene, list[str]]:
     return scene, series.notes
 
 
-def _key(study: Study) -> str:
+def dataset_key(study: Study) -> str:
     """Hash what makes a study's dataset: its files' paths, how they are read, its classes and its split."""
     labels = [[text_key(name) for entry in getattr(study, kind) for name in entry.split(",")] for kind in Sorting.KINDS]
     settings = [each.model_dump() for each in (study.sample_reading, study.series_reading, study.splitting)]
@@ -164,7 +165,7 @@ def _key(study: Study) -> str:
 
 
 def _by_key(store: Store, study: Study) -> Dataset | None:
-    key = _key(study)
+    key = dataset_key(study)
     return next((dataset for dataset in datasets.readable(store) if dataset.key == key), None)
 
 
