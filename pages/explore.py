@@ -2,108 +2,118 @@
 
 import streamlit as st
 
-from bandwise import SCORES, Exploration, Workspace
-from pages.widgets import navigation
+from bandwise import SCORES, Exploration, Run, RunChoice
+from pages.widgets import controls, navigation
 from pages.widgets.dataset_map import choose_view
 from pages.widgets.job_panel import job_for
+from pages.widgets.map_view import MapView
 from pages.widgets.run_picker import pick_run, trained_run
-from pages.widgets.run_scores import capitalised, run_scores
+from pages.widgets.run_scores import STORED_THRESHOLD, capitalised, class_scores, facts, run_scores, score_remarks
 from pages.widgets.selection import choose_dataset
 from pages.widgets.text import figure, plain
 
-workspace = Workspace()
+SIDE_WIDTH = 240
+
+
+def show_map(explored: Exploration, shown: list[str], threshold: float, opacity: float, basemap: bool) -> None:
+    """Show the chosen layers. Stored errors come at once, and those that need the model follow."""
+    # Here, so that the page paints before folium has loaded.
+    from pages.widgets.scene_map import LateLayer, Layer, scene_map
+
+    view, layers = explored.view, list[Layer | LateLayer]()
+    for name in (name for name in explored.layers if name in shown):
+        moved = threshold if name == "prediction" or (name == "errors" and not explored.is_held_out) else None
+        identity = explored.errors.folder, view.index, explored.has_model, name, moved
+        if name == "imagery":
+            layers.append(Layer(name, explored.picture(name), identity, muted="errors" in shown))
+        elif name == "errors" and threshold == STORED_THRESHOLD:
+            layers.append(Layer(name, explored.stored_errors(), identity, opacity))
+            if explored.has_training_land:
+                layers.append(LateLayer("training errors", explored.training_errors, (identity, "late"), opacity))
+        else:
+            layers.append(Layer(name, explored.picture(name, threshold), identity, opacity))
+    outlines = {} if explored.is_held_out else view.held_out()
+    scene_map(view.frame, layers, outlines, basemap, reserved=17.5, tells_bounds=True)
+
+
+def show_side(picked: RunChoice, explored: Exploration, threshold: float) -> None:
+    """Show the picked pixel, the scores of what is in view, and each class's."""
+    seen, is_sampled = MapView(explored.view.frame), bool(picked.sweep.samples)
+    scored = explored.scored(threshold, seen.report.get("bounds"))
+    in_view = {capitalised(SCORES[name].label): scored.scores[name] for name in ("iou", "precision", "recall")}
+    in_view["Baseline IoU"] = scored.scores.iou_baseline
+    of = f"({scored.of})" if scored.count else "(no labels here)"
+    pixel = seen.pixel() if explored.has_model or not is_sampled else None
+    if pixel:
+        facts("Picked pixel", "", explored.pixel(*pixel, threshold))
+    facts("In view", of, {name: figure(value) for name, value in in_view.items()})
+    class_scores(picked, threshold, [each.iou for each in scored.classes])
+    if is_sampled:
+        st.caption("Point at a dot for its label and its held-out class.")
+    if pixel and (inference := explored.inference):
+        st.caption(plain(f"Inference took {1000 * inference.seconds:.0f} ms on {inference.device}."))
+    elif not pixel and (explored.has_model or not is_sampled):
+        st.caption("For a pixel's values, click the map, or move it with the arrow keys and press Enter.")
+
+
+def show_remarks(picked: RunChoice, explored: Exploration, shown: list[str], threshold: float) -> None:
+    """Say where a cross-validated run's layers come from, and offer to train a model that is missing."""
+    if not explored.is_held_out:
+        return
+    remarks = ["The errors and the scores are of held-out predictions, each from a model that did not see its label."]
+    if explored.has_model:
+        remarks.append("The prediction layer is the stored model's, which has seen every label.")
+    if threshold != STORED_THRESHOLD:
+        remarks.append(f"Their map and the scores in view are stored at a threshold of {STORED_THRESHOLD}.")
+    if absent := [layer for layer in shown if layer not in explored.layers and layer != "imagery"]:
+        remarks.append(f"This run has no {' or '.join(absent)} to show.")
+    st.caption(" ".join(remarks))
+    if explored.view.has_imagery and not explored.has_model:
+        st.caption("This run has no stored model, which the prediction layer needs.")
+        job_for(picked.sweep.workspace, picked.request, "Train the model")
+
+
+def show_foot(picked: RunChoice, run: Run, threshold: float) -> None:
+    """Say how far to trust the scores, and link to the next step."""
+    score_remarks(picked, run, threshold)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        navigation.link("errors")
+        st.caption(f"Run {run.id}")
+
 
 with st.sidebar:
     dataset = choose_dataset()
     picked = pick_run(dataset)
     view = choose_view(dataset)
-    shown = st.pills(
+    shown = controls.pills(
         "Layers",
         Exploration.LAYERS,
-        selection_mode="multi",
+        "layers",
+        str.capitalize,
         default=("imagery", "errors"),
-        key="layers",
-        bind="query-params",
         help="The imagery is as the model saw it. With many classes, probability is that of the predicted one.",
     )
-    opacity = st.slider("Opacity", 0.0, 1.0, 0.85, 0.05, key="opacity", bind="query-params")
-    threshold = st.slider(
-        "Threshold",
-        0.05,
-        0.95,
-        0.5,
-        0.01,
-        key="threshold",
-        bind="query-params",
-        disabled=dataset.legend.count > 2 or bool(dataset.samples),
-        help="Changes the map and the scores in view; stored scores use 0.5. One tuned on a test set flatters itself.",
-    )
-    basemap = st.toggle(
-        "Online basemap",
-        key="basemap",
-        bind="query-params",
-        disabled=view is not None and not view.frame.on_earth,
-        help="Fetches OpenStreetMap tiles, which tells its servers where you are looking.",
-    )
+    threshold = STORED_THRESHOLD
+    if dataset.legend.count == 2 and not dataset.samples:
+        told = "A pixel above this probability is positive. A threshold that is tuned on the test set flatters itself."
+        threshold = controls.number("Threshold", "threshold", threshold, 0.05, 0.95, widget=st.slider, help=told)
+    opacity = controls.number("Opacity", "opacity", 0.85, 0.0, 1.0, step=0.05, widget=st.slider)
+    told = "Fetches OpenStreetMap tiles, which tells its servers where you are looking."
+    basemap = controls.toggle("Online basemap", "basemap", disabled=bool(view and not view.frame.on_earth), help=told)
 
-gsd_m = view.scene.gsd_m if view else None
-size = f" · {gsd_m * 2**picked.configuration.level:.3g} m" if gsd_m else ""
-st.subheader(plain(f"{picked.sweep.dataset_label} · {picked}{size}"), anchor=False)
+st.subheader(plain(f"{picked.sweep.dataset_label}: {picked}"), anchor=False)
 run = trained_run(picked, needs_weights=not dataset.is_cross_validated)
-run_scores(dataset, picked, run)
+threshold = round(threshold, 2)
+run_scores(picked, run, threshold)
 if view is None and not run.errors().has_map:
     st.info("These samples have no coordinates, so there is no map. The Errors page has their confusion matrix.")
-    navigation.stop()
-
-with st.spinner("Running the model"):
-    # Here, so that the app's first page paints before folium and pandas have loaded.
-    from pages.widgets.scene_map import Layer, scene_map
-
+    class_scores(picked, threshold)
+else:
     explored = run.explore(view)
-    view = explored.view
-    # A model of a time series takes seconds, and only its prediction needs it.
-    inference = explored.inference if "prediction" in shown or not dataset.samples else None
-layers = [
-    Layer(
-        layer,
-        explored.picture(layer, threshold),
-        (run.id, view.index, explored.has_model, layer, threshold if layer in ("prediction", "errors") else None),
-        1.0 if layer == "imagery" else opacity,
-        muted=layer == "imagery" and "errors" in shown,
-    )
-    for layer in explored.layers
-    if layer in shown
-]
-map_column, side = st.columns([3, 1])
-with map_column:
-    clicked = scene_map(view.frame, layers, {} if explored.is_held_out else view.held_out(), basemap)
-    if explored.is_held_out:
-        remarks = [
-            "The errors and the scores are of held-out predictions, each from a model that did not see its label."
-        ]
-        if explored.has_model:
-            remarks.append("The prediction layer is the stored model's, which has seen every label.")
-        if "probability" in explored.layers and dataset.legend.count == 2:
-            remarks.append("The threshold changes only that layer.")
-        if absent := [layer for layer in shown if layer not in explored.layers]:
-            remarks.append(f"This run has no {' or '.join(absent)} to show.")
-        st.caption(" ".join(remarks))
-with side:
-    scored, scores = explored.scores(threshold)
-    st.markdown(f"**In view** ({scored})")
-    in_view = {capitalised(SCORES[score].label): figure(scores[score]) for score in ("iou", "precision", "recall")}
-    st.table(in_view, border="horizontal")
-    if dataset.samples:
-        st.caption("Point at a dot for its label and its held-out class.")
-    if explored.has_model or not dataset.samples:
-        st.markdown("**Pixel**")
-        if clicked:
-            facts = explored.pixel(*clicked, threshold)
-            st.table({plain(heading): plain(text) for heading, text in facts.items()}, border="horizontal")
-        else:
-            st.caption("Click the map for a pixel's values.")
-    took = f"Inference took {1000 * inference.seconds:.0f} ms on {inference.device}. " if inference else ""
-    st.caption(plain(f"{took}Run {run.id}."))
-    if view.has_imagery and not explored.has_model:
-        st.caption("This run has no stored model, which the prediction layer needs.")
-        job_for(workspace, picked.request, "Train the model")
+    with st.container(horizontal=True):
+        with st.container():
+            show_map(explored, shown, threshold, opacity, basemap)
+        with st.container(width=SIDE_WIDTH):
+            show_side(picked, explored, threshold)
+    show_remarks(picked, explored, shown, threshold)
+show_foot(picked, run, threshold)

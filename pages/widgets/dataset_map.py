@@ -7,20 +7,19 @@ from pages.widgets import controls
 
 
 def choose_view(dataset: Dataset) -> View | None:
-    """Choose a scene, and a tile of a large one. Samples without imagery have none."""
+    """Choose a scene, and a tile of a large one: at first where most is tested. Samples without imagery have none."""
     if not (names := View.scene_names(dataset)):
         return None
-    views = View.of_scene(
-        dataset,
-        names[0]
-        if dataset.samples
-        else controls.choose("Scene", names, "scene", pinned=True, clears=("tile", "view", "pixel")),
-    )
-    return (
-        views[controls.choose("Tile", views, "tile", pinned=True, clears=("view", "pixel"))]
-        if len(views) > 1
-        else next(iter(views.values()))
-    )
+    name = names[0]
+    if not dataset.samples:
+        told = "Those with the most test pixels come first. Type to search."
+        name = controls.choose("Scene", names, "scene", pinned=True, clears=("tile", "view", "pixel"), help=told)
+    views = View.of_scene(dataset, name)
+    if len(views) == 1:
+        return next(iter(views.values()))
+    first = max(views, key=lambda tile: views[tile].tested_pixels)
+    told = "A large scene is shown one part at a time."
+    return views[controls.choose("Tile", views, "tile", default=first, pinned=True, clears=("view", "pixel"), help=told)]
 
 
 def dataset_map(dataset: Dataset) -> None:
@@ -39,5 +38,5 @@ def dataset_map(dataset: Dataset) -> None:
     if view.scene.labels:
         with right:
             opacity = controls.number("Labels' opacity", "label_opacity", 0.4, 0.0, 1.0, step=0.05, widget=st.slider)
-        layers.append(Layer("labels", view.labels(), ("labels", identity), opacity))
+        layers.append(Layer("labels", view.labels(), ("labels", identity, view.scene.labels), opacity))
     scene_map(view.frame, layers, view.held_out())

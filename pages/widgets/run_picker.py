@@ -1,38 +1,57 @@
-"""Choose a run by model, bands and level, and offer to train it if there is none."""
+"""Choose a run by model, bands and pixel size, and offer to train it if there is none."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date
-from operator import attrgetter
+from typing import NoReturn, TypeVar
 
 import streamlit as st
 
-from bandwise import Configuration, Dataset, Priority, Run, RunChoice, Sweep
+from bandwise import Configuration, Dataset, Priority, Run, RunChoice, Sweep, counted
 from pages.widgets import address, controls, navigation, selection
-from pages.widgets.job_panel import wait_for_results
-from pages.widgets.text import plain
+from pages.widgets.job_panel import show_error, wait_for_results
+from pages.widgets.text import plain, shown_errors
+
+Option = TypeVar("Option")
+
+# A baseline may be any run of the dataset, so it outlasts a change of model.
+OF_MODEL = tuple(key for key in selection.OF_SWEEP if key != "baseline")
+MODEL_HELP = (
+    "lite is a small network that trains in seconds. svm and forest classify each pixel by itself. The others are "
+    "larger networks from the literature, and w0.25 is one at a quarter of its width."
+)
 
 
 def pick_run(dataset: Dataset) -> RunChoice:
-    """Offer a dataset's sweeps, bands, pixel sizes or dates, and seeds."""
-    sweeps = RunChoice.sweeps(dataset)
-    if address.get("sweep") not in [sweep.id for sweep in sweeps]:
-        address.amend(sweep=None, **address.without(selection.OF_SWEEP))
-    sweep = controls.choose(
-        "Model", sweeps, "sweep", attrgetter("title"), identify=attrgetter("id"), pinned=True, clears=selection.OF_SWEEP
-    )
-    bands = controls.pills("Bands", dataset.bands, "bands", default=dataset.bands, pinned=True)
-    level, dates = 0.0, _choose_dates(sweep) if dataset.samples else ()
+    """Offer a dataset's models, bands, pixel sizes or dates, and seeds. What the address leaves open is a run's."""
+    sweep = _choose_model(dataset)
+    if not sweep.has_imagery:
+        return RunChoice(sweep, Configuration(dataset.bands), dataset.split.seed)
+    runs = sweep.runs
+    like = min(runs, key=_unlikeness, default=None)
+    usual = like.configuration if like else Configuration(dataset.bands)
+    bands = controls.pills("Bands", dataset.bands, "bands", default=usual.bands, pinned=True)
+    level, dates = 0.0, _choose_dates(dataset, runs, usual.dates) if dataset.samples else ()
     if not dataset.samples:
+        levels = _with_linked(RunChoice.levels(sweep), "level", float, lambda level: 0 <= level <= RunChoice.MAX_LEVEL)
         level = controls.segments(
-            "Pixel size", RunChoice.levels(sweep), "level", sweep.pixel_size, identify="{:g}".format, pinned=True
+            "Pixel size", levels, "level", sweep.pixel_size, identify="{:g}".format, default=usual.level, pinned=True
         )
-    seeds = sorted({run.seed or 0 for run in sweep.runs}) or [dataset.split.seed]
-    seed = controls.choose("Seed", seeds, "seed", pinned=True) if len(seeds) > 1 else seeds[0]
+    seed = (like.seed or 0) if like else dataset.split.seed
+    seeds = _with_linked([seed, *(run.seed or 0 for run in runs)], "seed", int, lambda seed: 0 <= seed < 2**31)
+    if len(seeds) > 1 or address.get("seed") not in (None, str(seed)):
+        seed = controls.choose("Seed", seeds, "seed", default=seed, pinned=True, help="Another seed repeats a training.")
     address.amend(seed=seed)
+    if not dataset.samples:
+        with st.expander("Training options"):
+            _choose_training(dataset, sweep)
     return RunChoice(sweep, Configuration(tuple(bands), level, sweep.degradation or "resample", dates), seed)
 
 
 def trained_run(picked: RunChoice, needs_weights: bool = True) -> Run:
-    """Return the chosen run. If it is missing, offer to train it, and stop the page."""
+    """Return the chosen run. If it cannot be mapped or is missing, offer the next step, and stop the page."""
+    if not picked.sweep.has_imagery:
+        _offer_own(picked.sweep)
     if not picked.configuration.bands:
         st.info("Choose at least one band.")
         navigation.stop()
@@ -42,11 +61,102 @@ def trained_run(picked: RunChoice, needs_weights: bool = True) -> Run:
     return run
 
 
-def _choose_dates(sweep: Sweep) -> tuple[date, ...]:
-    schedules = sorted({(), *(run.configuration.dates for run in sweep.runs)}, key=lambda dates: (len(dates), dates))
-    if len(schedules) == 1:
+def _choose_model(dataset: Dataset) -> Sweep:
+    """Offer the sweeps that have begun and the selected one, and then every other model as it is usually trained."""
+    begun, possible, selected = RunChoice.sweeps(dataset), RunChoice.new_sweeps(dataset), selection.current().sweep
+    sweeps = {sweep.id: sweep for sweep in (*begun, *filter(None, [selected]))}
+    names = {sweep.id: _model_name(sweep) for sweep in sweeps.values()}
+    listed = {sweep.model for sweep in sweeps.values() if sweep.has_imagery}
+    for sweep_id, request in possible.items():
+        if request.model not in listed and request.steps is None and request.degradation == "resample":
+            names[sweep_id] = f"{request.model} (not trained)"
+    told = None if dataset.samples else MODEL_HELP
+    chosen = controls.choose("Model", names, "sweep", names.__getitem__, pinned=True, clears=OF_MODEL, help=told)
+    return sweeps.get(chosen) or dataset.sweep_for(possible[chosen])
+
+
+def _model_name(sweep: Sweep) -> str:
+    if not sweep.has_imagery:
+        return sweep.full_title
+    return f"{sweep.title} ({counted(sweep.n_runs, 'run') if sweep.n_runs else 'not trained'})"
+
+
+def _choose_training(dataset: Dataset, sweep: Sweep) -> None:
+    """Offer the same model with other optics or another budget. Each is another sweep, which alone the address holds."""
+    usual_steps = dataset.recipe(sweep.model).steps
+    ids = {
+        (request.degradation, request.steps or usual_steps): sweep_id
+        for sweep_id, request in RunChoice.new_sweeps(dataset).items()
+        if request.model == sweep.model
+    }
+    for each in (*reversed(RunChoice.sweeps(dataset)), sweep):
+        if (each.model, each.preset, each.protocol) == (sweep.model, sweep.preset, sweep.protocol):
+            ids[each.degradation or "resample", each.steps or usual_steps] = each.id
+    degradation, steps = sweep.degradation or "resample", sweep.steps or usual_steps
+
+    def of_optics(is_on: bool) -> dict[str, address.Value]:
+        wanted = "optics" if is_on else "resample"
+        budgets = [budget for kind, budget in ids if kind == wanted] or [usual_steps]
+        return {"sweep": ids.get((wanted, min(budgets, key=lambda budget: abs(budget - steps))), sweep.id)}
+
+    address.amend(model_optics=None, model_budget=None)
+    controls.toggle(
+        "Sensor optics",
+        "model_optics",
+        degradation != "resample",
+        clears=OF_MODEL,
+        changes=of_optics,
+        help="Blurs the imagery and adds noise, as a real sensor of that pixel size would. Without, it is only resampled.",
+    )
+    unit = sweep.budget.rpartition(" ")[2]
+    controls.choose(
+        "Training budget",
+        sorted(budget for kind, budget in ids if kind == degradation),
+        "model_budget",
+        lambda budget: f"{budget:,} {unit}" + (" (usual)" if budget == usual_steps else ""),
+        default=steps,
+        clears=OF_MODEL,
+        changes=lambda budget: {"sweep": ids[degradation, int(budget)]},
+    )
+
+
+def _unlikeness(run: Run) -> tuple[object, ...]:
+    """Rank runs: those that agree with the address first, and then those that see the most."""
+    bands, dates = address.get_all("bands"), run.configuration.dates
+    own = {"level": f"{run.level:g}", "seed": str(run.seed), "dates": _dates_id(dates)}
+    differs = [address.get(key) not in (None, value) for key, value in own.items()]
+    other_bands = bands is not None and set(bands) != set(run.bands)
+    return other_bands, *differs, bool(dates), -len(run.bands), run.level, -(run.scores.iou_val or 0), run.seed
+
+
+def _with_linked(
+    options: Sequence[Option], key: str, parse: Callable[[str], Option], is_valid: Callable[[Option], bool]
+) -> list[Option]:
+    """Add the value in the address to sorted options, since a link may name one that no run has yet."""
+    found = set(options)
+    with suppress(ValueError):
+        if is_valid(linked := parse(address.get(key) or "")):
+            found.add(linked)
+    return sorted(found)  # type: ignore[type-var]
+
+
+def _choose_dates(dataset: Dataset, runs: Sequence[Run], usual: tuple[date, ...]) -> tuple[date, ...]:
+    schedules = _with_linked(
+        [(), *(run.configuration.dates for run in runs)],
+        "dates",
+        lambda text: tuple(map(date.fromisoformat, text.split(","))),
+        lambda dates: set(dates) <= set(dataset.dates),
+    )
+    if len(schedules) == 1 and not address.get("dates"):
         return ()
-    return controls.choose("Dates", schedules, "dates", _dates_name, identify=lambda dates: ",".join(map(str, dates)))
+    # A link to a run with all dates holds none, so only an address that names no run may open on fewer.
+    default = () if address.get("seed") else usual
+    schedules.sort(key=len)
+    return controls.choose("Dates", schedules, "dates", _dates_name, identify=_dates_id, default=default, pinned=True)
+
+
+def _dates_id(dates: tuple[date, ...]) -> str:
+    return ",".join(map(str, dates))
 
 
 def _dates_name(dates: tuple[date, ...]) -> str:
@@ -55,22 +165,51 @@ def _dates_name(dates: tuple[date, ...]) -> str:
     return ", ".join(map(str, dates)) or "All"
 
 
+def _offer_own(sweep: Sweep) -> NoReturn:
+    if sweep.source != "local":
+        why = "came with Bandwise as scores alone, without imagery"
+    elif sweep.fingerprint:
+        why = "was trained before its dataset changed or was deleted"
+    else:
+        why = "was made by an earlier release, which stored only its scores"
+    st.info(plain(f"The selected sweep, {sweep.full_title}, {why}. So it cannot be mapped."))
+    if dataset := selection.current().dataset:
+        own = [*(each.id for each in RunChoice.sweeps(dataset)), *RunChoice.new_sweeps(dataset)][0]
+        changes = {**address.without(("bands", "level", *selection.OF_SWEEP)), "sweep": own}
+        st.button(plain(f"Use {dataset.name} as it is now"), type="primary", on_click=address.change, kwargs=changes)
+    navigation.stop()
+
+
 def _offer_to_train(picked: RunChoice, needs_weights: bool) -> None:
-    workspace, under_way = picked.sweep.workspace, picked.jobs()
+    workspace, under_way, request = picked.sweep.workspace, picked.jobs(), picked.request
+    name, expected = f"{picked}" if picked.sweep.samples else f"{picked.sweep.model} with {picked}", None
     if under_way and under_way[0].priority == Priority.AWAITED:
-        st.info(plain(f"Training {picked}. The map appears when it is done."))
+        st.info(plain(f"Training {name}. The map appears when it is done."))
     else:
         state = "has no stored weights" if picked.run else "is not trained yet"
         coming = " A running sweep will come to it." if under_way else ""
-        st.info(plain(f"{picked} {state}.{coming}"))
-        if st.button("Train it now", type="primary"):
-            workspace.submit(picked.request, Priority.AWAITED)
-            st.rerun()
+        st.info(plain(f"{name} {state}.{coming}"))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button("Train it now", type="primary"):
+                workspace.submit(request, Priority.AWAITED)
+                st.rerun()
+            expected = st.empty()
         if best := picked.best_trained(needs_weights):
             which = "a trained run" if best.sweep.samples else "the best trained run"
-            label = plain(f"Or show {which}, {RunChoice(best.sweep, best.configuration, picked.seed)}")
+            label = plain(f"Or show {which}: {best.sweep.model} with {best.title}")
             st.button(label, on_click=address.change, kwargs=selection.of_run(best))
     if under_way:
         wait_for_results(workspace, lambda: next(iter(picked.jobs()), None))
-    elif (last := workspace.job_for(picked.request)) and last.failure:
+    elif (last := workspace.job_for(request)) and last.failure:
         show_error(last.failure)
+    if expected:
+        # Last, and with the address written, since timing a large network takes seconds.
+        address.write("estimate")
+        expected.caption("Working out how long it would take…")
+        with expected, shown_errors():
+            st.caption(f"About {_expected_time(picked.sweep.id, repr(request), picked)} on this machine.")
+
+
+@st.cache_data(show_spinner=False, max_entries=256)
+def _expected_time(sweep_id: str, request: str, _picked: RunChoice) -> str:
+    return _picked.expected_time()

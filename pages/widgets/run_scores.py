@@ -1,51 +1,74 @@
-"""A run's test scores, set against those of the run with all bands and dates at level 0."""
+"""A run's scores: on the whole test set, for each class, and in view."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from html import escape
 
 import streamlit as st
 
-from bandwise import SCORES, Configuration, Dataset, Run, RunChoice
+from bandwise import SCORES, Configuration, Run, RunChoice, Scores
+from pages.widgets.map_legend import swatch
 from pages.widgets.text import figure, plain
 
-SHOWN = ("iou", "f1", "precision", "recall", "accuracy", "area_bias")
+SHOWN = ("f1", "precision", "recall", "accuracy", "area_bias")
+STORED_THRESHOLD = 0.5
+TABLE_STYLE = """<style>
+.facts { width: 100%; border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums; }
+.facts caption { caption-side: top; padding: 0; color: inherit; text-align: left; }
+.facts :is(td, th) { padding: .1em 0 .1em .5em; border-bottom: 1px solid #8884; text-align: right; }
+.facts th { font-weight: 400; opacity: .75; white-space: nowrap; }
+.facts :is(td, th):first-child { padding-left: 0; text-align: left; overflow-wrap: anywhere; }
+</style>"""
 
 
-def run_scores(dataset: Dataset, picked: RunChoice, run: Run) -> None:
-    """Show a run's scores in a row, with a caption that says how far to trust them."""
-    everything = "all bands and dates" if dataset.samples else "all bands at level 0"
-    fullest = replace(picked, configuration=Configuration(dataset.bands, 0, run.configuration.degradation)).run
-    compared = fullest if fullest and fullest.id != run.id else None
-    shown = {name: value for name in SHOWN if (value := run.scores[name]) is not None}
-    columns = st.columns(len(shown) + 1)
-    if run.scores.iou_baseline is not None:
-        columns.pop(min(len(shown), 1)).metric(
-            "Baseline IoU",
-            figure(run.scores.iou_baseline),
-            "no skill" if run.scores.has_skill is False else None,
-            "red",
-            delta_arrow="off",
-            help="What the best map of one class everywhere scores. A run that does not clearly beat it has no skill.",
-        )
-    for column, (name, value) in zip(columns, shown.items(), strict=False):
-        score, other = SCORES[name], compared.scores[name] if compared else None
-        column.metric(
-            capitalised(score.label),
-            figure(value),
-            None if other is None else f"{value - other:+.1f}",
-            "normal" if score.sense else "off",
-            help=f"{capitalised(score.meaning)}.",
-        )
+def run_scores(picked: RunChoice, run: Run, threshold: float) -> None:
+    """Show a run's test scores at a threshold in a row, with the changes against the run that sees the most."""
+    is_stored = threshold == STORED_THRESHOLD
+    scores, fullest = run.scores if is_stored else picked.scored(threshold).scores, _fullest(picked, run)
+    other = fullest.scored(threshold).scores if fullest else Scores()
+
+    def metric(name: str, label: str, more: str | None = None) -> None:
+        value, score = scores[name], SCORES[name]
+        change = None if value is None or (theirs := other[name]) is None else f"{value - theirs:+.1f}"
+        told = f"{capitalised(score.meaning)}, in percent."
+        colour = "normal" if score.sense else "off"
+        st.metric(label, figure(value), change, colour, help=told, width="content", delta_description=more)
+
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        interval = "" if scores.iou_low is None else f" ({scores.iou_low:.1f} to {scores.iou_high:.1f})"
+        metric("iou", f"IoU{interval}")
+        if run.scores.iou_baseline is not None:
+            st.metric(
+                "Baseline IoU",
+                figure(run.scores.iou_baseline),
+                "no skill" if scores.has_skill is False else None,
+                "red",
+                delta_arrow="off",
+                width="content",
+                help="What the best map of one class everywhere scores. A run that does not clearly beat it has no skill.",
+            )
+        for name in SHOWN:
+            if scores[name] is not None:
+                metric(name, capitalised(SCORES[name].label))
+
+
+def score_remarks(picked: RunChoice, run: Run, threshold: float) -> None:
+    """Say what the row of scores is of, and how far to trust it."""
+    dataset = run.dataset
     scored = "all held-out samples" if dataset.samples else "the whole test set"
     averaged = ", as means over the classes but for accuracy" if dataset.legend.count > 2 else ""
-    remarks = [f"In percent, on {scored}{averaged}.", run.scores.summary]
-    if compared:
-        spread = run.compare(compared).interval
+    remarks = [f"The scores above the map are in percent, on {scored}{averaged}.", run.scores.summary]
+    if threshold != STORED_THRESHOLD:
+        remarks[1] = f"They are at a threshold of {threshold:g}. At {STORED_THRESHOLD}: {run.scores.summary}"
+    everything = "all bands and dates" if dataset.samples else f"all bands at {run.sweep.pixel_size(0)}"
+    if fullest := _fullest(picked, run):
+        spread = run.compare(fullest.run).interval if threshold == STORED_THRESHOLD else None
         detail = f" (IoU {spread.low:+.1f} to {spread.high:+.1f}, seed noise included)" if spread else ""
         remarks.append(f"Changes are against {everything}{detail}.")
-    elif not fullest:
+    elif run.configuration != Configuration(dataset.bands, 0, run.configuration.degradation):
         remarks.append(f"Train {everything} to see changes against it.")
     if run.level:
-        remarks.append(f"A perfect model at this level would score {figure(run.scores.iou_ceiling)}.")
+        remarks.append(f"A perfect model at this pixel size would score {figure(run.scores.iou_ceiling)}.")
     if run.converged is False:
         remarks.append("Training had not converged.")
     if worst := run.worst_scene:
@@ -53,6 +76,37 @@ def run_scores(dataset: Dataset, picked: RunChoice, run: Run) -> None:
     st.caption(plain(" ".join(remarks)))
 
 
+def class_scores(picked: RunChoice, threshold: float, in_view: Sequence[float | None] = ()) -> None:
+    """Show each class's IoU on the test set beside its baseline, and beside its IoU `in_view` if that is given."""
+    rows = [
+        [swatch(each.colour) + escape(each.name), figure(each.iou), figure(each.baseline)]
+        for each in picked.scored(threshold).classes
+    ]
+    for row, iou in zip(rows, in_view, strict=False):
+        row.append(figure(iou))
+    _table("<b>IoU by class</b>, %", rows, ["Class", "Test", "Baseline", "In view"][: len(rows[0])])
+
+
+def facts(title: str, remark: str, values: dict[str, str]) -> None:
+    """Show named values as a small table."""
+    rows = [map(escape, (capitalised(name), text)) for name, text in values.items()]
+    _table(f"<b>{escape(title)}</b> {escape(remark)}", rows)
+
+
 def capitalised(text: str) -> str:
     """Raise a text's first letter, and leave the rest as it is."""
     return text[:1].upper() + text[1:]
+
+
+def _fullest(picked: RunChoice, run: Run) -> RunChoice | None:
+    """Return the choice of all bands and dates at the native pixel size, if that is another run, and is trained."""
+    fullest = replace(picked, configuration=Configuration(run.dataset.bands, 0, run.configuration.degradation))
+    return fullest if fullest != picked and fullest.run else None
+
+
+def _table(caption: str, rows: Iterable[Iterable[str]], headings: Iterable[str] = ()) -> None:
+    """Show a table of HTML cells. Streamlit's own has no colour swatches, and is too wide to stand beside the map."""
+    head = "".join(f"<th>{heading}</th>" for heading in headings)
+    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+    st.html(TABLE_STYLE)
+    st.html(f'<table class="facts"><caption>{caption}</caption>{head and f"<tr>{head}</tr>"}{body}</table>')

@@ -1,11 +1,9 @@
 """The folium map. Its base depends on the frame alone, so the view stays put while layers are swapped."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import folium
 import numpy as np
@@ -16,22 +14,17 @@ from streamlit_folium import st_folium
 
 from bandwise import Dots, MapFrame, Picture, Window
 from pages import server
+from pages.widgets.map_legend import Key, css, map_legend
+from pages.widgets.map_view import OF_SCENE, MapView
 
-HEIGHT = 580
 BASEMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
-Key = list[tuple[str, tuple[int, int, int]]]
+SCRIPT, STYLE = (Path(__file__).with_suffix(ending).read_text(encoding="utf-8") for ending in (".js", ".css"))
+FILLING = "<style>iframe[title*=folium] {{ display: block; height: max(22rem, 100vh - {}rem) !important; }}</style>"
 Options = dict[str, Any]
+Spec = tuple[object, ...]
+"""The name of one of the script's `kinds` of layer, and its arguments."""
 
-OUTLINES: dict[str, Options] = {"test": {"color": "#ffffff"}, "validation": {"color": "#ffffff", "dash_array": "4 6"}}
-STYLE = """<style>
-.leaflet-container { background: #8883; cursor: crosshair; font-family: sans-serif; }
-.leaflet-image-layer, .leaflet-tile { image-rendering: pixelated; }
-.muted { filter: saturate(0.55) brightness(0.9); }
-.swipe { position: absolute; top: 0; bottom: 0; z-index: 700; width: 20px; margin-left: -10px; cursor: ew-resize;
-    touch-action: none; background: linear-gradient(90deg, #0000 8px, #fff 8px 12px, #0000 12px); }
-.swipe::after { content: "↔"; position: absolute; top: 50%; left: -6px; width: 32px; border-radius: 50%;
-    font: 20px/32px sans-serif; text-align: center; color: #222; background: #fff; box-shadow: 0 0 4px #000a; }
-</style>"""
+OUTLINES: dict[str, Options] = {"test": {}, "validation": {"dashArray": "4 6"}}
 
 
 @dataclass(frozen=True)
@@ -50,17 +43,28 @@ class Layer:
         """The names of its colours."""
         return self.picture.key
 
-    def element(self, frame: MapFrame, options: Options) -> MacroElement:
-        """Return the Leaflet layer that shows it."""
+    def spec(self, frame: MapFrame, options: Options) -> Spec:
+        """Say how the browser shows it."""
         if isinstance(self.picture, Dots):
             return _dots(self.picture, frame, {**options, "name": self.name})
+        url = _picture_url(lambda: self.picture, (self.identity, self.key), frame)
+        return "picture", url, {**options, "alt": self.name, "className": "muted" if self.muted else ""}
 
-        def encode() -> bytes:
-            return replace(self.picture, values=frame.project(self.picture.values)).png()
 
-        url = server.layer_url((self.identity, frame), encode) + ".png"
-        style = "muted" if self.muted else ""
-        return Leaflet("imageOverlay", url, frame.corners, {**options, "alt": self.name, "className": style})
+@dataclass(frozen=True)
+class LateLayer:
+    """A picture that needs the model. It is drawn when the browser asks for it, after the others have loaded."""
+
+    name: str
+    draw: Callable[[], Picture]
+    identity: object
+    opacity: float = 1.0
+    pane: str = "pictures"
+    key: ClassVar[Key] = ()
+
+    def spec(self, frame: MapFrame, options: Options) -> Spec:
+        """Say how the browser shows it."""
+        return "picture", _picture_url(self.draw, self.identity, frame), {**options, "alt": self.name, "late": True}
 
 
 @dataclass(frozen=True)
@@ -74,102 +78,134 @@ class TileLayer:
     opacity: float = 1.0
     pane: str = "pictures"
 
-    def element(self, frame: MapFrame, options: Options) -> MacroElement:
-        """Return the Leaflet layer that shows it."""
-        url = server.layer_url(self.identity, lambda *place: self.tile(*place).png(), tiled=True) + "/{z}/{x}/{y}.png"
-        return Leaflet("tileLayer", url, {**options, **_zooms(frame), "bounds": frame.corners, "className": self.name})
+    def spec(self, frame: MapFrame, options: Options) -> Spec:
+        """Say how the browser shows it."""
+        url = server.layer_url((self.identity, self.key), lambda *place: self.tile(*place).png(), tiled=True)
+        more = {**_zooms(frame), "bounds": frame.corners, "className": self.name}
+        return "tiles", url + "/{z}/{x}/{y}.png", options | more
 
 
 @dataclass(frozen=True)
 class Flight:
-    """A window that the map flies to, once for each `ticket`."""
+    """A window that the map flies to, once for each `ticket`. A link that holds a view opens on that view."""
 
     window: Window
     ticket: str
 
 
-class Leaflet(MacroElement):
-    """A layer by its Leaflet name. folium's own ImageOverlay would try to open a relative URL as a file."""
+class Script(MacroElement):
+    """A call in the map's frame, whose result is added to its parent if it `is_layer`."""
 
     _template = Template("""{% macro script(this, kwargs) %}
-        L.{{ this.kind }}(...{{ this.arguments|tojson }}).addTo({{ this._parent.get_name() }});
+        {% set parent = this._parent.get_name() %}
+        {% if this.is_layer %}{{ this.function }}(...{{ this.arguments|tojson }}).addTo({{ parent }});
+        {% else %}({{ this.function }})({{ parent }}, ...{{ this.arguments|tojson }});{% endif %}
     {% endmacro %}""")
 
-    def __init__(self, kind: str, *arguments: object) -> None:
+    def __init__(self, function: str, *arguments: object, is_layer: bool = False) -> None:
         super().__init__()
-        self.kind, self.arguments = kind, arguments
+        self.function, self.arguments, self.is_layer = function, arguments, is_layer
 
-
-class Setup(MacroElement):
-    """The script that fits the first view, and gives Leaflet the swipe, the flight, the marks and the dots."""
-
-    _template = Template("""{% macro script(this, kwargs) %}
-        ({{ this.source }})({{ this._parent.get_name() }}, {{ this.corners|tojson }});
-    {% endmacro %}""")
-
-    def __init__(self, frame: MapFrame) -> None:
-        super().__init__()
-        self.source, self.corners = Path(__file__).with_suffix(".js").read_text(encoding="utf-8"), frame.corners
+    def render(self, **keywords: object) -> None:
+        """Leave the script to streamlit-folium. folium would compile it as a template, users' labels and all."""
 
 
 def scene_map(
     frame: MapFrame,
-    layers: Sequence[Layer | TileLayer],
+    layers: Sequence[Layer | LateLayer | TileLayer],
     outlines: dict[str, list[Window]],
     basemap: bool = False,
     flight: Flight | None = None,
     marks: Sequence[tuple[int, int, str]] = (),
+    *,
+    sides: Sequence[str] = (),
+    key: str = OF_SCENE,
+    reserved: float = 16,
+    tells_bounds: bool = False,
 ) -> tuple[int, int] | None:
-    """Show the map, and return the row and column of the pixel that was last clicked.
+    """Show the map, and return the row and column of the picked pixel.
 
-    Layers in the panes `left` and `right` get a swipe. Each of `marks` is a row, a column and what to say of it.
+    Layers in the panes `left` and `right` get a swipe, whose two `sides` can be named. Each of `marks` is a row, a
+    column and what to say of it. The address holds the view under `key`; see `MapView`. The map is as high as the
+    window, less `reserved` rem. With `tells_bounds`, the page is rerun as soon as the map has bounds, and not only
+    when it is moved.
     """
-    key = f"map-{hashlib.sha256(repr(frame).encode()).hexdigest()[:12]}"
-    click = (st.session_state.get(key) or {}).get("last_clicked")
-    pixel = frame.pixel_at(click["lat"], click["lng"]) if click else None
-    group = folium.FeatureGroup()
+    view = MapView(frame, key)
+    pixel, specs = view.pixel(), list[Spec]()
     if basemap and frame.on_earth:
-        folium.TileLayer(BASEMAP, attr="© OpenStreetMap contributors", max_zoom=24, max_native_zoom=19).add_to(group)
+        credit = "© OpenStreetMap contributors"
+        specs.append(("tiles", BASEMAP, {"attribution": credit, "maxZoom": server.MOST_ZOOM, "maxNativeZoom": 19}))
     for depth, layer in enumerate(layers):
-        layer.element(frame, {"opacity": layer.opacity, "zIndex": depth, "pane": layer.pane}).add_to(group)
-    for part, windows in outlines.items():
-        if rings := [[*ring, ring[0]] for ring in map(frame.outline, windows)]:
-            folium.PolyLine(rings, weight=1.5, **OUTLINES[part]).add_to(group)
+        specs.append(layer.spec(frame, {"opacity": layer.opacity, "zIndex": depth, "pane": layer.pane}))
+    outlined = {part: windows for part, windows in outlines.items() if windows}
+    specs += [_lines(frame, windows, weight=1.5, **OUTLINES[part]) for part, windows in outlined.items()]
     if any(layer.pane == "left" for layer in layers):
-        Leaflet("swipe").add_to(group)
-    if flight:
-        folium.Polygon(frame.outline(flight.window), color="#ffff00", weight=2).add_to(group)
-        around = flight.window.grow(max(flight.window.shape) // 4 + 8)
-        Leaflet("flight", frame.outline(around), flight.ticket).add_to(group)
+        specs.append(("swipe", sides))
     if marks:
         rows, cols, texts = zip(*marks, strict=True)
         places = frame.places(np.add(rows, 0.5), np.add(cols, 0.5))
-        Leaflet("marks", list(zip(places, texts, strict=True))).add_to(group)
+        specs.append(("marks", list(zip(places, texts, strict=True)), Dots.radius_for(len(marks))))
+    if flight:
+        specs.append(_lines(frame, [flight.window], color="#ffff00", weight=2))
     if pixel:
-        folium.Polygon(frame.outline(Window(*pixel, 1, 1)), color="#ffffff", weight=3).add_to(group)
-    _legend(layers, outlines, frame)
-    st_folium(
-        _base(frame),
-        key=key,
-        height=HEIGHT,
-        use_container_width=True,
-        feature_group_to_add=group,
-        returned_objects=["last_clicked"],
-    )
+        specs.append(_lines(frame, [Window(*pixel, 1, 1)], weight=3, className="picked"))
+    pictures = [layer.picture for layer in layers if isinstance(layer, Layer)]
+    is_only_dots = bool(pictures) and all(isinstance(picture, Dots) for picture in pictures)
+    scene = {
+        "layers": specs,
+        "view": view.place(),
+        "focus": None if is_only_dots else _focus(frame, outlined.get("test", [])),
+        "flight": flight and {"bounds": frame.outline(_with_context(flight.window)), "ticket": flight.ticket},
+        "handled": view.report.get("stamp"),
+        "takes_clicks": key == OF_SCENE,
+        "tells_bounds": tells_bounds,
+    }
+    group = folium.FeatureGroup()
+    Script("L.scene", scene, is_layer=True).add_to(group)
+    st.html(FILLING.format(reserved))
+    with st.container(gap="xsmall"):
+        st_folium(
+            _base(frame),
+            key=view.widget,
+            use_container_width=True,
+            feature_group_to_add=group,
+            returned_objects=[],
+            on_change=view.follow,
+        )
+        notes = [picture.note for picture in pictures] + ["" if frame.on_earth else "Shown in pixel space"]
+        map_legend([(layer.name, layer.key) for layer in reversed(layers) if layer.pane != "left"], outlined, notes)
     return pixel
 
 
-def _dots(dots: Dots, frame: MapFrame, options: Options) -> MacroElement:
+def _picture_url(draw: Callable[[], Picture], identity: object, frame: MapFrame) -> str:
+    def encode() -> bytes:
+        picture = draw()
+        return replace(picture, values=frame.project(picture.values)).png()
+
+    return server.layer_url((identity, frame), encode) + ".png"
+
+
+def _dots(dots: Dots, frame: MapFrame, options: Options) -> Spec:
     """Pack each dot as its place, its value and the number of its text. The pale ones go first, so as to lie below."""
     texts, numbers = np.unique(dots.texts, return_inverse=True)
     places = np.round(frame.places(dots.rows, dots.cols), 6).tolist()
     packed = [[*places[each], int(dots.values[each]), int(numbers[each])] for each in np.argsort(dots.values > 0)]
-    palette = [_css(colour) for colour in dots.palette or ()]
-    return Leaflet("dots", packed, texts.tolist(), palette, {**options, "radius": dots.radius})
+    return "dots", packed, texts.tolist(), list(map(css, dots.palette or ())), {**options, "radius": dots.radius}
 
 
-def _css(colour: Sequence[int]) -> str:
-    return f"#{bytes(colour).hex()}"
+def _lines(frame: MapFrame, windows: Sequence[Window], **options: object) -> Spec:
+    return "lines", [[*ring, ring[0]] for ring in map(frame.outline, windows)], {"color": "#ffffff", **options}
+
+
+def _focus(frame: MapFrame, tested: Sequence[Window]) -> tuple[float, float]:
+    """Choose where the map opens: on the test window nearest to the middle of the test set, or else on its own."""
+    centres = np.array([window.centre for window in tested or [frame.window]], float)
+    nearest = centres[np.hypot(*(centres - centres.mean(0)).T).argmin()]
+    return frame.places(*nearest[:, None])[0]
+
+
+def _with_context(window: Window) -> Window:
+    return window.grow(max(window.shape) // 4 + 8)
 
 
 def _zooms(frame: MapFrame) -> dict[str, Any]:
@@ -184,31 +220,14 @@ def _base(frame: MapFrame) -> folium.Map:
         zoom_start=1,
         control_scale=frame.on_earth,
         zoomSnap=0.1,
+        trackResize=False,
         **_zooms(frame),
     )
     base.default_js = [("leaflet", f"{server.LEAFLET}/leaflet.js")]
     base.default_css = [("leaflet_css", f"{server.LEAFLET}/leaflet.css")]
-    base.get_root().header.add_child(folium.Element(STYLE))  # type: ignore[attr-defined]
-    Setup(frame).add_to(base)
+    base.get_root().header.add_child(_HEADER)  # type: ignore[attr-defined]
+    Script(SCRIPT, frame.corners, frame.on_earth).add_to(base)
     return base
 
 
-def _legend(layers: Sequence[Layer | TileLayer], outlines: dict[str, list[Window]], frame: MapFrame) -> None:
-    box = "display:inline-block;width:.85em;height:.85em;margin:0 .3em -.08em .7em"
-    swatch = f'<span style="display:inline-block"><span style="{box};{{}}"></span>{{}}</span>'
-    entries = [
-        f"<b>{escape(layer.name.capitalize())}</b>"
-        + "".join(
-            swatch.format(f"background:{_css(colour)};outline:1px solid #8886", escape(label))
-            for label, colour in dict.fromkeys(layer.key)
-        )
-        for layer in reversed(layers)
-        if layer.key and layer.pane != "left"
-    ]
-    lines = {"test": "solid", "validation": "dashed"}
-    if drawn := [swatch.format(f"border:1.5px {lines[part]}", part) for part, windows in outlines.items() if windows]:
-        entries.append("<b>Split</b>" + "".join(drawn))
-    if not frame.on_earth:
-        entries.append("Shown in pixel space")
-    row = "display:flex;flex-wrap:wrap;gap:.2em 1.8em;font-size:.875rem"
-    st.html(f'<div class="map-legend" style="{row}">{"".join(f"<span>{entry}</span>" for entry in entries)}</div>')
+_HEADER = folium.Element(f"<style>{STYLE}</style>")

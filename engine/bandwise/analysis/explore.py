@@ -1,33 +1,43 @@
 """Run a trained model on one view, and look at what it did."""
 
+import threading
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from bandwise.analysis import views
+from bandwise.analysis.class_scores import Scored, check_threshold
 from bandwise.analysis.errors.inspection import Errors
 from bandwise.analysis.views import View
 from bandwise.core.configuration import Configuration
+from bandwise.core.dataset import Dataset, Part
+from bandwise.core.degrade import CoarseGrid
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.runs import Scores
 from bandwise.core.text import as_html
 from bandwise.data import render
 from bandwise.data.reader import HeldWindow
 from bandwise.data.render import Picture
+from bandwise.data.web_map import Bounds
 from bandwise.errors import InputError
-from bandwise.metrics import confusion, scores
+from bandwise.experiments.predictions import HeldOutSet
+from bandwise.metrics import confusion
 from bandwise.metrics.confusion import DEFAULT_THRESHOLD
 from bandwise.models import degraded
 from bandwise.models.catalog import ModelCard
 from bandwise.models.inference import Prediction, predict_window
 from bandwise.store import run_files
+from bandwise.store.run_files import RunFolder
+from bandwise.store.workspace import Store
 
 OUTCOMES = (("true negative", "false positive"), ("false negative", "true positive"))
+
+# A page and the layers that its browser asks for may want the same inference at once.
+_inferring = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,9 @@ class ScoresInView(NamedTuple):
 @dataclass(frozen=True, repr=False)
 class Exploration:
     """A run on one view, as `Run.explore` returns it: its imagery, truth, prediction, probability and errors.
+
+    At the usual threshold, the test set and the validation set show the stored predictions, and the model runs only for
+    what those do not hold.
 
     With cross-validation the stored model has seen every label. The errors and the scores then come from the stored
     held-out predictions, which no threshold changes, and only the prediction and the probability need weights.
@@ -90,47 +103,64 @@ class Exploration:
     @cached_property
     def inference(self) -> Inference | None:
         """What the stored model makes of the view, if it `has_model`. The model runs when this is first read."""
-        return _infer(self.errors.folder.weights, self.view, self.errors.run.configuration) if self.has_model else None
+        if not self.has_model:
+            return None
+        with _inferring:
+            return _infer(self.errors.folder, self.view, self.errors.run.configuration)
+
+    @property
+    def has_training_land(self) -> bool:
+        """Whether any of its labels has no stored prediction, so that the model must run to show all its errors."""
+        return not self.is_held_out and bool(((self._truth != UNLABELLED) & (self._stored == UNLABELLED)).any())
 
     def picture(self, layer: str, threshold: float = DEFAULT_THRESHOLD) -> Picture:
         """Draw one of `layers` on the view's own pixels."""
         if layer not in self.layers:
             raise InputError(f"There is no layer '{layer}' here. Choose from {', '.join(self.layers)}.")
-        legend = self.errors.dataset.legend
+        legend, configuration = self.errors.dataset.legend, self.errors.run.configuration
         if layer == "truth":
             return self.errors.layer(self.view, render.classes(self._truth, legend))
         if layer == "errors":
             return self.errors.layer(self.view, render.errors(*self._scored(threshold), legend.count == 2))
-        if self.errors.dataset.samples and layer == "imagery" and self.has_model:
-            return _series_imagery(self.errors.folder.weights, self.view, self.errors.run.configuration)
-        if not (inference := self.inference):
-            return self.view.imagery(self.errors.run.configuration)
-        prediction = inference.prediction
         if layer == "imagery":
-            picture = render.imagery(prediction.seen, inference.card.stretch(prediction.seen.bands))
-            return replace(picture, values=prediction.on_native_grid(picture.values) * inference.valid)
+            return _imagery(self.errors.folder, self.view, configuration) if self.has_model else self.view.imagery(configuration)
+        inference = self.inference
+        assert inference
         if layer == "probability":
-            return render.ramp(prediction.native.max(0), inference.valid, "{:.0%}".format)
-        return render.classes(np.where(inference.valid, self._decided(threshold).view(np.int8), UNLABELLED), legend)
+            return render.ramp(inference.prediction.native.max(0), inference.valid, "{:.0%}".format)
+        return render.classes(np.where(inference.valid, self._decided(threshold), UNLABELLED), legend)
+
+    def stored_errors(self) -> Picture:
+        """Draw the errors of the stored predictions alone, without running the model."""
+        return self.picture("errors") if self.is_held_out else self._errors_in(self._stored != UNLABELLED, self._stored)
+
+    def training_errors(self) -> Picture:
+        """Draw the errors that `stored_errors` leaves out."""
+        return self._errors_in(self._stored == UNLABELLED, self._scored(DEFAULT_THRESHOLD)[1])
 
     def overlaid(self, layer: str = "errors", threshold: float = DEFAULT_THRESHOLD) -> Image.Image:
         """Draw one of `layers` over the imagery as the model saw it."""
         below = self.picture("imagery") if self.view.has_imagery else self.view.imagery(self.errors.run.configuration)
         return below.image() if layer == "imagery" else views.overlaid(below, self.picture(layer, threshold))
 
-    def scores(self, threshold: float = DEFAULT_THRESHOLD) -> ScoresInView:
-        """Score the test set in view, or all that is in view when none of it is."""
-        truth, predicted = self._scored(threshold)
+    def scored(self, threshold: float = DEFAULT_THRESHOLD, within: Bounds | None = None) -> Scored:
+        """Score the test set in view, or all that is in view when none of it is.
+
+        `within` narrows the view to the south, west, north and east edges of a part of the map.
+        """
+        view, legend = self.view, self.errors.dataset.legend
         if self.errors.dataset.samples:
-            of, counted = "held-out samples", self.errors.samples_in(self.view)[None]
-        elif self.is_held_out:
-            of, counted = "held-out predictions", np.ones(truth.shape, bool)
+            of, counted = "held-out samples", view.holds(self.errors.labelled_samples.places, within)[None]
         else:
-            of, counted = "test set", self.view.window.covered_by(self.view.scene.test)
-            if (truth[counted] == UNLABELLED).all():
-                of, counted = "training pixels, which flatter the model", np.ones(truth.shape, bool)
-        matrix = confusion.count(np.where(counted, truth, UNLABELLED), predicted, self.errors.dataset.legend.count)
-        return ScoresInView(of, scores.with_values(Scores(), scores.compute("counts", confusion.tally(matrix))))
+            counted = view.frame.pixels_within(within) if within else np.ones(view.window.shape, bool)
+            of, counted = ("held-out predictions", counted) if self.is_held_out else self._best_evidence(counted)
+        truth, predicted = self._scored(threshold, counted)
+        return Scored(of, confusion.count(np.where(counted, truth, UNLABELLED), predicted, legend.count), legend)
+
+    def scores(self, threshold: float = DEFAULT_THRESHOLD) -> ScoresInView:
+        """Return the scores of the whole view, as `scored` counts it."""
+        scored = self.scored(threshold)
+        return ScoresInView(scored.of, scored.scores)
 
     def pixel(self, row: int, col: int, threshold: float = DEFAULT_THRESHOLD) -> dict[str, str]:
         """Describe one pixel of the scene, as a text for each heading."""
@@ -138,6 +168,9 @@ class Exploration:
         if not window.holds(np.asarray(row), np.asarray(col)):
             raise InputError(f"Row {row}, column {col} is not in this view, which begins at {self.view.tile}.")
         at, facts = (row - window.row, col - window.col), {"pixel": f"row {row}, column {col}"}
+        if self.view.frame.on_earth:
+            ((lat, lng),) = self.view.frame.places(np.array([row + 0.5]), np.array([col + 0.5]))
+            facts["latitude, longitude"] = f"{lat:.6f}, {(lng + 180) % 360 - 180:.6f}"
         if inference and not inference.valid[at]:
             return facts | {"imagery": "nodata"}
         if not self.errors.dataset.samples:
@@ -169,15 +202,45 @@ class Exploration:
             return self.errors.labelled_samples.truth[None]
         return degraded.labels(self.view.source, self.view.window)
 
-    def _scored(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the true and the predicted classes that errors and scores come from."""
-        return self.errors.classes(self.view) if self.is_held_out else (self._truth, self._decided(threshold))
+    @cached_property
+    def _stored(self) -> np.ndarray:
+        """The stored predictions of the test set and of the validation set, and UNLABELLED elsewhere."""
+        tested, folder = self._stored_in("test"), self.errors.folder
+        # Runs of format 1 stored none for the validation set.
+        if not folder.prediction(self.view.scene.name, "validation").exists():
+            return tested
+        return np.where(tested == UNLABELLED, self._stored_in("validation"), tested)
+
+    def _stored_in(self, part: Part) -> np.ndarray:
+        return _stored(_held_out_set(self.errors.store, self.errors.dataset, part), self.errors.folder, self.view)
+
+    def _best_evidence(self, visible: np.ndarray) -> tuple[str, np.ndarray]:
+        """Name and mark what to score of the visible pixels. Where scenes overlap, only one stores the test set."""
+        if (tested := visible & (self._stored_in("test") != UNLABELLED)).any():
+            return "test set", tested
+        labelled = visible & (self._truth != UNLABELLED)
+        if (tested := labelled & self.view.window.covered_by(self.view.scene.test)).any():
+            return "test set", tested
+        return "training pixels, which flatter the model", labelled
+
+    def _errors_in(self, where: np.ndarray, predicted: np.ndarray) -> Picture:
+        return render.errors(np.where(where, self._truth, UNLABELLED), predicted, self.errors.dataset.legend.count == 2)
+
+    def _scored(self, threshold: float, needed: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """Return the true and the predicted classes that errors and scores come from, at least where `needed`."""
+        if self.is_held_out:
+            return self.errors.classes(self.view)
+        lacking = needed & (self._truth != UNLABELLED) & (self._stored == UNLABELLED)
+        return self._truth, self._decided(threshold) if threshold != DEFAULT_THRESHOLD or lacking.any() else self._stored
 
     def _decided(self, threshold: float) -> np.ndarray:
-        if not 0 < threshold < 1:
-            raise InputError(f"{threshold:g} cannot be used for `threshold`. Give a probability between 0 and 1.")
+        """Return the model's classes. Rounding can differ from the stored ones in a few pixels, so those come first."""
+        check_threshold(threshold)
         assert self.inference
-        return confusion.decide(self.inference.prediction.native, threshold)
+        decided = confusion.decide(self.inference.prediction.native, threshold).view(np.int8)
+        if self.is_held_out or threshold != DEFAULT_THRESHOLD:
+            return decided
+        return np.where(self._stored == UNLABELLED, decided, self._stored)
 
     def __repr__(self) -> str:
         return f"<Exploration of run {self.errors.run.id} on {self.view}>"
@@ -189,16 +252,32 @@ class Exploration:
         return as_html(f"{self.errors.run}: {self.view}", None, f"IoU in view ({of}): {iou}") + shown
 
 
-@lru_cache(maxsize=6)
-def _series_imagery(weights: Path, view: View, configuration: Configuration) -> Picture:
-    """Draw a series as its model's card says, without running the model, which takes seconds."""
-    shown = view.series(configuration).to_show()
-    return render.imagery(shown, run_files.read_card(weights).stretch(shown.bands))
+@lru_cache(maxsize=4)
+def _held_out_set(store: Store, dataset: Dataset, part: Part) -> HeldOutSet:
+    return HeldOutSet(store, dataset, part=part)
+
+
+@lru_cache(maxsize=24)
+def _stored(held: HeldOutSet, run: RunFolder, view: View) -> np.ndarray:
+    return held.predicted(run, view.index, view.window)
+
+
+@lru_cache(maxsize=8)
+def _imagery(run: RunFolder, view: View, configuration: Configuration) -> Picture:
+    """Draw the imagery as a model's card says that it sees it, without loading the model."""
+    card = run_files.read_card(run.weights)
+    if not card.scaling:
+        shown = view.series(configuration).to_show()
+        return render.imagery(shown, card.stretch(shown.bands))
+    grid = CoarseGrid(view.source.shape, card.level)
+    seen = degraded.pixels(view.source, card.level, grid.around(view.window), card.scaling.optics(card.degradation))
+    picture = render.imagery(seen, card.stretch(seen.bands))
+    return replace(picture, values=grid.repeat(picture.values, view.window) * degraded.validity(view.source, view.window))
 
 
 @lru_cache(maxsize=6)
-def _infer(weights: Path, view: View, configuration: Configuration) -> Inference:
-    model, card = run_files.load_model(weights)
+def _infer(run: RunFolder, view: View, configuration: Configuration) -> Inference:
+    model, card = run_files.load_model(run.weights)
     start = time.perf_counter()
     if view.dataset.samples:
         series = view.series(configuration)

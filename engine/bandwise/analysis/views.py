@@ -23,7 +23,7 @@ from bandwise.core.windows import Window
 from bandwise.data import geography, render
 from bandwise.data.render import Picture
 from bandwise.data.sources import Regions, SceneSource
-from bandwise.data.web_map import MapFrame
+from bandwise.data.web_map import Bounds, MapFrame
 from bandwise.errors import InputError
 from bandwise.models import degraded
 
@@ -50,10 +50,15 @@ class Dots(Picture):
     cols: np.ndarray
     texts: np.ndarray
 
+    @staticmethod
+    def radius_for(count: int) -> float:
+        """Return a dot's radius on the screen, which shrinks as the dots grow many, so that they do not hide the map."""
+        return min(max(50 / math.sqrt(count + 1), 1.2), 3.5)
+
     @property
     def radius(self) -> float:
-        """A dot's radius on the screen, which shrinks as the dots grow many, so that they do not hide the map."""
-        return min(max(75 / math.sqrt(np.count_nonzero(self.values) + 1), 1.5), 4)
+        """The radius of these dots."""
+        return self.radius_for(int(np.count_nonzero(self.values)))
 
     def image(self) -> Image.Image:
         """Draw the dots on a transparent image of the window."""
@@ -124,6 +129,11 @@ class View:
         return f"row {self.window.row}, column {self.window.col}"
 
     @property
+    def tested_pixels(self) -> int:
+        """The number of its pixels that lie in the test set."""
+        return sum(window.area for window in self.held_out()["test"])
+
+    @property
     def source(self) -> SceneSource:
         """Its scene's imagery and labels, with nothing hidden."""
         return Regions.of(self.dataset).whole(self.index)
@@ -150,30 +160,29 @@ class View:
         """Draw the imagery in a configuration's bands and pixels, stretched for this view alone."""
         if not self.has_imagery:
             return Picture(np.ones(self.window.shape, np.uint8), [], [colours.GREY])
-        if self.dataset.samples:
-            return _series_picture(self, configuration)
-        grid, native = CoarseGrid(self.source.shape, configuration.level), degraded.pixels(self.source, 0, self.window)
-        optics = parse_degradation(configuration.degradation)
-        seen = degraded.pixels(self.source, configuration.level, grid.around(self.window), optics)
-        picture = render.imagery(seen, _stretch(native, configuration))
-        return replace(picture, values=grid.repeat(picture.values, self.window) * native.valid)
+        return _series_picture(self, configuration) if self.dataset.samples else _scene_picture(self, configuration)
 
     def labels(self) -> Picture:
         """Draw the true classes."""
         return render.classes(degraded.labels(self.source, self.window), self.dataset.legend)
 
-    def holds(self, places: "Places") -> np.ndarray:
-        """Tell which samples are in view."""
-        return self.window.holds(*places.pixels(self.frame.grid))
+    def holds(self, places: "Places", within: Bounds | None = None) -> np.ndarray:
+        """Tell which samples are in view, or in the part of it that lies `within` bounds on the map."""
+        inside = self.window.holds(*places.pixels(self.frame.grid))
+        return inside & self.frame.are_within(within, *self._positions(places)) if within else inside
 
     def dots(self, places: "Places", row: Picture, texts: Sequence[str]) -> Dots:
         """Turn a picture of one row, with a pixel for each sample, into dots for the samples that are in view."""
-        grid, inside = self.frame.grid, self.holds(places)
-        rows, cols = geography.to_pixels(grid, places.x[inside], places.y[inside], places.crs or grid.crs)
+        inside = self.holds(places)
+        rows, cols = (each[inside] for each in self._positions(places))
         shown = row.values[0, inside]
         return Dots(
             shown, row.key, row.palette, window=self.window, rows=rows, cols=cols, texts=np.array(texts)[inside]
         )
+
+    def _positions(self, places: "Places") -> tuple[np.ndarray, np.ndarray]:
+        grid = self.frame.grid
+        return geography.to_pixels(grid, places.x, places.y, places.crs or grid.crs)
 
     def __str__(self) -> str:
         return f"{self.scene.name}, {self.tile}" if self.has_imagery else "all samples"
@@ -203,6 +212,16 @@ def _stretch(patch: Patch, configuration: Configuration) -> dict[str, tuple[floa
     sample = patch.crop(np.s_[::step], np.s_[::step]).select(configuration.bands)
     values = sample.pixels[:, sample.valid] if sample.valid.any() else sample.pixels[:, 0]
     return dict(zip(sample.bands, map(tuple, np.percentile(values, [2, 98], axis=1).T), strict=True))
+
+
+@lru_cache(maxsize=8)
+def _scene_picture(view: View, configuration: Configuration) -> Picture:
+    source, window = view.source, view.window
+    grid, native = CoarseGrid(source.shape, configuration.level), degraded.pixels(source, 0, window)
+    optics = parse_degradation(configuration.degradation)
+    seen = degraded.pixels(source, configuration.level, grid.around(window), optics)
+    picture = render.imagery(seen, _stretch(native, configuration))
+    return replace(picture, values=grid.repeat(picture.values, window) * native.valid)
 
 
 @lru_cache(maxsize=8)

@@ -15,8 +15,7 @@ from bandwise.core.protocols import UNLABELLED, Patch
 
 GAMMA = 0.8
 RAMP_STEPS = 100
-CHANNEL_COLOURS: tuple[Colour, ...] = ((255, 0, 0), (0, 200, 0), (0, 90, 255))
-ONE_BAND_COLOUR: Colour = (160, 160, 160)
+TRUE_COLOUR = "red", "green", "blue"
 
 Key = list[tuple[str, Colour]]
 
@@ -26,11 +25,13 @@ class Picture:
     """A map layer and its key.
 
     With a `palette`, `values` counts its colours from 1; without, it packs RGBA in uint32. 0 is transparent.
+    Imagery has no key, and its `note` says which bands it shows.
     """
 
     values: np.ndarray
     key: Key
     palette: Sequence[Colour] | None = None
+    note: str = ""
 
     def image(self) -> Image.Image:
         """Return the layer as a Pillow image."""
@@ -54,8 +55,8 @@ def composite_bands(bands: Bands) -> Bands:
 
     The usual false colour is all reds and cyans, in which orange and blue errors would be lost.
     """
-    if {"red", "green", "blue"} <= set(bands):
-        return "red", "green", "blue"
+    if set(TRUE_COLOUR) <= set(bands):
+        return TRUE_COLOUR
     return bands[(len(bands) - 1) // 2], bands[-1], bands[0]
 
 
@@ -69,8 +70,15 @@ def imagery(patch: Patch, stretch: dict[str, tuple[float, float]]) -> Picture:
         # A little headroom at both ends, which the percentiles would clip.
         share = (patch.pixels[patch.bands.index(band)] - low) / ((high - low) or 1) * 0.85 + 0.05
         rgba[..., channel] = curve.take((share.clip(0, 1) * 255).astype(np.uint8))
-    key = list(zip(shown, CHANNEL_COLOURS, strict=True)) if len(stretch) > 1 else [(shown[0], ONE_BAND_COLOUR)]
-    return Picture(np.where(patch.valid, rgba.view(np.uint32)[..., 0], 0), key)
+    return Picture(np.where(patch.valid, rgba.view(np.uint32)[..., 0], 0), [], note=_composite_note(shown))
+
+
+def _composite_note(shown: Bands) -> str:
+    if shown == TRUE_COLOUR:
+        return "Imagery in true colour"
+    if len(set(shown)) == 1:
+        return f"Imagery of {shown[0]}, in grey"
+    return f"Imagery in false colour (RGB = {', '.join(shown)})"
 
 
 def channels(packed: np.ndarray) -> np.ndarray:

@@ -21,6 +21,8 @@ LATTICE = 17
 OVERSAMPLING = 1.5
 
 LatLng = tuple[float, float]
+Bounds = tuple[float, float, float, float]
+"""The south, west, north and east edges of a part of the map."""
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,16 @@ class MapFrame:
 
     def places(self, rows: np.ndarray, cols: np.ndarray) -> list[LatLng]:
         """Return where fractional pixel positions of the scene lie on the map."""
-        lng, lat = cols, -rows
-        if self.on_earth:
-            lng, lat = geography.to_crs(self.grid, rows, cols, DEGREES)
-            lng = geography.nearest_turn(lng, self.corners[0][1], DEGREES)
+        lat, lng = self._lat_lng(rows, cols)
         return list(zip(lat.tolist(), lng.tolist(), strict=True))
+
+    def are_within(self, bounds: Bounds, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """Tell which fractional pixel positions of the scene lie within bounds."""
+        return _within(bounds, *self._lat_lng(rows, cols))
+
+    def pixels_within(self, bounds: Bounds) -> np.ndarray:
+        """Return the mask of the window's pixels whose centres lie within bounds."""
+        return _within(bounds, *self._centres)
 
     def pixel_at(self, lat: float, lng: float) -> tuple[int, int] | None:
         """Return the scene's row and column at a place on the map, or None outside the window."""
@@ -72,6 +79,21 @@ class MapFrame:
     def project(self, values: np.ndarray) -> np.ndarray:
         """Resample the window's values to the picture that spans `corners`, with 0 outside the window."""
         return np.append(values.dtype.type(0), values).take(self._lookup) if self.on_earth else values
+
+    def _lat_lng(self, rows: np.ndarray, cols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not self.on_earth:
+            return -rows, cols
+        lng, lat = geography.to_crs(self.grid, rows, cols, DEGREES)
+        return lat, geography.nearest_turn(lng, self.corners[0][1], DEGREES)
+
+    @cached_property
+    def _centres(self) -> list[np.ndarray]:
+        """The latitude and the longitude of each of the window's pixels."""
+        window = self.window
+        cols, rows = np.meshgrid(
+            np.linspace(window.col, window.right, LATTICE), np.linspace(window.row, window.bottom, LATTICE)
+        )
+        return [_interpolate(knots, window.shape) for knots in self._lat_lng(rows, cols)]
 
     @cached_property
     def _lookup(self) -> np.ndarray:
@@ -124,6 +146,11 @@ def _positions(frame: MapFrame, zoom: int, x: int, y: int) -> tuple[np.ndarray, 
     else:
         rows, cols = down * SIDE, across * SIDE
     return _interpolate(rows, (SIDE, SIDE)), _interpolate(cols, (SIDE, SIDE))
+
+
+def _within(bounds: Bounds, lat: np.ndarray, lng: np.ndarray) -> np.ndarray:
+    south, west, north, east = bounds
+    return (lat >= south) & (lat <= north) & (lng >= west) & (lng <= east)
 
 
 def _interpolate(lattice: np.ndarray, shape: Shape) -> np.ndarray:
