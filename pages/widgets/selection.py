@@ -52,7 +52,7 @@ def resolve(workspace: Workspace) -> None:
         workspace, datasets
     )
     if dataset and not sweep and address.get("sweep"):
-        sweep = next((each for each in RunChoice.sweeps(dataset) if each.id == address.get("sweep")), None)
+        sweep = RunChoice.sweep_with_id(dataset, address.get("sweep"))
     if not sweep and address.get("sweep"):
         address.drop_unknown("sweep", "Sweep", always_tell=True)
         address.amend(**address.without(OF_SWEEP))
