@@ -1,7 +1,6 @@
-"""What goes with a dataset when it is deleted, and what stays. The list that people are shown is the one that is used."""
+"""What goes with a dataset when it is deleted, and what stays. People are shown the very list that is deleted."""
 
 import re
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,12 +11,10 @@ from bandwise.core.dataset import Dataset
 from bandwise.core.files import file_name
 from bandwise.core.text import byte_size, counted
 from bandwise.data import decoded
-from bandwise.store import copies, database, datasets, deleted_keys, previews, receipts, samples
+from bandwise.store import copies, database, datasets, previews, receipts, samples
+from bandwise.store.housekeeping import OF_DATASET
 from bandwise.store.run_files import RunFolder, parent_id
 from bandwise.store.workspace import Store
-
-# A migrated crop study has no fingerprint. It bears the name of its samples' file, and belongs to no dataset.
-OF_DATASET = "source = 'local' AND fingerprint IS NOT NULL AND dataset = ?"
 
 
 class Part(NamedTuple):
@@ -87,23 +84,6 @@ class Deletion:
         return cls([part for is_there, part in parts if is_there], _staying(store, own, ours & needed, elsewhere))
 
 
-def delete(store: Store, name: str) -> None:
-    """Delete a dataset with all that `Deletion` lists. Files that are used where they lie are not touched."""
-    with store.lock("datasets"):
-        datasets.require_own_format(store, name)
-        deletion = Deletion.of(store, name)
-        # Uploads go last, so that a deletion that is cut short leaves no dataset without its files.
-        paths = [path for part in deletion.goes for path in part.paths]
-        uploads = [path for path in paths if path.parent.name == "uploads"]
-        _remove(set(paths) - set(uploads))
-        with database.writing(store) as connection:
-            database.delete_runs(connection, OF_DATASET, name)
-        if own := next((each for each in datasets.readable(store) if each.name == name), None):
-            deleted_keys.note(store, own)
-        datasets.remove(store, name)
-        _remove(uploads)
-
-
 def _staying(store: Store, dataset: Dataset | None, shared: set[Path], maps: set[Path]) -> list[str]:
     files = [stamp.path for stamp in dataset.files] if dataset else []
     lying = [path for path in files if not path.is_relative_to(store.root / "uploads")]
@@ -135,11 +115,3 @@ def _named_in(store: Store, files: Iterable[Path]) -> set[Path]:
 
 def _files_in(paths: Iterable[Path]) -> list[Path]:
     return [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
-
-
-def _remove(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)

@@ -1,16 +1,16 @@
 """Rename and delete datasets, prune weights, and store uploads."""
 
 import hashlib
-import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from bandwise.core.files import file_name, short_hash, staged
 from bandwise.core.runs import Sweep
-from bandwise.errors import InputError
-from bandwise.store import copies, database, datasets, results
-from bandwise.store.run_files import RunFolder, parent_id
+from bandwise.errors import BandwiseError, InputError
+from bandwise.store import copies, database, datasets, deleted_keys, results
+from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
 MOST_UPLOADED_BYTES = 1e9
@@ -30,31 +30,21 @@ def rename(store: Store, old: str, new: str) -> None:
 
 
 def delete(store: Store, name: str) -> None:
-    """Delete a dataset with its runs, and the uploads and samples that no other uses. Its own files are not touched."""
-    # Here, since they load GDAL and pandas, which pruning does without.
-    from bandwise.data import decoded
-    from bandwise.store import samples
+    """Delete a dataset with all that its `Deletion` lists. Files that are used where they lie are not touched."""
+    from bandwise.store.deletion import Deletion  # Here, since it loads GDAL and pandas, which pruning does without.
 
     with store.lock("datasets"):
         datasets.require_own_format(store, name)
-        uploads = _uploads_in(store, datasets.path_of(store, name))
-        sampled = {dataset.name: samples.files_of(store, dataset) for dataset in datasets.readable(store)}
-        with database.reading(store) as connection:
-            query = f"SELECT run_id, sweep_id, seed FROM runs JOIN sweeps USING (sweep_id) WHERE {OF_DATASET}"
-            runs = connection.execute(query, [name]).fetchall()
-        for run_id, sweep_id, seed in runs:
-            RunFolder.of(store, run_id).delete()
-            RunFolder.of(store, parent_id(sweep_id, seed)).delete()
+        paths = {path for part in Deletion.of(store, name).goes for path in part.paths}
+        # Uploads go last, so that a deletion that is cut short leaves no dataset without its files.
+        uploads = {path for path in paths if path.parent.name == "uploads"}
+        _remove(store, paths - uploads)
         with database.writing(store) as connection:
             database.delete_runs(connection, OF_DATASET, name)
+        with suppress(BandwiseError):
+            deleted_keys.note(store, datasets.load(store, name))
         datasets.remove(store, name)
-        scenes = (scene for dataset in datasets.readable(store) for scene in dataset.scenes)
-        decoded.keep_only(store.root / decoded.FOLDER, scenes)
-        for path in sampled.pop(name, set()).difference(*sampled.values()):
-            path.unlink(missing_ok=True)
-        for folder in uploads.difference(*(_uploads_in(store, path) for path in datasets.paths(store))):
-            shutil.rmtree(copies.path_of(store, folder), ignore_errors=True)
-            shutil.rmtree(folder)
+        _remove(store, uploads)
 
 
 def prunable(store: Store, sweep: Sweep, keep_best: int) -> list[Path]:
@@ -90,12 +80,11 @@ def store_uploads(store: Store, files: Mapping[str, bytes]) -> Path:
     return folder
 
 
-def _uploads_in(store: Store, dataset_file: Path) -> set[Path]:
-    """List the folders of `store_uploads` that a dataset's file names.
-
-    They are found in its text, since a file with a typing mistake, or of a later format, still needs its uploads.
-    """
-    present = [path for path in (dataset_file, copies.path_of(store, dataset_file)) if path.exists()]
-    text = "".join(path.read_text(encoding="utf-8", errors="replace") for path in present)
-    folders = {store.folder("uploads") / name for name in re.findall(r"uploads[/\\]+([0-9a-f]{12})[/\\]", text)}
-    return {folder for folder in folders if folder.is_dir()}
+def _remove(store: Store, paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.parent == store.root / "runs":
+            RunFolder(path).delete()
+        elif path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
