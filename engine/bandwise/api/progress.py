@@ -12,13 +12,13 @@ from bandwise.core.configuration import Configuration
 from bandwise.core.optics import RESAMPLE
 from bandwise.core.windows import Window
 from bandwise.errors import BandwiseError, DamageError
-from bandwise.experiments import jobs
 from bandwise.experiments.jobs import Job
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from bandwise.api.dataset import Dataset
+    from bandwise.data.render import Key
 
 # A dataset may have many thousands of files. All of them are checked when it is trained.
 CHECKED_FILES = 200
@@ -54,8 +54,7 @@ class Progress:
         """The steps from files to a decision, in order, and whether each is done."""
         first = {"Added": True}
         if self.dataset.samples:
-            has_model = bool(self.run and self.run.has_weights)
-            mapped = {"Trained to map": has_model} if self.dataset.scenes else {}
+            mapped = {"Mapped": self._has_crop_map} if self.dataset.scenes else {}
             return first | {"Assessed": bool(self._sweeps)} | mapped
         return first | {"First map": bool(self._sweeps), "Swept": self._is_swept, "Sensor simulated": self._is_checked}
 
@@ -74,7 +73,7 @@ class Progress:
     @cached_property
     def job(self) -> Job | None:
         """The job that is training on it, or else the next that will."""
-        active = [job for job, _ in jobs.active_sweeps(self.dataset.workspace.store, self.dataset.name)]
+        active = [job for job in self.dataset.workspace.jobs() if job.is_active and self._trains(job)]
         return min(active, key=lambda job: (job.state != "running", job.priority, job.submitted), default=None)
 
     @cached_property
@@ -115,6 +114,13 @@ class Progress:
         """Whether it has errors or imagery to draw."""
         return not self.problem and bool(self.run or self.dataset.scenes)
 
+    @property
+    def picture_key(self) -> "Key":
+        """The name and colour of each kind of error in its picture."""
+        from bandwise.data.render import error_key
+
+        return error_key(self.dataset.legend.count == 2) if self.run else []
+
     def picture(self) -> "Image":
         """Draw the errors of its finding on a small part of the test set; or before there is one, its imagery."""
         from bandwise.analysis.views import View  # Here, since it loads GDAL.
@@ -138,6 +144,16 @@ class Progress:
     def _is_checked(self) -> bool:
         """Whether a run with a sensor's optics, such as a plan's check, stands beside its preferred sweep."""
         return self._is_swept and any(sweep.degradation != RESAMPLE for sweep in self._sweeps[1:])
+
+    @property
+    def _has_crop_map(self) -> bool:
+        maps = self.dataset.workspace.store.folder("maps")
+        return any((maps / run.id).exists() for sweep in self._sweeps for run in sweep.runs)
+
+    def _trains(self, job: Job) -> bool:
+        if job.crops and (samples := self.dataset.samples):
+            return job.crops.study.samples == samples.file.path
+        return job.sweep is not None and job.sweep.dataset == self.dataset.name
 
     def __repr__(self) -> str:
         done = ", ".join(step.lower() for step, is_done in self.steps.items() if is_done)
