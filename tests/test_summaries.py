@@ -3,6 +3,7 @@ import pytest
 from bandwise import InputError
 from bandwise.analysis.summaries import EXAMPLE_QUERIES
 from bandwise.store import database
+from pages.widgets.tables import HEADINGS
 
 
 @pytest.mark.parametrize("sql", EXAMPLE_QUERIES.values(), ids=EXAMPLE_QUERIES)
@@ -14,6 +15,8 @@ def test_runs_are_filtered_by_sweep_band_and_level(swept):
     workspace, sweep = swept
     found = workspace.results.runs([sweep], bands=["nir", "red"], levels=[1])
     assert found[["bands", "level"]].to_numpy().tolist() == [["green+red+nir", 1], ["red+nir", 1]]
+    found = workspace.results.runs([sweep], n_bands=[2], gsd=[40])
+    assert found[["bands", "level"]].to_numpy().tolist() == [["green+red", 2], ["red+nir", 2]]
     assert workspace.results.runs(bands=["it's"]).empty
     assert len(workspace.results.runs()) == sum(each.n_runs for each in workspace.sweeps())
 
@@ -26,6 +29,23 @@ def test_the_summary_by_band_count_is_over_the_subsets(swept):
     assert len(sweep.learning_curves("loss").data) == sweep.n_runs
     with pytest.raises(InputError, match="no score"):
         sweep.overview().heat_map("nothing")
+
+
+def test_charts_and_titles_are_in_metres_and_each_cell_names_its_run(swept):
+    workspace, sweep = swept
+    cells, points = sweep.overview().heat_map().data
+    assert list(cells.x) == ["10 m", "20 m", "40 m"]
+    expected = {("+".join(run.bands), f"{10 * 2**run.level:g} m", run.id) for run in sweep.runs}
+    assert set(zip(points.y, points.x, points.customdata[:, 0], strict=True)) == expected
+    titles = sorted(each.text for each in sweep.learning_curves().layout.annotations)
+    assert titles == ["Pixel size: 10 m", "Pixel size: 20 m", "Pixel size: 40 m"]
+    run = next(run for run in sweep.runs if (run.bands, run.level) == (("red", "nir"), 1))
+    assert workspace.results.titles(["none", run.id]) == {run.id: "red + nir at 20 m (farm: lite, 40 steps)"}
+
+
+def test_every_column_has_a_plain_heading(workspace):
+    for view in ("results", "crop_scores"):
+        assert set(workspace.sql(f"FROM {view} LIMIT 0").columns) <= set(HEADINGS)
 
 
 def test_runs_that_differ_by_dates_are_never_averaged(workspace):

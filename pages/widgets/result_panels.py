@@ -1,155 +1,193 @@
 """The panels of the Results page."""
 
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from bandwise import Run, Sweep, Workspace
-from pages.widgets.charts import show
-from pages.widgets.choices import choose, follow_sweep
-from pages.widgets.run_picker import link_parameters
-from pages.widgets.sweep_choices import sources_caption, sweep_provenance
-from pages.widgets.text import plain
+from bandwise import SCORES, Overview, Sweep, Workspace, counted
+from pages.widgets import charts, controls, run_details, selection, tables
+from pages.widgets.sweep_choices import sweep_provenance
+from pages.widgets.text import glossary, plain
 
 LISTED_ROWS = 5000
-FIRST_COLUMNS = [
-    "source",
-    "dataset",
-    "synthetic",
-    "model",
-    "bands",
-    "n_dates",
-    "level",
-    "gsd_m",
-    "iou",
-    "iou_low",
-    "iou_high",
-    "iou_baseline",
-    "has_skill",
-]
+SCORE_COLUMNS = ["iou", "iou_low", "iou_high", "iou_baseline", "has_skill"]
+FIRST_COLUMNS = ["dataset", "model", "bands", "gsd_m", *SCORE_COLUMNS, "iou_val", "n_dates", "seed", "source"]
+LAST_COLUMNS = ["level", "sweep_id", "run_id"]
 PUBLISHED_BENCHMARK = "five-billion-pixels"
-LEADERBOARD_NAMES = {
-    "model": "Model",
-    "band_set": "Bands",
-    "miou": "mIoU",
-    "accuracy": "OA",
-    "iou": "IoU",
-    "iou_low": "low",
-    "iou_high": "high",
-    "iou_baseline": "Baseline",
-    "has_skill": "Skill",
-    "train_seconds": "Train, s",
-    "tile_ms": "Tile, ms",
+SOURCES = {"local": "yours", "reference": "shipped", "published": "published"}
+SOURCES_HELP = "Shipped runs were measured with Bandwise, and come with it. Published ones are as printed in a paper."
+PROTOCOLS = {"scratch": "from scratch", "warm": "tuned from one parent"}
+# The papers' measures that are no column of the results.
+MEASURES = {
+    "area": "Area",
+    "area_bias_high": "Area bias to",
+    "area_bias_low": "Area bias from",
+    "best_epoch": "Best epoch",
+    "inference_time": "Time to predict",
+    "iou_max": "Greatest IoU",
+    "iou_mean": "Mean IoU of the subsets",
+    "iou_min": "Least IoU",
+    "iou_range": "Range of IoU",
+    "ror": "Overlap rate of errors",
+    "training_time": "Training time",
 }
 
 
-def overview(sweeps: list[Sweep]) -> None:
-    """Show one sweep's heat map, and its summary by number of bands."""
-    sweep = follow_sweep("Sweep", sweeps, "sweep")
+def overview(workspace: Workspace) -> None:
+    """Show the selected sweep's heat map, and its summary by number of bands."""
+    wide, narrow = st.columns([3, 2], gap="large")
+    with wide:
+        sweep = selection.choose_sweep()
     summary = sweep.overview()
-    if not summary.scores:
+    if summary.scores:
+        with narrow:
+            meanings = {tables.name(name): SCORES[name].meaning for name in summary.scores if name in SCORES}
+            advice = "Choose subsets by their validation IoU, and report their score on the test set."
+            score = controls.choose(
+                "Score", summary.scores, "results_score", tables.name, help=f"{advice}\n\n{glossary(meanings)}"
+            )
+        wide, narrow = st.columns([3, 2], gap="large")
+        with wide:
+            _heat_map(summary, sweep, score)
+        with narrow:
+            _by_band_count(summary, score)
+    else:
         st.info("This sweep has no band subsets to compare. Its scores are under Runs, Crops or Published tables.")
-        sweep_provenance(sweep)
-        return
-    table = summary.to_frame()
-    left, right = st.columns([3, 2], gap="large")
-    with left:
-        score = choose("Score", summary.scores, "score", help="iou_val is on the validation set: choose subsets by it.")
-        show(summary.heat_map(score))
-        if (ceilings := table.groupby("level")["iou_ceiling"].first().dropna()).size:
-            listed = ", ".join(f"{value:.1f} at level {level:g}" for level, value in ceilings.items())
-            st.caption(f"± is half the 95 % interval of a run. A perfect model's IoU would be {listed}.")
-    if levels := sorted(set(table.loc[table["n_bands"].notna() & table["dates"].isna(), "level"])):
-        with right:
-            level = choose("By number of bands, at level", levels, "summary_level", "{:g}".format)
-            show(summary.band_count_figure(score, level), height=260)
-            counts = summary.by_band_count(score, level)
-            st.dataframe(counts.rename(columns={"n_bands": "bands"}).round(2), hide_index=True)
     sweep_provenance(sweep)
 
 
-def runs(workspace: Workspace, sweeps: list[Sweep]) -> None:
-    """List the runs, with the details of the one that is selected."""
-    all_bands, all_levels = workspace.results.bands_and_levels()
-    left, right = st.columns(2)
-    bands = left.multiselect("Uses bands", all_bands, key="only_bands", bind="query-params", placeholder="Any")
-    levels = right.multiselect(
-        "Level", all_levels, format_func="{:g}".format, key="only_level", bind="query-params", placeholder="All"
-    )
-    table = workspace.results.runs(sweeps, bands, levels, LISTED_ROWS)
-    order = [*FIRST_COLUMNS, *table.columns.drop([*FIRST_COLUMNS, "levelled_off"])]
-    chosen = _show(table, column_order=order, on_select="rerun", selection_mode="single-row", height=460).selection.rows
-    if chosen:
-        _details(workspace.run(table["run_id"].iloc[chosen[0]]))
+def runs(workspace: Workspace) -> None:
+    """List the runs that pass the filters."""
+    known, sweeps = workspace.results.filters(), workspace.sweeps()
+    datasets = _datasets(workspace, sweeps)
+    offer = partial(controls.choose_many, placeholder="Any", width=150)
+    with st.container(horizontal=True):
+        sources = offer("Source", SOURCES, "only_source", SOURCES.__getitem__, help=SOURCES_HELP)
+        named = offer("Dataset", datasets, "only_dataset", lambda key: _dataset_name(datasets[key][0]))
+        models = offer("Model", sorted({sweep.model for sweep in sweeps}), "only_model")
+        protocols = offer("Training", PROTOCOLS, "only_protocol", PROTOCOLS.__getitem__)
+        bands = offer("Uses bands", known.bands, "only_bands")
+        counts = offer("Number of bands", known.n_bands, "only_band_count")
+        sizes = offer("Pixel size", known.gsd, "only_size", "{:.3g} m".format, identify="{:g}".format)
+    sweeps = [sweep for key in named or datasets for sweep in datasets[key]]
+    for field, wanted in (("source", sources), ("model", models), ("protocol", protocols)):
+        sweeps = [sweep for sweep in sweeps if not wanted or getattr(sweep, field) in wanted]
+    table = workspace.results.runs(sweeps, bands, limit=LISTED_ROWS, n_bands=counts, gsd=sizes)
+    if table.empty:
+        st.info("No run matches these filters. Clear one of them.")
         return
-    cut = f" Only the first {len(table):,} are listed." if len(table) == LISTED_ROWS else ""
-    st.caption(f"Select a row for its details, and to open a local run in Explore. Conventions differ by source.{cut}")
+    by_id = {sweep.id: sweep for sweep in sweeps}
+    own = table["sweep_id"].map(by_id)
+    table = table.assign(dataset=own.map(attrgetter("dataset_label")), model=own.map(attrgetter("title")))
+    rest = table.columns.drop([*FIRST_COLUMNS, *LAST_COLUMNS, "levelled_off"])
+    _openable(workspace, table[[*FIRST_COLUMNS, *rest, *LAST_COLUMNS]], "runs", height=390)
+    cut = "The first " if len(table) == LISTED_ROWS else ""
+    st.caption(f"{cut}{counted(len(table), 'run')}. Sources score by different conventions, so compare within one.")
+    _choose_among(workspace, table)
 
 
-def leaderboard(workspace: Workspace, sweeps: list[Sweep]) -> None:
-    """Rank the models that were measured on one dataset, beside those of Ramos and Sappa (2025)."""
-    measured, printed = st.columns(2, gap="medium")
-    with measured:
-        # Crop studies of format 1 have no dataset, so they count as outdated though nothing has changed.
-        ours = [each for each in sweeps if each.source != "published" and not (each.outdated and each.fingerprint)]
-        ranked = sorted(ours, key=lambda each: (each.samples is not None, -each.classes))
-        if names := list(dict.fromkeys(sweep.dataset for sweep in ranked)):
-            dataset = choose("Measured on", names, "board")
-            ours = [sweep for sweep in ours if sweep.dataset == dataset]
-            _board(workspace.results.leaderboard(ours))
-            caveat = "Synthetic data. " if ours[0].synthetic else ""
-            remark = f"{caveat}IoU: {ours[0].convention}, with its 95 % interval."
-            st.caption(plain(f"{remark} A tile is 256² pixels. Rows differ in source, budget and device: see right."))
-        else:
-            st.info("No measured sweep matches the filters.")
-    with printed:
-        st.selectbox("Published by Ramos and Sappa (2025) on", [PUBLISHED_BENCHMARK], disabled=True)
-        theirs = [
-            each for each in workspace.sweeps() if (each.source, each.dataset) == ("published", PUBLISHED_BENCHMARK)
-        ]
-        board = workspace.results.leaderboard(theirs)
-        _board(board.drop(columns=["preset", "protocol", "degradation", "source", "sweep_id"]))
-        st.caption(plain(f"Scores: {theirs[0].convention}; trained on four A100 GPUs. {theirs[0].note}"))
+def leaderboard(workspace: Workspace) -> None:
+    """Rank the models that were measured on one dataset, above those of Ramos and Sappa (2025)."""
+    sweeps, selected = workspace.sweeps(), selection.current().sweep
+    # Crop studies of format 1 have no dataset, so they count as outdated though nothing has changed.
+    ours = [each for each in sweeps if each.source != "published" and not (each.outdated and each.fingerprint)]
+    datasets = _datasets(workspace, ours)
+    first = next((key for key, own in datasets.items() if selected in own), None)
+    chosen = controls.choose(
+        "Measured on", datasets, "results_board", lambda key: _dataset_name(datasets[key][0]), default=first, width=360
+    )
+    titles = {sweep.id: sweep.title for sweep in datasets[chosen]}
+    board = workspace.results.leaderboard(datasets[chosen])
+    if board.empty:
+        st.info("Models are ranked at the native pixel size with RGB, RG-NIR or RGB-NIR, and this has no such run.")
+    else:
+        board = board.assign(model=board["sweep_id"].map(titles))
+        _openable(workspace, _ranking(board, "device", "run_id"), "board", hidden=["run_id"])
+        remark = f"IoU: {datasets[chosen][0].convention}, with its 95 % interval. A tile is 256² pixels."
+        st.caption(plain(f"{remark} Rows differ in their training and their device."))
+        _choose_among(workspace, board)
+    theirs = [each for each in sweeps if (each.source, each.dataset) == ("published", PUBLISHED_BENCHMARK)]
+    st.markdown("**Published by Ramos and Sappa (2025), on Five-Billion-Pixels**")
+    tables.show(_ranking(workspace.results.leaderboard(theirs)))
+    st.caption(plain(f"Scores: {theirs[0].convention}; trained on four A100 GPUs. {theirs[0].note}"))
 
 
 def crops(workspace: Workspace) -> None:
     """List the accuracy of each stage of each crop study."""
     table = workspace.results.crop_scores(LISTED_ROWS)
-    _show(table.drop(columns="citation"), height=460)
+    _openable(workspace, table, "crops", hidden=["citation", "run_id"], height=460)
     citations = " ".join(table["citation"].dropna().unique())
-    st.caption(plain(f"Held-out accuracy from the Crops page. Each class's scores are in crop_scores. {citations}"))
+    st.caption(plain(f"Held-out accuracy from the Crops page. Open a run for its baseline and classes. {citations}"))
+    _choose_among(workspace, table)
 
 
 def published(workspace: Workspace) -> None:
     """Show one of the papers' tables."""
-    tables = workspace.results.published_tables()
-    entry = tables[choose("Table", list(tables), "table")]
-    st.markdown(plain(entry.holds))
+    entries = workspace.results.published_tables().values()
+    entry = controls.choose("Table", entries, "results_table", attrgetter("holds"), identify=attrgetter("name"))
     if entry.note:
         st.warning(plain(entry.note))
-    st.dataframe(workspace.results.published_table(entry.name), hide_index=True)
-    st.caption(plain(entry.citation))
+    table = workspace.results.published_table(entry.name)
+    if "metric" in table:
+        table["metric"] = table["metric"].map(lambda name: MEASURES.get(name) or tables.name(name))
+    tables.show(table, {"metric": "Measure", "versus_unet_encoder": "Against a U-Net on"}, decimals=None)
+    st.caption(plain(f"{entry.citation}. In SQL: published.{entry.name}"))
 
 
-def _details(run: Run) -> None:
-    sweep = run.sweep
-    if sweep.has_imagery:
-        query = link_parameters(run)
-        st.page_link("pages/explore.py", label="Open in Explore", icon=":material/map:", query_params=query)
-    sources_caption(sweep)
-    for column, table in zip(st.columns(2), (run.class_scores(), run.scene_scores()), strict=True):
-        if not table.empty:
-            with column:
-                _show(table.sort_values("iou"))
+def _heat_map(summary: Overview, sweep: Sweep, score: str) -> None:
+    charts.show(summary.heat_map(score), on_click=partial(run_details.open_run, sweep.workspace))
+    remarks = ["Click a cell to open its run."]
+    if score == "iou" and (table := summary.to_frame())["iou_low"].notna().any():
+        remarks.append("± is half its 95 % interval.")
+        if (ceilings := table.groupby("level")["iou_ceiling"].first().dropna()).size:
+            listed = ", ".join(f"{value:.1f} at {sweep.pixel_size(level)}" for level, value in ceilings.items())
+            remarks.append(f"A perfect model's IoU would be {listed}.")
+    st.caption(" ".join(remarks))
+    titles = {run.id: f"{run.title}, seed {run.seed}" if run.seed else run.title for run in sweep.runs}
+    run_details.choose_run(sweep.workspace, titles)
 
 
-def _board(table: pd.DataFrame) -> None:
-    rounded = table.assign(train_seconds=table["train_seconds"].round().astype("Int64"))
-    _show(rounded.dropna(axis="columns", how="all").rename(columns=LEADERBOARD_NAMES))
+def _by_band_count(summary: Overview, score: str) -> None:
+    table = summary.to_frame()
+    if levels := sorted(set(table.loc[table["n_bands"].notna() & table["dates"].isna(), "level"])):
+        label = "By number of bands, at"
+        level = controls.segments(label, levels, "results_level", summary.sweep.pixel_size, identify="{:g}".format)
+        charts.show(summary.band_count_figure(score, level), height=260)
+        unit = "" if score == "kappa" else ", %"
+        headings = {"n_bands": "Bands", "mean": f"Mean{unit}", "min": f"Least{unit}", "max": f"Most{unit}"}
+        tables.show(summary.by_band_count(score, level), headings, decimals=2)
 
 
-def _show(table: pd.DataFrame, **options: Any) -> Any:
-    rounded = table.select_dtypes("float").columns.drop(["level", "gsd_m", "tile_seconds"], errors="ignore")
-    formats = {name: st.column_config.NumberColumn(format="%.2f") for name in rounded}
-    return st.dataframe(table, hide_index=True, column_config=formats, placeholder="", **options)
+def _datasets(workspace: Workspace, sweeps: list[Sweep]) -> dict[str, list[Sweep]]:
+    """Group sweeps by dataset: the user's by its key, which outlasts a renaming, and others by source and name."""
+    keys, found = {dataset.name: dataset.key for dataset in workspace.datasets()}, dict[str, list[Sweep]]()
+    for sweep in sweeps:
+        own = keys.get(sweep.dataset) if sweep.belongs_to(sweep.dataset) else None
+        found.setdefault(own or f"{sweep.source}:{sweep.dataset}", []).append(sweep)
+    return found
+
+
+def _dataset_name(sweep: Sweep) -> str:
+    return sweep.dataset_label if sweep.source == "local" else f"{sweep.dataset_label} ({SOURCES[sweep.source]})"
+
+
+def _ranking(board: pd.DataFrame, *more: str) -> pd.DataFrame:
+    columns = ["model", "band_set", "miou", "accuracy", *SCORE_COLUMNS, "train_seconds", "tile_ms", *more]
+    return board[columns].dropna(axis="columns", how="all")
+
+
+def _openable(
+    workspace: Workspace, table: pd.DataFrame, key: str, hidden: list[str] | None = None, **more: Any
+) -> None:
+    """Show a table of runs, with a button in each row that opens its run."""
+    opener = run_details.open_column(workspace, list(table["run_id"]), f"open-{key}")
+    shown = table.drop(columns=hidden or []).replace({"source": SOURCES, "protocol": PROTOCOLS})
+    shown.insert(0, "open", run_details.OPEN)
+    tables.show(shown, column_config={"open": opener}, **more)
+
+
+def _choose_among(workspace: Workspace, table: pd.DataFrame) -> None:
+    run_details.choose_run(workspace, workspace.results.titles(list(table["run_id"])))

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from pages.widgets.text import plain
+
 # What people see in place of a column's name.
 HEADINGS = {
     "run_id": "Run id",
@@ -81,6 +83,8 @@ HEADINGS = {
     "f1_low": "F1 from, %",
     "f1_high": "F1 to, %",
     "settings": "Settings",
+    "band_set": "Bands",
+    "tile_ms": "Time for a tile, ms",
     "scene": "Scene",
     "pixels": "Pixels",
 }
@@ -92,16 +96,33 @@ DIGITS = {
     "kappa_low": "%.3f",
     "kappa_high": "%.3f",
 }
+SKILL = {True: "yes", False: "no skill"}
+# From this many classes, a matrix's columns are narrow and its large counts are rounded, so that it fits a side panel.
+MANY_CLASSES = 4
+NARROW_COLUMN = 50
 
 
-def show(table: pd.DataFrame, headings: Mapping[str, str] | None = None, decimals: int = 1, **options: Any) -> Any:
-    """Show a table under plain headings: these, else the usual ones, else its columns' names written as words."""
+def name(column: str) -> str:
+    """Return a column's usual heading without its unit, to name a score in a control."""
+    return HEADINGS[column].removesuffix(", %")
+
+
+def show(
+    table: pd.DataFrame, headings: Mapping[str, str] | None = None, decimals: int | None = 1, **options: Any
+) -> Any:
+    """Show a table under plain headings: these, else the usual ones, else its columns' names written as words.
+
+    With `decimals=None`, numbers keep their own digits. A `column_config` replaces that of the columns in it.
+    """
     known, columns = HEADINGS | dict(headings or {}), dict[str, Any]()
-    for name in table.columns:
-        heading = known.get(name, name[:1].upper() + name[1:].replace("_", " "))
-        digits = DIGITS.get(name, f"%.{decimals}f")
-        is_float = pd.api.types.is_float_dtype(table[name])
-        columns[name] = st.column_config.NumberColumn(heading, format=digits) if is_float else heading
+    for column in table.columns:
+        heading = known.get(column, column[:1].upper() + column[1:].replace("_", " "))
+        digits = "plain" if decimals is None else DIGITS.get(column, f"%.{decimals}f")
+        is_float = pd.api.types.is_float_dtype(table[column])
+        columns[column] = st.column_config.NumberColumn(heading, format=digits) if is_float else heading
+    if "has_skill" in table:
+        table = table.assign(has_skill=table["has_skill"].astype(object).replace(SKILL))
+    columns |= options.pop("column_config", {})
     return st.dataframe(table, hide_index=True, column_config=columns, placeholder="", **options)
 
 
@@ -111,9 +132,22 @@ def download(label: str, contents: Callable[[], bytes | str], name: str, **optio
 
 
 def shaded_matrix(counts: Any, names: Sequence[str], **options: Any) -> None:
-    """Show a confusion matrix, with each cell shaded by its share of its row."""
+    """Show a whole confusion matrix, with each cell shaded by its share of its row."""
     matrix = np.array(counts)
     shares = matrix / matrix.sum(1, keepdims=True).clip(1)
     shades = np.vectorize(lambda share: f"background-color: rgba(0, 114, 178, {0.55 * share**0.5:.2f})")(shares)
-    table = pd.DataFrame(matrix, pd.Index(names, name="truth"), names)
-    st.dataframe(table.style.apply(lambda _: shades, axis=None).format("{:,}"), **options)
+    table = pd.DataFrame(matrix, pd.Index(names, name="Truth"), names).style.apply(lambda _: shades, axis=None)
+    if len(names) < MANY_CLASSES:
+        st.dataframe(table.format("{:,}"), **options)
+        return
+    columns = {each: st.column_config.Column(width=NARROW_COLUMN, help=plain(each)) for each in names}
+    columns["_index"] = st.column_config.Column(width=min(max(8 * max(map(len, names)) + 16, NARROW_COLUMN), 110))
+    st.dataframe(table.format(_rounded), column_config=columns, **{"height": "content", **options})
+
+
+def _rounded(count: float) -> str:
+    """Write a count in about four characters, as in 9876, 12k or 1.2M."""
+    for size, prefix in ((1e9, "G"), (1e6, "M")):
+        if count >= 0.9995 * size:
+            return f"{count / size:.{int(count < 9.95 * size)}f}{prefix}"
+    return f"{count / 1e3:.0f}k" if count >= 1e4 else f"{count:.0f}"

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
-import plotly.express as px
 import plotly.graph_objects as go
 
 from bandwise.core import colours
 from bandwise.core.protocols import CurvePoint
 from bandwise.core.runs import Sweep
-from bandwise.core.text import as_html
+from bandwise.core.text import as_html, counted
 from bandwise.errors import InputError
 from bandwise.metrics.scores import SCORES
 from bandwise.store import database, details, results
@@ -68,15 +68,16 @@ class Overview:
         summary = self.by_band_count(score, level)
         reach = {"array": summary["max"] - summary["mean"], "arrayminus": summary["mean"] - summary["min"]}
         line = go.Scatter(x=summary["n_bands"], y=summary["mean"], error_y=reach, line_color=colours.CHART[0])
-        chart = go.Figure(line).update_xaxes(title="Bands (bars span the worst and best subset)", dtick=1)
+        chart = go.Figure(line).update_xaxes(title="Number of bands (bars: worst to best subset)", dtick=1)
         if baseline := self.baseline(score):
             chart.add_hline(baseline, line_dash="dot", line_color="grey", annotation_text=f"baseline {baseline:.1f}")
         return chart.update_yaxes(title=_with_unit(score))
 
     def heat_map(self, score: str = "iou") -> go.Figure:
-        """Draw a score for each subset and level. An IoU has half its 95 % interval beside it.
+        """Draw a score for each subset and pixel size. An IoU has half its 95 % interval beside it.
 
-        Runs with no skill are marked.
+        Runs with no skill are marked. A second, invisible trace has a point on each cell, which can be selected as
+        the cell cannot. Its `customdata` is the id of the cell's run, of the first seed.
         """
         self._require(score)
         cells = self.to_frame()
@@ -84,35 +85,51 @@ class Overview:
         if score == "iou":
             cells["text"] += _written((cells["iou_high"] - cells["iou_low"]) / 2, " ±{:.1f}")
         cells.loc[cells["has_skill"].isin([False]), "text"] += ", no skill"
-        cells["column"] = _written(cells["level"], "level {:g}") + _written(cells["gsd_m"], " ({:.3g} m)")
+        cells["column"] = cells["level"].map(self.sweep.pixel_size)
         rows = cells.sort_values(["n_bands", score])["subset"].unique()
         columns = cells.sort_values("level")["column"].unique()
         grid = cells.pivot(index="subset", columns="column")
+        texts = grid["text"].loc[rows, columns].fillna("")
         heat = go.Heatmap(
             z=grid[score].loc[rows, columns],
             x=columns,
             y=rows,
-            text=grid["text"].loc[rows, columns].fillna(""),
+            text=texts,
             texttemplate="%{text}",
-            hovertemplate="%{y}, %{x}: %{text}<extra></extra>",
-            hoverongaps=False,
+            hoverinfo="skip",
             colorscale="Viridis",
+            reversescale=score in SCORES and SCORES[score].sense < 0,
             colorbar={"title": _with_unit(score), "thickness": 12},
             xgap=2,
             ygap=2,
         )
-        chart = go.Figure(heat, {"height": max(30 * len(rows) + 90, 240)})
+        points = go.Scatter(
+            x=np.tile(columns, len(rows)),
+            y=np.repeat(rows, len(columns)),
+            text=texts.replace("", "not trained").to_numpy().ravel(),
+            customdata=grid["run_id"].loc[rows, columns].fillna("").to_numpy().reshape(-1, 1),
+            hovertemplate="%{y} at %{x}: %{text}<extra></extra>",
+            mode="markers",
+            opacity=0,
+            showlegend=False,
+        )
+        # With no limit to the distance, the nearest point is always that of the cell under the pointer.
+        layout = {"height": max(30 * len(rows) + 90, 240), "hovermode": "closest", "hoverdistance": -1}
+        chart = go.Figure([heat, points], layout)
         if baseline := self.baseline(score):
             below = {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "yanchor": "top", "showarrow": False}
             chart.add_annotation(text=f"Baseline, a map of one class everywhere: {baseline:.1f}", **below)
-        return chart.update_xaxes(side="top").update_yaxes(showgrid=False, type="category")
+        axis = {"type": "category", "showgrid": False, "fixedrange": True}
+        chart.update_xaxes(side="top", range=[-0.5, len(columns) - 0.5], **axis)
+        return chart.update_yaxes(range=[-0.5, len(rows) - 0.5], **axis)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
         averaged = *_SHOWN, "iou_low", "iou_high", "iou_baseline", "iou_ceiling"
         means = ", ".join(f"avg({name}) AS {name}" for name in averaged)
         query = f"""SELECT coalesce(bands, 'mean of ' || n_bands || '-band subsets', 'all bands') AS subset, n_bands,
-                level, gsd_m, dates, count(*) AS seeds, {means}, bool_and(has_skill) AS has_skill
+                level, gsd_m, dates, count(*) AS seeds, {means}, bool_and(has_skill) AS has_skill,
+                first(run_id ORDER BY seed) AS run_id
             FROM results WHERE sweep_id = ? AND (n_bands IS NOT NULL OR ?)
             GROUP BY ALL ORDER BY n_bands, subset, level, dates NULLS FIRST"""
         table = database.frame(self.store, query, self.sweep.id, self.sweep.samples is not None)
@@ -135,33 +152,37 @@ class Overview:
 
 
 def learning_curves(store: Store, sweep: Sweep, curve: str) -> go.Figure:
-    """Draw one of CURVES for each run, with a panel for each level. It is empty for models that have no curves."""
+    """Draw one of CURVES for each run, with a panel for each pixel size. It is empty for models without curves."""
+    import plotly.express as px  # Here, since it is slow to load and the heat map does without it.
+
     if curve not in CURVES:
         raise InputError(f"There is no curve '{curve}'. Choose from {', '.join(CURVES)}.")
     runs = results.runs(store, sweep)
     curves = details.curves(store, runs)
     rows = [
-        (run.id, run.configuration.label, str(run.n_bands), run.level, STATES[run.converged], *point)
+        (run.id, run.title, counted(len(run.bands), "band"), sweep.pixel_size(run.level), STATES[run.converged], *point)
         for run in runs
         for point in curves[run.id]
     ]
     if not rows:
         return go.Figure()
     chart = px.line(
-        pd.DataFrame(rows, columns=["run_id", "bands", "n_bands", "level", "state", *CurvePoint._fields]),
+        pd.DataFrame(rows, columns=["run_id", "title", "n_bands", "size", "state", *CurvePoint._fields]),
         x="step",
         y=curve,
         color="n_bands",
         line_dash="state",
         line_dash_map=dict(zip(STATES.values(), ("solid", "dash", "dot"), strict=True)),
         line_group="run_id",
-        facet_col="level",
+        facet_col="size",
         facet_col_wrap=3,
-        hover_name="bands",
+        hover_name="title",
         markers=True,
-        labels={**CURVES, "n_bands": "Bands", "state": "training", "step": "Step"},
+        labels={**CURVES, "n_bands": "Bands", "size": "Pixel size", "state": "Training", "step": "Step"},
+        hover_data={"run_id": False},
         color_discrete_sequence=colours.CHART,
     )
+    chart.for_each_annotation(lambda title: title.update(text=title.text.replace("=", ": ")))
     return chart.update_traces(marker_size=4, line_width=1.5)
 
 
@@ -170,4 +191,6 @@ def _written(values: pd.Series, pattern: str, missing: str = "") -> pd.Series:
 
 
 def _with_unit(score: str) -> str:
-    return score if score == "kappa" else f"{score}, %"
+    label = SCORES[score].label if score in SCORES else "validation IoU"
+    label = label if score == "miou" else label[0].upper() + label[1:]
+    return label if score == "kappa" else f"{label}, %"

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pandas as pd
 
 from bandwise.analysis.measurements import measure
-from bandwise.core.configuration import NAMED_SUBSETS, in_spectral_order
-from bandwise.core.runs import Sweep
+from bandwise.core.configuration import NAMED_SUBSETS, Configuration, in_spectral_order
+from bandwise.core.runs import Run, Sweep
 from bandwise.errors import FitError, InputError
 from bandwise.store import database, results
 from bandwise.store.workspace import Store
@@ -20,14 +21,15 @@ if TYPE_CHECKING:
     from bandwise.store.query import QueryLimits
 
 EXAMPLE_QUERIES = {
-    "Best subset at each level, chosen on validation": """\
-SELECT sweep_id, level, arg_max(bands, validation) AS bands, round(arg_max(test, validation), 2) AS test_iou,
-    round(max(baseline), 2) AS baseline
+    "Best subset at each pixel size, chosen on validation": """\
+SELECT dataset, sweep_id, gsd_m, arg_max(bands, validation) AS bands, round(arg_max(test, validation), 2) AS test_iou,
+    round(max(baseline), 2) AS baseline, arg_max(run_id, validation) AS run_id
 FROM (
-    SELECT sweep_id, level, bands, avg(iou_val) AS validation, avg(iou) AS test, avg(iou_baseline) AS baseline
+    SELECT dataset, sweep_id, level, gsd_m, bands, avg(iou_val) AS validation, avg(iou) AS test,
+        avg(iou_baseline) AS baseline, arg_min(run_id, seed) AS run_id
     FROM results WHERE source <> 'published' AND model = 'lite' AND dates IS NULL GROUP BY ALL
 )
-GROUP BY ALL ORDER BY ALL""",
+GROUP BY dataset, sweep_id, level, gsd_m ORDER BY dataset, sweep_id, level""",
     "What near-infrared adds to each subset": """\
 SELECT sweep_id, level, without.bands, round(avg(with_nir.iou - without.iou), 2) AS gain
 FROM results AS without JOIN results AS with_nir USING (sweep_id, level, seed)
@@ -38,7 +40,7 @@ SELECT source, dataset, model, protocol, steps, level, round(avg(iou_coarse), 2)
 FROM results WHERE n_bands = 4 AND classes = 2 AND iou_coarse IS NOT NULL AND dates IS NULL
 GROUP BY sweep_id, source, dataset, model, protocol, steps, level, convention ORDER BY ALL""",
     "How many errors of the all-band native run recur": """\
-SELECT run.sweep_id, run.seed, run.bands, run.level, error, round(ror, 1) AS ror, round(chance, 1) AS chance
+SELECT run.sweep_id, run.seed, run.bands, run.level, error, round(ror, 1) AS ror, round(chance, 1) AS chance, run.run_id
 FROM overlap_rates JOIN results AS run USING (run_id) JOIN results AS baseline ON baseline.run_id = baseline_id
 WHERE baseline.n_bands = 4 AND baseline.level = 0 AND run.run_id <> baseline_id ORDER BY ALL""",
     "The worst test scene of each run": """\
@@ -46,6 +48,14 @@ SELECT run_id, dataset, bands, level, arg_min(scene, scenes.iou) AS scene, round
 FROM results JOIN scene_scores AS scenes USING (run_id) GROUP BY ALL ORDER BY iou""",
     "Printed figures that do not reproduce": "SELECT name, note FROM published.catalogue WHERE note IS NOT NULL",
 }
+
+
+class RunFilters(NamedTuple):
+    """The bands, the numbers of bands and the pixel sizes in metres that any run has."""
+
+    bands: list[str]
+    n_bands: list[int]
+    gsd: list[float]
 
 
 class PublishedTable(NamedTuple):
@@ -71,22 +81,46 @@ class Results:
         bands: str | Sequence[str] = (),
         levels: Sequence[float] = (),
         limit: int | None = None,
+        *,
+        n_bands: Sequence[int] = (),
+        gsd: Sequence[float] = (),
     ) -> pd.DataFrame:
-        """Return the runs that use all of `bands`, at any of `levels`."""
+        """Return the runs that use all of `bands`, and have any of these `levels`, `n_bands` and `gsd` in metres."""
         query = """FROM results WHERE sweep_id IN (SELECT unnest($1::VARCHAR[]))
                 AND list_has_all(string_split(coalesce(bands, ''), '+'), $2::VARCHAR[])
                 AND (len($3::DOUBLE[]) = 0 OR list_contains($3::DOUBLE[], level))
+                AND (len($5::INTEGER[]) = 0 OR list_contains($5::INTEGER[], n_bands))
+                AND (len($6::DOUBLE[]) = 0 OR list_contains($6::DOUBLE[], gsd_m))
             ORDER BY list_position(['local', 'reference'], source), dataset, model, sweep_id, level, n_bands DESC,
                 bands, dates NULLS FIRST, seed
             LIMIT $4"""
         wanted = bands.split("+") if isinstance(bands, str) else list(bands)
-        return database.frame(self.store, query, self._ids(sweeps), wanted, list(levels), limit)
+        return database.frame(
+            self.store, query, self._ids(sweeps), wanted, list(levels), limit, list(n_bands), list(gsd)
+        )
 
-    def bands_and_levels(self) -> tuple[list[str], list[float]]:
-        """List the bands and the levels that any run uses."""
-        query = "SELECT DISTINCT unnest(string_split(bands, '+')) AS band, level FROM runs WHERE bands IS NOT NULL"
+    def filters(self) -> RunFilters:
+        """List the values by which `runs` can be filtered."""
+        query = "SELECT DISTINCT bands, n_bands, gsd_m FROM results"
         found = database.frame(self.store, query)
-        return list(in_spectral_order(sorted(set(found["band"])))), sorted(set(found["level"]))
+        bands = {band for subset in found["bands"].dropna() for band in subset.split("+")}
+        counts, sizes = (sorted(set(found[name].dropna())) for name in ("n_bands", "gsd_m"))
+        return RunFilters(list(in_spectral_order(sorted(bands))), list(map(int, counts)), sizes)
+
+    def titles(self, run_ids: Sequence[str]) -> dict[str, str]:
+        """Name runs in plain words, by their ids and in this order. An id that names no run is left out."""
+        query = """SELECT run_id, sweep_id, bands, n_bands, level, dates, seed FROM runs
+            WHERE run_id IN (SELECT unnest(?::VARCHAR[]))"""
+        with database.reading(self.store) as connection:
+            rows = connection.execute(query, [list(run_ids)]).fetchall()
+        sweeps, found = {sweep.id: sweep for sweep in results.sweeps(self.store)}, {}
+        for run_id, sweep_id, bands, n_bands, level, dates, seed in rows:
+            days = tuple(map(date.fromisoformat, dates.split(","))) if dates else ()
+            configuration = Configuration(tuple(bands.split("+")) if bands else (), level, dates=days)
+            run = Run(id=run_id, sweep=sweeps[sweep_id], configuration=configuration, n_bands=n_bands, seed=seed)
+            repeat = f", seed {seed}" if seed else ""
+            found[run_id] = f"{run.title}{repeat} ({run.sweep.dataset}: {run.sweep.title})"
+        return {run_id: found[run_id] for run_id in run_ids if run_id in found}
 
     def leaderboard(self, sweeps: Sequence[Sweep] | None = None) -> pd.DataFrame:
         """Rank models at the native pixel size and with every date, averaged over seeds.
@@ -98,7 +132,7 @@ class Results:
                 avg(train_seconds) AS train_seconds, 1000 * avg(tile_seconds) AS tile_ms, source, avg(iou) AS iou,
                 avg(iou_low) AS iou_low, avg(iou_high) AS iou_high, avg(iou_baseline) AS iou_baseline,
                 bool_and(has_skill) AS has_skill, preset, protocol, degradation, steps,
-                any_value(device) AS device, sweep_id
+                any_value(device) AS device, sweep_id, first(run_id ORDER BY seed) AS run_id
             FROM results LEFT JOIN sets USING (bands)
             WHERE level = 0 AND dates IS NULL AND sweep_id IN (SELECT unnest($1::VARCHAR[]))
                 AND (named IS NOT NULL OR sweep_id IN (SELECT sweep_id FROM sweeps WHERE samples IS NOT NULL))
@@ -119,7 +153,7 @@ class Results:
     def crop_scores(self, limit: int | None = None) -> pd.DataFrame:
         """Return the accuracy of each stage of each crop study."""
         query = """SELECT source, samples, synthetic, preset, method, stage, oa, oa_low, oa_high, kappa, n, split,
-                citation
+                citation, run_id
             FROM crop_scores WHERE class IS NULL ORDER BY source, samples, preset, study_id, stage DESC, method
             LIMIT ?"""
         return database.frame(self.store, query, limit)
