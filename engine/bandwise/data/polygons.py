@@ -62,10 +62,13 @@ def trace_parcels(classes: Path, legend: Legend, gsd_m: float | None, background
     return parcels[["code", "class", "hectares", "geometry"]]
 
 
-def write_features(path: Path, frame: "GeoDataFrame", layer: str) -> None:
-    """Write features as a `layer` of a GeoPackage if `path` ends in .gpkg, and otherwise as GeoParquet."""
+def write_features(path: Path, frame: "GeoDataFrame", layer: str, append: bool = False) -> None:
+    """Write features as a `layer` of a GeoPackage if `path` ends in .gpkg, and otherwise as GeoParquet.
+
+    With `append`, they are added to those that a GeoPackage's layer has.
+    """
     if path.suffix.lower() == ".gpkg":
-        _write_geopackage(path, frame, layer)
+        _write_geopackage(path, frame, layer, append)
     else:
         frame.to_parquet(path, index=False, schema_version="1.1.0")
 
@@ -81,17 +84,18 @@ def _equal_area(grid: Grid) -> str:
     return f"+proj=laea +lon_0={lon:.1f} +lat_0={lat:.1f} +datum=WGS84"
 
 
-def _write_geopackage(path: Path, frame: "GeoDataFrame", layer: str) -> None:
+def _write_geopackage(path: Path, frame: "GeoDataFrame", layer: str, append: bool) -> None:
     """Write the layer and count its features, because GDAL may say nothing when the disk fills."""
     import pyogrio
 
     # With no features to go by, the layer would have no geometry type, and a GIS could not style it.
     kind = "Polygon" if frame.empty else None
     try:
+        before = pyogrio.read_info(path, layer=layer)["features"] if append else 0
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
-            frame.to_file(path, "GPKG", index=False, layer=layer, engine="pyogrio", geometry_type=kind, use_arrow=True)
-        written, _ = pyogrio.read_bounds(path, layer=layer)
+            pyogrio.write_dataframe(frame, path, layer, "GPKG", geometry_type=kind, append=append, use_arrow=True)
+        written, _ = pyogrio.read_bounds(path, layer=layer, skip_features=before)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise WriteError(path) from error
     if len(written) != len(frame):
