@@ -98,7 +98,7 @@ class Legend(LabelReading):
     """The classes of a dataset or a map: `positive` against the rest, or else one class for each of `classes`.
 
     `class_names` and `class_colours`, if given, have an entry for each class in order, the rest first. A colour is
-    #rrggbb, or empty for the default.
+    #rrggbb, and an empty entry leaves the default.
     """
 
     positive: tuple[int, ...] = ()
@@ -120,16 +120,19 @@ class Legend(LabelReading):
         return tuple(range(self.count)) if self.coloured else self.classes
 
     @property
+    def ids(self) -> tuple[str, ...]:
+        """What each class is known by, whatever it is named: its label value, or else negative and positive."""
+        return ("negative", "positive") if self.positive else tuple(map(self.name, self.classes))
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The name of each class."""
-        if self.class_names:
-            return self.class_names
-        return ("negative", "positive") if self.positive else tuple(map(self.name, self.classes))
+        return tuple(own or usual for own, usual in zip(self.class_names or self.ids, self.ids, strict=True))
 
     @property
     def colours(self) -> tuple[Colour, ...]:
         """The colour of each class. By default a background is grey, and RGB labels have their own."""
-        if self.has_background:
+        if self.has_background or self.ids[0] == OUTSIDE:
             usual = [GREY, *categorical(self.count - 1)]
         else:
             usual = list(map(self.colour, self.classes)) if self.coloured else categorical(self.count)
@@ -139,7 +142,14 @@ class Legend(LabelReading):
     @property
     def has_background(self) -> bool:
         """Whether the first class is the rest: all that is not positive, or all that is not cropland."""
-        return bool(self.positive) or self.names[0] == NON_CROPLAND
+        return bool(self.positive) or (self.codes[0], self.names[0]) == (BACKGROUND, NON_CROPLAND)
+
+    def index(self, wanted: str | int) -> int:
+        """Return the place of the class that has this name, or else this id."""
+        for known in (self.names, self.ids):
+            if (key := text_key(str(wanted))) in (keys := list(map(text_key, known))):
+                return keys.index(key)
+        raise InputError(f"There is no class '{wanted}'. Choose from {', '.join(self.names)}.")
 
     def role(self, value: int) -> str:
         """Say what a label value counts as: ignored, positive, negative or a class."""
@@ -159,6 +169,8 @@ class Legend(LabelReading):
             raise ValueError(f"give one name for each of the {self.count} classes, not {len(self.class_names)}")
         if self.class_colours and len(self.class_colours) != self.count:
             raise ValueError(f"give one colour for each of the {self.count} classes, not {len(self.class_colours)}")
+        if self.class_names and len(set(self.names)) < self.count:
+            raise ValueError("give each class a name of its own")
         return self
 
 

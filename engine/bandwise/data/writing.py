@@ -55,13 +55,14 @@ def create(path: Path, grid: Grid, count: int, dtype: str, nodata: float | None,
 
 @contextmanager
 def create_classes(path: Path, grid: Grid, legend: Legend, colours: list[Colour] | None = None) -> Iterator[Writer]:
-    """Open a raster for what `as_codes` returns, tagged with its legend, with a colour table if its type allows one."""
+    """Open a raster for what `as_codes` returns, tagged with its classes, with a colour table if its type allows."""
     dtype, nodata = code_type(legend)
     has_palette = dtype != "int32"
     with create(path, grid, 1, dtype, nodata, photometric="palette" if has_palette else "minisblack") as raster:
         if has_palette:
             raster.write_colormap(1, dict(zip(legend.codes, colours or legend.colours, strict=True)))
         raster.update_tags(**{LEGEND_TAG: legend.model_dump_json(exclude_defaults=True)})
+        raster.update_tags(1, **{f"CLASS_{code}": name for code, name in zip(legend.codes, legend.names, strict=True)})
         yield raster
 
 

@@ -19,7 +19,7 @@ from bandwise.data.outside import FEWEST_POLYGONS, MOSTLY_BACKGROUND, STATEMENTS
 from bandwise.errors import InputError
 from bandwise.mapping.crop_labels import as_in_study
 from bandwise.mapping.overlay import Overlay
-from bandwise.mapping.prediction_codes import as_trained, match_codes
+from bandwise.mapping.prediction_codes import as_trained, match_codes, named_as_in
 
 # Labels may be a sample if a map finds their classes outside them, on this many times their own area.
 SAMPLE_MULTIPLE = 2.0
@@ -142,7 +142,8 @@ def _match(overlay: Overlay, request: ScoreRequest, outside: Outside | None) -> 
     legend = legends.legend_for(values, wanted, ignored, reading, path)
     match = match_codes(prediction, set(overlay.census.predicted), legend, request.predicted_positive)
     truth = partial(labels.to_classes, legend=match.legend)
-    return LabelMatch(match.legend, truth, match.to_classes, [roles.note, match.note, *notes])
+    named = named_as_in(prediction, match.legend, request.predicted_positive)
+    return LabelMatch(named, truth, match.to_classes, [roles.note, match.note, *notes])
 
 
 def _recoded(values: np.ndarray, codes: dict[int, int]) -> np.ndarray:

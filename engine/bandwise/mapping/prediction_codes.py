@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
+from bandwise.core import class_styles
 from bandwise.core.assets import Grid
 from bandwise.core.legend import BACKGROUND, MAX_CLASSES, NO_VALUE, LabelReading, Legend, text_key
 from bandwise.core.protocols import UNLABELLED
@@ -112,6 +113,17 @@ def match_codes(prediction: PredictionRaster, found: set[int], legend: Legend, p
         return match.to_classes(np.where(np.isin(codes, list(fill)), NO_VALUE, codes))
 
     return CodeMatch(match.legend, to_classes, f"{match.note} Its {_listed(fill)} is taken as nodata.")
+
+
+def named_as_in(prediction: PredictionRaster, legend: Legend, positive: tuple[int, ...]) -> Legend:
+    """Give the labels' classes the names that they have in a map of our own, unless its codes were chosen anew."""
+    own = prediction.legend
+    if not own or positive:
+        return legend
+    if own.positive and legend.count == 2 and own.class_names:
+        # A binary map is of one thing, whatever value these labels have for it.
+        return legend.model_copy(update={"class_names": own.names})
+    return class_styles.carried(own, legend)
 
 
 def _match(prediction: PredictionRaster, found: set[int], legend: Legend, positive: tuple[int, ...]) -> CodeMatch:
