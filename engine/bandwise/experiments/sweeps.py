@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bandwise.core.configuration import Configuration
@@ -19,7 +19,7 @@ from bandwise.experiments.executors import executor_for
 from bandwise.experiments.predictions import HeldOutSet
 from bandwise.experiments.settings import AUDITED, SweepSettings, SweepTasks, Task
 from bandwise.models.recipes import doubling_is_over
-from bandwise.store import database, records, results
+from bandwise.store import database, datasets, records, results
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -38,7 +38,8 @@ def run_sweep(store: Store, request: SweepRequest, report: Report = silent) -> S
         baseline = sweep.validation_baseline()
         if all(doubling_is_over([scores.get(each, 0) for scores in history], baseline) for each in history[-1]):
             break
-        sweep = SweepTasks(store, request.model_copy(update={"steps": 2 * (sweep.settings.steps or 0)}))
+        doubled = {"steps": 2 * (sweep.settings.steps or 0), "dataset_key": sweep.settings.dataset.key}
+        sweep = SweepTasks(store, request.model_copy(update=doubled))
         history.append(_run_once(sweep, report))
     return sweep
 
@@ -86,7 +87,9 @@ def _run_once(sweep: SweepTasks, report: Report) -> dict[Configuration, float]:
             driver.perform(sweep.tasks(configurations))
             return sweep.validation_scores(configurations)
 
-        configurations = sweep.select_greedily(measure) if sweep.is_greedy else sweep.configurations
+        if sweep.is_greedy:
+            sweep.configurations = sweep.select_greedily(measure)
+        configurations = sweep.configurations
         driver.perform(sweep.tasks(configurations))
         if sweep.audits:
             driver.perform(sweep.audit_tasks(_to_audit(sweep, configurations)))
@@ -115,6 +118,7 @@ class _Driver:
 
     def __post_init__(self) -> None:
         self.work = sum(task.work for task in self.expected if not task.finished)
+        self.earlier_work = sum(task.work for task in self.expected) - self.work
 
     def perform(self, tasks: Sequence[Task]) -> None:
         """Train the tasks that are not finished, and see that all of them are in the database."""
@@ -163,7 +167,9 @@ class _Driver:
             self._record(task)
 
     def _record(self, task: Task) -> None:
-        recovery.record(task, self.former.get(task.id))
+        # A sweep's first run writes the dataset's name into the database, and that may have changed since it began.
+        with self.store.lock("datasets"):
+            recovery.record(_under_present_name(task), self.former.get(task.id))
         self.recorded.add(task.id)
 
     def _report(self, work_under_way: float) -> None:
@@ -176,7 +182,16 @@ class _Driver:
         if self.first_report and done > self.first_report[1]:
             seconds_left = max(self.work - done, 0) * (now - self.first_report[0]) / (done - self.first_report[1])
         runs = sum(task.configuration is not None for task in self.expected)
-        self.report(Status(len(self.recorded), runs, min(done / max(self.work, 1), 0.99), seconds_left))
+        share = (self.earlier_work + done) / max(self.earlier_work + self.work, 1)
+        self.report(Status(len(self.recorded), runs, min(share, 0.99), seconds_left))
+
+
+def _under_present_name(task: Task) -> Task:
+    dataset = task.settings.dataset
+    with suppress(BandwiseError):  # A run is not lost for the sake of a file that is being edited.
+        if (name := datasets.follow(task.store, dataset.name, dataset.key).name) != dataset.name:
+            return replace(task, settings=replace(task.settings, dataset=dataset.model_copy(update={"name": name})))
+    return task
 
 
 def _perform_elsewhere(task: Task) -> None:
