@@ -21,6 +21,7 @@ from xstatic.pkg import leaflet
 
 from bandwise import BandwiseError, Workspace
 from pages import gate
+from pages.widgets.job_stamp import JOBS_URL, serve_stamp
 
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 MOST_LAYERS = 64
@@ -100,6 +101,7 @@ def _prepare() -> None:
 ROUTES = [
     Route("/layers/{name}.png", _layer),
     Route("/layers/{name}/{zoom}/{x}/{y}.png", _layer),
+    Route(JOBS_URL, serve_stamp),
     Route(PLOTLY, _plotly),
     Mount(LEAFLET, StaticFiles(directory=leaflet.BASE_DIR)),
 ]

@@ -23,6 +23,7 @@ from .analysis.views import View as View
 from .api.crop_map import CropMap as CropMap
 from .api.crops import CropStudy as CropStudy
 from .api.dataset import Dataset as Dataset
+from .api.job_summary import JobSummary as JobSummary
 from .api.progress import NextStep as NextStep
 from .api.progress import Progress as Progress
 from .api.repair import Repairs as Repairs

@@ -149,16 +149,16 @@ class Workspace:
         return datasets.path_of(self.store, name)
 
     def rename(self, dataset: str, name: str) -> None:
-        """Rename a dataset. Its sweeps follow it."""
-        self._require_idle(dataset)
+        """Rename a dataset. Its sweeps and jobs follow it, even those that are under way."""
+        self._require(dataset)
         housekeeping.rename(self.store, dataset, name)
         jobs.follow_dataset(self.store, dataset, name)
 
     def delete(self, dataset: str) -> None:
         """Delete a dataset with its runs and uploads. Files that are used where they lie are never touched."""
-        self._require_idle(dataset)
+        self._require(dataset)
+        jobs.forget_dataset(self.store, dataset)
         housekeeping.delete(self.store, dataset)
-        jobs.follow_dataset(self.store, dataset, None)
 
     def deletion(self, dataset: str) -> "Deletion":
         """Say what `delete` would remove, with the sizes, and what would stay."""
@@ -301,8 +301,7 @@ class Workspace:
         """Carry out a request to map images, here and now."""
         from bandwise.mapping.mapper import predict
 
-        with self.reporting() as report:
-            return predict(self.store, request, report)
+        return self.run_as_job(request, lambda report: predict(self.store, request, report))
 
     def previews(self) -> list["Preview"]:
         """List the latest maps that were made with a preview, the newest first. A crop study holds its own."""
@@ -335,6 +334,14 @@ class Workspace:
         """Stop a job. What it has finished stays."""
         jobs.cancel(self.store, job_id)
 
+    def carry_on(self, job_id: str) -> Job:
+        """Start a job that was cancelled or failed again, in the background. What it finished is not done again."""
+        return jobs.carry_on(self.store, job_id)
+
+    def dismiss(self, job_id: str) -> None:
+        """Take a job that has ended out of the app's tray."""
+        jobs.dismiss(self.store, job_id)
+
     def run_as_job(self, request: Request, work: Callable[[Report], Result]) -> Result:
         """Do a request's work here and now, showing its progress, as a job that the app can see and cancel."""
         with self.reporting() as report:
@@ -344,11 +351,9 @@ class Workspace:
         """Return a context that gives the function to which one piece of long work reports its progress."""
         return nullcontext(self.progress) if self.progress else notebook.progress_bar()
 
-    def _require_idle(self, dataset: str) -> None:
+    def _require(self, dataset: str) -> None:
         if not self.dataset_path(dataset).exists():
             datasets.load(self.store, dataset)
-        if jobs.active_sweeps(self.store, dataset):
-            raise InputError(f"A sweep of '{dataset}' is under way. Let it finish, or cancel it.")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Workspace) and other.store == self.store
