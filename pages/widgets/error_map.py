@@ -1,32 +1,39 @@
-"""The map of the Errors page, and the baseline that it compares with."""
+"""The map of the Errors page."""
 
 import streamlit as st
 
-from bandwise import Comparison, Dataset, Errors, Picture, Run, View
-from pages.widgets.choices import choose
-from pages.widgets.error_panels import chosen_cell, flight_in, run_name, segments
+from bandwise import Comparison, Errors, Picture, View
+from pages.widgets import controls
+from pages.widgets.error_matrix import chosen_cell
+from pages.widgets.error_places import flight_in
 from pages.widgets.scene_map import Layer, scene_map
 from pages.widgets.text import figure, plain
 
 MODES = ("Errors", "Swipe", "Changes", "Persistence", "Cell")
+# The height, in rem, of what stands above the map and of its legend and caption.
+AROUND_THE_MAP = 20
 
 
-def choose_baseline(dataset: Dataset, run: Run) -> Run:
-    """Choose any run of the same dataset, those of the run's own sweep first."""
-    sweeps = [sweep for sweep in dataset.sweeps() if sweep.fingerprint == dataset.fingerprint]
-    sweeps.sort(key=lambda sweep: sweep.id != run.sweep.id)
-    runs = {each.id: each for sweep in sweeps for each in sweep.runs}
-    names = {run_id: run_name(each, run) for run_id, each in runs.items()}
-    usual = run.errors().usual_baseline.id
-    chosen = choose("Baseline", list(names), "baseline", names.__getitem__, index=None, placeholder=names[usual])
-    return runs[chosen or usual]
+def choose_mode() -> str:
+    """Offer what the map can show. A cell is chosen in the confusion matrix, so that opens with it."""
+    return controls.segments(
+        "Map",
+        MODES,
+        "errors_mode",
+        changes=lambda mode: {"errors_tab": None} if mode == "Cell" else {},
+        label_visibility="collapsed",
+    )
 
 
-def error_map(comparison: Comparison, baseline_name: str, view: View, opacity: float) -> None:
-    """Show the errors, or how they differ between runs, with a control to choose which."""
-    layers, remark = _layers(segments("Map", MODES, "mode"), comparison, baseline_name, view, opacity)
+def error_map(comparison: Comparison, view: View, mode: str, opacity: float) -> None:
+    """Show the errors, or how they differ between runs."""
+    layers, remark = _layers(mode, comparison, view, opacity)
     dataset, test = comparison.errors.dataset, view.held_out()["test"]
-    scene_map(view.frame, layers, {} if dataset.is_cross_validated else {"test": test}, flight=flight_in(view))
+    outlines = {} if dataset.is_cross_validated else {"test": test}
+    sides = comparison.names[::-1] if comparison.baseline else ()
+    scene_map(view.frame, layers, outlines, flight=flight_in(view), sides=sides, reserved=AROUND_THE_MAP)
+    if dataset.is_cross_validated:
+        remark += " Each prediction is from a model that did not see its label."
     if dataset.samples:
         remark += " Small pale dots are the other samples."
     elif not test:
@@ -34,9 +41,8 @@ def error_map(comparison: Comparison, baseline_name: str, view: View, opacity: f
     st.caption(plain(remark))
 
 
-def _layers(mode: str, comparison: Comparison, theirs: str, view: View, opacity: float) -> tuple[list[Layer], str]:
+def _layers(mode: str, comparison: Comparison, view: View, opacity: float) -> tuple[list[Layer], str]:
     errors, baseline = comparison.errors, comparison.baseline
-    ours = errors.run.short_name
 
     def over_imagery(of: Errors, name: str, picture: Picture, identity: object, pane: str = "pictures") -> list[Layer]:
         top = Layer(name, picture, (name, of.run.id, view.index, of.class_name, identity), opacity, pane=pane)
@@ -46,29 +52,31 @@ def _layers(mode: str, comparison: Comparison, theirs: str, view: View, opacity:
         return [Layer("imagery", view.imagery(of.run.configuration), seen, muted=True, pane=pane), top]
 
     match mode:
-        case "Swipe":
+        case "Swipe" if baseline:
             layers = over_imagery(baseline, "errors", baseline.picture(view), None, "left")
             layers += over_imagery(errors, "errors", errors.picture(view), None, "right")
-            remark = f"Left: the baseline, {theirs}. Right: {ours}."
-        case "Changes":
+            remark = "Left: {1}. Right: {0}. Each is on the imagery that it saw.".format(*comparison.names)
+        case "Changes" if baseline:
             layers = over_imagery(errors, "changes", comparison.picture(view), baseline.run.id)
-            remark = f"From {theirs} to {ours}."
-        case "Persistence":
+            ours, theirs = comparison.names
+            remark = f"From {theirs} to {ours}. Test {errors.unit}: {comparison.changes}."
+        case "Persistence" if len(errors.siblings) > 1:
             siblings, shares = [run.id for run in errors.siblings], errors.persistence()
             layers = over_imagery(errors, "persistence", errors.persistence_picture(view), siblings)
             remark = (
-                f"How many of the sweep's configurations get these {errors.unit} wrong. "
+                f"How many of the sweep's runs get these {errors.unit} wrong. "
                 f"{figure(shares.always_wrong)} % of the test set is wrong in all, which points at the labels or the "
                 f"model and not the sensor; {figure(shares.never_wrong)} % is wrong in none."
             )
-            if len(siblings) == 1:
-                remark = "The sweep has one configuration. Train more, to see which errors recur in all of them."
         case "Cell":
             cell = chosen_cell(errors)
             layers = over_imagery(errors, "cell", errors.cell_picture(view, *cell), cell)
-            remark = f"Click a cell under Confusion to light its {errors.unit}."
+            remark = f"Choose a cell of the confusion matrix below to light its {errors.unit}."
         case _:
             layers = over_imagery(errors, "errors", errors.picture(view), None)
             is_all_tested = errors.dataset.is_cross_validated
             remark = "Each label is tested once." if is_all_tested else "Errors are shown on the test set only."
+            if mode != "Errors":
+                needed = "other bands or pixel sizes with this model" if baseline else "a second run"
+                remark = f"{mode} needs {needed}. Until that is trained, these are the run's own errors."
     return layers, remark

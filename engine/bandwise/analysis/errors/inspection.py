@@ -130,6 +130,11 @@ class Errors:
         """The default buffer around the boundaries, which is two pixels wide."""
         return measures.usual_buffer(self.test_set)
 
+    @property
+    def buffer_limits(self) -> tuple[float, float]:
+        """The narrowest and the widest buffer."""
+        return measures.buffer_limits(self._scenes)
+
     @cached_property
     def siblings(self) -> list[Run]:
         """One run for each configuration of its sweep: those of its own seed."""

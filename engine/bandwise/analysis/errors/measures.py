@@ -87,7 +87,13 @@ def buffer_unit(held: HeldOutSet) -> str:
 
 def usual_buffer(held: HeldOutSet) -> float:
     """Return the default buffer around the boundaries, in `buffer_unit`."""
-    return USUAL_BUFFER_PIXELS * _pixel_size(held, held.dataset.gsd_m)
+    return max(USUAL_BUFFER_PIXELS * _pixel_size(held, held.dataset.gsd_m), buffer_limits(held)[0])
+
+
+def buffer_limits(held: HeldOutSet) -> tuple[float, float]:
+    """Return the narrowest and the widest buffer that every test scene allows, in `buffer_unit`."""
+    sizes = [_pixel_size(held, held.dataset.scenes[scene].gsd_m) for scene, _ in held.pieces]
+    return max(sizes) / 2, MOST_BUFFER_PIXELS * min(sizes)
 
 
 @lru_cache(maxsize=32)
@@ -96,12 +102,12 @@ def by_zone(held: HeldOutSet, run: RunFolder, buffer: float) -> list[Zone]:
 
     A pixel is at the boundary if its centre is within `buffer` of where true classes meet.
     """
+    least, most = buffer_limits(held)
+    if not least <= buffer <= most:
+        raise InputError(f"{buffer:g} is out of range for `buffer`. Give {least:g} to {most:g} {buffer_unit(held)}.")
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(4, np.int64))
     for scene, window in held.pieces:
         size = _pixel_size(held, held.dataset.scenes[scene].gsd_m)
-        if not size / 2 <= buffer <= MOST_BUFFER_PIXELS * size:
-            allowed = f"{size / 2:g} to {MOST_BUFFER_PIXELS * size:g} {buffer_unit(held)}"
-            raise InputError(f"{buffer:g} is out of range for `buffer`. Give {allowed}.")
         # An edge pixel's centre is half a pixel from the line itself.
         radius = buffer / size - 0.5
         wide = held.with_margin(scene, window, math.ceil(radius) + 1)

@@ -1,0 +1,64 @@
+"""A run's worst places, and the map's flight to one of them."""
+
+from typing import Literal
+
+import streamlit as st
+
+from bandwise import Errors, Place, View, Window
+from pages.widgets import address, controls
+from pages.widgets.scene_map import Flight
+from pages.widgets.text import plain
+
+RANKINGS: tuple[Literal["patches", "tiles"], ...] = "patches", "tiles"
+FIRST_SHOWN, THUMBNAIL_WIDTH, LIST_HEIGHT = 6, 98, 480
+
+
+def worst_first(errors: Errors) -> None:
+    """Show the worst places of the whole test set, each with a button that flies the map there."""
+    by = controls.choose("Worst places", RANKINGS, "errors_rank", _ranking, label_visibility="collapsed")
+    if not (places := errors.worst_places(by)):
+        st.info("This run has no errors on the test set.")
+        return
+    with st.container(height=LIST_HEIGHT, border=False), st.container(horizontal=True, gap="xsmall"):
+        shown = places if address.get("errors_more") == "true" else places[:FIRST_SHOWN]
+        for number, place in enumerate(shown, 1):
+            with st.container(width=THUMBNAIL_WIDTH, gap="xxsmall"):
+                st.image(errors.thumbnail(place), width="stretch", output_format="PNG")
+                st.button(
+                    f"{number}: {place.area:{'.3g' if place.area < 100 else ',.0f'}} {errors.area_unit}",
+                    key=f"place-{number}",
+                    help=plain(f"{place.kind.capitalize()} in {errors.dataset.scenes[place.scene].name}. Fly there."),
+                    type="tertiary",
+                    width="stretch",
+                    on_click=_fly,
+                    args=(errors, place),
+                )
+    if len(places) > FIRST_SHOWN:
+        controls.toggle(f"Show {len(places)}", "errors_more")
+
+
+def flight_in(view: View) -> Flight | None:
+    """Return the flight to the place that was last chosen, if that is in view."""
+    if (held := address.get("errors_place")) is None:
+        return None
+    try:
+        scene, row, col, height, width = map(int, held.split(","))
+    except ValueError:
+        address.drop_unknown("errors_place", "Place")
+        return None
+    if scene == view.index and (window := Window(row, col, height, width).intersect(view.window)).area:
+        return Flight(window, f"{window} {st.session_state.get('errors-flights', 0)}")
+    return None
+
+
+def _ranking(by: str) -> str:
+    return "Largest patches" if by == "patches" else "Worst tiles"
+
+
+def _fly(errors: Errors, place: Place) -> None:
+    view = errors.view_of(place)
+    tile = None if view.window == view.scene.grid.whole else view.tile
+    held = ",".join(map(str, (place.scene, *place.window)))
+    address.change(errors_place=held, scene=view.scene.name, tile=tile, view=None, pixel=None)
+    # So that the same button flies back after the map was moved.
+    st.session_state["errors-flights"] = st.session_state.get("errors-flights", 0) + 1
