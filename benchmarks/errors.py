@@ -54,7 +54,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     original = Workspace().run(options.run_id).errors()
     run = enlarged(original, options.times)
-    other, view = replace(run, run=run.usual_baseline), run.first_view()
+    other, view = replace(run, run=run.other_runs[0]), run.first_view()
     comparison = Comparison(run, other)
     run.confusion_matrix()  # Loads pandas, which the app has loaded before any of this.
     timed(

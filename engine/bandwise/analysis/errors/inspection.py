@@ -174,20 +174,6 @@ class Errors:
         """Name another run by what sets it apart from this one."""
         return name_beside(other, self.run)
 
-    @property
-    def usual_baseline(self) -> Run:
-        """The sibling with the most bands and dates at the finest level; for that one, the best other on validation."""
-
-        def weakness(run: Run) -> float:
-            return -(run.scores.iou_val or run.scores.iou or 0)
-
-        def rank(run: Run) -> tuple[float, int, int, float]:
-            return run.level, -len(run.bands), -len(run.configuration.dates or self.dataset.dates), weakness(run)
-
-        if (fullest := min(self.siblings, key=rank)).id != self.run.id:
-            return fullest
-        return min((run for run in self.siblings if run.id != self.run.id), key=weakness, default=fullest)
-
     def confusion_matrix(self) -> "pd.DataFrame":
         """Return the counts of the test set, with the truth in rows and the prediction in columns."""
         import pandas as pd
