@@ -40,7 +40,9 @@ def pick_run(dataset: Dataset) -> RunChoice:
     seed = (like.seed or 0) if like else dataset.split.seed
     seeds = _with_linked([seed, *(run.seed or 0 for run in runs)], "seed", int, lambda seed: 0 <= seed < 2**31)
     if len(seeds) > 1 or address.get("seed") not in (None, str(seed)):
-        seed = controls.choose("Seed", seeds, "seed", default=seed, pinned=True, help="Another seed repeats a training.")
+        seed = controls.choose(
+            "Seed", seeds, "seed", default=seed, pinned=True, help="Another seed repeats a training."
+        )
     address.amend(seed=seed)
     if not dataset.samples:
         with st.expander("Training options"):
@@ -63,16 +65,29 @@ def trained_run(picked: RunChoice, needs_weights: bool = True) -> Run:
 
 def _choose_model(dataset: Dataset) -> Sweep:
     """Offer the sweeps that have begun and the selected one, and then every other model as it is usually trained."""
-    begun, possible, selected = RunChoice.sweeps(dataset), RunChoice.new_sweeps(dataset), selection.current().sweep
-    sweeps = {sweep.id: sweep for sweep in (*begun, *filter(None, [selected]))}
-    names = {sweep.id: _model_name(sweep) for sweep in sweeps.values()}
+    begun, models = RunChoice.sweeps(dataset), dataset.sweep_options.models
+    selected = selection.current().sweep or _preferred(dataset)
+    sweeps = {sweep.id: sweep for sweep in (*begun, selected)}
     listed = {sweep.model for sweep in sweeps.values() if sweep.has_imagery}
-    for sweep_id, request in possible.items():
-        if request.model not in listed and request.steps is None and request.degradation == "resample":
-            names[sweep_id] = f"{request.model} (not trained)"
-    told = None if dataset.samples else MODEL_HELP
-    chosen = controls.choose("Model", names, "sweep", names.__getitem__, pinned=True, clears=OF_MODEL, help=told)
-    return sweeps.get(chosen) or dataset.sweep_for(possible[chosen])
+    names = {sweep.id: _model_name(sweep) for sweep in sweeps.values()}
+    names |= {model: f"{model} (not trained)" for model in models if model not in listed}
+    # These controls only lead to a sweep, which is all that the address holds.
+    address.amend(sweep=selected.id, pick_model=None, pick_optics=None, pick_budget=None)
+    controls.choose(
+        "Model",
+        names,
+        "pick_model",
+        names.__getitem__,
+        default=selected.id,
+        clears=OF_MODEL,
+        changes=lambda chosen: {"sweep": chosen if chosen in sweeps else RunChoice.sweep_of(dataset, chosen).id},
+        help=None if dataset.samples else MODEL_HELP,
+    )
+    return selected
+
+
+def _preferred(dataset: Dataset) -> Sweep:
+    return next(iter(RunChoice.sweeps(dataset)), None) or RunChoice.sweep_of(dataset, dataset.sweep_options.models[0])
 
 
 def _model_name(sweep: Sweep) -> str:
@@ -82,41 +97,29 @@ def _model_name(sweep: Sweep) -> str:
 
 
 def _choose_training(dataset: Dataset, sweep: Sweep) -> None:
-    """Offer the same model with other optics or another budget. Each is another sweep, which alone the address holds."""
-    usual_steps = dataset.recipe(sweep.model).steps
-    ids = {
-        (request.degradation, request.steps or usual_steps): sweep_id
-        for sweep_id, request in RunChoice.new_sweeps(dataset).items()
-        if request.model == sweep.model
-    }
-    for each in (*reversed(RunChoice.sweeps(dataset)), sweep):
-        if (each.model, each.preset, each.protocol) == (sweep.model, sweep.preset, sweep.protocol):
-            ids[each.degradation or "resample", each.steps or usual_steps] = each.id
-    degradation, steps = sweep.degradation or "resample", sweep.steps or usual_steps
+    """Offer the same model with other optics or another budget, each of which is another sweep."""
+    budgets, degradation = RunChoice.budgets(dataset, sweep.model), sweep.degradation or "resample"
 
-    def of_optics(is_on: bool) -> dict[str, address.Value]:
-        wanted = "optics" if is_on else "resample"
-        budgets = [budget for kind, budget in ids if kind == wanted] or [usual_steps]
-        return {"sweep": ids.get((wanted, min(budgets, key=lambda budget: abs(budget - steps))), sweep.id)}
+    def leading_to(degradation: str, steps: int | None) -> dict[str, address.Value]:
+        return {"sweep": RunChoice.sweep_of(dataset, sweep.model, degradation, steps).id}
 
-    address.amend(model_optics=None, model_budget=None)
     controls.toggle(
         "Sensor optics",
-        "model_optics",
+        "pick_optics",
         degradation != "resample",
         clears=OF_MODEL,
-        changes=of_optics,
-        help="Blurs the imagery and adds noise, as a real sensor of that pixel size would. Without, it is only resampled.",
+        changes=lambda is_on: leading_to("optics" if is_on else "resample", sweep.steps),
+        help="Blurs the imagery and adds noise, as a real sensor of that pixel size would, in place of resampling it.",
     )
-    unit = sweep.budget.rpartition(" ")[2]
+    unit, kind = sweep.budget.rpartition(" ")[2], "resample" if degradation == "resample" else "optics"
     controls.choose(
         "Training budget",
-        sorted(budget for kind, budget in ids if kind == degradation),
-        "model_budget",
-        lambda budget: f"{budget:,} {unit}" + (" (usual)" if budget == usual_steps else ""),
-        default=steps,
+        sorted({*budgets, sweep.steps or budgets[0]}),
+        "pick_budget",
+        lambda budget: f"{budget:,} {unit}" + (" (usual)" if budget == budgets[0] else ""),
+        default=sweep.steps,
         clears=OF_MODEL,
-        changes=lambda budget: {"sweep": ids[degradation, int(budget)]},
+        changes=lambda budget: leading_to(kind, int(budget)),
     )
 
 
@@ -174,8 +177,7 @@ def _offer_own(sweep: Sweep) -> NoReturn:
         why = "was made by an earlier release, which stored only its scores"
     st.info(plain(f"The selected sweep, {sweep.full_title}, {why}. So it cannot be mapped."))
     if dataset := selection.current().dataset:
-        own = [*(each.id for each in RunChoice.sweeps(dataset)), *RunChoice.new_sweeps(dataset)][0]
-        changes = {**address.without(("bands", "level", *selection.OF_SWEEP)), "sweep": own}
+        changes = {**address.without(("bands", "level", *selection.OF_SWEEP)), "sweep": _preferred(dataset).id}
         st.button(plain(f"Use {dataset.name} as it is now"), type="primary", on_click=address.change, kwargs=changes)
     navigation.stop()
 

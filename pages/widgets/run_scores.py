@@ -23,16 +23,14 @@ TABLE_STYLE = """<style>
 
 def run_scores(picked: RunChoice, run: Run, threshold: float) -> None:
     """Show a run's test scores at a threshold in a row, with the changes against the run that sees the most."""
-    is_stored = threshold == STORED_THRESHOLD
-    scores, fullest = run.scores if is_stored else picked.scored(threshold).scores, _fullest(picked, run)
-    other = fullest.scored(threshold).scores if fullest else Scores()
+    scores, other = _scores_at(picked, threshold), _scores_at(_fullest(picked, run), threshold)
 
-    def metric(name: str, label: str, more: str | None = None) -> None:
+    def metric(name: str, label: str) -> None:
         value, score = scores[name], SCORES[name]
         change = None if value is None or (theirs := other[name]) is None else f"{value - theirs:+.1f}"
         told = f"{capitalised(score.meaning)}, in percent."
         colour = "normal" if score.sense else "off"
-        st.metric(label, figure(value), change, colour, help=told, width="content", delta_description=more)
+        st.metric(label, figure(value), change, colour, help=told, width="content")
 
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         interval = "" if scores.iou_low is None else f" ({scores.iou_low:.1f} to {scores.iou_high:.1f})"
@@ -45,7 +43,7 @@ def run_scores(picked: RunChoice, run: Run, threshold: float) -> None:
                 "red",
                 delta_arrow="off",
                 width="content",
-                help="What the best map of one class everywhere scores. A run that does not clearly beat it has no skill.",
+                help="The best map of one class everywhere. A run that does not clearly beat it has no skill.",
             )
         for name in SHOWN:
             if scores[name] is not None:
@@ -102,6 +100,12 @@ def _fullest(picked: RunChoice, run: Run) -> RunChoice | None:
     """Return the choice of all bands and dates at the native pixel size, if that is another run, and is trained."""
     fullest = replace(picked, configuration=Configuration(run.dataset.bands, 0, run.configuration.degradation))
     return fullest if fullest != picked and fullest.run else None
+
+
+def _scores_at(choice: RunChoice | None, threshold: float) -> Scores:
+    if not choice or not (run := choice.run):
+        return Scores()
+    return run.scores if threshold == STORED_THRESHOLD else choice.scored(threshold).scores
 
 
 def _table(caption: str, rows: Iterable[Iterable[str]], headings: Iterable[str] = ()) -> None:

@@ -46,7 +46,9 @@ class Scored:
         if not self.count:
             return Scores()
         tallies = confusion.tally(self.matrix)
-        return scores.with_values(Scores(iou_baseline=confusion.baseline_iou(tallies)), scores.compute("counts", tallies))
+        return scores.with_values(
+            Scores(iou_baseline=confusion.baseline_iou(tallies)), scores.compute("counts", tallies)
+        )
 
     @property
     def classes(self) -> list[ScoredClass]:

@@ -123,7 +123,11 @@ class Exploration:
         if layer == "errors":
             return self.errors.layer(self.view, render.errors(*self._scored(threshold), legend.count == 2))
         if layer == "imagery":
-            return _imagery(self.errors.folder, self.view, configuration) if self.has_model else self.view.imagery(configuration)
+            return (
+                _imagery(self.errors.folder, self.view, configuration)
+                if self.has_model
+                else self.view.imagery(configuration)
+            )
         inference = self.inference
         assert inference
         if layer == "probability":
@@ -231,7 +235,9 @@ class Exploration:
         if self.is_held_out:
             return self.errors.classes(self.view)
         lacking = needed & (self._truth != UNLABELLED) & (self._stored == UNLABELLED)
-        return self._truth, self._decided(threshold) if threshold != DEFAULT_THRESHOLD or lacking.any() else self._stored
+        return self._truth, self._decided(
+            threshold
+        ) if threshold != DEFAULT_THRESHOLD or lacking.any() else self._stored
 
     def _decided(self, threshold: float) -> np.ndarray:
         """Return the model's classes. Rounding can differ from the stored ones in a few pixels, so those come first."""
@@ -272,7 +278,9 @@ def _imagery(run: RunFolder, view: View, configuration: Configuration) -> Pictur
     grid = CoarseGrid(view.source.shape, card.level)
     seen = degraded.pixels(view.source, card.level, grid.around(view.window), card.scaling.optics(card.degradation))
     picture = render.imagery(seen, card.stretch(seen.bands))
-    return replace(picture, values=grid.repeat(picture.values, view.window) * degraded.validity(view.source, view.window))
+    return replace(
+        picture, values=grid.repeat(picture.values, view.window) * degraded.validity(view.source, view.window)
+    )
 
 
 @lru_cache(maxsize=6)

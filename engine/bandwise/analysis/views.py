@@ -52,7 +52,7 @@ class Dots(Picture):
 
     @staticmethod
     def radius_for(count: int) -> float:
-        """Return a dot's radius on the screen, which shrinks as the dots grow many, so that they do not hide the map."""
+        """Return a dot's radius on the screen, which shrinks as dots grow many, so that they do not hide the map."""
         return min(max(50 / math.sqrt(count + 1), 1.2), 3.5)
 
     @property

@@ -1,7 +1,7 @@
 """Find the run behind a choice of sweep, configuration and seed, or say how to train it."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from typing import TYPE_CHECKING
@@ -27,8 +27,8 @@ from bandwise.models.recipes import CROP_METHODS, StageRecipe, recipe_for
 if TYPE_CHECKING:
     from bandwise.analysis.class_scores import Scored
 
-# The budgets on offer, as multiples of a model's usual one.
-BUDGETS = 0.25, 0.5, 1, 2, 4
+# The other budgets on offer, as multiples of a model's usual one.
+BUDGETS = 0.25, 0.5, 2, 4
 
 
 @dataclass(frozen=True)
@@ -51,20 +51,25 @@ class RunChoice:
         return list({sweep.id: sweep for sweep in (*recorded, *map(dataset.sweep_for, requests))}.values())
 
     @staticmethod
-    def new_sweeps(dataset: Dataset) -> dict[str, SweepRequest]:
-        """Return the sweeps that could be begun, by id: every model, with and without optics, at several budgets.
+    def sweep_of(dataset: Dataset, model: str, degradation: str = RESAMPLE, steps: int | None = None) -> Sweep:
+        """Return the sweep that trains a model from scratch by its default recipe, whether or not it has any runs."""
+        own = {"model": model, "degradation": degradation, "steps": steps}
+        return dataset.sweep_for(SweepRequest(dataset=dataset.name, bands=[dataset.bands], **own))
 
-        They do not depend on what has been trained, so the id of an empty sweep goes on naming it.
-        """
-        return _new_sweeps(dataset)
+    @staticmethod
+    def budgets(dataset: Dataset, model: str) -> list[int]:
+        """List the budgets on offer for a model of scenes: the usual one first, its multiples, and those in use."""
+        return _budgets(model, _used_budgets(dataset))
 
     @staticmethod
     def sweep_with_id(dataset: Dataset, sweep_id: str | None) -> Sweep | None:
-        """Return the sweep of this id, if it has begun or could be begun."""
-        if begun := next((sweep for sweep in RunChoice.sweeps(dataset) if sweep.id == sweep_id), None):
-            return begun
-        request = RunChoice.new_sweeps(dataset).get(sweep_id or "")
-        return dataset.sweep_for(request) if request else None
+        """Return the sweep of this id: one that has begun, or a `sweep_of` any model at one of its `budgets`.
+
+        Those only grow with the workspace, so the id of a sweep without runs goes on naming it.
+        """
+        if settings := _possible_sweeps(dataset, _used_budgets(dataset)).get(sweep_id or ""):
+            return RunChoice.sweep_of(dataset, settings.model, settings.degradation, settings.steps)
+        return next((sweep for sweep in RunChoice.sweeps(dataset) if sweep.id == sweep_id), None)
 
     @staticmethod
     def training(sweep: values.Sweep) -> str:
@@ -161,21 +166,30 @@ class RunChoice:
         return f"{self.sweep.model} with {'all bands' if has_all else configuration.label} and {dates}"
 
 
+def _used_budgets(dataset: Dataset) -> frozenset[tuple[str, int]]:
+    return frozenset((sweep.model, sweep.steps) for sweep in RunChoice.sweeps(dataset) if sweep.steps)
+
+
+def _budgets(model: str, used: frozenset[tuple[str, int]]) -> list[int]:
+    usual = recipe_for(model, "default", 0).steps
+    others = {round(share * usual) for share in BUDGETS} | {steps for name, steps in used if name == model}
+    return [usual, *sorted(others - {usual})]
+
+
 @lru_cache(maxsize=8)
-def _new_sweeps(dataset: datasets.Dataset) -> dict[str, SweepRequest]:
-    usual = SweepRequest(dataset=dataset.name, bands=[dataset.bands])
+def _possible_sweeps(dataset: datasets.Dataset, used: frozenset[tuple[str, int]]) -> dict[str, SweepSettings]:
     if dataset.samples:
-        requests = [usual.model_copy(update={"model": model}) for model in CROP_METHODS]
-        return {SweepSettings.of(dataset, request).id: request for request in requests}
-    found, pixels, classes = {}, dataset.training_pixels, training_classes(dataset)
-    for model in model_names():
-        recipe = recipe_for(model, usual.preset, pixels, None, classes)
-        for degradation, share in product((RESAMPLE, OPTICS), BUDGETS):
-            scaled = replace(recipe, steps=round(share * recipe.steps))
-            settings = SweepSettings(dataset, model, usual.preset, usual.protocol, degradation, scaled)
-            own = {"model": model, "degradation": degradation, "steps": None if share == 1 else scaled.steps}
-            found[settings.id] = usual.model_copy(update=own)
-    return found
+        found = [SweepSettings.of(dataset, SweepRequest(dataset=dataset.name, model=model)) for model in CROP_METHODS]
+    else:
+        pixels, classes = dataset.training_pixels, training_classes(dataset)
+        found = [
+            SweepSettings(
+                dataset, model, "default", "scratch", kind, recipe_for(model, "default", pixels, steps, classes)
+            )
+            for model in dict.fromkeys([*model_names(), *(model for model, _ in used)])
+            for kind, steps in product((RESAMPLE, OPTICS), _budgets(model, used))
+        ]
+    return {settings.id: settings for settings in found}
 
 
 def _stage_recipe(sweep: values.Sweep) -> StageRecipe:

@@ -88,12 +88,12 @@ def channels(packed: np.ndarray) -> np.ndarray:
 
 def class_key(legend: Legend) -> Key:
     """Return the name and colour of each class."""
-    return list(zip(legend.names, colours.class_colours(legend), strict=True))
+    return list(zip(legend.names, legend.colours, strict=True))
 
 
 def classes(indices: np.ndarray, legend: Legend) -> Picture:
     """Draw class indices in the legend's colours, leaving unlabelled pixels transparent."""
-    return Picture((indices + 1).astype(np.uint8), class_key(legend), colours.class_colours(legend))
+    return Picture((indices + 1).astype(np.uint8), class_key(legend), legend.colours)
 
 
 def ramp(values: np.ndarray, valid: np.ndarray, name: Callable[[float], str]) -> Picture:
