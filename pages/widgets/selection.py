@@ -13,6 +13,14 @@ from pages.widgets.text import plain, synthetic_badge
 # The parameters that mean nothing once another sweep is chosen, and those that mean nothing with another dataset.
 OF_SWEEP = "seed", "dates", "excluded", "at"
 OF_ERRORS = "baseline", "errors_default_for", "errors_place", "errors_cell", "errors_buffer"
+OF_CROPS = (
+    *(
+        f"crop_{name}"
+        for name in ("new", "job", "tab", "view", "layer", "stage", "feature", "first", "second", "dropped")
+    ),
+    *(f"crop_{name}" for name in ("validation", "declared", "true_ha")),
+    *(f"crop_{name}{part}" for name in ("reference", "product1", "product2", "product3") for part in ("", "_values")),
+)
 OF_DATASET = (
     "sweep",
     "bands",
@@ -26,6 +34,7 @@ OF_DATASET = (
     "score",
     *OF_SWEEP,
     *OF_ERRORS,
+    *OF_CROPS,
 )
 SWEEP_HELP = "A set of runs with the same model and training, over bands and pixel sizes. Sweeps are never pooled."
 

@@ -145,8 +145,8 @@ class SampleSet(Record):
     """Labelled places, whose values come from their own table or from the dataset's one scene.
 
     The labels in `other_crops` share the legend's last class, those in `cropland` are cropland of no known crop, and
-    those in `ignore` are left out. Any other that the legend lacks is non-cropland. The last four fields say what was
-    found when they were read.
+    those in `ignore` are left out. Any other that the legend lacks is non-cropland. `series` is the pattern that found
+    the scene's files. The last four fields say what was found when they were read.
     """
 
     file: FileStamp
@@ -157,6 +157,7 @@ class SampleSet(Record):
     other_crops: tuple[str, ...] = ()
     cropland: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    series: str = ""
     count: int = 0
     bands: Bands = ()
     dates: tuple[date, ...] = ()
@@ -326,7 +327,7 @@ class Dataset(Record):
 def _content_hash(dataset: Dataset) -> str:
     # Defaults are left out, so that a field that a later release adds does not orphan stored sweeps. The scenes'
     # windows already say all that the method of their split decides.
-    left_out: dict = {"inherited": True, "labelled": True, "legend": {"class_names"}, "samples": {"notes"}}
+    left_out: dict = {"inherited": True, "labelled": True, "legend": {"class_names"}, "samples": {"notes", "series"}}
     if not dataset.samples:
         left_out["split"] = {"method"}
     return short_hash(dataset.model_dump(mode="json", exclude=left_out, exclude_defaults=True, context=CONTENT_ONLY))

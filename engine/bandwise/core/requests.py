@@ -202,7 +202,10 @@ class PredictRequest(Settings):
 
 
 class Study(Settings):
-    """The files and settings of a crop study. See `Workspace.crops`."""
+    """The files and settings of a crop study. See `Workspace.crops`.
+
+    With a `dataset_key`, it is a study of that stored dataset, whatever its patterns have come to match.
+    """
 
     samples: File
     more_samples: tuple[File, ...] = ()
@@ -233,6 +236,7 @@ class Study(Settings):
     balanced: bool = False
     seed: Seed = 0
     synthetic: bool = False
+    dataset_key: str | None = None
 
     @property
     def name(self) -> str:

@@ -1,9 +1,11 @@
 """Runs, the sweeps that they belong to, and their scores."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from bandwise.core.configuration import Configuration, pixel_size
+from bandwise.core.requests import PERIOD_DAYS
 from bandwise.core.text import counted
 
 Source = Literal["local", "reference", "published"]
@@ -51,6 +53,8 @@ class Scores:
         blocks = counted(self.bootstrap_blocks or 0, "block")
         if self.bootstrap_block_px:
             blocks += f" of {self.bootstrap_block_px} px"
+        elif self.bootstrap_blocks:
+            blocks += ", each one or several of the folds' blocks"
         if self.bootstrap_blocks is None:
             interval = ""
         elif self.iou_low is None:
@@ -161,6 +165,15 @@ class Sweep:
             "with sensor optics": self.degradation not in (None, "resample"),
             self.budget: bool(self.budget),
         }
+        if self.samples and self.recipe:
+            recipe = json.loads(self.recipe)
+            remarks |= {
+                "with seasons": bool(recipe.get("seasons")),
+                f"{recipe.get('period_days')}-day composites": recipe.get("period_days", PERIOD_DAYS) != PERIOD_DAYS,
+                "classes weighed alike": bool(recipe.get("balanced")),
+                f"without {recipe.get('drop')}": bool(recipe.get("drop")),
+                f"{recipe.get('trees')} trees": bool(recipe.get("trees")),
+            }
         return ", ".join([self.model, *(text for text, applies in remarks.items() if applies)])
 
     @property
