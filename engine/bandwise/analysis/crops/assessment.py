@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
+from bandwise.analysis.crops import line_colours
 from bandwise.analysis.crops.result import SYNTHETIC, CropResult, as_numbers, as_text
 from bandwise.core import colours
 from bandwise.core.assets import UNDATED
@@ -140,8 +141,8 @@ class Assessment(CropResult):
     def skill_remarks(self) -> list[str]:
         """A sentence on each stage that has no skill."""
         return [
-            f"No skill at the stage '{stage}': OA {each.accuracy:.1f} does not clearly beat {each.baseline:.1f}, which "
-            "always answering the commonest class scores."
+            f"No skill at the stage '{stage}': an overall accuracy of {each.accuracy:.1f} does not clearly beat "
+            f"{each.baseline:.1f}, which always answering the commonest class scores."
             for stage, each in self.stages.items()
             if not each.has_skill
         ]
@@ -152,6 +153,15 @@ class Assessment(CropResult):
         lacks_some = any(each.n and each.recall.low is None for stage in self.stages.values() for each in stage.classes)
         lacking = " A score that rests on too few independent blocks has no interval." if lacks_some else ""
         return f"Assessed on {self.split.folds}.{lacking}"
+
+    def blocks_remark(self, joined: int | None) -> str:
+        """Say which blocks its intervals rest on, beside the number of `joined` ones behind its run's IoU."""
+        folds = self.split.folds
+        count = len(np.unique(folds.blocks[folds.is_tested], axis=0))
+        own = f"The intervals here take the {count:,} blocks that hold the tested samples as their units."
+        if not joined or joined >= count:
+            return own
+        return f"{own} That of the run's IoU, as Explore gives it, joins neighbours into {joined:,} larger blocks."
 
     @property
     def setting_remarks(self) -> list[str]:
@@ -185,12 +195,12 @@ class Assessment(CropResult):
         east, north = self.split.samples.places.metres().T / 1000
         rows = self.sample_table().assign(east=east, north=north).sort_values("fold").astype({"fold": str})
         titles = {"east": "East, km", "north": "North, km", "fold": "Fold"}
-        palette = colours.for_lines(rows["fold"].nunique())
+        palette = line_colours.for_labels(rows["fold"].unique().tolist())
         chart = px.scatter(rows, x="east", y="north", color="fold", color_discrete_sequence=palette, labels=titles)
         chart.update_traces(marker={"size": 4, "opacity": 0.6}, hoverinfo="skip", hovertemplate=None)
         wrong = rows[rows["wrong"]]
         cross = {"symbol": "x-thin", "size": 5, "line": {"width": 1.5, "color": colours.css(colours.SLATE)}}
-        chart.add_scatter(x=wrong["east"], y=wrong["north"], mode="markers", name="wrong", marker=cross)
+        chart.add_scatter(x=wrong["east"], y=wrong["north"], mode="markers", name="Wrong when held out", marker=cross)
         return chart.update_yaxes(scaleanchor="x")
 
     def distances_figure(self) -> "Figure":

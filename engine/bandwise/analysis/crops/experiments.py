@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import pandas as pd
 
+from bandwise.analysis.crops import line_colours
 from bandwise.analysis.crops.result import SYNTHETIC, CropResult, as_numbers, as_text
 from bandwise.core import colours
 from bandwise.core.requests import CropRequest
@@ -27,6 +28,12 @@ if TYPE_CHECKING:
 
 # What tells each task's runs apart.
 VARIED = {"methods": "method", "drop": "dropped", "dates": "dates kept"}
+SETTINGS = {
+    "gamma": "Kernel coefficient, γ",
+    "C": "Cost of an error, C",
+    "trees": "Trees",
+    "bag": "Share of the samples for a tree",
+}
 QUICK = f"Forests have {QUICK_TREES} trees here, so the first row differs a little from the assessment."
 
 
@@ -130,7 +137,7 @@ class Experiment(CropResult):
         ]
         if count := sum(not each.has_skill for each in self.outcomes):
             said.append(
-                f"No skill in {count} of {len(self.outcomes)} runs: their OA does not clearly beat "
+                f"No skill in {count} of {len(self.outcomes)} runs: their overall accuracy does not clearly beat "
                 f"{self.outcomes[0].baseline:.1f}, which always answering the commonest class scores."
             )
         return said
@@ -154,7 +161,8 @@ class Experiment(CropResult):
             color=self.varied,
             error_y="above",
             error_y_minus="below",
-            color_discrete_sequence=colours.for_lines(len(self.outcomes)),
+            color_discrete_sequence=line_colours.for_bands(list(dict.fromkeys(rows[self.varied]))),
+            labels={"method": "Method", "dropped": "Without", "class": "Class", score: title},
         )
         if self.task == "methods":
             chart.update_yaxes(range=[rows["f1_low"].fillna(rows["f1"]).min() - 2, 101])
@@ -173,7 +181,7 @@ class Experiment(CropResult):
             chart.add_scatter(x=part[across], y=part["accuracy"], error_y=bars, row=1, col=column, **line)
             chart.update_xaxes(title=title, col=column)
         chart.add_hline(self.outcomes[0].baseline, line_dash="dot", annotation_text="baseline")
-        return chart.update_yaxes(title="OA, %", col=1)
+        return chart.update_yaxes(title="Overall accuracy, %", col=1)
 
     def _rows(self) -> list[dict[str, object]]:
         rows = []
@@ -243,7 +251,7 @@ class Tuning(CropResult):
             aspect="auto",
             origin="lower",
             color_continuous_scale="Viridis",
-            labels={"color": "OA, %"},
+            labels={"color": "Accuracy, %", "x": SETTINGS[across], "y": SETTINGS[down]},
         )
         return chart.update_xaxes(type="category").update_yaxes(type="category")
 
@@ -274,14 +282,14 @@ def _outcome(name: str, run: Task, split: SplitSamples, pair: BlockTallies) -> O
 
 def _verdict(change: Estimate) -> str:
     if change.low is None or change.high is None:
-        return f"{change:+.2f} points of OA, with too few blocks for an interval."
+        return f"{change:+.2f} points of accuracy, with too few blocks for an interval."
     if change.low > 0:
         outcome = "two stages are better"
     elif change.high < 0:
         outcome = "one stage is better"
     else:
         outcome = "no clear difference"
-    return f"{change.value:+.2f} points of OA (95 %: {change.low:+.2f} to {change.high:+.2f}), so {outcome}."
+    return f"{change.value:+.2f} points of accuracy (95 %: {change.low:+.2f} to {change.high:+.2f}), so {outcome}."
 
 
 def _with_bars(rows: pd.DataFrame, score: str) -> pd.DataFrame:

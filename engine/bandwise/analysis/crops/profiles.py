@@ -1,6 +1,6 @@
 """How the labels of a crop study look through the season, and where two of them differ."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING, Self
@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import scipy  # Its subpackages load on first use, so reading stored results does not wait for them.
 
+from bandwise.analysis.crops import line_colours
 from bandwise.analysis.crops.result import CropResult
 from bandwise.core import colours
-from bandwise.core.legend import matching_labels
+from bandwise.core.legend import Legend, matching_labels
 from bandwise.data.layer_names import layer_named
 from bandwise.data.samples import Samples
 from bandwise.errors import InputError
-from bandwise.models.features import Stack, available
+from bandwise.models.features import INDICES, Stack, available
 from bandwise.store.samples import SplitSamples
 
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Profiles(_ByDate):
 
     feature: str
     crops: tuple[str, ...]
+    legend: Legend
+    is_index: bool
 
     @classmethod
     def of(cls, samples: Samples, period: int, feature: str) -> Self:
@@ -54,16 +57,18 @@ class Profiles(_ByDate):
         for label in np.unique(labels).tolist():
             quartiles = np.percentile(stack.profile(name)[:, labels == label], [25, 50, 75], axis=1).T.tolist()
             rows += [(label, str(day), *three) for day, three in zip(stack.dates, quartiles, strict=True)]
-        return cls(
-            pd.DataFrame(rows, columns=["class", "date", "lower", "median", "upper"]), name, samples.sorting.crops
-        )
+        table = pd.DataFrame(rows, columns=["class", "date", "lower", "median", "upper"])
+        return cls(table, name, samples.sorting.crops, samples.legend, name in INDICES)
 
     def figure(self) -> "Figure":
         """Plot the crops' medians with the middle half of their samples shaded. The legend offers the other labels."""
         labels = list(dict.fromkeys([*self.crops, *self.rows["class"]]))
         lines = {label: self.rows[self.rows["class"] == label] for label in labels}
         hidden = labels[max(len(self.crops), FEWEST_SHOWN) :]
-        return _shaded_lines(lines, "median", hidden).update_yaxes(title=self.feature)
+        chart = _shaded_lines(lines, line_colours.for_labels(labels, self.legend), "median", hidden, outlined=True)
+        return chart.update_yaxes(
+            title=self.feature.upper() if self.is_index else f"Reflectance in {self.feature}, 0 to 1"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,15 +100,24 @@ class Differences(_ByDate):
         """Plot each band's difference with its interval shaded."""
         difference, margin = self.rows["difference"], self.rows["margin"]
         rows = self.rows.assign(lower=difference - margin, upper=difference + margin)
-        chart = _shaded_lines({str(band): part for band, part in rows.groupby("band", sort=False)}, "difference")
-        return chart.update_yaxes(title="Difference in mean reflectance", zeroline=True, zerolinewidth=2)
+        lines = {str(band): part for band, part in rows.groupby("band", sort=False)}
+        chart = _shaded_lines(lines, line_colours.for_bands(list(lines)), "difference")
+        return chart.update_yaxes(title="Difference in mean reflectance (0 to 1)", zeroline=True, zerolinewidth=2)
 
 
-def _shaded_lines(lines: Mapping[str, pd.DataFrame], middle: str, hidden: Collection[str] = ()) -> "Figure":
+def _shaded_lines(
+    lines: Mapping[str, pd.DataFrame],
+    palette: Sequence[str],
+    middle: str,
+    hidden: Collection[str] = (),
+    outlined: bool = False,
+) -> "Figure":
+    """Plot lines with their ranges. A map's colours need to be `outlined` to show on a light and on a dark page."""
     from plotly.graph_objects import Figure
 
     chart = Figure(layout={"legend": {"orientation": "h", "y": -0.12}})
-    for (name, rows), colour in zip(lines.items(), colours.for_lines(len(lines)), strict=True):
+    outline = colours.css(colours.SLATE)
+    for (name, rows), colour in zip(lines.items(), palette, strict=True):
         shared = {"legendgroup": name, "visible": "legendonly" if name in hidden else True, "name": escape(name)}
         chart.add_scatter(
             x=[*rows["date"], *rows["date"][::-1]],
@@ -116,7 +130,11 @@ def _shaded_lines(lines: Mapping[str, pd.DataFrame], middle: str, hidden: Collec
             hoverinfo="skip",
             **shared,
         )
-        chart.add_scatter(
-            x=rows["date"], y=rows[middle], mode="lines+markers", marker_size=4, line_color=colour, **shared
-        )
+        shared |= {"x": rows["date"], "y": rows[middle]}
+        if outlined:
+            chart.add_scatter(
+                mode="lines", line={"color": outline, "width": 4}, showlegend=False, hoverinfo="skip", **shared
+            )
+        marker = {"size": 7, "line": {"color": outline, "width": 1}} if outlined else {"size": 4}
+        chart.add_scatter(mode="lines+markers", marker=marker, line={"color": colour, "width": 2.5}, **shared)
     return chart
