@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -82,6 +82,11 @@ class Deletion:
         elsewhere = {path for each in mapped.values() for path in each.outputs.values() if path.exists()}
         elsewhere = {path for path in elsewhere if folders.isdisjoint(path.parents)}
         return cls([part for is_there, part in parts if is_there], _staying(store, own, ours & needed, elsewhere))
+
+    def with_jobs(self, count: int, active: int) -> Self:
+        """Add the dataset's jobs, which a floor above this one removes."""
+        stopped = f", of which {active} under way will be stopped" if active else ""
+        return replace(self, goes=[*self.goes, Part(counted(count, "job") + stopped)]) if count else self
 
 
 def _staying(store: Store, dataset: Dataset | None, shared: set[Path], maps: set[Path]) -> list[str]:
