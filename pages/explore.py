@@ -101,6 +101,7 @@ with st.sidebar:
     told = "Fetches OpenStreetMap tiles, which tells its servers where you are looking."
     basemap = controls.toggle("Online basemap", "basemap", disabled=bool(view and not view.frame.on_earth), help=told)
 
+st.html("<style>h3 { padding: 0 0 .4rem !important; font-size: 1.4rem !important; }</style>")
 st.subheader(plain(f"{picked.sweep.dataset_label}: {picked}"), anchor=False)
 run = trained_run(picked, needs_weights=not dataset.is_cross_validated)
 threshold = round(threshold, 2)

@@ -12,6 +12,11 @@ from pages.widgets.text import figure, plain
 
 SHOWN = ("f1", "precision", "recall", "accuracy", "area_bias")
 STORED_THRESHOLD = 0.5
+# The row is as high without changes as with them, so that the map below it stays put.
+ROW_STYLE = """<style>
+.st-key-scores { min-height: 4.9rem; gap: 0 .75rem; }
+.st-key-scores [data-testid="stMetricValue"] { font-size: 1.4rem; padding: 0; line-height: 1.3; }
+</style>"""
 TABLE_STYLE = """<style>
 .facts { width: 100%; border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums; }
 .facts caption { caption-side: top; padding: 0; color: inherit; text-align: left; }
@@ -32,7 +37,8 @@ def run_scores(picked: RunChoice, run: Run, threshold: float) -> None:
         colour = "normal" if score.sense else "off"
         st.metric(label, figure(value), change, colour, help=told, width="content")
 
-    with st.container(horizontal=True, horizontal_alignment="distribute"):
+    st.html(ROW_STYLE)
+    with st.container(horizontal=True, horizontal_alignment="distribute", key="scores"):
         interval = "" if scores.iou_low is None else f" ({scores.iou_low:.1f} to {scores.iou_high:.1f})"
         metric("iou", f"IoU{interval}")
         if run.scores.iou_baseline is not None:
@@ -69,6 +75,8 @@ def score_remarks(picked: RunChoice, run: Run, threshold: float) -> None:
         remarks.append(f"A perfect model at this pixel size would score {figure(run.scores.iou_ceiling)}.")
     if run.converged is False:
         remarks.append("Training had not converged.")
+    if misread := run.sweep.misread_remark:
+        remarks.append(misread)
     if worst := run.worst_scene:
         remarks.append(f"The worst test scene is {worst.scene} ({worst.iou:.1f}).")
     st.caption(plain(" ".join(remarks)))

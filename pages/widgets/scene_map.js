@@ -25,6 +25,7 @@ function (map, corners, onEarth) {
     picture: (url, options) => L.imageOverlay(url, whole, options),
     tiles: L.tileLayer,
     lines: (rings, options) => L.polyline(rings, { interactive: false, ...options }),
+    ring: (place) => L.circleMarker(place, { radius: 14, color: "#fff", weight: 2, fill: false, className: "picked" }),
     marks: (marks, radius) => sized(L.layerGroup(marks.map(([place, text]) =>
       L.circleMarker(place, { weight: 0.8, color: "#000", fillColor: "#fff", fillOpacity: 0.35, className: "mark" })
         .bindTooltip(label(text)))), radius, () => 1),
@@ -143,6 +144,8 @@ function (map, corners, onEarth) {
 
   const pick = ({ lat, lng }) => scene?.takes_clicks && tell({ click: [lat, lng] });
   map.on("click", (event) => pick(event.latlng));
+  box.addEventListener("pointerdown", () => box.classList.add("by-pointer"));
+  box.addEventListener("keyup", () => box.classList.remove("by-pointer"));
   box.addEventListener("keydown", (event) => event.key === "Enter" && event.target === box && pick(map.getCenter()));
   box.ariaLabel = "Map. The arrow keys move it, + and - zoom, and Enter picks the pixel at its centre.";
 
@@ -160,6 +163,8 @@ function (map, corners, onEarth) {
   }
   map.on("mousemove", (event) => locate(event.latlng)).on("moveend mouseout", () => locate(map.getCenter()));
   control("bottomright", coordinates);
+  map.attributionControl.setPrefix(false);
+  if (onEarth) L.control.scale({ imperial: false }).addTo(map);
 
   let share = 0.5;
   const bar = element("div", { className: "swipe", role: "slider", tabIndex: 0, ariaLabel: "Swipe" });

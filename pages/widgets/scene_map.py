@@ -148,7 +148,8 @@ def scene_map(
     if flight:
         specs.append(_lines(frame, [flight.window], color="#ffff00", weight=2))
     if pixel:
-        specs.append(_lines(frame, [Window(*pixel, 1, 1)], weight=3, className="picked"))
+        (centre,) = frame.places(*np.add(pixel, 0.5)[:, None])
+        specs += [_lines(frame, [Window(*pixel, 1, 1)], weight=2), ("ring", centre)]
     pictures = [layer.picture for layer in layers if isinstance(layer, Layer)]
     is_only_dots = bool(pictures) and all(isinstance(picture, Dots) for picture in pictures)
     scene = {
@@ -172,7 +173,7 @@ def scene_map(
             returned_objects=[],
             on_change=view.follow,
         )
-        notes = [picture.note for picture in pictures] + ["" if frame.on_earth else "Shown in pixel space"]
+        notes = [picture.note for picture in pictures] + ["" if frame.on_earth else "No map coordinates"]
         map_legend([(layer.name, layer.key) for layer in reversed(layers) if layer.pane != "left"], outlined, notes)
     return pixel
 
@@ -218,7 +219,6 @@ def _base(frame: MapFrame) -> folium.Map:
         tiles=None,
         crs="EPSG3857" if frame.on_earth else "Simple",
         zoom_start=1,
-        control_scale=frame.on_earth,
         zoomSnap=0.1,
         trackResize=False,
         **_zooms(frame),
