@@ -96,8 +96,8 @@ def offered(legend: Legend, styles: Sequence[ClassStyle]) -> Legend:
     return applied(legend, [style._replace(name=None) for style in styles])
 
 
-def carried(former: Legend, legend: Legend, names: bool = True) -> Legend:
-    """Give a legend the colours, and the `names`, that the same classes have in another."""
+def carried(former: Legend, legend: Legend, names: bool = True, asked: Sequence[ClassStyle] = ()) -> Legend:
+    """Give a legend the colours, and the `names`, that the same classes have in another, unless `asked` for others."""
     positive = [{text_key(each.name(value)) for value in each.positive} for each in (former, legend)]
     if positive[0] != positive[1]:
         return legend
@@ -108,7 +108,7 @@ def carried(former: Legend, legend: Legend, names: bool = True) -> Legend:
         for key, name, colour in held
         if text_key(key) in ids
     ]
-    return offered(legend, styles)
+    return offered(legend, [*styles, *asked])
 
 
 def by_label(given: Iterable[int | str], styles: Iterable[ClassStyle], reading: LabelReading) -> list[int | str]:
