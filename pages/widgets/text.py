@@ -11,6 +11,7 @@ CONTROLS = {
     "balanced": "Weigh classes alike",
     "bands": "Bands",
     "block_km": "Block, km",
+    "classes": "Classes",
     "cloud_limit": "Cloud limit",
     "cropland": "Cropland of no known crop",
     "crops": "Crops",

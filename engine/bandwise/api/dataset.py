@@ -1,6 +1,7 @@
 """A dataset in a workspace: train on it, sweep it, and plan from it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import PrivateAttr
@@ -9,10 +10,12 @@ from bandwise.api import notebook
 from bandwise.api.progress import Progress
 from bandwise.api.run import Run
 from bandwise.api.sweep import Sweep
+from bandwise.core import class_styles
 from bandwise.core import dataset as values
 from bandwise.core.configuration import MAX_BANDS_FOR_ALL, pixel_size
 from bandwise.core.requests import PERIOD_DAYS, SweepRequest
 from bandwise.errors import InputError
+from bandwise.store import datasets
 
 if TYPE_CHECKING:
     from bandwise.analysis.fits import Fit
@@ -82,6 +85,22 @@ class Dataset(values.Dataset):
             return SweepOptions(list(CROP_METHODS), list(CROP_PRESETS), "+".join(self.bands))
         bands = "all" if len(self.bands) <= MAX_BANDS_FOR_ALL else "greedy"
         return SweepOptions(model_names(), list(PRESET_NAMES), bands)
+
+    def with_classes(self, classes: class_styles.Classes) -> "Dataset":
+        """Return it with these names and colours for its classes, given as to `Workspace.add`.
+
+        Unless it is a draft, it is stored so. Its trained runs take them, and no new sweep starts.
+        """
+        draft = self._draft if self._draft and not self._draft.is_saved else None
+        current = draft.dataset if draft else datasets.follow(self.workspace.store, self.name, self.key)
+        styles = class_styles.resolved(current.legend, class_styles.parse(classes))
+        changed = current.model_copy(update={"legend": class_styles.applied(current.legend, styles)})
+        if draft:
+            draft = replace(draft, dataset=changed, classes=(*draft.classes, *styles))
+            return Dataset.of(self.workspace, changed, draft)
+        if current.samples and changed.legend.names != current.legend.names:
+            raise InputError(f"The classes of '{self.name}' are named by its samples' labels. Change only colours.")
+        return Dataset.of(self.workspace, datasets.save(self.workspace.store, changed, classes=styles))
 
     def pixel_size(self, level: float) -> str:
         """Write a level as a pixel size, in metres if its own is known."""

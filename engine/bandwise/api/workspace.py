@@ -1,5 +1,6 @@
 """The workspace: where the API begins."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -10,6 +11,7 @@ from bandwise.api import notebook
 from bandwise.api.dataset import Dataset
 from bandwise.api.run import File, Run
 from bandwise.api.sweep import Sweep
+from bandwise.core.class_styles import Classes
 from bandwise.core.dataset import CLOUD_LIMIT
 from bandwise.core.progress import Report
 from bandwise.core.requests import PERIOD_DAYS, AddRequest, PredictRequest, RepairRequest, Request, Study, SweepRequest
@@ -61,6 +63,7 @@ class Workspace:
         bands: str | Sequence[str] = (),
         positive: int | str | Sequence[int | str] = (),
         ignore: int | str | Sequence[int | str] = (),
+        classes: Classes = (),
         label_field: str | None = None,
         layer: str | None = None,
         outside: Literal["background", "unlabelled", "bounded"] | None = None,
@@ -79,8 +82,8 @@ class Workspace:
 
         `bands` names the bands in the files' order. `positive` are the label values to map against the rest; without
         it, each value is a class. `test` holds patterns for the test images, in place of a `split`. `folds` above 1
-        cross-validates. `scale` and `offset` replace what the files declare. The manual's page on inputs explains the
-        rest.
+        cross-validates. `scale` and `offset` replace what the files declare. `classes` gives names and colours, as in
+        "10=building:#d55e00,30=road" or {30: "road"}. The manual's page on inputs explains the rest.
         """
         keywords = {key: value for key, value in locals().items() if key not in ("self", "replace")}
         return self.save(self.draft(AddRequest(**keywords)), replace=replace)
@@ -108,7 +111,8 @@ class Workspace:
         if not (drafted := draft._draft):
             raise InputError(f"'{draft.name}' is not a draft. Make one of a request, or rename the dataset.")
         named = drafted.dataset if name is None else drafted.dataset.model_copy(update={"name": name, "key": name})
-        return Dataset.of(self, datasets.save(self.store, named, replace), drafted)
+        saved = datasets.save(self.store, named, replace, drafted.classes)
+        return Dataset.of(self, saved, dataclasses.replace(drafted, is_saved=True))
 
     def demo(self) -> Dataset:
         """Add the synthetic farm landscape, under the name demo."""

@@ -19,6 +19,9 @@ def add(
     bands: Annotated[str, Option(metavar="NAMES", help="In the files' order, as in blue,green,red,nir.")] = "",
     positive: options.Positive = None,
     ignore: options.Ignore = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Names and colours, as in 10=building:#d55e00,30=road.")
+    ] = None,
     label_field: options.LabelField = None,
     layer: options.Layer = None,
     outside: options.LabelsOutside = None,
@@ -41,6 +44,8 @@ def add(
         dataset = workspace.add(**keywords)
     print(f"Added {dataset}")
     print_table(("label value", "role", "share %"), dataset.shares)
+    if (legend := dataset.legend).class_names:
+        print(f"Classes: {', '.join(map('='.join, zip(legend.ids, legend.names, strict=True)))}")
     print_notes(*dataset.notes)
     print(f"Its file is {workspace.dataset_path(name)}\nNext: bandwise sweep {shlex.quote(name)}")
 

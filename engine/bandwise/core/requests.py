@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from bandwise.core import class_styles
 from bandwise.core.calibration import Calibration, Offset, Scale
 from bandwise.core.configuration import DEFAULT_LEVELS, parse_levels
 from bandwise.core.dataset import CLOUD_LIMIT, SampleReading, SeriesReading, Split, samples_name
@@ -90,6 +91,7 @@ class AddRequest(LabelSettings):
     images: Texts = Field(min_length=1)
     labels: Texts = Field(min_length=1)
     bands: Names = ()
+    classes: Annotated[tuple[class_styles.ClassStyle, ...], BeforeValidator(class_styles.parse)] = ()
     gsd: float | None = None
     scale: Scale = None
     offset: Offset = None
@@ -170,13 +172,14 @@ class SweepRequest(Settings):
 class PredictRequest(Settings):
     """A request to map images with a run, or with the `model` in a file. See `Run.predict`.
 
-    Without an `image`, the scene of the run's own samples is mapped. `preview` also stores imagery for a web map.
-    With `named_after_image`, one image's outputs are named as those of several are.
+    Without an `image`, the named `scenes` of the run's dataset are mapped, or the series of its samples. `preview` also
+    stores imagery for a web map. With `named_after_image`, one image's outputs are named as those of several are.
     """
 
     run_id: str | None = None
     model: File | None = None
     image: Pattern | None = None
+    scenes: Texts = ()
     out: File
     bands: Names = ()
     gsd: float | None = None

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.core import class_styles
+from bandwise.core.class_styles import ClassStyle
 from bandwise.core.dataset import Dataset, Split
 from bandwise.core.legend import BACKGROUND
 from bandwise.core.progress import Report, silent
 from bandwise.core.protocols import UNLABELLED, Region
 from bandwise.core.requests import AddRequest
-from bandwise.data import label_counting, legends, outside, vectors
+from bandwise.data import label_counting, label_styles, legends, outside, vectors
 from bandwise.data.inspection import Inspection, inspect
 from bandwise.data.outside import Verdict
 from bandwise.data.rasters import READ_SIDE
@@ -30,17 +32,25 @@ class LabelShare(NamedTuple):
 
 @dataclass(frozen=True)
 class Draft:
-    """A dataset that is not saved yet, with the shares of its label values and what the user should know."""
+    """A dataset as it is added, with the shares of its label values and what the user should know.
+
+    `classes` are the names and colours that the user asked for, and not those that the labels brought.
+    """
 
     dataset: Dataset
     shares: list[LabelShare]
     notes: list[str]
+    classes: tuple[ClassStyle, ...] = ()
+    is_saved: bool = False
 
 
 def draft(request: AddRequest, report: Report = silent, decoded_in: Path | None = None) -> Draft:
     """Read and split the files of a request. Slow files get a copy in the folder `decoded_in`."""
     found = inspect(request, report, decoded_in)
-    wanted, ignored = (found.reading.values(given) for given in (request.positive, request.ignore))
+    wanted, ignored = (
+        found.reading.values(class_styles.by_label(given, request.classes, found.reading))
+        for given in (request.positive, request.ignore)
+    )
     fill = _fill(found, {*wanted, *ignored})
     ignored += fill
     verdict = _outside(request, found, wanted, ignored)
@@ -50,6 +60,8 @@ def draft(request: AddRequest, report: Report = silent, decoded_in: Path | None 
         found = inspect(request.model_copy(update={"outside": verdict.outside}), report, decoded_in)
     values = found.values
     legend = legends.legend_for(values, wanted, ignored, found.reading, found.label_files[0])
+    classes = tuple(class_styles.resolved(legend, request.classes, values))
+    legend = class_styles.applied(label_styles.as_labelled(legend, found.label_files[0]), classes)
     dealt = found.split(Split(method=request.split, folds=request.folds), legend.ignore)
     dataset = Dataset(
         name=request.name,
@@ -70,7 +82,7 @@ def draft(request: AddRequest, report: Report = silent, decoded_in: Path | None 
     notes = [*found.notes, *legends.fill_remarks(fill), verdict.note]
     if len(legend.classes) == 2:
         notes.append(f"With two classes, scores are those of {legend.names[1]}.")
-    return Draft(dataset.model_copy(update={"labelled": labelled}), shares, list(filter(None, notes)))
+    return Draft(dataset.model_copy(update={"labelled": labelled}), shares, list(filter(None, notes)), classes)
 
 
 def _fill(found: Inspection, named: set[int]) -> tuple[int, ...]:

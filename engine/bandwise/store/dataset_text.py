@@ -15,6 +15,7 @@ from bandwise.store.migrations import FORMAT, DatasetOfFormat1
 HEADER = """\
 # Test and validation windows are rectangles of pixels: [row, column, height, width].
 # The rest trains, less the split's gap around them. After an edit, new sweeps start afresh.
+# Only class_names and class_colours (#rrggbb) start none: list one for each class in order, the rest first.
 """
 END = "end"
 FOOTER = f"# The last line shows that the file is whole.\n[{END}]\n"

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -11,10 +12,12 @@ from urllib.parse import unquote
 from cachetools import LRUCache, cached
 from pydantic import ValidationError
 
+from bandwise.core import class_styles
+from bandwise.core.class_styles import ClassStyle
 from bandwise.core.dataset import Dataset
 from bandwise.core.files import file_name, staged
 from bandwise.errors import BandwiseError, DamageError, InputError, WriteError
-from bandwise.store import copies, database, dataset_text, deleted_keys, migrations
+from bandwise.store import class_names, copies, database, dataset_text, deleted_keys, migrations
 from bandwise.store.dataset_text import END, CutShortError
 from bandwise.store.migrations import DatasetOfFormat1
 from bandwise.store.workspace import Store
@@ -75,7 +78,9 @@ def load(store: Store, name: str) -> Dataset:
                 _mark_misread_sweeps(store, dataset)
                 _write(store, dataset)
                 return dataset
-    with suppress(OSError, WriteError):
+    with suppress(OSError, WriteError, DamageError):
+        if _is_edited(store, path):
+            class_names.follow(store, dataset)
         copies.keep(store, path)
     return dataset
 
@@ -95,10 +100,10 @@ def follow(store: Store, name: str, key: str | None) -> Dataset:
 
 
 def migrate(store: Store) -> None:
-    """Migrate the datasets of format 1, which marks their sweeps if their files were misread."""
+    """Read the datasets that may change the results: those of format 1, and those whose classes may have new names."""
     for path in paths(store):
         with suppress(BandwiseError, OSError), path.open("rb") as file:
-            if re.search(rb"^format *= *1\b", file.read(HEADER_BYTES), re.MULTILINE):
+            if re.search(rb"^format *= *1\b", file.read(HEADER_BYTES), re.MULTILINE) or _is_edited(store, path):
                 load(store, unquote(path.stem))
 
 
@@ -134,14 +139,18 @@ def require_own_format(store: Store, name: str) -> None:
         load(store, name)
 
 
-def save(store: Store, dataset: Dataset, replace: bool = False) -> Dataset:
-    """Store a dataset under its name. Saving the same files in the same way again changes nothing."""
+def save(store: Store, dataset: Dataset, replace: bool = False, classes: Sequence[ClassStyle] = ()) -> Dataset:
+    """Store a dataset under its name. Saving the same files in the same way again changes nothing.
+
+    Its classes have the names and colours in `classes`, or else those that they had before.
+    """
     path = path_of(store, dataset.name)
     with store.lock("datasets"):
         require_own_format(store, dataset.name)
         others = {other.name: other for other in readable(store)}
         if former := others.get(dataset.name):
-            dataset = dataset.model_copy(update={"key": former.key, "inherited": former.inherited})
+            legend = class_styles.carried(former.legend, dataset.legend, not dataset.samples, classes)
+            dataset = dataset.model_copy(update={"key": former.key, "inherited": former.inherited, "legend": legend})
         else:
             taken = {other.key for other in others.values()}
             keys = (dataset.key + "+" * number for number in count())
@@ -151,6 +160,8 @@ def save(store: Store, dataset: Dataset, replace: bool = False) -> Dataset:
             raise InputError(
                 f"A different dataset is already named '{dataset.name}'. Choose another name, or use `replace=True`."
             )
+        if former:
+            class_names.follow(store, dataset)
         _write(store, dataset)
     return dataset
 
@@ -195,6 +206,10 @@ def repair(store: Store) -> list[str]:
 def _files(store: Store, name: str) -> tuple[Path, Path, Path]:
     path = path_of(store, name)
     return path, copies.path_of(store, path), _cache_of(store, path)
+
+
+def _is_edited(store: Store, path: Path) -> bool:
+    return (copy := copies.path_of(store, path)).exists() and copy.read_bytes() != path.read_bytes()
 
 
 def _write(store: Store, dataset: Dataset) -> None:

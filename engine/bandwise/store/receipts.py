@@ -59,9 +59,14 @@ class Receipt(Record):
         check_outputs([path for path in outputs if path.exists() and not self.holds(path)], (), overwrite)
 
 
+def of_output(store: Store, first_output: Path) -> Receipt | None:
+    """Return the receipt of the outputs that begin with this one, whatever they were made of."""
+    return read(_path(store, first_output))
+
+
 def find(store: Store, first_output: Path, made_of: str) -> Receipt:
     """Return the receipt of earlier outputs that were made of the same, or else one without files."""
-    found = read(_path(store, first_output))
+    found = of_output(store, first_output)
     return found if found and found.made_of == made_of else Receipt(made_of=made_of)
 
 

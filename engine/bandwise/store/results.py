@@ -1,6 +1,7 @@
 """Record runs in the database, and read sweeps and runs back."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -12,10 +13,10 @@ from bandwise.core.configuration import Configuration
 from bandwise.core.optics import RESAMPLE
 from bandwise.core.protocols import CurvePoint
 from bandwise.core.runs import SOURCES, ClassScore, Overlap, Run, SceneScore, Scores, StageScore, Sweep
-from bandwise.errors import InputError
+from bandwise.errors import BandwiseError, InputError
 from bandwise.metrics import blocks, shapes
 from bandwise.models.recipes import budget_unit
-from bandwise.store import database, datasets, records
+from bandwise.store import class_names, database, datasets, records
 from bandwise.store.migrations import FORMAT
 from bandwise.store.records import StoredRun
 from bandwise.store.run_files import RunFolder
@@ -111,6 +112,11 @@ def record(store: Store, sweep: Sweep, folder: RunFolder) -> None:
             _take_over_migrated_study(connection, store, stored.id)
         if stored.format < FORMAT:
             records.export(connection, store, stored.id)
+    # The classes may have been renamed while it trained.
+    with suppress(BandwiseError, OSError):
+        dataset = datasets.load(store, sweep.dataset)
+        if stored.details.get("class_scores", {}).get("class") != list(dataset.legend.names):
+            class_names.follow(store, dataset)
 
 
 def record_overlaps(store: Store, overlaps: Sequence[Overlap]) -> None:
