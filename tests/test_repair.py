@@ -269,8 +269,11 @@ def test_what_cannot_be_put_right_is_named_and_the_rest_is_done(stocked):
 
 
 def test_the_map_of_a_run_that_was_deleted_is_reported_once(stocked):
-    cut(stocked.file("maps/NET/*.tif"))
     stocked.workspace.delete("farm")
+    # An earlier release left these behind.
+    for name in ("maps", "receipts"):
+        shutil.copytree(stocked.folder / "sound" / name, stocked.workspace.root / name, dirs_exist_ok=True)
+    cut(stocked.file("maps/NET/*.tif"))
     assert "Could not make the damaged map" in repaired() and repaired() == "Nothing is damaged.\n"
 
 

@@ -159,7 +159,7 @@ class Workspace:
         jobs.follow_dataset(self.store, dataset, name)
 
     def delete(self, dataset: str) -> None:
-        """Delete a dataset with its runs and uploads. Files that are used where they lie are never touched."""
+        """Delete a dataset with its runs, jobs, maps and uploads. Files that are used where they lie are never touched."""
         self._require(dataset)
         jobs.forget_dataset(self.store, dataset)
         housekeeping.delete(self.store, dataset)
@@ -168,7 +168,9 @@ class Workspace:
         """Say what `delete` would remove, with the sizes, and what would stay."""
         from bandwise.store.deletion import Deletion
 
-        return Deletion.of(self.store, dataset)
+        self._require(dataset)
+        own = jobs.of_dataset(self.store, dataset)
+        return Deletion.of(self.store, dataset).with_jobs(len(own), sum(job.is_active for job in own))
 
     def was_deleted(self, key: str) -> bool:
         """Tell whether a dataset with this `key` was ever deleted."""

@@ -98,12 +98,6 @@ def unused(folder: Path, scenes: Iterable[Scene]) -> list[Path]:
     return [path for path in stored if path.stem not in wanted]
 
 
-def keep_only(folder: Path, scenes: Iterable[Scene]) -> None:
-    """Delete every copy that is `unused`."""
-    for path in unused(folder, scenes):
-        path.unlink(missing_ok=True)
-
-
 def is_slow(raster: DatasetReader) -> bool:
     """Tell whether reading a window costs much more than it does in a tiled GeoTIFF."""
     height, width = raster.block_shapes[0]
