@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import streamlit as st
+
 from bandwise import BandwiseError, Setting, reword
 
 # The control that each of the API's keywords has on the pages.
