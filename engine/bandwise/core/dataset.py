@@ -327,12 +327,8 @@ class Dataset(Record):
 def _content_hash(dataset: Dataset) -> str:
     # Defaults are left out, so that a field that a later release adds does not orphan stored sweeps. The scenes'
     # windows already say all that the method of their split decides.
-<<<<<<< Updated upstream
-    left_out: dict = {"inherited": True, "labelled": True, "legend": {"class_names"}, "samples": {"notes", "series"}}
-=======
-    left_out: dict = {"inherited": True, "labelled": True, "samples": {"notes"}}
+    left_out: dict = {"inherited": True, "labelled": True, "samples": {"notes", "series"}}
     left_out["legend"] = {"class_names", "class_colours"}
->>>>>>> Stashed changes
     if not dataset.samples:
         left_out["split"] = {"method"}
     return short_hash(dataset.model_dump(mode="json", exclude=left_out, exclude_defaults=True, context=CONTENT_ONLY))
