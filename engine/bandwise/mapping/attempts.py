@@ -17,7 +17,7 @@ def plan(store: Store, request: PredictRequest) -> tuple[list[Mapping], dict[int
     """List a request's images, with the maps that an earlier attempt finished by their places among those."""
     require_writable(store.folder("receipts"))
     lenient = request.model_copy(update={"overwrite": True})
-    planned = [replace(mapping, request=request) for mapping in mappings(store, lenient)]
+    planned = [_with_superseded(store, replace(mapping, request=request)) for mapping in mappings(store, lenient)]
     for mapping in planned:
         if existing := [path for path in mapping.outputs.values() if path.exists()]:
             receipt_for(store, mapping).check(existing, request.overwrite)
@@ -37,12 +37,31 @@ def receipt_for(store: Store, mapping: Mapping) -> Receipt:
     return receipts.find(store, mapping.outputs["classes"], made_of)
 
 
+def _with_superseded(store: Store, mapping: Mapping) -> Mapping:
+    """Find the parcels and the like of a map that is to be replaced. Those that were changed since are the user's."""
+    former = receipts.of_output(store, mapping.outputs["classes"]) if mapping.request.overwrite else None
+    if not former:
+        return mapping
+    needed = {path.resolve() for path in (*mapping.outputs.values(), *mapping.inputs)}
+    left = dict.fromkeys(each.path for each in former.files if each.path not in needed and each.path.exists())
+    notes = [
+        f"Removed {path.name}, which belonged to the map that this replaces."
+        if former.holds(path)
+        else f"{path} belongs to the map that this replaces. It has been changed since, so it is left."
+        for path in left
+    ]
+    image = mapping.image._replace(notes=mapping.image.notes + notes)
+    return replace(mapping, image=image, superseded=tuple(filter(former.holds, left)))
+
+
 def _finished(store: Store, mapping: Mapping, images: int) -> Map | None:
     """Return an image's map if an earlier attempt finished it, and any preview that would not be displaced."""
     request, outputs = mapping.request, mapping.outputs
     if request.overwrite or not all(path.exists() for path in outputs.values()):
         return None
     if not (made := receipt_for(store, mapping).map) or not outputs.items() <= made.outputs.items():
+        return None
+    if (made.legend.names, made.legend.colours) != (mapping.legend.names, mapping.legend.colours):
         return None
     wants_preview = request.preview and images <= previews.MOST_PREVIEWS
     if wants_preview and not any(each.map.path == made.path for each in previews.listing(store)):

@@ -10,6 +10,7 @@ from bandwise.core.assets import Asset, Grid, bands_of, dates_of
 from bandwise.core.configuration import MAX_LEVEL
 from bandwise.core.dataset import Dataset, Scene
 from bandwise.core.files import check_outputs, file_name
+from bandwise.core.legend import Legend
 from bandwise.core.requests import PredictRequest
 from bandwise.core.runs import Sweep
 from bandwise.data import geography, polygons
@@ -22,7 +23,7 @@ from bandwise.data.sorting import NO_MASK
 from bandwise.errors import InputError
 from bandwise.mapping.units import check_series, in_units_of
 from bandwise.models.catalog import ModelCard
-from bandwise.store import datasets, results, run_files
+from bandwise.store import datasets, records, results, run_files
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -34,6 +35,7 @@ USUAL_NAMES = {
     "polygons": "parcels.gpkg",
     "cropland": "cropland.tif",
 }
+SEEN_IN_TRAINING = "The run learned from this scene, so its map looks better here than it will on new land."
 NOT_ASSESSED = "This map has not been assessed: the model's accuracy holds where and when it was trained."
 
 
@@ -49,18 +51,28 @@ class Image(NamedTuple):
 
 @dataclass(frozen=True)
 class Mapping:
-    """One image, a model's file, the level that brings the image to the model's pixel size, and outputs by kind."""
+    """One image, a model's file, the level that brings the image to the model's pixel size, and outputs by kind.
+
+    `legend` is the model's, with the names and colours that its dataset has now. `superseded` are the files of a map
+    that this one replaces, and that it does not write again.
+    """
 
     request: PredictRequest
     weights: Path
     image: Image
     level: float
     outputs: dict[str, Path]
+    legend: Legend
+    superseded: tuple[Path, ...] = ()
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that it is made of."""
+        return [self.weights, *{archives.on_disk(asset.path) for asset in self.image.assets}]
 
     def check_outputs(self) -> None:
         """Refuse outputs that would replace an input, or replace anything unasked."""
-        inputs = [self.weights, *{archives.on_disk(asset.path) for asset in self.image.assets}]
-        check_outputs(self.outputs.values(), inputs, self.request.overwrite)
+        check_outputs(self.outputs.values(), self.inputs, self.request.overwrite)
 
 
 def mappings(store: Store, request: PredictRequest) -> list[Mapping]:
@@ -74,12 +86,13 @@ def mappings(store: Store, request: PredictRequest) -> list[Mapping]:
     sweep = None if card.units else _sweep_of(store, request)
     misread = [sweep.misread_remark] if sweep and sweep.misread_remark else []
     planned, by_name = [], request.named_after_image or len(images) > 1
+    legend = _present_legend(store, request, card)
     for image in images:
         level, notes = (0.0, []) if card.stages else _level(card, image)
         if card.synthetic:
             notes.append("The run was trained on synthetic data.")
         image = image._replace(gsd_m=image.gsd_m or card.gsd_m, notes=image.notes + notes + misread)
-        planned.append(Mapping(request, weights, image, level, _outputs(request, image, by_name)))
+        planned.append(Mapping(request, weights, image, level, _outputs(request, image, by_name), legend))
     paths = [path.resolve() for mapping in planned for path in mapping.outputs.values()]
     if len(set(paths)) < len(paths):
         raise InputError("Two outputs have the same path. Give each its own.")
@@ -93,6 +106,14 @@ def output_in(folder: Path, kind: str, image_name: str) -> Path:
     if folder.suffix.lower() in (".tif", ".tiff", *polygons.FORMATS):
         return folder.with_name(f"{file_name(image_name)}_{folder.name}")
     return folder / f"{file_name(image_name)}_{USUAL_NAMES[kind]}"
+
+
+def _present_legend(store: Store, request: PredictRequest, card: ModelCard) -> Legend:
+    """Return a run's legend as its dataset has it now. The run's record finds that sooner than the database would."""
+    stored = None if request.model else records.find(RunFolder.of(store, request.run_id or ""))
+    fingerprint = stored and stored.sweep and stored.sweep["fingerprint"]
+    own = next((each for each in datasets.readable(store) if each.fingerprint == fingerprint), None) if stored else None
+    return own.legend if own else card.legend
 
 
 def _outputs(request: PredictRequest, image: Image, by_name: bool) -> dict[str, Path]:
@@ -140,11 +161,13 @@ def _series(store: Store, request: PredictRequest, card: ModelCard) -> Image:
 
 def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Image]:
     assert card.scaling
-    if not request.image:
-        raise InputError("Name the `image` to map.")
+    if bool(request.image) == bool(request.scenes):
+        raise InputError("Name either the `image` to map, or `scenes` of the run's dataset.")
     for keyword in ("dates", "cloud_limit"):
         if getattr(request, keyword) not in ("", None):
             raise InputError(f"`{keyword}` applies to a time series, and this run maps single images. Leave it out.")
+    if not request.image:
+        return _own_scenes(store, request)
     files = _without_outputs(find_files([request.image], "The image"), request)
     found = find_images(files, card.bands, finest_grid=True, given=request.bands)
     known = [each for each in datasets.readable(store) if not each.samples]
@@ -159,6 +182,21 @@ def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Imag
     for image, scene, seen, (assets, notes) in zip(found, added, described, read, strict=True):
         gsd_m = image.pixel_size_m(request.gsd or (scene.gsd_m if scene and not image.grid.crs else None))
         images.append(Image(image.name, assets, image.grid, gsd_m, remarks([seen]) + notes))
+    return images
+
+
+def _own_scenes(store: Store, request: PredictRequest) -> list[Image]:
+    """Return scenes of the run's dataset, which are read as they were in training."""
+    if not (dataset := dataset_of(store, request)):
+        raise InputError(f"The dataset of run {request.run_id} has changed or is gone. Name the `image` to map.")
+    known, images = {scene.name: scene for scene in dataset.scenes}, []
+    for name in dict.fromkeys(request.scenes):
+        if not (scene := known.get(name)):
+            raise InputError(f"'{dataset.name}' has no scene '{name}'. Its first is '{dataset.scenes[0].name}'.")
+        for stamp in scene.images:
+            stamp.check()
+        is_unseen = scene.test == (scene.grid.whole,) and not dataset.is_cross_validated
+        images.append(Image(name, scene.assets, scene.grid, scene.gsd_m, [] if is_unseen else [SEEN_IN_TRAINING]))
     return images
 
 

@@ -116,7 +116,7 @@ def map_image(store: Store, mapping: Mapping, made: Provenance, progress: Progre
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_beside(outputs["classes"]))
         predictor = _Predictor.of(mapping, stack.enter_context(Reader(image.assets, image.grid)))
-        legend, windows = predictor.card.legend, predictor.windows()
+        legend, windows = mapping.legend, predictor.windows()
         stack.enter_context(predictor.reader.caching(windows[0].height))
         pixels, m2 = np.zeros(legend.count, int), np.zeros(legend.count)
         with ExitStack() as files:
@@ -145,6 +145,8 @@ def map_image(store: Store, mapping: Mapping, made: Provenance, progress: Progre
         gaps = [f"Left as nodata, for want of clear imagery: {counted(unmapped, 'pixel')}."] if unmapped else []
         result = Map(
             run_id=mapping.request.run_id,
+            image=image.name,
+            source=request.image,
             outputs=outputs,
             note="\n".join(image.notes + gaps),
             legend=legend,
@@ -154,10 +156,12 @@ def map_image(store: Store, mapping: Mapping, made: Provenance, progress: Progre
             synthetic=predictor.card.synthetic,
         )
         preview = previews.save(store, scratch / "preview.tif", drafts["classes"], result) if request.preview else None
+        for path in mapping.superseded:
+            path.unlink(missing_ok=True)
         again = request.model_copy(update={"image": request.image and str(Path(request.image).expanduser().absolute())})
         receipt = receipt.model_copy(update={"map": result, "request": again, "preview": preview and preview.name})
         receipts.write(store, receipt, {outputs[kind]: draft for kind, draft in drafts.items()})
-    for path in outputs.values():
+    for path in (*outputs.values(), *mapping.superseded):
         writing.remove_sidecars(path)
     return result
 

@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +13,12 @@ import numpy as np
 from pydantic import ValidationError
 
 from bandwise.core.assets import Grid
-from bandwise.core.files import staged
+from bandwise.core.files import short_hash, staged
 from bandwise.core.legend import Legend
 from bandwise.core.record import Record
+from bandwise.core.requests import PredictRequest
 from bandwise.core.text import as_html
-from bandwise.data import render, writing
+from bandwise.data import writing
 from bandwise.data.render import Key, Picture
 from bandwise.data.web_map import MapFrame, read_tile
 from bandwise.store.integrity import is_intact
@@ -40,9 +41,14 @@ class ClassArea(Record):
 
 
 class Map(Record):
-    """An image that has been mapped: the files that were written, by kind, and the area of each class."""
+    """An image that has been mapped: the files that were written, by kind, and the area of each class.
+
+    `image` is the image's name, and `source` the path or pattern among which it was found.
+    """
 
     run_id: str | None
+    image: str = ""
+    source: str | None = None
     outputs: dict[str, Path]
     note: str
     legend: Legend
@@ -92,6 +98,21 @@ class Preview:
     folder: Path
     map: Map = field(compare=False, repr=False)
 
+    @property
+    def id(self) -> str:
+        """What it is known by. A map that replaces this one takes it over."""
+        return short_hash(str(self.map.path))
+
+    def with_legend(self, legend: Legend) -> "Preview":
+        """Return it drawn with the names and colours that its classes have now."""
+        return replace(self, map=self.map.model_copy(update={"legend": legend}))
+
+    def is_from(self, request: PredictRequest) -> bool:
+        """Tell whether it is one of the maps that a request asks for."""
+        is_there = request.out in (self.map.path, self.map.path.parent)
+        is_named = not request.scenes or self.map.image in request.scenes
+        return is_there and is_named and (self.map.run_id, self.map.source) == (request.run_id, request.image)
+
     @cached_property
     def frame(self) -> MapFrame:
         """Where it lies on a web map."""
@@ -100,7 +121,7 @@ class Preview:
     @property
     def key(self) -> Key:
         """The classes that are drawn. A background is left clear, so that the imagery shows through it."""
-        return render.class_key(self.map.legend)[self._first_drawn :]
+        return list(zip(self.map.legend.names, self.map.legend.colours, strict=True))[self._first_drawn :]
 
     def imagery_tile(self, zoom: int, x: int, y: int) -> Picture:
         """Read a tile of the imagery, clear where the map is nodata."""
@@ -126,7 +147,7 @@ class Preview:
 
 
 def save(store: Store, imagery: Path, classes: Path, mapped: Map) -> Path:
-    """Store a preview, taking `imagery` away and copying `classes`, and return its folder. Only the latest few stay."""
+    """Store a preview, taking `imagery` away and copying `classes`, and return its folder. A run's latest few stay."""
     writing.add_overviews(imagery)
     earlier, folder = listing(store), store.folder("previews") / str(time.time_ns())
     with staged(folder) as draft:
@@ -134,9 +155,10 @@ def save(store: Store, imagery: Path, classes: Path, mapped: Map) -> Path:
         shutil.move(imagery, draft / "imagery.tif")
         shutil.copyfile(classes, draft / "classes.tif")
         (draft / "about.json").write_text(mapped.model_dump_json(), encoding="utf-8")
-    for place, old in enumerate(earlier, 1):
-        if place >= MOST_PREVIEWS or old.map.path == mapped.path:
-            shutil.rmtree(old.folder, ignore_errors=True)
+    replaced = [old for old in earlier if old.map.path == mapped.path]
+    of_run = [old for old in earlier if old.map.run_id == mapped.run_id and old not in replaced]
+    for old in (*replaced, *of_run[MOST_PREVIEWS - 1 :]):
+        shutil.rmtree(old.folder, ignore_errors=True)
     return folder
 
 
