@@ -146,7 +146,8 @@ class SampleSet(Record):
 
     The labels in `other_crops` share the legend's last class, those in `cropland` are cropland of no known crop, and
     those in `ignore` are left out. Any other that the legend lacks is non-cropland. `series` is the pattern that found
-    the scene's files. The last four fields say what was found when they were read.
+    the scene's files, and `inputs` a hash of the paths of all that it found, used or not. The last four fields
+    say what was found when they were read.
     """
 
     file: FileStamp
@@ -158,6 +159,7 @@ class SampleSet(Record):
     cropland: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     series: str = ""
+    inputs: str = ""
     count: int = 0
     bands: Bands = ()
     dates: tuple[date, ...] = ()
@@ -327,7 +329,7 @@ class Dataset(Record):
 def _content_hash(dataset: Dataset) -> str:
     # Defaults are left out, so that a field that a later release adds does not orphan stored sweeps. The scenes'
     # windows already say all that the method of their split decides.
-    left_out: dict = {"inherited": True, "labelled": True, "samples": {"notes", "series"}}
+    left_out: dict = {"inherited": True, "labelled": True, "samples": {"notes", "series", "inputs"}}
     left_out["legend"] = {"class_names", "class_colours"}
     if not dataset.samples:
         left_out["split"] = {"method"}
