@@ -105,7 +105,7 @@ def test_a_rate_that_the_data_do_not_support_is_not_printed(points, reason):
 
 
 def test_points_that_cannot_determine_the_surface_are_refused():
-    with pytest.raises(FitError, match="3 levels"):
+    with pytest.raises(FitError, match="3 pixel sizes"):
         Surface([point for point in grid(plane) if point.level < 2], "curved")
     with pytest.raises(FitError, match="cannot tell"):
         Surface([Point("a", 1, 0, 60), Point("a+b", 2, 1, 70)], "joint")
@@ -143,6 +143,67 @@ def test_a_fit_is_the_least_squares_plane_of_the_runs_that_are_not_excluded(swep
     assert list(fit.to_frame()["value"]) == [fit.c0, fit.c1, fit.c2]
     assert len(fit.residual_table()) == len(runs)
     assert fit.contour_figure().data and fit.residual_figure().data and "points per band" in fit._repr_html_()
+
+
+@pytest.mark.parametrize("method", ["paper", "joint", "curved"])
+def test_resolution_alone_is_fitted_as_a_line(method):
+    levels, scores = [0, 1, 1.5, 2], [80, 77.5, 75, 71]
+    points = [Point("red+nir", 2, level, score) for level, score in zip(levels, scores, strict=True)]
+    fit = Surface(points, method, from_scatter=True)
+    expected = np.polyfit(levels, scores, 2 if method == "curved" else 1)[::-1]
+    assert list(fit.terms) == ["c0", "c2", "c3"][: len(expected)]
+    assert list(fit.terms.values()) == pytest.approx([80 if method == "paper" else expected[0], *expected[1:]])
+    if method != "curved":
+        line = stats.linregress(levels, scores)
+        assert fit.intervals["c2"] == pytest.approx(stats.t.interval(0.95, 2, line.slope, line.stderr), abs=0.005)
+    assert "c1" not in fit.intervals and "one number of bands" in fit.bands_needed(75).reason
+    assert not fit.contour(75) and {stop.n_bands for stop in fit.profile(75)} == {2}
+
+
+def test_a_fit_of_resolution_alone_gives_the_coarsest_pixels_that_reach_a_target(workspace):
+    sweep = workspace.sweep("s2glc")
+    points = sweep.measurements().points
+    series = [point for point in points if point.bands == "red+nir"]
+    fit = sweep.fit(exclude=[point.name for point in points if point not in series])
+    slope, intercept = np.polyfit([point.level for point in series], [point.score for point in series], 1)
+    found = fit.coarsest(target := intercept + 1.5 * slope - 1e-6)
+    assert (fit.c1, fit.c2, found.level) == (None, pytest.approx(slope), 1.5)
+    assert "pixels up to 28.3 m" in fit.answer(target)[0]
+    (safe,) = fit.prediction_intervals(np.array([2]), np.array([1]))
+    assert fit.coarsest(safe.low).sure_level == pytest.approx(1, abs=0.003)
+    assert [fit.coarsest(target).level for target in (99, 5)] == [None, None]
+    assert {row.point for row in fit.transfer(workspace.sweep("shanglin", model="bsinet")).rows} == {
+        "green+red+nir @ 1",
+        "green+red+nir @ 2",
+    }
+    layout = fit.contour_figure(70).layout
+    assert (layout.xaxis.ticktext[::2], layout.yaxis.title.text) == (("10 m", "20 m", "40 m"), "Test IoU, %")
+    with pytest.raises(FitError, match="only one number of bands"):
+        sweep.fit().contour_figure(70, second=fit)
+
+
+def test_the_command_fits_a_sweep_of_bands_alone(workspace):
+    runs = workspace.sweep("s2glc-6", model="lite").runs
+    slope, intercept = np.polyfit([run.n_bands for run in runs], [run.scores.iou for run in runs], 1)
+    asked = "fit", "s2glc-6", "--model", "lite", "--target", "57"
+    found = json.loads(bandwise(*asked, "--json").out)
+    assert (found["c0"], found["c1"], found["c2"]) == (pytest.approx(intercept), pytest.approx(slope), None)
+    assert found["bands_per_halving"]["value"] is None
+    assert f"takes {(57 - intercept) / slope:.1f} bands at 10 m" in bandwise(*asked).out
+
+
+@pytest.mark.parametrize("method", ["paper", "joint"])
+@pytest.mark.parametrize("name", ["blue+green+red @ 0", "blue + green + red at native"])
+def test_excluding_a_published_run_excludes_the_mean_that_includes_it(workspace, method, name):
+    fit = workspace.sweep("iflytek", model="bsinet").fit(method, exclude=name)
+    three = [80.31, 80.21, 80.05]
+    assert [point.score for point in fit.points if point.n_bands == 3] == three
+    if method == "paper":
+        assert fit.c1 == pytest.approx(np.polyfit([1, 2, 3, 4], [77.33, 78.52, np.mean(three), 80.36], 1)[0])
+    else:
+        places = [[1, 0], [2, 0], [3, 0], [3, 0], [3, 0], [4, 0], [4, 1], [4, 2]]
+        model = LinearRegression().fit(places, [77.33, 78.52, *three, 80.36, 79.5, 74.97])
+        assert [fit.c1, fit.c2] == pytest.approx(model.coef_)
 
 
 def test_the_spread_between_seeds_is_pooled_and_never_taken_across_dates():

@@ -121,6 +121,60 @@ def test_edits_spare_the_comments_in_the_users_file(workspace, entries):
 
 
 @pytest.mark.parametrize(
+    "bands", ["B02, B08", "490nm 842nm", "490 nm; 0.842 um", "Blue, near infrared", ["B2", "B8"], ["490", "842nm"]]
+)
+def test_an_own_sensors_bands_are_understood_however_they_are_written(workspace, bands):
+    workspace.sensors.add("Ours", bands, 20)
+    assert workspace.sweep("s2glc").plan(60).choice("Ours").estimate.bands == "blue+nir"
+
+
+@pytest.mark.parametrize("bands", ["red, pink", ["B1", "B2", "B3", "B4"], [150]])
+def test_a_band_that_could_match_nothing_is_refused(workspace, bands):
+    with pytest.raises(InputError, match="does not say which band"):
+        workspace.sensors.add("Ours", bands, 3)
+    assert not workspace.sensors.path.exists()
+
+
+def test_a_released_file_opens_and_its_unknown_band_is_named(workspace):
+    entry = '[[sensor]]\nname = "Ours"\nbands = ["B04", "842nm", "pink"]\npixel_m = 20\n'
+    workspace.sensors.path.write_text(f"format = 1\n\n{entry}", encoding="utf-8")
+    workspace.sensors.update("Ours", price_per_km2=0)
+    found, by_name = planned("s2glc", "--target", "60", "--free")
+    assert (by_name["Ours"]["bands"], by_name["Ours"]["cost"], found["currency"]) == ("red+nir", 0, None)
+    assert any("'pink' of Ours is not used" in line for line in found["assumptions"])
+
+
+def test_own_sensors_are_changed_renamed_and_removed(workspace):
+    sensors = workspace.sensors
+    shipped = list(sensors)
+    sensors.add("First", "red", 5)
+    with sensors.path.open("a", encoding="utf-8") as file:
+        file.write('\n# Our quote\n[[sensor]]\nname = "SPOT 6"\nprice_per_km2 = 2\n')
+    changed = sensors.update("First", new_name="Second", bands="B04, B08", pixel_m=15)
+    assert list(sensors)[-1] == changed and changed.pixel_sizes(FOUR, False) == {"red": 15, "nir": 15}
+    for name, new_name, message in (("Second", "spot 6", "already"), ("SPOT 6", "Mine", "cannot be renamed")):
+        with pytest.raises(InputError, match=message):
+            sensors.update(name, new_name=new_name)
+    sensors.remove("Second")
+    assert len(list(sensors)) == len(shipped) and "# Our quote\n[[sensor]]" in sensors.path.read_text(encoding="utf-8")
+    sensors.remove("SPOT 6")
+    assert list(sensors) == shipped and sensors.add("Third", "red", 5) in sensors
+
+
+def test_the_currency_is_set_once_and_reaches_the_command_the_json_and_the_report(workspace):
+    workspace.sensors.update("GF-6 WFV", price_per_km2=12.5)
+    assert planned("s2glc", "--target", "60", "--currency", "€")[0]["currency"] == "€"
+    refused = bandwise("plan", "s2glc", "--target", "60", "--currency", "2000")
+    assert refused.status == 2 and "--currency" in refused.err
+    assert "1,250 €" in bandwise("plan", "s2glc", "--target", "60").out
+    plan = workspace.sweep("s2glc").plan(60, budget=2000)
+    assert plan.cost_figure().layout.xaxis.title.text == "Cost for a season, €"
+    words = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", plan.to_html())
+    assert "1,250 €" in words and "Budget for a season: 2,000 €" in words
+    assert not re.search(r"bandwise plan|--[a-z]|standing|[a-z]_[a-z]|\blevels?\b", words)
+
+
+@pytest.mark.parametrize(
     ("flag", "value"), [("target", 0.7), ("target", "nan"), ("area", 0), ("budget", -1), ("revisit", 0), ("gsd", "inf")]
 )
 def test_a_bad_number_is_refused_by_its_flag(flag, value):

@@ -28,7 +28,11 @@ def worth(fit: "Fit") -> str:
 
 def quality(fit: "Fit") -> str:
     """Say how well a surface fits its points."""
-    parts = [f"R² {_figure(fit.r2, 3)}", f"leave-one-out error {_figure(fit.leave_one_out, 2)} points"]
+    parts = [
+        f"R² {_figure(fit.r2, 3)}",
+    ]
+    if fit.leave_one_out is not None:
+        parts.append(f"leave-one-out error {fit.leave_one_out:.2f} points")
     if fit.anchor:
         lines = zip(("bands", "pixel size"), fit.line_r2, (fit.has_bands, fit.has_levels), strict=True)
         parts += [f"R² of the line along {name} {_figure(r2, 4)}" for name, r2, is_fitted in lines if is_fitted]
@@ -59,6 +63,8 @@ def _pixels_for(fit: "Fit", target: float, goal: str) -> str:
     limit = size(found.level) + (", the coarsest that was measured" if found.level == fit.levels[-1] else "")
     if found.sure_level is None:
         doubt = "That is not certain at any pixel size, given the fit's uncertainty."
+    elif found.sure_level == found.level:
+        doubt = "That holds at the worse end of the 95 % interval too."
     else:
         doubt = f"At the worse end of the 95 % interval, that holds up to {size(found.sure_level)}."
     return f"By the fit, {goal} is reached with pixels up to {limit}. {doubt}"

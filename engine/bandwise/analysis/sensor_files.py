@@ -1,5 +1,6 @@
 """Read a sensors.toml, and edit one while sparing its comments."""
 
+import re
 import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -54,16 +55,26 @@ class SensorFile:
 
     def edit(self, name: str, changes: Mapping[str, object]) -> None:
         """Write these keys of a sensor's table, which is added if it is new. None takes a key out."""
+        from tomlkit import aot
+
         with self._document() as document:
             if name not in self.entries:
-                document["sensor"].append({"name": name})
+                document.setdefault("sensor", aot()).append({"name": name})
             _change(next(entry for entry in document["sensor"] if composed(entry["name"]) == name), changes)
 
     def remove(self, name: str) -> None:
         """Take out a sensor's table, if it has one."""
-        if name in self.entries:
-            with self._document() as document:
-                del document["sensor"][list(self.entries).index(name)]
+        if name not in self.entries:
+            return
+        with self._document() as document:
+            entries, place = document["sensor"], list(self.entries).index(name)
+            # The comments that head the next table are parsed as the end of this one.
+            heading = re.search(r"(?m)(?:^[ \t]*#.*\n)+\Z", entries[place].as_string())
+            del entries[place]
+            if heading and place < len(entries):
+                entries[place].trivia.indent = heading[0]
+            if not entries:
+                del document["sensor"]
 
     def set_currency(self, currency: str | None) -> None:
         """Write the currency, or take it out."""
@@ -72,12 +83,11 @@ class SensorFile:
 
     @contextmanager
     def _document(self) -> Iterator[Any]:
-        import tomlkit  # Here, since plans only read.
+        from tomlkit import parse  # Here, since plans only read.
 
-        document = tomlkit.parse(self.text or NEW_FILE)
-        document.setdefault("sensor", tomlkit.aot())
+        document = parse(self.text or NEW_FILE)
         yield document
-        write_whole(self.path, tomlkit.dumps(document))
+        write_whole(self.path, document.as_string())
 
 
 def composed(name: str) -> str:

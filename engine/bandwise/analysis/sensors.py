@@ -139,7 +139,7 @@ class SensorCatalogue:
 
         They are the standard names, and those of the datasets' bands.
         """
-        own = [band for name in datasets.names(self.store) for band in datasets.load(self.store, name).bands]
+        own = [band for dataset in datasets.readable(self.store) for band in dataset.bands]
         return {name: found.centre for name, found in WAVELENGTHS.items()} | {
             band: nanometres_in(band) for band in own if band not in WAVELENGTHS
         }

@@ -9,7 +9,7 @@ from bandwise.analysis.planning.curves import Curve, Curves, Estimate
 from bandwise.analysis.sensors import Amount, Positive, Sensor
 from bandwise.analysis.targets import Target
 from bandwise.core.record import Settings
-from bandwise.core.requests import SweepRequest
+from bandwise.core.requests import SensorCheck, SweepRequest
 from bandwise.core.runs import Run
 from bandwise.models.recipes import doubling_has_converged, doubling_is_over
 from bandwise.store import details, results
@@ -155,6 +155,7 @@ class Assessor:
             levels=max(self._level_of(min(sizes.values())), 0.0),
             steps=sweep.steps,
             until_converged=True,
+            checks=SensorCheck(sensor=sensor.name, sweep_id=sweep.id),
         )
 
     def _find_check(self, request: SweepRequest) -> Check | None:

@@ -83,7 +83,7 @@ class PlanTables:
                 "Bands": each.title,
                 "Pixel size": self.plan.pixel_size(each.level),
                 **self._scores(each),
-                "Data, MB": self.plan.megabytes(each),
+                "Data, MB": _amount(self.plan.megabytes(each)),
                 "Basis": each.basis + ", no skill" * each.lacks_skill,
             }
             for each in estimates
@@ -114,8 +114,10 @@ def _interval(low: float | None, high: float | None) -> str | None:
     return None if low is None else f"{low:.1f} to {high:.1f}"
 
 
+def _amount(value: float | None) -> str | None:
+    return None if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def _rounded(cell: Cell) -> Cell:
-    """Round to one decimal, or to one digit where that would leave nothing of a small amount."""
-    if not isinstance(cell, float):
-        return cell
-    return round(cell, 1) or round(cell, 3)
+    """Round to one decimal."""
+    return round(cell, 1) if isinstance(cell, float) else cell

@@ -32,7 +32,7 @@ def with_currency(plan: "Plan", heading: str) -> str:
 
 def limits(plan: "Plan") -> str:
     """Say what the buyer has asked for."""
-    settings, asked = plan.settings, [f"Area: {plan.settings.area:,g} km²."]
+    settings, asked = plan.settings, [f"Area: {plan.settings.area:,.12g} km²."]
     if settings.budget is not None:
         asked.append(f"Budget for a season: {money(plan, settings.budget)}.")
     if settings.revisit is not None:
@@ -153,7 +153,7 @@ def _on_sensors(plan: "Plan") -> str:
     if (chosen := plan.recommendation) and (checked := chosen.checked):
         cost = "no price entered" if chosen.cost is None else "free"
         if chosen.cost:
-            cost = f"{money(plan, chosen.cost)} for {plan.settings.area:,g} km²"
+            cost = f"{money(plan, chosen.cost)} for {plan.settings.area:,.12g} km²"
         return f"Recommended: {chosen.name} ({cost}), with {checked.title}. Checked: {_quoted(plan, checked)}."
     if candidates := [choice.name for choice in plan.choices if choice.verdict == Verdict.CANDIDATE]:
         return f"No sensor is recommended until it passes a check. Candidates, cheapest first: {'; '.join(candidates)}."
