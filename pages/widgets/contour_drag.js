@@ -16,13 +16,10 @@ function closest(items, distance) {
   return distances.indexOf(Math.min(...distances));
 }
 
-function element(tag, textContent) {
-  return Object.assign(document.createElement(tag), { textContent });
-}
-
 class ContourDrag {
   constructor(root) {
     this.root = root;
+    this.unheard = [];
     this.chart = root.querySelector(".iso-chart");
     this.handle = root.querySelector(".iso-handle");
     this.handle.onpointerdown = (event) => this.handle.setPointerCapture(event.pointerId);
@@ -44,15 +41,23 @@ class ContourDrag {
     const layout = { ...data.figure.layout, font: { color, family: fontFamily } };
     await plotly.react(this.chart, data.figure.data, layout, { displayModeBar: false });
     if (!this.data) {
-      this.chart.on("plotly_click", ({ points }) => this.send("toggled", points[0].customdata));
+      this.chart.on("plotly_click", ({ points: [{ customdata }] }) => customdata && this.send("toggled", customdata));
       this.chart.on("plotly_afterplot", () => this.moveTo(this.index));
       new ResizeObserver(() => this.chart.offsetWidth && plotly.Plots.resize(this.chart)).observe(this.root);
     }
-    // Where the user has put the handle wins over the URL, which may lag behind it.
-    const level = this.chosenLevel ?? data.level;
+    this.hear(data.at);
     this.data = data;
     this.send = setTriggerValue;
-    this.moveTo(level === null ? this.middle() : closest(data.stops, (stop) => Math.abs(stop.level - level)));
+    const at = this.chosen ?? data.at;
+    this.moveTo(at === null ? this.middle() : closest(data.stops, (stop) => Math.abs(stop.x - at)));
+  }
+
+  /* The address lags behind the handle, so a place that the handle itself sent does not move it. One from Back does. */
+  hear(at) {
+    if (at === this.data?.at) return;
+    const echo = this.unheard.indexOf(at);
+    this.unheard = echo < 0 ? [] : this.unheard.slice(echo + 1);
+    if (echo < 0) this.chosen = null;
   }
 
   middle() {
@@ -62,7 +67,7 @@ class ContourDrag {
 
   place(stop) {
     const { xaxis, yaxis } = this.chart._fullLayout;
-    return [xaxis._offset + xaxis.l2p(stop.level), yaxis._offset + yaxis.l2p(stop.n_bands)];
+    return [xaxis._offset + xaxis.l2p(stop.x), yaxis._offset + yaxis.l2p(stop.y)];
   }
 
   follow({ clientX, clientY }) {
@@ -80,51 +85,36 @@ class ContourDrag {
   }
 
   choose(index) {
-    this.chosenLevel = this.data.stops[index].level;
+    this.chosen = this.data.stops[index].x;
     this.moveTo(index);
   }
 
   release() {
-    this.send("released", this.data.stops[this.index].level);
+    const { x } = this.data.stops[this.index];
+    if (x === (this.unheard.at(-1) ?? this.data.at)) return;
+    this.unheard.push(x);
+    this.send("released", x);
   }
 
   moveTo(index) {
     const stop = this.data.stops[index];
     this.index = index;
     this.handle.hidden = !stop;
-    this.root.querySelector(".iso-readout").style.visibility = stop ? "" : "hidden";
+    this.root.querySelector(".iso-readout").hidden = !stop;
     if (!stop) return;
     const [x, y] = this.place(stop);
     this.handle.style.transform = `translate(${x}px, ${y}px)`;
     Object.assign(this.handle, {
-      ariaValueMin: this.data.stops[0].level,
-      ariaValueMax: this.data.stops.at(-1).level,
-      ariaValueNow: stop.level,
-      ariaValueText: `level ${stop.level.toFixed(2)}, ${stop.n_bands.toFixed(2)} bands`,
+      ariaValueMin: this.data.stops[0].x,
+      ariaValueMax: this.data.stops.at(-1).x,
+      ariaValueNow: stop.x,
+      ariaValueText: `${stop.fields.bands} bands at ${stop.fields.metres}: ${stop.fields.predicted}`,
     });
-    this.describe(stop);
-  }
-
-  describe(stop) {
-    const { native } = this.data;
-    const factor = 2 ** stop.level;
-    const fields = {
-      score: `Predicted ${this.data.score}`,
-      bands: stop.n_bands.toFixed(2),
-      level: stop.level.toFixed(2),
-      metres: native ? `${(native * factor).toPrecision(3)} m` : `${factor.toFixed(2)} × native`,
-      predicted: stop.predicted.toFixed(1),
-      interval: stop.low === null ? "none" : `${stop.low.toFixed(1)} to ${stop.high.toFixed(1)}`,
-      range: stop.extrapolated ? "Extrapolated: beyond what was measured" : "Within the measured range",
-    };
-    for (const [name, text] of Object.entries(fields)) {
+    const nearest = stop.nearest.map((place) => this.data.points[place]).join("; ");
+    for (const [name, text] of Object.entries({ ...stop.fields, score: this.data.score, nearest })) {
       this.root.querySelector(`[data-field=${name}]`).textContent = text;
     }
     this.root.querySelector(".iso-range").classList.toggle("beyond", stop.extrapolated);
-    const nearest = stop.nearest.map((index) => this.data.points[index]);
-    this.root.querySelector(".iso-nearest").replaceChildren(
-      ...nearest.flatMap(({ name, score }) => [element("dt", name), element("dd", score.toFixed(1))]),
-    );
   }
 }
 

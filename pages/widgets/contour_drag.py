@@ -1,8 +1,8 @@
-"""A handle that is dragged along the target's contour. The library works out every stop; the browser only picks one."""
+"""A handle that is dragged along a fit's chart. The library works out every stop; the browser only picks one."""
 
 import json
+import math
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 import streamlit as st
@@ -10,6 +10,7 @@ from plotly.graph_objects import Figure
 
 from bandwise import Fit
 from pages import server
+from pages.widgets import address
 from pages.widgets.text import plain
 
 KEY = "contour_drag"
@@ -22,42 +23,72 @@ _component = st.components.v2.component(
 )
 
 
-def contour_drag(fit: Fit, target: float, figure: Figure) -> None:
-    """Show a fit's contour figure with the handle on it, and what the surface says at the handle."""
-    stops = fit.contour(target)
-    level = None
-    with suppress(KeyError, ValueError):
-        level = float(st.query_params["at"])
+def contour_drag(figure: Figure, fit: Fit | None = None, target: float = 0) -> None:
+    """Show a figure whose points are excluded by a click. With its fit, show the handle and what the fit says there.
+
+    The handle follows the target's contour, or the fit itself where that is a line.
+    """
+    stops = _stops(fit, target) if fit else []
     _component(
         key=KEY,
         data={
             "plotly": server.PLOTLY,
             "figure": json.loads(figure.to_json()),
-            "score": fit.measurements.kind.label,
-            "native": fit.sweep.native_gsd_m,
-            "stops": list(map(asdict, stops)),
-            "points": [
-                {"name": point.name + ", no skill" * (point.has_skill is False), "score": point.score}
-                for point in fit.points
-            ],
-            "level": level if level is not None and abs(level) < 100 else None,
+            "score": f"Predicted {fit.measurements.kind.label}" if fit else "",
+            "stops": stops,
+            "points": _points(fit) if fit else [],
+            "at": _place(),
         },
-        on_released_change=_store_level,
+        on_released_change=_store_place,
         on_toggled_change=_toggle_point,
     )
-    if not stops:
-        st.warning(
-            f"The surface does not reach {target:g} anywhere on this chart. Choose a target within its contours."
-        )
-    elif reason := fit.bands_per_halving().reason:
-        st.warning(plain(f"Do not trade bands for resolution on this contour: {reason}."))
+    if fit and not stops:
+        st.warning(f"The fit does not cross {target:g} anywhere on this chart. Choose a target within its contours.")
+    elif fit and fit.has_bands and fit.has_levels and (reason := fit.bands_per_halving().reason):
+        st.warning(plain(f"Do not trade bands for pixel size on this contour: {reason}."))
 
 
-def _store_level() -> None:
-    if (level := st.session_state[KEY].released) is not None:
-        st.query_params["at"] = f"{float(level):.4f}"
+def _stops(fit: Fit, target: float) -> list[dict[str, object]]:
+    """Give each place on the handle's way its position on the chart, and the read-out's texts."""
+    return [
+        {
+            "x": round(stop.level if fit.has_levels else stop.n_bands, 4),
+            "y": stop.n_bands if fit.has_bands and fit.has_levels else stop.predicted,
+            "extrapolated": stop.extrapolated,
+            "nearest": stop.nearest,
+            "fields": {
+                "bands": f"{stop.n_bands:.2f}" if fit.has_bands else f"{stop.n_bands:g}",
+                "metres": fit.sweep.pixel_size(stop.level),
+                "predicted": f"{stop.predicted:.1f}",
+                "interval": "none" if stop.low is None else f"{stop.low:.1f} to {stop.high:.1f}",
+                "range": "Extrapolated" if stop.extrapolated else "Within the measured range",
+            },
+        }
+        for stop in fit.profile(target) or fit.contour(target)
+    ]
+
+
+def _points(fit: Fit) -> list[str]:
+    title = fit.measurements.title
+    return [f"{title(point)}: {point.score:.1f}{', no skill' * (point.has_skill is False)}" for point in fit.points]
+
+
+def _place() -> float | None:
+    """Return where along the horizontal axis the address puts the handle."""
+    if (held := address.get("at")) is None:
+        return None
+    with suppress(ValueError):
+        if math.isfinite(place := float(held)):
+            return place
+    address.drop_unknown("at", "Position of the handle")
+    return None
+
+
+def _store_place() -> None:
+    if (place := st.session_state[KEY].released) is not None:
+        address.change(at=place)
 
 
 def _toggle_point() -> None:
     if name := st.session_state[KEY].toggled:
-        st.session_state["excluded"] = sorted(set(st.session_state["excluded"]) ^ {name})
+        address.change(excluded=sorted(set(address.get_all("excluded") or ()) ^ {name}) or None)

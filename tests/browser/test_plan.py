@@ -5,28 +5,47 @@ from playwright.sync_api import expect
 from tests.browser.driving import map_frame, select, settle
 
 
-def test_an_own_sensor_is_priced_checked_and_recommended_and_the_report_opens_offline(app, page, tmp_path):
-    page.goto(f"{app}/plan?target=70.0&view=Prices+and+own+sensors")
-    select(page, "Sweep", "farm · lite · local · scratch · 40 steps")
-    page.get_by_role("textbox", name="Name of your own sensor").fill("*Mine*")
-    page.get_by_role("textbox", name="Its bands").fill("665, 840")
-    page.get_by_role("spinbutton", name="Its pixel size").fill("25")
-    page.get_by_role("button", name="Add sensor").click()
+def enter(page, label, text, button):
+    page.get_by_role("textbox", name=label).fill(text)
+    page.get_by_role("button", name=button, exact=True).click()
     settle(page)
-    select(page, "Your terms for", "*Mine*")
-    page.get_by_role("spinbutton", name="Price per").fill("3")
-    page.get_by_role("button", name="Save terms").click()
-    page.get_by_role("spinbutton", name="Target").fill("70")
+
+
+def test_an_own_sensor_is_priced_checked_and_recommended_and_the_report_opens_offline(app, home, swept, page, tmp_path):
+    def stored():
+        return {sensor.name: sensor for sensor in home.sensors}.get("*Mine*")
+
+    page.goto(f"{app}/plan?sweep={swept[1].id}&target=70.0&plan_tab=Prices+and+own+sensors")
+    enter(page, "Currency", "US$", "Set currency")
+    enter(page, "Name", "*Mine*", "Add sensor")
+    expect(page.get_by_role("alert").filter(has_text="needs at least one band and a pixel size")).to_be_visible()
+    for band in ("red (660", "nir (833"):
+        select(page, "Bands", band)
+        page.keyboard.press("Escape")
+    page.get_by_role("textbox", name="Price per").fill("0")
+    enter(page, "Pixel size", "50", "Add sensor")
+    enter(page, "Pixel size", "25", "Save")
+    expect(page.get_by_role("textbox", name="Price per km², US$")).to_have_value("0")
+    enter(page, "Price per", "3,5", "Save")
+    expect(page.get_by_role("alert").filter(has_text="Nothing was saved")).to_be_visible()
+    assert (stored().bands, stored().pixel_m, stored().price_per_km2) == (("red", "nir"), 25, 0)
+    enter(page, "Price per", "3", "Save")
     page.get_by_role("tab", name="Sensors", exact=True).click()
     expect(page.get_by_text(re.compile(r"Candidates, cheapest first: .*\*Mine\*"))).to_be_visible()
     select(page, "Sensor to check", "*Mine*")
     page.get_by_role("button", name="Check this sensor").click()
-    expect(page.get_by_text("Recommended: *Mine* (300 for 100 km²), with red+nir")).to_be_visible()
+    expect(page.get_by_text("Recommended: *Mine* (300 US$ for 100 km²), with red + nir")).to_be_visible()
     map_frame(page)
 
     with page.expect_download() as download:
         page.get_by_role("button", name="Report").click()
     download.value.save_as(tmp_path / "plan.html")
+    page.get_by_role("tab", name="Prices and own sensors").click()
+    page.get_by_role("button", name="Remove").click()
+    page.get_by_role("button", name="Remove *Mine*").click()
+    expect(page.get_by_role("button", name="Add sensor")).to_be_visible()
+    assert stored() is None
+
     page.goto((tmp_path / "plan.html").as_uri())
     expect(page.locator(".verdict")).to_contain_text("Recommended: *Mine*")
     expect(page.locator(".js-plotly-plot:has(.scatterlayer .trace)")).to_have_count(2)
@@ -34,17 +53,20 @@ def test_an_own_sensor_is_priced_checked_and_recommended_and_the_report_opens_of
 
 
 def test_every_panel_shows_for_a_shipped_and_a_published_sweep(app, page):
-    page.goto(f"{app}/plan")
+    page.goto(f"{app}/plan?dataset=farm")
     for sweep, worth in (
-        ("s2glc · lite · reference · scratch · 1000", "they sum to the gain"),
-        ("cheng2026-bsinet-shanglin", "need every subset"),
+        ("s2glc: lite, 1000 steps", "they sum to the gain"),
+        ("shanglin: bsinet", "needs every subset"),
     ):
         select(page, "Sweep", sweep)
         panels = {
-            "Bands and pixel size": "Data for one acquisition",
+            "Subsets": "Data for one acquisition",
             "Band worth": worth,
-            "Transfer": "the fit is off by",
+            "Other land": "the fit is off by",
         }
-        for tab, text in {**panels, "Assumptions": "bandwise plan", "Sensors": "needs the imagery"}.items():
+        for tab, text in {**panels, "Assumptions": "Costs are for one season", "Sensors": "needs the imagery"}.items():
             page.get_by_role("tab", name=tab, exact=True).click()
             expect(page.get_by_text(text)).to_be_visible()
+            assert not re.search(
+                r"bandwise plan|--[a-z]|standing|\blevels?\b", page.get_by_role("tabpanel").inner_text()
+            )
