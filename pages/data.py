@@ -1,8 +1,8 @@
 """The Data page: add a dataset, and look at, rename and delete those that there are."""
 
-from bandwise import Workspace
-from pages.widgets import controls
+from pages.widgets import controls, selection
 from pages.widgets.add_form import add_form
-from pages.widgets.dataset_panel import dataset_panel
+from pages.widgets.dataset_panel import ADD_TAB, OWN_TAB, dataset_panel, show_news
 
-controls.tabs({"Add a dataset": add_form, "Your datasets": dataset_panel}, "data_tab", Workspace())
+show_news()
+controls.tabs({ADD_TAB: add_form, OWN_TAB: dataset_panel}, "data_tab", selection.current().workspace)

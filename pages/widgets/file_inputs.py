@@ -81,6 +81,11 @@ def family(keys: Iterable[str]) -> list[str]:
     return [name for name in address.parameters() if f"{name}_".startswith(starts)]
 
 
+def of_label_values(key: str) -> list[str]:
+    """List the parameters of a form that mean nothing once its labels have other values."""
+    return [f"{key}_{name}" for name in ("positive", "ignore", "class")]
+
+
 def one_file(pattern: str, what: str) -> Path:
     """Return the only file that a pattern matches. `what` is what an error calls it, such as "The labels"."""
     return Files(pattern, what).only()
@@ -113,10 +118,7 @@ def label_reading(pattern: str | Path, key: str, folded: DeltaGenerator | None =
         encoding = controls.text(CONTROLS["encoding"], f"{key}_encoding", placeholder="The file's").strip() or None
     layers, layer = files.layers, None
     fields = dict.fromkeys([*files.fields(encoding), *(["layer"] if layers else [])])
-    # The values that were chosen are those of the former field.
-    chosen = partial(
-        controls.choose_optional, clears=family(f"{key}_{name}" for name in ("positive", "ignore", "class"))
-    )
+    chosen = partial(controls.choose_optional, clears=family(of_label_values(key)))
     with usual:
         about = "The column that says which class each polygon is."
         field = chosen(CONTROLS["label_field"], fields, f"{key}_field", none="None: all are one class", help=about)
