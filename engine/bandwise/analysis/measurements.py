@@ -244,11 +244,14 @@ def measure(store: Store, sweep: Sweep, score: str = "iou") -> Measurements:
             "Fits and plans need a sweep of images."
         )
     runs = tuple(run for run in results.runs(store, sweep) if not run.configuration.dates)
-    return _measure(store, sweep, runs, score)
+    # Classes can be renamed, and even swap their names.
+    names = tuple(fittable_scores(store, sweep)) if score.startswith(OF_CLASS) else ()
+    return _measure(store, sweep, runs, score, names)
 
 
 @lru_cache(64)
-def _measure(store: Store, sweep: Sweep, runs: tuple[Run, ...], score: str) -> Measurements:
+def _measure(store: Store, sweep: Sweep, runs: tuple[Run, ...], score: str, names: tuple[str, ...]) -> Measurements:
+    """Measure once for each state of the runs, and of the `names` of the scores."""
     known = fittable_scores(store, sweep)
     if score not in known or not (values := _values(store, runs, score)):
         others = ", ".join(name for name in known if name != score) or "none"
