@@ -111,7 +111,7 @@ def test_no_choice_is_interpolated_from_a_run_with_no_skill(workspace, score, ta
     plan = sweep.plan(target, score=score)
     assert [plan.choice(name).verdict for name in ("GF-6 WFV", "Landsat 8/9")] == ["candidate", "no skill"]
     assert plan.configurations()["level"].max() == plan.pareto_front()["level"].max() == 1
-    assert "blue @ 2" in sweep.fit(score=score).skill_remark
+    assert "blue at 40 m" in sweep.fit(score=score).skill_remark
     assert [sweep.fit().bands_needed(70, level).value is None for level in (0, 1, 1.5, 2)] == [False, False, True, True]
 
 

@@ -11,7 +11,7 @@ from pages.widgets import address, controls, navigation
 from pages.widgets.text import plain, synthetic_badge
 
 # The parameters that mean nothing once another sweep is chosen, and those that mean nothing with another dataset.
-OF_SWEEP = "seed", "dates", "excluded", "at"
+OF_SWEEP = "seed", "dates", "excluded", "at", "plan_gsd"
 OF_ERRORS = "baseline", "errors_default_for", "errors_place", "errors_cell", "errors_buffer"
 OF_CROPS = (
     *(
@@ -28,6 +28,8 @@ OF_DATASET = (
     "scene",
     "tile",
     "view",
+    "plan_sensor",
+    "plan_view",
     "predict_map",
     "predict_scenes",
     "predict_job",
