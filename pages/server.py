@@ -26,10 +26,11 @@ from pages.widgets.job_stamp import JOBS_URL, serve_stamp
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 MOST_LAYERS = 64
 MOST_ZOOM = 24
-SECONDS_BEFORE_TORCH = 3
+SECONDS_BEFORE_TORCH = 2
 
 # Set while the demo is being drawn, which the Home page waits for.
 drawing_demo = threading.Event()
+_has_served_a_layer = threading.Event()
 _layers: LRUCache[str, tuple[Callable[..., bytes], bool]] = LRUCache(MOST_LAYERS)
 _layers_lock = threading.Lock()
 _salt = secrets.token_hex(8)
@@ -64,6 +65,7 @@ def _layer(request: Request) -> Response:
     except BandwiseError:
         # Its file was deleted after the page was drawn.
         return Response(status_code=404)
+    _has_served_a_layer.set()
     return Response(picture, media_type="image/png", headers={"Cache-Control": "private, max-age=3600"})
 
 
@@ -91,9 +93,11 @@ def _prepare() -> None:
             Workspace().start_demo(only_if_new=True)
     finally:
         drawing_demo.clear()
-    for module in ("pages.widgets.run_scores", "folium.plugins"):
-        import_module(module)
-    # Importing torch holds the GIL for seconds, which the first page must not wait behind.
+    from bandwise import Exploration  # noqa: F401
+
+    import_module("folium.plugins")
+    # Importing torch holds the GIL for seconds. A stored run's map does without it, and must not wait behind it.
+    _has_served_a_layer.wait()
     time.sleep(SECONDS_BEFORE_TORCH)
     import_module("torch")
 
