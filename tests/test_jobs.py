@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from bandwise import CancelledError, SweepRequest
+from bandwise import CancelledError, InputError, JobSummary, PredictRequest, Status, SweepRequest, Workspace
 from tests.files import add_farm, wait_until
+from tests.seasons import toy_season, toy_table
+from tests.toys import BANDS
 
 # Goes on after its sweep is cancelled, as a notebook's kernel does, and has a child of its own.
 CALLER = """
@@ -91,3 +93,98 @@ def test_ended_jobs_follow_a_renamed_dataset_and_go_with_a_deleted_one(workspace
     assert [job.request.dataset for job in workspace.jobs()] == ["meadow"]
     workspace.delete("meadow")
     assert workspace.jobs() == []
+
+
+def names_and_budgets(workspace):
+    return {(sweep.dataset, sweep.steps) for sweep in workspace.sweeps() if sweep.source == "local"}
+
+
+def test_jobs_that_wait_or_were_cancelled_train_their_own_dataset_when_another_takes_its_name(workspace, farm):
+    add_farm(workspace, farm)
+    long = workspace.submit(request(steps=100_000))
+    waiting, cancelled = (workspace.submit(request(model="svm", steps=steps)) for steps in (100, 101))
+    assert [each.progress for each in JobSummary.listing(workspace)][1:] == [
+        "waiting for “Training for farm”",
+        "waiting for “Training for farm” and 1 other job",
+    ]
+    workspace.cancel(cancelled.id)
+    workspace.rename("farm", "meadow")
+    add_farm(workspace, farm, positive=10)
+    workspace.cancel(long.id)
+    again = workspace.carry_on(cancelled.id)
+    wait_until(lambda: not any(job.is_active for job in workspace.jobs()))
+    assert names_and_budgets(workspace) == {("meadow", 100), ("meadow", 101)}
+    assert [each.job.id for each in JobSummary.listing(workspace)] == [again.id, waiting.id, long.id]
+
+
+def test_a_sweep_that_is_renamed_as_it_runs_is_stored_under_the_new_name(workspace, farm):
+    def rename_once(status):
+        if workspace.dataset_names() == ["farm"]:
+            workspace.rename("farm", "meadow")
+            add_farm(workspace, farm, positive=10)
+
+    add_farm(workspace, farm)
+    Workspace(progress=rename_once).dataset("farm").sweep("nir", 2, model="svm", steps=100, until_converged=True)
+    assert {("meadow", 100), ("meadow", 200)} <= names_and_budgets(workspace)
+    assert workspace.dataset("farm").sweeps() == []
+    assert [job.request.dataset for job in workspace.jobs()] == ["meadow"]
+
+
+def test_deleting_a_dataset_stops_and_removes_its_jobs_and_no_others(workspace, farm, tmp_path):
+    run = add_farm(workspace, farm).train("red", level=2, model="svm", steps=100)
+    run.predict(farm / "images/test.tif", tmp_path / "map.tif", bands=BANDS)
+    workspace.rename("farm", "meadow")
+    add_farm(workspace, farm).train("red", level=2, model="svm", steps=100)
+    assert [each.name for each in JobSummary.listing(workspace)] == [
+        "Training for farm",
+        "Map for meadow",
+        "Training for meadow",
+    ]
+    with ThreadPoolExecutor(1) as elsewhere:
+        sweeping = elsewhere.submit(workspace.dataset("meadow").sweep, "nir", 0, steps=100_000)
+        job_in_training(workspace)
+        waiting = workspace.submit(SweepRequest(dataset="meadow"))
+        workspace.delete("meadow")
+    assert isinstance(sweeping.exception(), CancelledError) and waiting.process() is None
+    assert [each.name for each in JobSummary.listing(workspace)] == ["Training for farm"]
+
+
+def test_a_crop_task_follows_the_dataset_that_it_makes(workspace, tmp_path):
+    toy_table(*toy_season(), 120).to_csv(path := tmp_path / "plots.csv", index=False)
+    run = workspace.crops(path, crops="maize,rice,wheat", label_field="label", method="svm", folds=2).run
+    workspace.rename("plots", "survey")
+    (summary,) = JobSummary.listing(workspace)
+    assert (summary.name, summary.run.id) == ("Crop study for survey", run.id)
+    workspace.delete("survey")
+    assert workspace.jobs() == []
+
+
+def test_a_sweep_that_carries_on_counts_its_finished_runs_and_is_summed_up_in_plain_words(workspace, farm):
+    add_farm(workspace, farm).sweep("red", [1, 2], model="svm", steps=100)
+    statuses = []
+    sweep = Workspace(progress=statuses.append).dataset("farm").sweep("red,red+nir", [1, 2], model="svm", steps=100)
+    assert (statuses[0].done, statuses[0].total, statuses[0].share) == (2, 4, 0.5)
+
+    summary = JobSummary.listing(workspace)[0]
+    best = sweep.to_frame().sort_values("iou_val").iloc[-1]
+    assert summary.details == "2 subsets of bands at 20 m and 40 m, with svm"
+    assert str(summary) == f"Sweep for farm: done, IoU {best.iou:.1f}, baseline {best.iou_baseline:.1f}"
+    assert summary.run.id == best.run_id
+
+
+def test_a_failure_outlasts_later_jobs_until_it_is_dismissed_and_a_refusal_is_not_listed(workspace, monkeypatch):
+    def failing(report):
+        report(Status(0, 1))
+        raise InputError("It broke.")
+
+    monkeypatch.setattr("bandwise.experiments.job_files.MOST_ENDED_JOBS", 1)
+    with pytest.raises(InputError):
+        workspace.run_as_job(request(), failing)
+    with pytest.raises(InputError):
+        workspace.predict(PredictRequest(run_id="none", image="none.tif", out="map.tif"))
+    for _ in range(3):
+        workspace.repair()
+    failure, repair = JobSummary.listing(Workspace())
+    assert (failure.outcome, repair.outcome) == ("It broke.", "Nothing is damaged.")
+    workspace.dismiss(failure.job.id)
+    assert [each.kind for each in JobSummary.listing(Workspace())] == ["repair"]
