@@ -1,47 +1,49 @@
-"""The Sweeps page: start a sweep, watch its job, and see its learning curves."""
+"""The Sweeps page: start a sweep, follow it, and see its learning curves."""
 
 import streamlit as st
 
-from bandwise import SweepRequest, Workspace, byte_size
-from pages.widgets.choices import choose_dataset, choose_sweep
-from pages.widgets.job_panel import job_panel
+from pages.widgets import address, navigation, selection
 from pages.widgets.learning_curves import learning_curves
-from pages.widgets.sweep_form import sweep_form
+from pages.widgets.sweep_form import start_button, sweep_form
+from pages.widgets.sweep_status import offer_to_prune, sweep_status, sweeps_under_way
 from pages.widgets.text import plain, shown_errors
 
-workspace = Workspace()
-form, panel = st.columns([2, 3], gap="large")
+form, panel = st.columns(2, gap="large")
 
 request = None
 with form:
     st.subheader("New sweep", anchor=False)
-    dataset = choose_dataset()
+    st.caption("A sweep trains one model for each set of bands and each pixel size, and scores them all alike.")
+    dataset = selection.choose_dataset()
+    if dataset.samples:
+        st.info(plain(f"{dataset.name} is made of crop samples. Its methods, bands and dates are compared on Crops."))
+        navigation.link("crops", "Go to its crop study")
+        navigation.stop()
     if dataset.misread:
         st.warning(plain(dataset.notes[0]))
     with shown_errors():
         request = sweep_form(dataset)
 
+under_way, sweep = sweeps_under_way(dataset), None
 with panel:
-    st.subheader("Jobs", anchor=False)
-    job_panel(workspace, SweepRequest)
+    st.subheader("Your sweeps", anchor=False)
+    offered = {each.id: each for each in (*(coming for _, coming in under_way), *dataset.sweeps())}
+    if offered and not selection.current().sweep:
+        address.amend(sweep=next(iter(offered)))
+        st.rerun()
+    if selection.current().sweep:
+        sweep = selection.choose_sweep(list(offered.values()))
+        sweep_status(sweep, [job for job, coming in under_way if coming.id == sweep.id])
+    else:
+        st.caption(plain(f"Nothing has been trained on {dataset.name} yet."))
 
-if sweeps := dataset.sweeps():
+if sweep and sweep.source == "local" and sweep.n_runs:
     st.subheader("Learning curves", anchor=False)
-    sweep = choose_sweep("Sweep", sweeps, "curves") or sweeps[0]
-    learning_curves(sweep)
-    if files := sweep.prunable():
-        with st.popover(f"Prune weights ({byte_size(sum(path.stat().st_size for path in files))})"):
-            st.write(f"Deletes the weights of {len(files)} runs, all but the best. Scores and predictions stay.")
-            if st.button("Delete these weights"):
-                sweep.prune()
-                st.rerun()
+    with shown_errors():
+        learning_curves(sweep)
+    offer_to_prune(sweep)
 
 # Last, because timing a network takes a moment and the rest of the page need not wait for it.
 if request:
     with form, shown_errors():
-        with st.spinner("Timing this network"):
-            cost = dataset.estimate(request)
-        st.caption(plain(f"{cost}." if cost.runs else "All these runs are trained already."))
-        if st.button("Start sweep", type="primary", disabled=not (cost.runs or dataset.misread)):
-            workspace.submit(request)
-            st.rerun()
+        start_button(dataset, request)
