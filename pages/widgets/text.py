@@ -30,7 +30,7 @@ CONTROLS = {
     "label_field": "Label field",
     "labels": "Labels",
     "layer": "Layer",
-    "levels": "Levels",
+    "levels": "Pixel sizes",
     "method": "Method",
     "model": "Model",
     "nodata_is_class": "The labels' nodata value is a class",
