@@ -14,30 +14,32 @@ from pages.widgets.text import plain
 with st.sidebar:
     dataset = choose_dataset()
     picked = pick_run(dataset)
-st.subheader(plain(f"Errors of {picked} on {picked.sweep.dataset_label}"), anchor=False)
+top = st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center", gap="xsmall")
+top.subheader(plain(f"Errors of {picked} on {picked.sweep.dataset_label}"), anchor=False, width="content")
 run = trained_run(picked, needs_weights=False)
 
 with st.sidebar:
     other, legend, focus = choose_other(run), dataset.legend, None
     if legend.count > 2:
-        codes = dict(zip(legend.names, map(str, legend.codes), strict=True))
-        focus = controls.choose_optional("Class", codes, "class", identify=codes.__getitem__, none="All classes")
+        ids = dict(zip(legend.names, legend.ids, strict=True))
+        focus = controls.choose_optional("Class", ids, "class", identify=ids.__getitem__, none="All classes")
     comparison = run.compare(other, class_name=focus)
     errors = comparison.errors
     view = choose_view(dataset) or (errors.first_view() if errors.has_map else None)
     opacity = controls.number("Opacity", "opacity", 0.85, 0.0, 1.0, step=0.05, widget=st.slider, disabled=not view)
 
-with st.container():
+with st.container(gap="xxsmall"):
     describe(comparison, picked)
 if view is None:
     st.info("These samples have no coordinates, so there is no map.")
-elif dataset.samples:
-    error_map(comparison, view, choose_mode(), opacity)
 else:
-    map_column, side = st.columns([3, 1])
-    with map_column:
-        error_map(comparison, view, choose_mode(), opacity)
-    with side:
-        worst_first(errors)
+    with top:
+        mode = choose_mode()
+    map_column, side = (st.container(), None) if dataset.samples else st.columns([3, 1])
+    with map_column, st.container(gap="xxsmall"):
+        error_map(comparison, view, mode, opacity)
+    if side:
+        with side:
+            worst_first(errors)
 controls.tabs(error_panels.OF_SAMPLES if dataset.samples else error_panels.OF_SCENES, "errors_tab", comparison, view)
 navigation.link("results")

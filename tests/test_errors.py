@@ -1,5 +1,7 @@
 import json
+import re
 from dataclasses import replace
+from itertools import combinations, product
 
 import geopandas
 import numpy as np
@@ -13,6 +15,7 @@ from bandwise import InputError
 from bandwise.analysis import views
 from bandwise.analysis.errors import measures
 from bandwise.api.run_choice import RunChoice
+from bandwise.core import colours
 from bandwise.core.requests import Study
 from bandwise.experiments import predictions, recurrence, studies
 from bandwise.metrics import shapes
@@ -119,13 +122,67 @@ def test_compare_reports_and_exports(case, tmp_path, monkeypatch):
     assert len(table) == sum(ndimage.label(now & side)[1] for side in (truth, ~truth))
     assert (table["class"].iloc[0], table["hectares"].iloc[0]) == (worst["error"], pytest.approx(worst["ha"], rel=2e-3))
     assert "exists" in bandwise("compare", run.id, "--export", tmp_path).err
-    assert "Within 20 m of a true boundary" in bandwise("compare", run.id).out
+    printed = bandwise("compare", run.id, "--all").out
+    assert "Within 20 m of a true boundary" in printed and not re.search(r"\b(ror|gsd_m|level)\b", printed)
+    for each, described in zip((run, baseline), found["runs"], strict=True):
+        scores = each.scores
+        assert (described["iou_baseline"], described["has_skill"]) == (scores.iou_baseline, scores.has_skill)
+        assert re.search(rf"{each.id} .* {scores.iou_baseline:.2f} +{'yes' if scores.has_skill else 'no'}\n", printed)
     for arguments, message in (
         (["x"], "no run 'x'"),
         (["--buffer", "0"], "--buffer. Give 5 to 2000 m"),
         (["--class", "x"], "no class 'x'"),
     ):
         assert message in bandwise("compare", run.id, *arguments).err
+
+
+def test_a_run_is_never_compared_with_itself_and_each_side_is_named_by_what_differs(workspace, farm):
+    dataset = add_farm(workspace, farm)
+    run = dataset.train("red", model="forest", steps=100)
+    alone = json.loads(bandwise("compare", run.id, "--all", "--json").out)
+    assert (len(alone["runs"]), alone["difference"], alone["fixed"], len(alone["zones"])) == (1, None, None, 2)
+    assert "only run" in bandwise("compare", run.id).out
+    with pytest.raises(InputError, match="Train another"):
+        run.compare().overlaid()
+
+    svm = dataset.train("red", model="svm", steps=100)
+    assert run.compare().baseline.run.id == svm.id
+    assert run.compare().names == ("forest, 100 pixels", "svm, 100 pixels")
+    assert run.compare(run).baseline is None and "not compared with itself" in bandwise("compare", run.id, run.id).out
+    again = dataset.sweep("red", "1", model="forest", steps=100, seed=1).runs[-1]
+    assert run.compare().names == ("red at 10 m, seed 0", "red at 20 m, seed 1")
+    assert svm.compare(again).names[1] == "red at 20 m, forest, 100 pixels, seed 1"
+
+
+def test_runs_whose_titles_read_alike_are_named_by_their_own_bands(case):
+    run, shared = case[0], ("blue", "green", "red", "nir")
+    first, second = (
+        replace(run, n_bands=5, configuration=replace(run.configuration, bands=(*shared, band)))
+        for band in ("swir1", "swir2")
+    )
+    assert first.errors().name_of(second) == "5 bands at 20 m, with swir2"
+
+
+def as_seen(colour, matrix):
+    """CIELAB of an sRGB colour, after a matrix on linear light."""
+    share = np.divide(colour, 255)
+    light = (matrix @ np.where(share > 0.04045, ((share + 0.055) / 1.055) ** 2.4, share / 12.92)).clip(0, 1)
+    xyz = np.array([[0.4339, 0.3762, 0.1899], [0.2126, 0.7152, 0.0722], [0.0177, 0.1095, 0.8728]]) @ light
+    x, y, z = np.cbrt(xyz)
+    return np.array([116 * y - 16, 500 * (x - y), 200 * (y - z)])
+
+
+def test_changes_have_colours_of_their_own_with_every_kind_of_colour_blindness(case):
+    # Protanopia, deuteranopia and tritanopia, from Machado et al. (2009).
+    eyes = [
+        np.eye(3),
+        np.array([[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]]),
+        np.array([[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]]),
+        np.array([[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]]),
+    ]
+    changes = case[0].compare().picture(case[0].errors().first_view()).palette
+    pairs = combinations([*changes, colours.FALSE_POSITIVE, colours.FALSE_NEGATIVE], 2)
+    assert min(np.linalg.norm(as_seen(a, eye) - as_seen(b, eye)) for (a, b), eye in product(pairs, eyes)) > 18
 
 
 def test_errors_come_as_tables_features_figures_and_pictures(case):
@@ -190,6 +247,10 @@ def test_one_class_of_many_has_its_own_errors_and_its_own_fit(workspace, tmp_pat
         100 * ((truth == 20) & (predicted == 20)).sum() / ((truth == 20) | (predicted == 20)).sum()
     )
     assert "It has: iou, iou_coarse, miou, iou:10" in bandwise("fit", "farm", "--score", "goc").err
+    run.dataset.with_classes("20=wheat")
+    for named in ("20", "wheat"):
+        assert list(run.errors(named).zones()["pixels"]) == expected
+        assert "the IoU of wheat changes" in str(run.compare(class_name=named))
 
 
 def test_with_folds_errors_in_view_are_the_held_out_ones_and_not_the_stored_models(workspace, farm):

@@ -43,6 +43,8 @@ def describe(comparison: Comparison, picked: RunChoice) -> None:
     errors, baseline = comparison.errors, comparison.baseline
     of_all = "Mean over the classes: " if errors.dataset.legend.count > 2 else ""
     st.caption(plain(of_all + errors.run.scores.summary))
+    if errors.run.scores.has_skill is False:
+        st.badge("No skill", icon=":material/warning:", color="red")
     for remark in {each.run.sweep.misread_remark for each in (errors, baseline) if each} - {None}:
         st.warning(plain(remark), icon=":material/warning:")
     if baseline:
@@ -50,7 +52,7 @@ def describe(comparison: Comparison, picked: RunChoice) -> None:
         return
     second = _second_run(picked)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown("This is the dataset's only run, so there is nothing to compare it with yet.", width="content")
+        st.markdown("There is no other run to compare with yet.", width="content")
         job_for(picked.sweep.workspace, second.request, plain(f"Train {second}"))
 
 
@@ -72,5 +74,5 @@ def _second_run(picked: RunChoice) -> RunChoice:
         return replace(picked, configuration=fullest)
     if not dataset.samples:
         return replace(picked, configuration=replace(fullest, level=1.0))
-    sweeps = RunChoice.sweeps(dataset)
-    return replace(picked, sweep=next(sweep for sweep in sweeps if sweep.model != picked.sweep.model))
+    request = next(each for each in RunChoice.new_sweeps(dataset).values() if each.model != picked.sweep.model)
+    return replace(picked, sweep=dataset.sweep_for(request))

@@ -10,7 +10,7 @@ from pages.widgets.scene_map import Layer, scene_map
 from pages.widgets.text import figure, plain
 
 MODES = ("Errors", "Swipe", "Changes", "Persistence", "Cell")
-# The height, in rem, of what stands above the map and of its legend and caption.
+# The height, in rem, of what stands above the map and of its legend, its caption and the tabs below.
 AROUND_THE_MAP = 20
 
 
@@ -45,11 +45,13 @@ def _layers(mode: str, comparison: Comparison, view: View, opacity: float) -> tu
     errors, baseline = comparison.errors, comparison.baseline
 
     def over_imagery(of: Errors, name: str, picture: Picture, identity: object, pane: str = "pictures") -> list[Layer]:
-        top = Layer(name, picture, (name, of.run.id, view.index, of.class_name, identity), opacity, pane=pane)
+        top = Layer(name, picture, (name, of.run.id, view.index, of.test_set.focus, identity), opacity, pane=pane)
         if not view.has_imagery:
             return [top]
-        seen = "stretched", view.scene.files, view.scene.bands, of.run.configuration
-        return [Layer("imagery", view.imagery(of.run.configuration), seen, muted=True, pane=pane), top]
+        is_dark = name == "changes"
+        imagery = comparison.backdrop(view) if is_dark else view.imagery(of.run.configuration)
+        seen = "stretched", view.scene.files, view.scene.bands, view.window, of.run.configuration, is_dark
+        return [Layer("imagery", imagery, seen, muted=True, pane=pane), top]
 
     match mode:
         case "Swipe" if baseline:
@@ -58,8 +60,7 @@ def _layers(mode: str, comparison: Comparison, view: View, opacity: float) -> tu
             remark = "Left: {1}. Right: {0}. Each is on the imagery that it saw.".format(*comparison.names)
         case "Changes" if baseline:
             layers = over_imagery(errors, "changes", comparison.picture(view), baseline.run.id)
-            ours, theirs = comparison.names
-            remark = f"From {theirs} to {ours}. Test {errors.unit}: {comparison.changes}."
+            remark = f"Against {comparison.names[1]}, over all test {errors.unit}: {comparison.changes}."
         case "Persistence" if len(errors.siblings) > 1:
             siblings, shares = [run.id for run in errors.siblings], errors.persistence()
             layers = over_imagery(errors, "persistence", errors.persistence_picture(view), siblings)

@@ -27,7 +27,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
       className: count ? "" : "empty", tabIndex: value === `${focused ?? lit ?? [0, 0]}` ? 0 : -1,
       onclick() {
         setTriggerValue("cell", value);
-        document.querySelector("iframe[title*=folium]")?.scrollIntoView({ behavior: "smooth", block: "center" });
+        document.querySelector("iframe[title*=folium]")?.scrollIntoView({ block: "center" });
       },
       onkeydown(event) {
         const move = MOVES[event.key], next = move && buttonAt([row + move[0], col + move[1]]);

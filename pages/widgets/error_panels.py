@@ -47,12 +47,12 @@ def overlap(comparison: Comparison, view: View | None) -> None:
         across = controls.segments("Across", ACROSS, "errors_across", ACROSS.__getitem__, label_visibility="collapsed")
     if chart := other.overlap_figure(across):
         show(chart)
-        of = f"each run of its sweep repeats, with {other.run.sweep.model}"
+        of = f"each other run of its sweep ({other.run.sweep.title}) repeats"
     else:
         tables.show(comparison.overlap(), {"ror": "Errors repeated, %", "chance": "By chance, %"})
-        of = f"{comparison.names[0]} repeats. Its own sweep has no other run of this kind"
-    mark = " The diamond is what chance would give." if chart else ""
-    st.caption(plain(f"The share of the errors of {comparison.names[1]} that {of} (Cheng et al. 2026).{mark}"))
+        of = f"{comparison.names[0]} repeats"
+    mark = "The diamond is what chance would give." if chart else "Its sweep has no other run of this kind to chart."
+    st.caption(plain(f"The share of the errors of {comparison.names[1]} that {of} (Cheng et al. 2026). {mark}"))
 
 
 def shapes(comparison: Comparison, view: View) -> None:

@@ -10,7 +10,11 @@ from pages.widgets.scene_map import Flight
 from pages.widgets.text import plain
 
 RANKINGS: tuple[Literal["patches", "tiles"], ...] = "patches", "tiles"
-FIRST_SHOWN, THUMBNAIL_WIDTH, LIST_HEIGHT = 6, 98, 480
+FIRST_SHOWN, THUMBNAIL_WIDTH = 6, 96
+STYLE = """<style>
+.st-key-worst-places { max-height: max(20rem, 100vh - 22.5rem); overflow-y: auto; }
+.st-key-worst-places button { min-height: 1.6rem; }
+</style>"""
 
 
 def worst_first(errors: Errors) -> None:
@@ -19,10 +23,11 @@ def worst_first(errors: Errors) -> None:
     if not (places := errors.worst_places(by)):
         st.info("This run has no errors on the test set.")
         return
-    with st.container(height=LIST_HEIGHT, border=False), st.container(horizontal=True, gap="xsmall"):
+    st.html(STYLE)
+    with st.container(key="worst-places", horizontal=True, gap="xxsmall"):
         shown = places if address.get("errors_more") == "true" else places[:FIRST_SHOWN]
         for number, place in enumerate(shown, 1):
-            with st.container(width=THUMBNAIL_WIDTH, gap="xxsmall"):
+            with st.container(width=THUMBNAIL_WIDTH, gap=None):
                 st.image(errors.thumbnail(place), width="stretch", output_format="PNG")
                 st.button(
                     f"{number}: {place.area:{'.3g' if place.area < 100 else ',.0f'}} {errors.area_unit}",

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 CHANCE_MARK = {"symbol": "diamond", "size": 9, "color": "white", "line": {"width": 1.5, "color": "black"}}
 ERROR_COLOURS = {name: colours.css(colour) for binary in (True, False) for name, colour in render.error_key(binary)}
-# Neither orange nor blue, which are those of the errors.
-SCORE_COLOURS = [colours.css(colour) for colour in (colours.GREEN, colours.MAGENTA, colours.SAND)]
+# IoU, and then precision and recall, each in the colour of the error that lowers it.
+SCORE_COLOURS = [colours.css(colour) for colour in (colours.GREEN, colours.FALSE_POSITIVE, colours.FALSE_NEGATIVE)]
 
 
 def overlap(rates: Sequence[tuple[Run, Overlap]]) -> "go.Figure":

@@ -1,7 +1,7 @@
 """Set a run against another: the difference in IoU, and what became of the errors."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 CHANGES = {"fixed": (80, 230, 150), "broke": (140, 0, 190), "stayed wrong": colours.WHITE}
 PERSISTENCE_COLUMNS = ("never wrong %", "sometimes wrong %", "always wrong %")
 LISTED_PATCHES = 5
+BACKDROP_BRIGHTNESS = 0.6
 
 
 class Changes(NamedTuple):
@@ -106,10 +107,19 @@ class Comparison:
         before = np.not_equal(*self._other.classes(view)).view(np.uint8)
         return self.errors.layer(view, Picture(before + 2 * now, list(CHANGES.items()), list(CHANGES.values())))
 
+    def backdrop(self, view: View) -> Picture:
+        """Draw the run's last band in dark grey, since false-colour imagery has the greens and purples of `picture`."""
+        seen = self.errors.run.configuration
+        grey = view.imagery(replace(seen, bands=seen.bands[-1:]))
+        if not view.has_imagery:
+            return grey
+        rgba = grey.values[..., None].view(np.uint8) * np.float32([*[BACKDROP_BRIGHTNESS] * 3, 1])
+        return replace(grey, values=rgba.astype(np.uint8).view(np.uint32)[..., 0])
+
     def overlaid(self, view: View | None = None) -> Image.Image:
         """Draw the changes over the imagery that the run saw, by default where there is most of the test set."""
         view = view or self.errors.first_view()
-        return views.overlaid(view.imagery(self.errors.run.configuration), self.picture(view))
+        return views.overlaid(self.backdrop(view), self.picture(view))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the comparison and the measures of the run's own errors, as plain values for JSON."""

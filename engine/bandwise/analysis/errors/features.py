@@ -64,23 +64,27 @@ def boxes(held: HeldOutSet, places: Sequence[Place]) -> "GeoDataFrame":
 
 
 def samples(held: HeldOutSet, run: RunFolder) -> "GeoDataFrame":
-    """Return every sample with its true class, its held-out class and its error, each missing where it has none."""
+    """Return every sample with its true class, its held-out class and its error, each missing where it has none.
+
+    `colour` is that of the held-out class.
+    """
     import geopandas
 
     from bandwise.store.samples import load
 
     split = load(held.store, held.dataset)
     scene, window = held.pieces[0]
-    places = split.samples.places
+    places, predicted = split.samples.places, read_held_out(run).classes
     errors = render.errors(held.truth(scene, window), held.predicted(run, scene, window), held.is_binary)
     # UNLABELLED is -1, and so picks the None at the end.
     names = np.array([*held.dataset.legend.names, None])
     columns = {
         "label": places.labels,
         "truth": names[split.samples.truth],
-        "predicted": names[read_held_out(run).classes],
+        "predicted": names[predicted],
         "error": np.array([None, *(name for name, _ in errors.key)])[errors.values[0]],
         "fold": split.folds.numbers,
+        "colour": np.array([*map(colours.css, held.dataset.legend.colours), None])[predicted],
     }
     points = geopandas.points_from_xy(places.x, places.y) if places.located else [None] * len(places)
     crs = places.crs or next((each.grid.crs for each in held.dataset.scenes), None)

@@ -80,7 +80,8 @@ class Errors:
     """Where a run is wrong on its test set, as `Run.errors` returns it.
 
     It reads the stored predictions, so it needs no weights, and with cross-validation no prediction comes from a model
-    that saw its label. With a `class_name`, errors are that class's false positives and negatives.
+    that saw its label. With a `class_name`, which may also be a label value, errors are that class's false positives
+    and negatives.
     """
 
     store: Store
@@ -89,15 +90,15 @@ class Errors:
     class_name: str | None = None
 
     def __post_init__(self) -> None:
-        names = self.dataset.legend.names
-        if self.class_name is not None and self.class_name not in names:
-            raise InputError(f"There is no class '{self.class_name}'. Choose from {', '.join(names)}.")
+        if self.class_name is not None:
+            legend = self.dataset.legend
+            object.__setattr__(self, "class_name", legend.names[legend.index(self.class_name)])
         decoded.make_ready(self.store.root, self.dataset)
 
     @cached_property
     def test_set(self) -> HeldOutSet:
         """The test set, with its truth and any run's predictions."""
-        focus = None if self.class_name is None else self.dataset.legend.names.index(self.class_name)
+        focus = None if self.class_name is None else self.dataset.legend.index(self.class_name)
         return HeldOutSet(self.store, self.dataset, focus)
 
     @property

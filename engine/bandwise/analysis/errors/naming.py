@@ -33,8 +33,6 @@ def _inputs(run: Run, others: Sequence[Run]) -> str:
 
 def _training(run: Run, other: Run) -> str:
     ours, theirs = run.sweep, other.sweep
-    if ours.model != theirs.model:
-        return ours.model
     if ours.title != theirs.title:
         return ours.title
     if bool(ours.misread) != bool(theirs.misread):
