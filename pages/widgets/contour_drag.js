@@ -49,7 +49,7 @@ class ContourDrag {
     this.data = data;
     this.send = setTriggerValue;
     const at = this.chosen ?? data.at;
-    this.moveTo(at === null ? this.middle() : closest(data.stops, (stop) => Math.abs(stop.x - at)));
+    this.moveTo(at === null ? data.first : closest(data.stops, (stop) => Math.abs(stop.x - at)));
   }
 
   /* The address lags behind the handle, so a place that the handle itself sent does not move it. One from Back does. */
@@ -58,11 +58,6 @@ class ContourDrag {
     const echo = this.unheard.indexOf(at);
     this.unheard = echo < 0 ? [] : this.unheard.slice(echo + 1);
     if (echo < 0) this.chosen = null;
-  }
-
-  middle() {
-    const measured = this.data.stops.flatMap((stop, index) => (stop.extrapolated ? [] : [index]));
-    return measured.length ? measured[measured.length >> 1] : this.data.stops.length >> 1;
   }
 
   place(stop) {

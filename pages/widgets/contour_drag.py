@@ -28,7 +28,7 @@ def contour_drag(figure: Figure, fit: Fit | None = None, target: float = 0) -> N
 
     The handle follows the target's contour, or the fit itself where that is a line.
     """
-    stops = _stops(fit, target) if fit else []
+    stops, first = _stops(fit, target) if fit else ([], 0)
     _component(
         key=KEY,
         data={
@@ -36,6 +36,7 @@ def contour_drag(figure: Figure, fit: Fit | None = None, target: float = 0) -> N
             "figure": json.loads(figure.to_json()),
             "score": f"Predicted {fit.measurements.kind.label}" if fit else "",
             "stops": stops,
+            "first": first,
             "points": _points(fit) if fit else [],
             "at": _place(),
         },
@@ -48,9 +49,15 @@ def contour_drag(figure: Figure, fit: Fit | None = None, target: float = 0) -> N
         st.warning(plain(f"Do not trade bands for pixel size on this contour: {reason}."))
 
 
-def _stops(fit: Fit, target: float) -> list[dict[str, object]]:
-    """Give each place on the handle's way its position on the chart, and the read-out's texts."""
-    return [
+def _stops(fit: Fit, target: float) -> tuple[list[dict[str, object]], int]:
+    """Give each place on the handle's way its position on the chart and the read-out's texts, and say where it starts.
+
+    That is within the measurements if it can be: in the middle of a contour, or where a line comes nearest the target.
+    """
+    way = (line := fit.profile(target)) or fit.contour(target)
+    starts = [place for place, stop in enumerate(way) if not stop.extrapolated] or [len(way) // 2]
+    first = min(starts, key=lambda place: abs(way[place].predicted - target)) if line else starts[len(starts) // 2]
+    stops: list[dict[str, object]] = [
         {
             "x": round(stop.level if fit.has_levels else stop.n_bands, 4),
             "y": stop.n_bands if fit.has_bands and fit.has_levels else stop.predicted,
@@ -64,8 +71,9 @@ def _stops(fit: Fit, target: float) -> list[dict[str, object]]:
                 "range": "Extrapolated" if stop.extrapolated else "Within the measured range",
             },
         }
-        for stop in fit.profile(target) or fit.contour(target)
+        for stop in way
     ]
+    return stops, first
 
 
 def _points(fit: Fit) -> list[str]:

@@ -9,6 +9,7 @@ from bandwise import Fit, Sweep
 from pages.widgets import address, controls, navigation, selection
 from pages.widgets.text import glossary, plain, synthetic_badge
 
+SIDEBAR_LETTERS = 28
 TARGET_HELP = "The score that your map must reach. IoU is the overlap of prediction and truth over their union."
 METHOD_TITLES = {"joint": "Flat surface", "curved": "Curved surface", "paper": "As Cheng et al. (2026)"}
 
@@ -23,6 +24,8 @@ def choose_usable_sweep(is_usable: Callable[[Sweep], bool], purpose: str) -> Swe
     # Without a sweep, the choice comes with the page's only message.
     with nullcontext() if selected.dataset and not selected.sweep else st.sidebar:
         sweep = selection.choose_sweep(usable)
+        if len(sweep.full_title) > SIDEBAR_LETTERS:
+            st.caption(plain(sweep.full_title))
     if not (is_usable(sweep) and sweep.fittable_scores()):
         st.info(plain(f"{purpose} needs {_lack(sweep)}"))
         _offer_instead(sweep, usable)

@@ -14,7 +14,7 @@ from bandwise.analysis.fits import Fit
 from bandwise.analysis.measurements import Measurements
 from bandwise.analysis.planning.choices import Choice
 from bandwise.analysis.sensor_marks import mark_sensors
-from bandwise.analysis.surface import extent_of
+from bandwise.analysis.surface import Stop, extent_of
 from bandwise.core import colours
 from bandwise.errors import FitError
 
@@ -45,12 +45,15 @@ def with_fit(fit: Fit, target: float, second: Fit | None, sensors: Sequence[Choi
     if second and (fit.has_bands > second.has_bands or fit.has_levels > second.has_levels):
         lacking = "pixel size" if second.has_bands else "number of bands"
         raise FitError(f"The second fit has only one {lacking}, so it cannot lie over this one. Choose another.")
-    chart = _empty(measured, axes, target)
+    stops = fit.profile(target)
+    ends = [end for stop in stops if not stop.extrapolated for end in (stop.low, stop.high) if end is not None]
+    others = _along(second, stops) if second else []
+    chart = _empty(measured, axes, target, [*(stop.predicted for stop in stops), *ends, *others])
     _shade_beyond(chart, fit, axes)
     if axes.has_both:
         _draw_contours(chart, fit, target, second)
     else:
-        _draw_profile(chart, fit, target, second, axes)
+        _draw_profile(chart, stops, second, axes)
     _draw_points(chart, measured, fit.points, axes)
     if fit.has_levels:
         mark_sensors(chart, sensors, lambda estimate: axes.place(estimate.n_bands, estimate.level, estimate.score))
@@ -66,7 +69,7 @@ def points_alone(measured: Measurements, included: Sequence[Point], target: floa
     return chart
 
 
-def _empty(measured: Measurements, axes: _Axes, target: float) -> go.Figure:
+def _empty(measured: Measurements, axes: _Axes, target: float, fitted: Sequence[float] = ()) -> go.Figure:
     """Lay out the axes. Where one is the score, the target and the baseline are lines across the chart."""
     (finest, coarsest), (fewest, most) = extent_of(measured.points)
     ticks = np.arange(0, coarsest, 0.5).tolist()
@@ -77,8 +80,8 @@ def _empty(measured: Measurements, axes: _Axes, target: float) -> go.Figure:
         "ticktext": list(map(measured.sweep.pixel_size, ticks)),
     }
     by_bands = {"title": "Number of bands", "range": (fewest - 0.3, most), "dtick": math.ceil(most / 16)}
-    scores = [target, *(point.score for point in measured.points)]
-    room = max(0.35 * (max(scores) - min(scores)), 3)
+    scores = [target, *fitted, *(point.score for point in measured.points)]
+    room = max(0.15 * (max(scores) - min(scores)), 1)
     by_score = {"title": escape(f"Test {measured.kind.label}, %"), "range": (min(scores) - room, max(scores) + room)}
     fixed = {"fixedrange": True, "zeroline": False, "showgrid": False, "automargin": True, "ticks": "outside"}
     chart = go.Figure().update_layout(
@@ -159,8 +162,7 @@ def _draw_target(chart: go.Figure, fit: Fit, target: float, name: str, colour: s
     _draw_line(chart, levels, measured, name, colour, 4)
 
 
-def _draw_profile(chart: go.Figure, fit: Fit, target: float, second: Fit | None, axes: _Axes) -> None:
-    stops = fit.profile(target)
+def _draw_profile(chart: go.Figure, stops: Sequence[Stop], second: Fit | None, axes: _Axes) -> None:
     x = [axes.place(stop.n_bands, stop.level, stop.predicted)[0] for stop in stops]
     if all(stop.low is not None for stop in stops):
         chart.add_scatter(
@@ -174,10 +176,11 @@ def _draw_profile(chart: go.Figure, fit: Fit, target: float, second: Fit | None,
         )
     _draw_line(chart, x, [stop.predicted for stop in stops], "Fitted", MUTED, 3)
     if second:
-        scores = second.predict(np.array([stop.n_bands for stop in stops]), np.array([stop.level for stop in stops]))
-        _draw_line(chart, x, scores.tolist(), "Second fit", SECOND, 3, "dot")
-        bottom, top = chart.layout.yaxis.range
-        chart.update_yaxes(range=(min(bottom, scores.min()), max(top, scores.max())))
+        _draw_line(chart, x, _along(second, stops), "Second fit", SECOND, 3, "dot")
+
+
+def _along(fit: Fit, stops: Sequence[Stop]) -> list[float]:
+    return [float(fit.predict(stop.n_bands, stop.level)) for stop in stops]
 
 
 def _draw_line(

@@ -52,8 +52,7 @@ def mark_sensors(chart: go.Figure, choices: Sequence[Choice], place: Callable[[E
         name="Sensors",
     )
     taken: list[_Label] = []
-    for (x, y), (first, *rest) in names.items():
-        name = first.partition(",")[0]
+    for (x, y), (name, *rest) in names.items():
         text = (name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…") + (f" +{len(rest)}" if rest else "")
         across, up = PLOT_WIDTH * (x - left) / (right - left), PLOT_HEIGHT * (y - bottom) / (top - bottom)
         half = LETTER * len(text) / 2

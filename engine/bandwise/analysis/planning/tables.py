@@ -65,11 +65,11 @@ class PlanTables:
 
     def _sensor(self, choice: Choice) -> dict[str, Cell]:
         estimate = choice.estimate
-        cost = None if choice.cost is None else wording.money(self.plan, choice.cost) if choice.cost else "free"
+        unpriced = "no price" if choice.cost is None else "free"
         return {
             "Sensor": choice.name,
             "Verdict": choice.full_verdict,
-            "Cost for a season": cost,
+            "Cost for a season": wording.money(self.plan, choice.cost) if choice.cost else unpriced,
             "Pixel size": None if choice.pixel_m is None else f"{choice.pixel_m:g} m",
             f"Checked {self.plan.measurements.kind.label}, %": choice.checked.score if choice.checked else None,
             **(self._scores(estimate) if estimate else {}),
