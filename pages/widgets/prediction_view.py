@@ -1,64 +1,98 @@
-"""A finished prediction: its map, its files, and its score against any labels."""
+"""A finished prediction: its map, its areas, its files, and its score against any labels."""
 
 from pathlib import Path
 
 import streamlit as st
 
-from bandwise import Workspace, score
-from pages.widgets import file_inputs
-from pages.widgets.choices import reset_with
+from bandwise import Files, Map, MapScore, score
+from pages.widgets import address, controls, file_inputs, navigation, selection
+from pages.widgets.prediction_list import MAP, NEW, OF_MAP, Mapped
+from pages.widgets.run_scores import capitalised, facts
 from pages.widgets.scene_map import TileLayer, scene_map
 from pages.widgets.tables import download
 from pages.widgets.text import CONTROLS, figure, plain, shown_errors
 
 LARGEST_DOWNLOAD = 200e6
+SIDE_WIDTH = 240
+DOWNLOADS = {"classes": "Classes", "probabilities": "Probabilities", "polygons": "Parcels"}
+TRUTH = "predict_truth"
+RESTYLED = "Its files have the classes' earlier names and colours. Replace the map to give them the new ones."
 
 
-def prediction_view(workspace: Workspace) -> None:
-    """Show one of the latest maps, at first the newest, and offer its files and its scores."""
-    if not (previews := workspace.previews()):
-        st.info("The map appears here. It is saved as a Cloud Optimized GeoTIFF on the image's own grid.")
-        return
-    by_name = {str(preview.map.path): preview for preview in previews}
-    reset_with(previews[0], shown=next(iter(by_name)))
-    left, right = st.columns([3, 2])
-    preview = by_name[left.selectbox("Prediction", by_name, key="shown", bind="query-params")]
-    opacity = right.slider("Opacity", 0.0, 1.0, 0.5, 0.05, key="map_opacity", bind="query-params")
+def prediction_view(shown: Mapped) -> None:
+    """Show a map over the imagery that its model saw, with all that there is to do with it."""
+    preview, run, mapped = shown.preview, shown.run, shown.preview.map
+    with st.sidebar:
+        opacity = controls.number("Opacity", "predict_opacity", 0.5, 0.0, 1.0, step=0.05, widget=st.slider)
+        st.button("Make another map", on_click=address.change, kwargs={**address.without(OF_MAP), MAP: NEW})
+    st.subheader(plain(shown.title), anchor=False)
+    tell = st.warning if run.scores.has_skill is False else st.caption
+    tell(plain(f"On the test set of {run.sweep.dataset_label}: {run.scores.summary}"))
     layers = [
         TileLayer("imagery", [], preview.imagery_tile, ("imagery", preview)),
         TileLayer("prediction", preview.key, preview.prediction_tile, ("prediction", preview), opacity),
     ]
-    scene_map(preview.frame, layers, {})
-    mapped = preview.map
-    made_by = [f"Run {mapped.run_id}."] if mapped.run_id else []
-    st.caption(plain(" ".join(made_by + mapped.notes)))
     with st.container(horizontal=True):
-        for kind, path in mapped.outputs.items():
-            if path.exists() and path.stat().st_size < LARGEST_DOWNLOAD:
-                download(kind.capitalize(), path.read_bytes, path.name)
-    st.markdown("**Score it**")
-    with shown_errors():
-        _score_form(workspace, mapped.path)
+        with st.container():
+            scene_map(preview.frame, layers, {}, key="predict_view", reserved=14.5)
+        with st.container(width=SIDE_WIDTH):
+            _downloads(mapped)
+            _areas(mapped)
+            for note in (*mapped.notes, *([RESTYLED] if shown.is_restyled else [])):
+                st.caption(plain(note))
+    st.caption(plain(f"Written to {mapped.path.parent}, by run {run.id}."))
+    if mapped.path.exists():
+        with st.container(width=760), shown_errors():
+            _scoring(mapped.path)
+    navigation.link("errors", "Find where this run is wrong", **selection.of_run(run))
 
 
-def _score_form(workspace: Workspace, prediction: Path) -> None:
-    pattern = file_inputs.path_or_upload(workspace, CONTROLS["labels"], "truth", "A raster, polygons or points")
+def _downloads(mapped: Map) -> None:
+    for kind, path in mapped.outputs.items():
+        if not path.exists():
+            st.warning(plain(f"{path.name} has been moved or deleted."))
+        elif (size := path.stat().st_size) > LARGEST_DOWNLOAD:
+            st.caption(plain(f"{path.name} is too large to download ({size / 1e6:,.0f} MB). Copy it from its folder."))
+        else:
+            look = {"type": "primary" if kind == "classes" else "secondary", "width": "stretch"}
+            download(f"{DOWNLOADS[kind]} ({path.suffix})", path.read_bytes, path.name, **look)
+
+
+def _areas(mapped: Map) -> None:
+    """Show the land in each class, as counted from the map's pixels."""
+    total, areas = sum(area.pixels for area in mapped.areas) or 1, {}
+    for name, area in zip(mapped.legend.names, mapped.areas, strict=True):
+        size = f"{area.pixels:,} px" if area.hectares is None else f"{area.hectares:,.{int(area.hectares < 100)}f} ha"
+        areas[name] = f"{size}, {100 * area.pixels / total:.0f} %".replace(" ", "\N{NO-BREAK SPACE}")
+    facts("Mapped area", "", areas)
+
+
+def _scoring(prediction: Path) -> None:
+    """Ask for labels, and score the map against them."""
+    st.markdown("**Score this map**")
+    told = "Land that the run learned from is left out."
+    pattern = file_inputs.pick(CONTROLS["labels"], TRUTH, "A raster, polygons or points", (TRUTH,), told)
     if not pattern:
         return
-    reading = file_inputs.label_reading(pattern, "truth")
-    left, middle, right = st.columns(3)
-    positive = left.text_input(CONTROLS["positive"], key="truth_positive", bind="query-params")
-    ignore = middle.text_input(CONTROLS["ignore"], key="truth_ignored", bind="query-params")
-    predicted = right.text_input(CONTROLS["predicted_positive"], key="predicted_positive", bind="query-params")
-    if st.button("Score"):
-        found = score(
-            prediction,
-            pattern,
-            positive=positive.strip() or (),
-            ignore=ignore.strip() or (),
-            predicted_positive=predicted,
-            **reading.model_dump(exclude_unset=True),
-        )
-        rows = found.to_frame().itertuples(index=False)
-        st.table({plain(name): figure(value, ".2f") for name, value in rows}, border="horizontal")
-        st.caption(plain(" ".join(["In percent but for kappa.", found.scores.summary, *found.notes])))
+    usual, folded = st.container(), st.expander("How to read the labels")
+    with usual:
+        settings = file_inputs.label_reading(pattern, TRUTH, folded).model_dump(exclude_unset=True)
+    with folded:
+        for keyword in ("positive", "ignore", "predicted_positive"):
+            about = {"placeholder": "As in training", "help": "Values or names, with commas between."}
+            settings[keyword] = controls.text(CONTROLS[keyword], f"{TRUTH}_{keyword}", **about).strip() or ()
+    paths = (prediction, *Files(pattern, "The labels").paths)
+    found = _scored(prediction, pattern, settings, [path.stat().st_mtime_ns for path in paths if path.exists()])
+    tell = st.warning if found.scores.has_skill is False else st.markdown
+    tell(plain(found.scores.summary))
+    rows = found.to_frame().itertuples(index=False)
+    table = {
+        plain(capitalised(name) + ("" if name == "kappa" else ", %")): figure(value, ".2f") for name, value in rows
+    }
+    st.table(table, border="horizontal")
+    st.caption(plain(" ".join(found.notes)))
+
+
+@st.cache_data(show_spinner="Scoring", max_entries=32)
+def _scored(prediction: Path, labels: str, settings: dict, changed: list[int]) -> MapScore:
+    return score(prediction, labels, **settings)
