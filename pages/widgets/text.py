@@ -8,6 +8,8 @@ import streamlit as st
 
 from bandwise import BandwiseError, Setting, reword
 
+# A screen reader says a control's label with its backslashes, so the harmless marks of scene_1.tif are left alone.
+MARKDOWN = re.compile(r"(?!(?<=[^\W_])(?<![wW]{3})[._,-][^\W_])[!-/:-@\[-`{-~]")
 # The control that each of the API's keywords has on the pages.
 CONTROLS = {
     "balanced": "Weigh classes alike",
@@ -65,7 +67,7 @@ CONTROLS = {
 
 def plain(text: object) -> str:
     """Escape every character to which Markdown gives a meaning, and name any setting by its control."""
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", reword(text, _control))
+    return MARKDOWN.sub(r"\\\g<0>", reword(text, _control))
 
 
 def glossary(meanings: dict[str, str]) -> str:
