@@ -27,7 +27,12 @@ OUTSIDE_HELP = glossary(
 )
 STYLE = """<style>
 [class*="st-key-pick-"] { gap: 0.4rem; }
-[class*="st-key-pick-"] [data-testid="stFileUploaderDropzone"] { padding: 0.4rem 0.6rem; }
+[class*="st-key-pick-"] [data-testid="stFileUploaderDropzone"] {
+  padding: 0.4rem 0.6rem; min-height: 0; height: auto; align-items: center; border: 1px dashed #8a8f98;
+}
+[class*="st-key-pick-"] [data-testid="stFileUploaderDropzoneInstructions"] span::before {
+  content: "or drop files here, up to ";
+}
 [class*="st-key-pick-"] [data-testid="stCaptionContainer"] { overflow-wrap: anywhere; }
 </style>"""
 

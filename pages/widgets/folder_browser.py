@@ -26,7 +26,7 @@ _last_picked: dict[bool, Path] = {}
 def browse(label: str, present: str, take: Take, wants_folder: bool = False) -> None:
     """Show the dialog, beginning at the `present` path. `take` is given the path or the pattern that is chosen."""
     dialogs.memory().setdefault("folder", _start(present, wants_folder))
-    dialogs.show(plain(label), _browser, take, wants_folder, width="medium")
+    dialogs.show(plain(f"Choose the {label[:1].lower()}{label[1:]}"), _browser, take, wants_folder, width="medium")
 
 
 def _start(present: str, wants_folder: bool) -> Path:
@@ -100,7 +100,7 @@ def _entries(folder: Folder, wants_folder: bool, visit: int) -> list[str]:
             go = {"on_click": _open, "args": (folder.path / entry.name,)}
             st.button(title, key, unusable, type="tertiary", icon=":material/folder:", disabled=bool(unusable), **go)
         else:
-            size = f" :gray[{byte_size(bytes_)}]" if (bytes_ := folder.size(entry)) is not None else ""
+            size = f" · {byte_size(bytes_)}" if (bytes_ := folder.size(entry)) else ""
             was_ticked = ticked.get(entry.name, False)
             ticked[entry.name] = st.checkbox(title + size, was_ticked, key, unusable, disabled=bool(unusable))
     if len(entries) > LISTED:
@@ -113,7 +113,8 @@ def _entries(folder: Folder, wants_folder: bool, visit: int) -> list[str]:
 def _offers(folder: Folder, ticked: list[str]) -> dict[str, Callable[[], str]]:
     """Return the ways to take files from a folder, the likeliest first, by what their buttons say."""
     if ticked:
-        return {f"Use the {counted(len(ticked), 'ticked file')}": lambda: folder.pattern(ticked)}
+        files = f"{len(ticked)} ticked files" if len(ticked) > 1 else "ticked file"
+        return {f"Use the {files}": lambda: folder.pattern(ticked)}
     offers: dict[str, Callable[[], str]] = {}
     if names := [entry.name for entry in folder.files]:
         files = counted(len(names), "file")

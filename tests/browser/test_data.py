@@ -29,7 +29,7 @@ def test_a_real_scene_and_an_uploaded_shapefile_become_a_dataset_that_is_renamed
     press(page, "denmark")
     expect(page.get_by_role("checkbox", name="marker")).to_have_count(1)
     press(page, "RGB_small.tif", "Space", "checkbox")
-    press(page, "Use the 1 ticked file")
+    press(page, "Use the ticked file")
     expect(page.get_by_role("dialog")).to_have_count(0)
     shapes, *sidecars = sorted(real_data.glob("denmark/marker*"), key=lambda path: path.suffix != ".shp")
     for dropped, count in ([shapes], 1), (sidecars, 1 + len(sidecars)):
