@@ -73,7 +73,8 @@ class Progress:
     @cached_property
     def job(self) -> Job | None:
         """The job that is training on it, or else the next that will."""
-        active = [job for job in self.dataset.workspace.jobs() if job.is_active and self._trains(job)]
+        own = [job for job in self.dataset.workspace.jobs() if job.dataset_key == self.dataset.key]
+        active = [job for job in own if job.is_active and not job.prediction]
         return min(active, key=lambda job: (job.state != "running", job.priority, job.submitted), default=None)
 
     @cached_property
@@ -149,11 +150,6 @@ class Progress:
     def _has_crop_map(self) -> bool:
         maps = self.dataset.workspace.store.folder("maps")
         return any((maps / run.id).exists() for sweep in self._sweeps for run in sweep.runs)
-
-    def _trains(self, job: Job) -> bool:
-        if job.crops and (samples := self.dataset.samples):
-            return job.crops.study.samples == samples.file.path
-        return job.sweep is not None and job.sweep.dataset == self.dataset.name
 
     def __repr__(self) -> str:
         done = ", ".join(step.lower() for step, is_done in self.steps.items() if is_done)
