@@ -1,6 +1,5 @@
 import os
 import shutil
-from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
@@ -10,21 +9,22 @@ from tests.browser.driving import select
 from tests.files import wait_until
 
 
-def test_damage_has_a_button_and_a_check_that_died_says_so(app, home, page):
+def test_damage_has_a_button_and_a_check_that_died_says_so(app, home, swept, page):
     home.sensors.add("Cut", "665, 840", 20, price_per_km2=125)
     os.truncate(home.sensors.path, home.sensors.path.stat().st_size - 4)
-    page.goto(f"{app}/plan?target=70.0&view=Sensors")
+    page.goto(f"{app}/plan?sweep={swept[1].id}&target=70.0")
     expect(page.get_by_role("alert").filter(has_text="sensors.toml has lost its end")).to_be_visible()
     page.get_by_role("button", name="Repair the workspace").click()
     expect(page.get_by_role("tab", name="Sensors", exact=True)).to_be_visible()
     assert list(home.sensors)[-1].price_per_km2 == 125
 
-    select(page, "Sweep", "farm · lite · local · scratch · 40 steps")
     select(page, "Sensor to check", "Cut")
     page.get_by_role("button", name="Check this sensor").click()
-    wait_until(lambda: next((job.process() for job in home.jobs() if job.sweep and job.is_active), None)).kill()
+    wait_until(lambda: next((job.process() for job in home.jobs() if job.sweep and job.sweep.checks), None)).kill()
     expect(page.get_by_role("alert").filter(has_text="ended without finishing")).to_be_visible()
     expect(page.get_by_role("button", name="Check this sensor")).to_be_visible()
+    page.get_by_role("button", name="Jobs", exact=True).click()
+    expect(page.locator(".st-key-tray-list")).to_contain_text("Check of Cut for farm")
 
 
 def test_a_prediction_that_died_carries_on(app, home, swept, page, tmp_path):
@@ -35,9 +35,11 @@ def test_a_prediction_that_died_carries_on(app, home, swept, page, tmp_path):
     first, second = (mapped.path for mapped in home.predict(request))
     second.unlink()
     written = first.stat().st_mtime_ns
-    jobs.submit(home.store, request).process().kill()
-    page.goto(f"{app}/predict?{urlencode({'dataset': 'farm'})}")
-    expect(page.get_by_role("alert").filter(has_text="ended without finishing")).to_be_visible()
-    page.get_by_role("button", name="Carry on").click()
+    (died := jobs.submit(home.store, request)).process().kill()
+    page.goto(app)
+    page.get_by_role("button", name="Jobs", exact=True).click()
+    entry = page.locator(f".st-key-tray-job-{died.id}")
+    expect(entry.get_by_role("alert")).to_contain_text("ended without finishing")
+    entry.get_by_role("button", name="Carry on").click()
     wait_until(lambda: home.job_for(request).state == "done")
     assert second.exists() and first.stat().st_mtime_ns == written
