@@ -2,23 +2,15 @@
 
 import streamlit as st
 
-from bandwise import Workspace
-from pages.widgets import controls, crop_experiments, crop_map, crop_results
-from pages.widgets.crop_form import choose_study
-from pages.widgets.text import plain
+from pages.widgets import address, crop_start, crop_study, selection
 
-crops = choose_study(Workspace())
-title = f"Crops from {crops.study.name}"
-st.subheader(plain(f"{title} (synthetic)" if crops.study.synthetic else title), anchor=False)
-crop_results.summary(crops)
-
-panels = {
-    "Map": crop_map.crop_map,
-    "Accuracy": crop_results.accuracy,
-    "Samples": crop_results.samples,
-    "Through the season": crop_results.seasons,
-    "Experiments": crop_experiments.experiments,
-}
-if not crops.study.series:
-    del panels["Map"]
-controls.tabs(panels, "crop_tab", crops)
+job = crop_start.started_job()
+if dataset := selection.current().dataset:
+    with st.sidebar:
+        selection.choose_dataset()
+if job and job.is_active:
+    crop_start.wait_for(job)
+elif dataset and dataset.samples and not address.get("crop_new"):
+    crop_study.show(dataset)
+else:
+    crop_start.offer(job)

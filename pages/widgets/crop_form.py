@@ -1,169 +1,194 @@
-"""The Crops page's sidebar: the files, the crops and the classifier."""
+"""The form for a crop study: its files, its labels, and folded away, how they are read and classified.
 
-from dataclasses import asdict
+The address holds it in four families of parameters, so that other files take out what was said of the former ones.
+"""
+
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from bandwise import CropStudy, Sorting, Study, Workspace, counted
-from pages.widgets import file_inputs, navigation
+from bandwise import BandChoices, CropStudy, Files, Sorting, Study
+from pages.widgets import address, controls, crop_labels, file_inputs, selection
+from pages.widgets.band_inputs import band_title
 from pages.widgets.calibration_inputs import scale_and_offset
-from pages.widgets.choices import choose, synthetic_badge
 from pages.widgets.text import CONTROLS, glossary, plain
 
-DEMO, OWN = "Demo", "Your files"
-IN_URL: dict[str, Any] = {"bind": "query-params"}
-SEASONS_HELP = (
-    "One a line, as in wheat=03-01:07-15. Each group of crops gets a forest; an earlier one takes precedence."
-)
-YEAR_HELP = "For samples with a year or a period of validity."
-NAMED = "As the files name them"
-KIND_KEYS = {
-    "crops": "crops",
-    "other_crops": "other_crops",
-    "cropland": "untyped",
-    "non_cropland": "non_cropland",
-    "ignore": "crop_ignore",
+SAMPLES, SERIES = "crop_samples", "crop_series"
+READ, IMAGERY, MODEL = "crop_read", "crop_imagery", "crop_model"
+MASKS = {"scl": "Scene classes (SCL)", "qa60": "Cloud mask (QA60)"}
+PRESETS = {"default": "Default", "xu": "As in Xu et al."}
+SPLITS = {"blocks": "Folds of blocks", "random": "At random"}
+HELP = {
+    "samples": "A table, points, polygons or a raster. A table with columns such as B04_20210511 needs no imagery.",
+    "series": "Sentinel-2 .SAFE folders, or dated GeoTIFFs. Without them there is an assessment, but no map.",
+    "bands": "Pick those of one date, in the files' order. A wavelength such as 665nm can be entered too.",
+    "dates": "With commas between; or the first and the days between two, as in 2019-02-06+30.",
+    "season": "One a line, as in wheat=03-01:07-15. Each group of crops gets a forest, and an earlier one goes first.",
+    "year": "For samples with a year or a period of validity.",
+    "period": "Dates this close together are joined by their median.",
 }
-KIND_HELP = {
-    "crops": "Each is a class of the map.",
-    "other_crops": "Together they are one more class of cropland.",
-    "cropland": "It could bear any crop, so it only trains the cropland mask.",
-    "non_cropland": "Forest, water, buildings and the like.",
-    "ignore": "Their samples are left out.",
-}
+USUAL = Study(samples=Path())
+Settings = dict[str, Any]
 
 
-def choose_study(workspace: Workspace) -> CropStudy:
-    """Ask for a study's files and settings. Stops the page until enough is chosen."""
-    source = st.sidebar.segmented_control("Data", (DEMO, OWN), default=DEMO, required=True, key="crop_data", **IN_URL)
-    if source == DEMO:
-        with st.spinner("Drawing a synthetic season"):
-            study = CropStudy.demo(workspace).study
-        with st.sidebar:
-            synthetic_badge()
-    else:
-        study = _own_files(workspace)
-    labels = CropStudy(workspace, study).labels()
-    keys = {kind: f"demo_{key}" if source == DEMO else key for kind, key in KIND_KEYS.items()}
-    with st.sidebar:
-        given = Sorting(crops=study.crops).with_rest(labels) if source == DEMO else Sorting()
-        sorting = _sorting(labels, given, keys)
-        with st.expander("Classifier"):
-            study = _classifier(study)
-        with st.expander("Imagery"):
-            study = _imagery(study)
-    if not sorting.crops:
-        st.info("Choose in the sidebar which labels are the crops to map.")
-        navigation.stop()
-    if sorting.unsorted(labels):
-        _offer_sorting(sorting, labels, keys)
-        navigation.stop()
-    if sorting != given:
-        study = _changed(study, **asdict(sorting))
-        # This refuses a label of two kinds at once, and not only when the job has started.
-        Sorting.asked(study, labels)
-    return CropStudy(workspace, study)
-
-
-def _sorting(labels: list[str], given: Sorting, keys: dict[str, str]) -> Sorting:
-    def of_kind(kind: str) -> tuple[str, ...]:
-        options = {"key": keys[kind], "help": KIND_HELP[kind], "placeholder": "None", **IN_URL}
-        return tuple(st.multiselect(CONTROLS[kind], labels, getattr(given, kind), **options))
-
-    chosen = {kind: of_kind(kind) for kind in ("crops", "other_crops", "non_cropland")}
-    with st.expander("Other labels"):
-        return Sorting(**chosen, cropland=of_kind("cropland"), ignore=of_kind("ignore"))
-
-
-def _offer_sorting(sorting: Sorting, labels: list[str], keys: dict[str, str]) -> None:
-    """Show how the labels that are left would be sorted by their names, and offer to do that."""
-    whole, rest = sorting.with_rest(labels), sorting.unsorted(labels)
-
-    def accept() -> None:
-        for kind, key in keys.items():
-            st.session_state[key] = list(getattr(whole, kind))
-
-    st.info(f"Sort the {counted(len(rest), 'other label')} in the sidebar, or as their names suggest:")
-    for kind, own in asdict(whole.among(rest)).items():
-        if own:
-            st.markdown(f"**{CONTROLS[kind]}:** {plain('; '.join(own))}")
-    st.button("Sort them this way", type="primary", on_click=accept)
-
-
-def _changed(study: Study, **settings: object) -> Study:
-    return Study(**dict(study) | settings)
-
-
-def _own_files(workspace: Workspace) -> Study:
-    with st.sidebar:
-        given = file_inputs.path_or_upload(workspace, "Samples", "samples", "A table, points, polygons or a raster")
-        series = file_inputs.path_or_upload(workspace, CONTROLS["series"], "series", ".SAFE folders or dated GeoTIFFs")
+def ask() -> CropStudy | None:
+    """Ask for a study, and return it once nothing is missing."""
+    workspace = selection.current().workspace
+    left, right = st.columns(2, gap="medium")
+    with left:
+        given = file_inputs.pick("Samples", SAMPLES, clears=(READ, crop_labels.KEY), help=HELP["samples"])
+    with right:
+        series = file_inputs.pick(CONTROLS["series"], SERIES, "Optional", clears=(IMAGERY,), help=HELP["series"])
     if not given:
-        st.info(
-            "Point at your labelled samples in the sidebar. For a map, add a Sentinel-2 time series; to assess the "
-            "classifier, a table with columns such as B04_20210511 is enough."
-        )
-        navigation.stop()
-    with st.sidebar.expander("How to read the samples"):
-        encoding = st.text_input(CONTROLS["encoding"], key="crop_encoding", placeholder="UTF-8", **IN_URL).strip()
-        crs = st.text_input(CONTROLS["crs"], key="crop_crs", placeholder="Degrees", **IN_URL).strip()
-        is_background = st.toggle(
-            f"{CONTROLS['outside']} is background", key="crop_outside", help="That is, non-cropland.", **IN_URL
-        )
-        year = st.number_input(
-            CONTROLS["year"], 1900, 2100, None, key="crop_year", placeholder="The imagery's", help=YEAR_HELP, **IN_URL
-        )
-        study = Study(
-            samples=given,
-            series=series or None,
-            encoding=encoding or None,
-            crs=crs or None,
-            year=year,
-            outside="background" if is_background else "unlabelled",
-        )
-        fields = CropStudy(workspace, study).fields()
-        group = choose(
-            CONTROLS["group_field"], fields, "crop_group", index=None, help="Samples of one field stay together."
-        )
-    if not fields:
-        return study
-    with st.sidebar:
-        field = choose(CONTROLS["label_field"], fields, "crop_field", index=0 if len(fields) == 1 else None)
-    if not field:
-        st.info("Choose in the sidebar the field that holds the labels.")
-        navigation.stop()
-    return _changed(study, label_field=field, group_field=group)
+        st.caption(f"Begin with the samples. {HELP['samples']}")
+        return None
+    # The folded settings are asked for first, so that they are there to correct a file that cannot be read.
+    in_view, folded = st.container(), st.container()
+    is_demo = Path(given).is_relative_to(workspace.root / "demo")
+    settings: Settings = {"samples": given, "series": series or None, "synthetic": is_demo}
+    reading = folded.expander("How to read the samples")
+    imagery = folded.expander("How to read the imagery")
+    with reading:
+        settings |= _reading()
+    with imagery:
+        settings |= _imagery()
+    with folded.expander("Classifier and folds"):
+        settings |= _classifier()
+    crops = CropStudy(workspace, Study(**settings))
+    needs_bands = crops.needs_band_names
+    with right if needs_bands else imagery:
+        settings["bands"] = _bands(series if needs_bands else "")
+    if fields := crops.fields():
+        with reading:
+            about = "Samples of one field are never split between folds."
+            group = controls.choose_optional(CONTROLS["group_field"], fields, f"{READ}_group_field", help=about)
+        with left:
+            settings |= {"group_field": group, "label_field": _label_field(fields)}
+    with in_view:
+        if fields and not settings["label_field"]:
+            st.info(plain("Choose the `label_field`: the column that says what each sample is."))
+            return None
+        labels = CropStudy(workspace, Study(**settings)).labels()
+        if not (sorting := crop_labels.sort(labels)):
+            return None
+    if (address.get(SERIES) or "").strip() and not series:
+        return None
+    if needs_bands and not settings["bands"]:
+        st.info("Name the bands of the time series.")
+        return None
+    study = Study(**settings, **vars(sorting))
+    # What this refuses would otherwise be found only when the job has started.
+    Sorting.asked(study, labels)
+    return CropStudy(workspace, study).reusing_dataset()
 
 
-def _classifier(study: Study) -> Study:
-    def explained(label: str, meanings: dict[str, str], key: str) -> str:
-        return choose(label, list(meanings), key, help=glossary(meanings))
+def emptied() -> dict[str, address.Value]:
+    """Return the parameters that empty the form."""
+    return address.without(file_inputs.family((SAMPLES, SERIES, READ, IMAGERY, MODEL, crop_labels.KEY)))
 
-    preset = explained(CONTROLS["preset"], CropStudy.PRESETS, "crop_preset")
-    method = explained("Method", CropStudy.METHODS, "crop_method")
-    seasons = st.text_area("Seasons", key="seasons", help=SEASONS_HELP, **IN_URL)
-    return _changed(
-        study,
-        preset=preset,
-        method=method,
-        season=[line for line in seasons.splitlines() if line.strip()],
-        balanced=st.toggle("Weigh classes alike", key="balanced", help="Finds more of the rare classes.", **IN_URL),
-        split=explained(CONTROLS["split"], CropStudy.SPLITS, "crop_split"),
-        folds=st.number_input(CONTROLS["folds"], 2, 20, study.folds, key="crop_folds", **IN_URL),
-        block_km=st.number_input(
-            CONTROLS["block_km"], 0.001, value=None, format="%g", key="block", placeholder="From the samples", **IN_URL
-        ),
-        period=st.number_input("Composite, days", 1, 366, study.period, key="period", **IN_URL),
+
+def filled(crops: CropStudy) -> dict[str, address.Value]:
+    """Return the parameters that open the form on a study's settings."""
+    study = crops.study
+    usual = USUAL.model_copy(update={"preset": study.preset, "series": study.series})
+    changed: Settings = {name: value for name, value in study if value != getattr(USUAL, name)}
+    if study.cloud_limit == usual.series_reading.cloud_limit:
+        del changed["cloud_limit"]
+    for name, written in (("season", "\n".join(study.season)), ("outside", "true"), ("balanced", "true")):
+        if name in changed:
+            changed[name] = written
+    families = {
+        READ: ("label_field", "group_field", "encoding", "crs", "outside", "year"),
+        IMAGERY: ("bands", "dates", "scale", "offset", "cloud_limit"),
+        MODEL: ("preset", "method", "season", "period", "balanced", "split", "folds", "block_km", "seed"),
+        crop_labels.KEY: tuple(Sorting.KINDS),
+    }
+    held = {f"{key}_{name}": changed.get(name) for key, names in families.items() for name in names}
+    return emptied() | held | {SAMPLES: crops.samples_pattern, SERIES: study.series, "crop_new": "true"}
+
+
+def _label_field(fields: list[str]) -> str | None:
+    return controls.choose_optional(
+        CONTROLS["label_field"],
+        fields,
+        f"{READ}_label_field",
+        none="Choose",
+        default=fields[0] if len(fields) == 1 else None,
+        clears=file_inputs.family([crop_labels.KEY]),
+        help="The column that says what each sample is.",
     )
 
 
-def _imagery(study: Study) -> Study:
-    usual = f"{study.series_reading.cloud_limit:g}"
-    limit = st.number_input(
-        f"{CONTROLS['cloud_limit']}, %", 0.0, 100.0, None, 5.0, "%g", key="cloud", placeholder=usual, **IN_URL
+def _reading() -> Settings:
+    first, second, third = st.columns(3)
+    with first:
+        encoding = controls.text(CONTROLS["encoding"], f"{READ}_encoding", placeholder="UTF-8")
+    with second:
+        crs = controls.text(CONTROLS["crs"], f"{READ}_crs", placeholder="Degrees", help="Such as EPSG:32631.")
+    with third:
+        about = {"placeholder": "The imagery's", "help": HELP["year"]}
+        year = controls.optional_number(CONTROLS["year"], f"{READ}_year", 1900, 2100, **about)
+    is_background = controls.toggle(f"{CONTROLS['outside']} is not cropland", f"{READ}_outside")
+    outside = "background" if is_background else "unlabelled"
+    return {"encoding": encoding.strip() or None, "crs": crs.strip() or None, "year": year, "outside": outside}
+
+
+def _imagery() -> Settings:
+    first, second = st.columns(2)
+    with first:
+        about = {"placeholder": "The preset's", "help": "A date with more cloud and shadow than this is left out."}
+        limit = controls.optional_number(f"{CONTROLS['cloud_limit']}, %", f"{IMAGERY}_cloud_limit", 0.0, 100.0, **about)
+    with second:
+        about = {"placeholder": "As the files name them", "help": HELP["dates"]}
+        dates = controls.text(CONTROLS["dates"], f"{IMAGERY}_dates", **about)
+    return {"cloud_limit": limit, "dates": dates.strip(), **scale_and_offset(IMAGERY)}
+
+
+def _bands(unnamed: str) -> list[str]:
+    """Ask for the bands of one date, in order. For a series that leaves them `unnamed`, offer the usual orders."""
+    key = f"{IMAGERY}_bands"
+    bands = controls.choose_many(
+        CONTROLS["bands"],
+        dict.fromkeys([*BandChoices.CENTRES, *MASKS, *(address.get_all(key) or ())]),
+        key,
+        lambda name: MASKS.get(name) or band_title(name),
+        accept_new_options=True,
+        select_all=False,
+        wrap=True,
+        placeholder="The files do not name them" if unnamed else "As the files name them",
+        help=HELP["bands"],
     )
-    bands = st.text_input(CONTROLS["bands"], key="series_bands", placeholder=NAMED, help="Of one date.", **IN_URL)
-    dates = st.text_input(CONTROLS["dates"], key="dates", placeholder=NAMED, help="A list, or 2019-02-06+30", **IN_URL)
-    given = scale_and_offset("series")
-    return _changed(study, cloud_limit=limit, bands=bands, dates=dates, **given)
+    if unnamed and not bands:
+        with st.container(horizontal=True, gap="xsmall"):
+            for title, order in Files(unnamed, "The series").band_choices().orders.items():
+                st.button(title, on_click=address.change, kwargs={key: order})
+    return bands
+
+
+def _classifier() -> Settings:
+    def explained(name: str, meanings: dict[str, str], titles: dict[str, str]) -> str:
+        about = glossary({titles.get(each, each): meaning for each, meaning in meanings.items()})
+        shown = {each: titles.get(each) or f"{each}: {meaning}" for each, meaning in meanings.items()}
+        return controls.choose(CONTROLS[name], meanings, f"{MODEL}_{name}", shown.__getitem__, help=about)
+
+    def whole(name: str, label: str, least: int, most: int, **more: Any) -> float:
+        return controls.number(label, f"{MODEL}_{name}", getattr(USUAL, name), least, most, **more)
+
+    left, right = st.columns(2, gap="medium")
+    with left:
+        settings: Settings = {"method": explained("method", CropStudy.METHODS, {})}
+        settings["preset"] = explained("preset", CropStudy.PRESETS, PRESETS)
+        seasons = controls.text(CONTROLS["season"], f"{MODEL}_season", widget=st.text_area, help=HELP["season"])
+        settings["season"] = [line for line in seasons.splitlines() if line.strip()]
+        about = "Finds more of the rare classes, and overstates their area."
+        settings["balanced"] = controls.toggle(CONTROLS["balanced"], f"{MODEL}_balanced", help=about)
+    with right:
+        settings["split"] = explained("split", CropStudy.SPLITS, SPLITS)
+        settings["folds"] = whole("folds", CONTROLS["folds"], 2, 20)
+        settings["block_km"] = controls.optional_number(
+            CONTROLS["block_km"], f"{MODEL}_block_km", 0.001, 20_000, placeholder="From the samples"
+        )
+        settings["period"] = whole("period", CONTROLS["period"], 1, 366, help=HELP["period"])
+        settings["seed"] = whole("seed", "Seed", 0, 2**31 - 1, help="Another seed deals other folds.")
+    return settings

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
@@ -16,6 +16,8 @@ from bandwise.api import notebook
 from bandwise.api.crop_map import CROPLAND, CropMap, StoredMap, outputs_beside
 from bandwise.api.dataset import Dataset
 from bandwise.api.run import File, Run
+from bandwise.api.sweep import Sweep
+from bandwise.core import braces
 from bandwise.core import dataset as values
 from bandwise.core.files import check_outputs, is_own_input, write_whole
 from bandwise.core.progress import Report
@@ -23,11 +25,12 @@ from bandwise.core.requests import CropRequest, Product, Study
 from bandwise.data import sampling
 from bandwise.data.sorting import Sorting
 from bandwise.errors import InputError
-from bandwise.experiments import studies, variants
+from bandwise.experiments import stored_studies, studies, variants
+from bandwise.experiments.jobs import Job
 from bandwise.experiments.predictions import read_held_out
 from bandwise.experiments.settings import Task
 from bandwise.mapping import products
-from bandwise.models.features import available
+from bandwise.models.features import INDICES, available
 from bandwise.models.recipes import CROP_METHODS, CROP_PRESETS
 from bandwise.store import samples as stored_samples
 from bandwise.store.integrity import is_intact
@@ -61,6 +64,7 @@ class CropStudy:
         "blocks": "cross-validation over square blocks, never splitting a field",
         "random": "one random 7:3 split, as in Xu et al. Neighbours fall on both sides, which flatters the map.",
     }
+    INDICES: ClassVar[tuple[str, ...]] = tuple(INDICES)
     DECLARATION: ClassVar[str] = DECLARATION
 
     workspace: "Workspace"
@@ -84,6 +88,58 @@ class CropStudy:
         from bandwise.demo.farm import write_season
 
         return write_season(workspace.store)
+
+    @classmethod
+    def of(cls, dataset: Dataset, sweep: Sweep | None = None) -> Self:
+        """Open the study behind a dataset of samples, with the classifier of this sweep or of its preferred one."""
+        of_sweep = sweep if sweep and sweep.belongs_to(dataset.name) else next(iter(dataset.sweeps()), None)
+        return cls(dataset.workspace, stored_studies.study_of(dataset.workspace.store, dataset, of_sweep))
+
+    def reusing_dataset(self) -> Self:
+        """Return it as a study of a stored dataset that has the same samples, sorting and split, if there is one."""
+        return replace(self, study=stored_studies.reusing_dataset(self.workspace.store, self.study))
+
+    @property
+    def dataset_name(self) -> str:
+        """The name that its dataset has, or will get."""
+        return studies.dataset_name(self.workspace.store, self.study)
+
+    @property
+    def stored_dataset(self) -> Dataset | None:
+        """Its dataset, if that has been made and its files have not changed since."""
+        found = studies.find_dataset(self.workspace.store, self.study)
+        return Dataset.of(self.workspace, found) if found else None
+
+    @property
+    def sweep(self) -> Sweep | None:
+        """The sweep of its own run, or else of one of its experiments, once there is one."""
+        dataset = self.stored_dataset
+        sweeps = [each for each in dataset.sweeps() if not each.outdated] if dataset else []
+        own = [each for each in sweeps if stored_studies.has_classifier_of(self.study, each)]
+        return min(own, key=stored_studies.is_experiment, default=None)
+
+    @property
+    def samples_pattern(self) -> str:
+        """The path of its samples, or one pattern that lists their several files."""
+        paths = self.study.samples, *self.study.more_samples
+        if not paths[1:]:
+            return str(paths[0])
+        folder = os.path.commonpath(paths)
+        return f"{braces.escape(folder)}/{braces.listing([os.path.relpath(path, folder) for path in paths])}"
+
+    @property
+    def needs_band_names(self) -> bool:
+        """Whether its series' files do not say which bands they hold."""
+        return studies.lacks_band_names(self.study)
+
+    def active_job(self, *tasks: str) -> Job | None:
+        """Return the job that is under way on one of these tasks, however its request worded the study."""
+        key, classifier = studies.dataset_key(self.study), stored_studies.classifier_of(self.study)
+        for job in self.workspace.jobs():
+            request = job.crops if job.is_active and job.dataset_key == key else None
+            if request and request.task in tasks and stored_studies.classifier_of(request.study) == classifier:
+                return job
+        return None
 
     def fields(self) -> list[str]:
         """List the columns or fields of the samples' file that could hold labels. A raster has none."""

@@ -14,20 +14,25 @@ from bandwise.core.legend import text_key
 from bandwise.core.parallel import on_all_cores
 from bandwise.core.progress import Meter, Report, silent
 from bandwise.core.requests import Study, SweepRequest
-from bandwise.data import geography, sampling, vectors
+from bandwise.core.text import counted
+from bandwise.core.wavelengths import number_in
+from bandwise.data import geography, masks, sampling, vectors
+from bandwise.data.band_files import band_files
+from bandwise.data.band_names import name_layers
 from bandwise.data.label_files import one_place
+from bandwise.data.rasters import open_raster
 from bandwise.data.samples import Samples
 from bandwise.data.series import find_series, series_files
 from bandwise.data.sorting import Sorting, listing
 from bandwise.data.vectors import Paths, several
-from bandwise.errors import InputError
+from bandwise.errors import InputError, Setting
 from bandwise.experiments.settings import SweepTasks, Task
 from bandwise.models.features import index_remarks
 from bandwise.store import database, datasets, samples
 from bandwise.store.workspace import Store
 
-# Bytes of a dataset's name that its samples' file may supply.
-NAME_BYTES = 60
+# Bytes of a dataset's name that its samples' file may supply, and those with its crops.
+NAME_BYTES, LONGER_NAME_BYTES = 60, 66
 
 
 def sample_files(study: Study) -> Paths:
@@ -45,6 +50,19 @@ def input_files(study: Study) -> list[Path]:
     return [*paths, *(part for path in paths for part in vectors.sidecars(path)), *_imagery(study)]
 
 
+def lacks_band_names(study: Study) -> bool:
+    """Tell whether the first image of a study's series leaves its bands unnamed."""
+    files = _imagery(study)
+    if (named := band_files(files)) or not files:
+        return any(number_in(each.band) for each in named.values())
+    try:
+        with open_raster(next((path for path in files if not masks.mask_in_name(path)[0]), files[0])) as raster:
+            name_layers(raster, (), study.dates)
+    except InputError as error:
+        return Setting("bands") in error.settings
+    return False
+
+
 def find_dataset(store: Store, study: Study) -> Dataset | None:
     """Return a study's dataset, if it has been made and its files have not changed since."""
     dataset = _by_key(store, study)
@@ -54,7 +72,7 @@ def find_dataset(store: Store, study: Study) -> Dataset | None:
 def make_dataset(store: Store, study: Study, report: Report = silent) -> Dataset:
     """Return a study's dataset, first reading, sampling and splitting its files if need be.
 
-    It is named after the samples' file. One that was made from the same files before they changed is replaced.
+    One that was made from the same files before they changed is replaced.
     """
     with store.lock(f"study-{dataset_key(study)}"):
         if dataset := find_dataset(store, study):
@@ -82,13 +100,15 @@ def make_dataset(store: Store, study: Study, report: Report = silent) -> Dataset
         found = Samples.from_source(places, patch, legend, source.model_copy(update=kinds))
         contents = {
             **kinds,
+            "series": str(Path(study.series).expanduser().absolute()) if study.series else "",
+            "inputs": inputs_hash(study),
             "count": len(found.classes),
             "bands": patch.bands,
             "dates": patch.dates,
             "notes": (*notes, *found.places.notes, *index_remarks(patch.bands)),
         }
         dataset = Dataset(
-            name=_name(store, study),
+            name=dataset_name(store, study),
             key=dataset_key(study),
             synthetic=study.synthetic,
             split=study.splitting,
@@ -159,6 +179,8 @@ def _scene(study: Study) -> tuple[Scene, list[str]]:
 
 def dataset_key(study: Study) -> str:
     """Hash what makes a study's dataset: its files' paths, how they are read, its classes and its split."""
+    if study.dataset_key:
+        return study.dataset_key
     labels = [[text_key(name) for entry in getattr(study, kind) for name in entry.split(",")] for kind in Sorting.KINDS]
     settings = [each.model_dump() for each in (study.sample_reading, study.series_reading, study.splitting)]
     return short_hash(list(map(str, input_files(study))), labels, settings, study.synthetic, sampling.READER_VERSION)
@@ -169,11 +191,24 @@ def _by_key(store: Store, study: Study) -> Dataset | None:
     return next((dataset for dataset in datasets.readable(store) if dataset.key == key), None)
 
 
-def _name(store: Store, study: Study) -> str:
+def dataset_name(store: Store, study: Study) -> str:
+    """Return the name that a study's dataset has or will get: its file's, or if that is taken, with its crops too."""
     if former := _by_key(store, study):
         return former.name
-    printable = "".join(filter(str.isprintable, samples_name(several(sample_files(study))[0])))
-    stem = printable.encode()[:NAME_BYTES].decode(errors="ignore").strip() or "samples"
+    stem = _printable(samples_name(several(sample_files(study))[0]))
+    stem = stem.encode()[:NAME_BYTES].decode(errors="ignore").strip() or "samples"
+    crops = [_printable(name).strip() for entry in study.crops for name in entry.split(",")]
+    longer = f"{stem} ({', '.join(crops)})", f"{stem} ({counted(len(crops), 'crop')})"
+    by_crops = next((each for each in longer if len(each.encode()) <= LONGER_NAME_BYTES), stem)
     taken = set(datasets.names(store))
-    names = chain([stem], (f"{stem} {number}" for number in count(2)))
+    names = chain([stem, by_crops], (f"{by_crops} {number}" for number in count(2)))
     return next(name for name in names if name not in taken)
+
+
+def inputs_hash(study: Study) -> str:
+    """Hash the paths of the files that a study's patterns find."""
+    return short_hash(list(map(str, input_files(study))))
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))

@@ -16,7 +16,7 @@ BANDS = {
     "red": "#e02424",
     "rededge": "#e8700a",
     "rededge1": "#e8700a",
-    "rededge2": "#ee6a9a",
+    "rededge2": "#e56493",
     "rededge3": "#c92f8b",
     "nir": "#9b4fd6",
     "nir08": "#a584cf",

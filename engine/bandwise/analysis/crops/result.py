@@ -33,11 +33,11 @@ class CropResult(ABC):
         "OA": "overall accuracy: the share of samples that are right",
         "PA": "producer's accuracy, or recall: the share of a class's true samples that are found",
         "UA": "user's accuracy, or precision: the share of what is mapped as a class that is right",
-        "F1": "the harmonic mean of PA and UA",
+        "F1": "the harmonic mean of the producer's and the user's accuracy",
         "kappa": "agreement beyond chance, from 0 to 1; its baseline is 0",
-        "OA baseline": "the OA of always answering the commonest class",
+        "OA baseline": "the overall accuracy of always answering the commonest class",
         "F1 baseline": "the F1 of always answering this class",
-        "skill": "none if the OA does not clearly beat its baseline",
+        "skill": "none if the overall accuracy does not clearly beat its baseline",
     }
 
     @abstractmethod
