@@ -95,6 +95,7 @@ def use_app_and_commands(program, workspace):
             settle(page)
             assert not page.get_by_test_id("stException").count(), name
         page.goto(f"{address}/crops")
+        page.get_by_role("button", name="Try a synthetic season").click()
         any_map_frame(page).wait_for_selector(".Crops .leaflet-tile-loaded")
     sweep = "sweep", "demo", "--steps=10", "--bands=red+nir,nir", "--levels=1,2"
     for command in (sweep, ("fit", "demo"), ("sql", "SELECT count(*) FROM results")):
