@@ -68,6 +68,9 @@ def test_many_files_are_chosen_by_their_folder_or_a_search(tmp_path):
     assert folder.searched("chip").pattern(chips) == str(tmp_path / "*chip*")
     with pytest.raises(InputError, match="500 files are too many"):
         folder.pattern(chips)
+    assert len(names(tmp_path)) == 1000
+    os.utime(touch(tmp_path, "late.png"), ns=(0, 0))
+    assert "late.png" in names(tmp_path)
 
 
 def test_a_folder_that_cannot_be_opened_and_a_name_that_is_not_text(tmp_path):

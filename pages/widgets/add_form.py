@@ -61,11 +61,17 @@ def add_form(workspace: Workspace) -> None:
         imagery = _ask_about_images(images, expert) if images else None
     with _answering(of_labels):
         reading = file_inputs.label_reading(labels, KEY, expert) if labels else None
+    lacking = {
+        "Pick your images": not images,
+        "Finish step 1": not imagery,
+        "Pick the labels": not labels,
+        "Finish step 2": True,
+    }
     with _answering(of_classes):
         if imagery and reading:
             draft = _ask_about_classes(workspace, imagery, labels, reading, expert)
         else:
-            st.caption("The classes appear here once the images, their bands and the labels are known.")
+            st.caption(f"{next(step for step, is_lacking in lacking.items() if is_lacking)} first.")
     with _answering(saving):
         _ask_to_save(workspace, draft)
     with preview, shown_errors():
@@ -128,13 +134,15 @@ def _ask_about_classes(
             identify=names.__getitem__,
             placeholder=if_none,
             help=about,
-            clears=file_inputs.family(clears),
+            changes=lambda _: file_inputs.without(clears),
             select_all=False,
         )
 
     st.caption(
         "Each label value is a class. To map some against all the rest, such as fields, choose them as positive."
     )
+    if set(names.values()) == {"0", "1"} and not reading.label_field and Files(labels).is_vector:
+        st.caption("Label 1 is the land inside the polygons, and 0 is the rest.")
     positive = label_values(
         "positive", "None: map every class", "They make one class together.", ("add_class_positive",)
     )
@@ -187,10 +195,10 @@ def _ask_to_save(workspace: Workspace, draft: Dataset | None) -> None:
     name = controls.text("Dataset name", "add_name", placeholder=usual, clears=["add_replace"]).strip() or usual
     about = "Its results stay, marked as from before the change."
     replace = name in taken and controls.toggle(CONTROLS["replace"], "add_replace", help=about)
-    emptied = address.without(file_inputs.family([KEY]))
+    emptied = file_inputs.without([KEY])
     with st.container(horizontal=True):
         is_pressed = st.button("Save dataset", type="primary", disabled=not draft)
-        st.button("Start over", type="tertiary", on_click=address.change, kwargs=emptied, disabled=not emptied)
+        st.button("Start over", type="tertiary", on_click=_start_over, disabled=not emptied)
     if draft and is_pressed:
         saved = workspace.save(draft, name, replace=replace)
         # A dataset that is replaced keeps its key, but not its sweeps or its scenes.
@@ -199,6 +207,10 @@ def _ask_to_save(workspace: Workspace, draft: Dataset | None) -> None:
         st.session_state.pop("add-draft", None)
         dataset_panel.tell(f"Saved {name}.")
         st.rerun()
+
+
+def _start_over() -> None:
+    address.change(**file_inputs.without([KEY]))
 
 
 def _usual_name(draft: Dataset, taken: list[str]) -> str:
@@ -222,4 +234,4 @@ def _show(draft: Dataset) -> None:
         st.caption(plain(note))
     if more := draft.notes[LISTED_NOTES:]:
         st.expander("More notes").markdown("\n".join(f"- {plain(note)}" for note in more))
-    dataset_map(draft, key=KEY)
+    dataset_map(draft, key=KEY, reserved=25)

@@ -9,7 +9,7 @@ from pages.widgets.text import CONTROLS, plain
 Bands = tuple[str, ...]
 
 MOST_PICKED = 24
-PICKER_WIDTH = 170
+PICKER_WIDTH = 158
 ALPHA = "(alpha)"
 OTHER_HELP = "Pick a name, or enter a wavelength such as 665nm, or a name of your own such as vv."
 
@@ -34,7 +34,7 @@ def band_names(pattern: str, key: str) -> tuple[Bands, Bands]:
             st.caption(plain(f"Read as: {_listed(given)}"))
     else:
         count = counted(len(choices.titles), "band")
-        st.markdown(f"**{CONTROLS['bands']}**: the files do not name their {count}, and their order is never assumed.")
+        st.markdown(f"**Which band is which?** The files do not name their {count}, and their order is never assumed.")
         given = _each_band(choices, key)
     if given == choices.own:
         return (), choices.own
@@ -53,7 +53,8 @@ def _listed(bands: Bands) -> str:
 def _some_files(choices: BandChoices, key: str) -> Bands:
     """Offer the bands of images that have a file for each."""
     held = [name for entry in address.get_all(key) or () for name in entry.split(",")]
-    address.amend(**{key: held or None})
+    if held:
+        address.amend(**{key: held})
     about = "There is a file for each band. Take out any that are not needed."
     options = dict.fromkeys([*choices.own, *held])
     return tuple(

@@ -56,7 +56,10 @@ def _rows(dataset: Dataset, field: Callable[..., Any]) -> dict[str, tuple[str, s
     with st.container(height=LIST_HEIGHT if legend.count > SHOWN_CLASSES else "content", gap="xsmall"):
         for class_id, label, name, rgb in zip(legend.ids, labels, legend.names, legend.colours, strict=True):
             with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
-                st.caption(plain(label[0].upper() + label[1:]), width=LABEL_WIDTH)
+                st.caption(
+                    plain(label.removeprefix("label ") if legend.texts else label[0].upper() + label[1:]),
+                    width=LABEL_WIDTH,
+                )
                 of, colour = plain(label), f"#{bytes(rgb).hex()}"
                 entered[class_id] = (
                     field(f"Name of {of}", class_id, "name", name, widget=st.text_input, **hidden),

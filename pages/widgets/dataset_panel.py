@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from bandwise import BandwiseError, Dataset, Workspace
-from pages.widgets import address, class_inputs, dialogs, navigation, selection
+from bandwise import BandwiseError, Dataset, NextStep, Progress, Workspace
+from pages.widgets import address, class_inputs, dialogs, file_inputs, navigation, selection
 from pages.widgets.dataset_card import PAGE_OF
 from pages.widgets.dataset_map import dataset_map
 from pages.widgets.job_panel import show_error
@@ -22,17 +22,19 @@ def dataset_panel(workspace: Workspace) -> None:
     """Show the selected dataset, and list any whose file cannot be read."""
     panel, preview = st.columns([4, 5], gap="large")
     dataset = selection.current().dataset
+    progress = dataset.progress if dataset else None
     with panel:
-        if dataset:
+        if progress:
             with shown_errors():
-                _describe(selection.choose_dataset())
+                selection.choose_dataset()
+                _describe(progress)
         _unreadable(workspace)
         if not workspace.dataset_names():
             st.info("There is no dataset yet.")
             st.button(ADD_TAB, type="primary", on_click=address.change, kwargs={"data_tab": ADD_TAB})
-    if dataset and not dataset.progress.problem:
+    if progress and not progress.problem:
         with preview:
-            dataset_map(dataset)
+            dataset_map(progress.dataset, reserved=18)
 
 
 def tell(news: str) -> None:
@@ -46,18 +48,15 @@ def show_news() -> None:
         st.toast(plain(news), icon=":material/check_circle:", duration="long")
 
 
-def _describe(dataset: Dataset) -> None:
-    workspace, progress = dataset.workspace, dataset.progress
+def _describe(progress: Progress) -> None:
+    dataset, workspace = progress.dataset, progress.dataset.workspace
     st.markdown(plain(dataset.summary))
     for note in dataset.notes:
         st.caption(plain(note))
     if progress.problem:
         show_error(progress.problem)
     with st.container(horizontal=True):
-        if (page := PAGE_OF.get(progress.next_step, "data")) != "data" and st.button(
-            progress.next_step.capitalize(), type="primary", icon=":material/arrow_forward:"
-        ):
-            navigation.go(page)
+        _offer_next_step(progress)
         if dialogs.button("Rename", f"rename-{dataset.key}"):
             dialogs.show(plain(f"Rename {dataset.name}"), _rename, workspace, dataset.name)
         _offer_deletion(workspace, dataset.name)
@@ -66,6 +65,17 @@ def _describe(dataset: Dataset) -> None:
     class_inputs.of_saved(dataset)
     with st.expander("Its files"):
         _files(dataset)
+
+
+def _offer_next_step(progress: Progress) -> None:
+    step, dataset = progress.next_step, progress.dataset
+    if step == NextStep.RESTORE and not dataset.samples:
+        again = {**file_inputs.without(["add"]), "add_name": dataset.name, "add_replace": "true", "data_tab": ADD_TAB}
+        st.button("Add it again", type="primary", on_click=address.change, kwargs=again)
+    elif step == NextStep.RESTORE:
+        navigation.link("crops", "Set the study up again")
+    elif step in PAGE_OF and st.button(step.capitalize(), type="primary", icon=":material/arrow_forward:"):
+        navigation.go(PAGE_OF[step])
 
 
 def _files(dataset: Dataset) -> None:

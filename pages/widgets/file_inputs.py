@@ -1,7 +1,7 @@
 """Ask for files, and for how to read them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -38,18 +38,17 @@ STYLE = """<style>
 
 
 def pick(
-    label: str, key: str, example: str = "A file, a folder or a pattern", clears: Iterable[str] = (), help: str = ""
+    label: str, key: str, example: str = "A file, a folder or a pattern", clears: Sequence[str] = (), help: str = ""
 ) -> str:
     """Ask for files by browsing, dropping or typing, and return their path or pattern. It is empty until it finds some.
 
     Other files take out the parameters in `clears`, with those that begin with one of them and an underscore.
     """
-    stale = address.without(family(clears))
     present, uploads = address.get(key) or "", selection.current().workspace.root / "uploads"
     is_uploaded = Path(present).parent == uploads
 
     def take(pattern: str | None) -> None:
-        address.change(**{**stale, key: pattern})
+        address.change(**{**without(clears), key: pattern})
 
     with st.container(key=f"pick-{key}"):
         st.html(STYLE)
@@ -58,12 +57,12 @@ def pick(
             if is_uploaded:
                 st.text_input(label, "Uploaded files", key=f"uploaded-{key}", disabled=True, help=about["help"])
             else:
-                controls.text(label, key, clears=stale, **about)
+                controls.text(label, key, changes=lambda _: without(clears), **about)
             is_open = dialogs.button("Browse", key, icon=":material/folder_open:")
             if present:
                 st.button("Clear", key=f"clear-{key}", on_click=take, args=(None,))
         if is_uploaded or not present:
-            _drop_zone(label, key, Path(present) if is_uploaded else None, stale)
+            _drop_zone(label, key, Path(present) if is_uploaded else None, take)
         pattern = _found(_unquoted(present), label, is_uploaded) if present.strip() else ""
     if is_open:
         browse(label, "" if is_uploaded else present, take)
@@ -86,6 +85,11 @@ def family(keys: Iterable[str]) -> list[str]:
     return [name for name in address.parameters() if f"{name}_".startswith(starts)]
 
 
+def without(keys: Iterable[str]) -> dict[str, address.Value]:
+    """Return the values that take out the `family` of these parameters."""
+    return address.without(family(keys))
+
+
 def of_label_values(key: str) -> list[str]:
     """List the parameters of a form that mean nothing once its labels have other values."""
     return [f"{key}_{name}" for name in ("positive", "ignore", "class")]
@@ -98,7 +102,8 @@ def one_file(pattern: str, what: str) -> Path:
 
 def pixel_size(key: str) -> float | None:
     """Ask for the pixel size in metres, of imagery that has no CRS."""
-    return controls.optional_number(f"{CONTROLS['gsd']}, m", key, 0.001, placeholder="Unknown")
+    about = "The files give no pixel size, or several. Without one, results cannot be stated in metres."
+    return controls.optional_number(f"{CONTROLS['gsd']}, m", key, 0.001, placeholder="Unknown", help=about)
 
 
 def label_reading(pattern: str | Path, key: str, folded: DeltaGenerator | None = None) -> LabelSettings:
@@ -123,7 +128,7 @@ def label_reading(pattern: str | Path, key: str, folded: DeltaGenerator | None =
         encoding = controls.text(CONTROLS["encoding"], f"{key}_encoding", placeholder="The file's").strip() or None
     layers, layer = files.layers, None
     fields = dict.fromkeys([*files.fields(encoding), *(["layer"] if layers else [])])
-    chosen = partial(controls.choose_optional, clears=family(of_label_values(key)))
+    chosen = partial(controls.choose_optional, changes=lambda _: without(of_label_values(key)))
     with usual:
         about = "The column that says which class each polygon is."
         field = chosen(CONTROLS["label_field"], fields, f"{key}_field", none="None: all are one class", help=about)
@@ -132,18 +137,19 @@ def label_reading(pattern: str | Path, key: str, folded: DeltaGenerator | None =
     return LabelSettings(label_field=field, layer=layer, outside=outside, encoding=encoding)
 
 
-def _drop_zone(label: str, key: str, earlier: Path | None, stale: dict[str, address.Value]) -> None:
+def _drop_zone(label: str, key: str, earlier: Path | None, take: Callable[[str], None]) -> None:
     """Store files as soon as they are dropped, with any that were dropped before, and start afresh for the next."""
     number = st.session_state.get(f"drops-{key}", 0)
     own = f"drop-{key}-{number}"
 
     def store() -> None:
-        files = {unquote(path.name): path.read_bytes() for path in earlier.glob("*")} if earlier else {}
+        stored = filter(Path.is_file, earlier.glob("*") if earlier else ())
+        files = {unquote(path.name): path.read_bytes() for path in stored}
         files |= {upload.name: upload.getvalue() for upload in st.session_state[own]}
         st.session_state[f"drops-{key}"] = number + 1
         try:
-            address.change(**{**stale, key: str(selection.current().workspace.upload(files))})
-        except BandwiseError as error:
+            take(str(selection.current().workspace.upload(files)))
+        except (BandwiseError, OSError) as error:
             st.session_state[f"refused-{key}"] = error
 
     title = f"Drop or upload files: {label}"

@@ -1,9 +1,13 @@
 """Look at a user's files without reading their pixels, to know what to ask about them."""
 
 import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+
+from cachetools import LRUCache
 
 from bandwise.core.configuration import Bands
 from bandwise.core.files import file_stamp
@@ -11,12 +15,18 @@ from bandwise.data import vectors
 from bandwise.data.band_choices import BandChoices, numbers_in_names
 from bandwise.data.file_patterns import find_files, image_files, in_natural_order
 from bandwise.data.finding import FoundImage, find_images
+from bandwise.data.folders import Folder
 from bandwise.data.label_files import find_labels
 from bandwise.data.rasters import has_alpha, open_raster
 from bandwise.errors import InputError
 
 FEW_FILES = 200
 MOST_STACKED = 16
+
+Stamps = tuple[tuple[Path, tuple[int, int] | None], ...]
+
+_listings: LRUCache[object, tuple[list[Path], Stamps]] = LRUCache(8)
+_listings_lock = threading.Lock()
 
 
 class Files:
@@ -28,7 +38,7 @@ class Files:
     @property
     def paths(self) -> list[Path]:
         """Their paths, sorted and without sidecars. There is at least one."""
-        return find_files([self.pattern], self.what)
+        return self._listed(find_files)
 
     @property
     def is_vector(self) -> bool:
@@ -42,7 +52,7 @@ class Files:
 
     @property
     def _labels(self) -> Path:
-        found = find_labels([self.pattern], what=self.what)
+        found = self._listed(_label_files)
         return next(filter(vectors.is_vector, found), found[0])
 
     def only(self) -> Path:
@@ -70,7 +80,7 @@ class Files:
         try:
             first, *others = self.images()
         except InputError:
-            if numbers := numbers_in_names(image_files([self.pattern], self.what)):
+            if numbers := numbers_in_names(self._listed(image_files)):
                 return BandChoices("numbered files", numbers)
             raise
         if first.file_bands:
@@ -87,13 +97,34 @@ class Files:
 
     def images(self, bands: Bands = ()) -> list[FoundImage]:
         """Group them into images, each with its `name`, `paths` and `grid`. `bands` are the user's names for bands."""
-        paths = image_files([self.pattern], self.what)
+        paths = self._listed(image_files)
         if len(paths) <= FEW_FILES:
             return find_images(paths, bands, given=bands)
-        return _many_images(tuple(paths), bands, tuple(map(file_stamp, sorted({path.parent for path in paths}))))
+        return _many_images(tuple(paths), bands, _stamps({path.parent for path in paths}))
+
+    def _listed(self, find: Callable[[Sequence[str], str], list[Path]]) -> list[Path]:
+        """List many files once while their folders stay as they are, and not at each change of a form."""
+        key = find, self.pattern, Path.cwd()
+        with _listings_lock:
+            paths, stamps = _listings.get(key, ([], ()))
+        if not paths or stamps != _stamps(folder for folder, _ in stamps):
+            paths = find([self.pattern], self.what)
+            if len(paths) > FEW_FILES:
+                folders = {Folder.nearest(self.pattern).path, *(path.parent for path in paths)}
+                with _listings_lock:
+                    _listings[key] = paths, _stamps(folders)
+        return list(paths)
 
     def __repr__(self) -> str:
         return f"Files({self.pattern!r})"
+
+
+def _label_files(patterns: Sequence[str], what: str) -> list[Path]:
+    return find_labels(patterns, what=what)
+
+
+def _stamps(folders: Iterable[Path]) -> Stamps:
+    return tuple((folder, file_stamp(folder)) for folder in sorted(folders))
 
 
 @lru_cache(maxsize=4)
