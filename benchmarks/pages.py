@@ -18,6 +18,18 @@ from playwright.sync_api import Page
 from bandwise import DEMO, DEMO_STEPS, PredictRequest, Workspace
 from tests.browser.driving import any_map_frame, chromium, layer_url, map_frame, running_app, settle, sign_in
 
+# Timed inside the browser, since Playwright's own look-ups and round trips take about as long as a repaint.
+WATCH_CLICK = """() => addEventListener("click", (event) => {
+    window.clickedAt = performance.timeOrigin + event.timeStamp;
+}, {capture: true, once: true})"""
+WATCH_REPAINT = """() => {
+    const sources = () => ["imagery", "errors"].map((layer) => document.querySelector(`img[alt=${layer}]`).src);
+    const before = sources();
+    window.repainted = new Promise((done) => new MutationObserver(() => {
+        if (sources().some((source, place) => source === before[place])) return;
+        requestAnimationFrame(() => setTimeout(() => done(performance.timeOrigin + performance.now())));
+    }).observe(document.body, {childList: true, subtree: true}));
+}"""
 WATCH_DRAG = """() => {
     window.redraws = [];
     document.querySelector(".iso-handle").addEventListener("pointermove", (event) => {
@@ -39,15 +51,24 @@ def report(name: str, values: list[float], unit: str) -> None:
 def repaints(page: Page) -> list[float]:
     """Time, in seconds, changes to configurations that this app has not shown yet."""
     times = []
-    for role, name in (("radio", "1"), ("radio", "2"), ("button", "blue"), ("radio", "1"), ("radio", "0")):
+    for name in ("20 m", "40 m", "blue", "20 m", "10 m"):
+        frame = map_frame(page)
         settle(page)
-        before = [layer_url(map_frame(page), layer) for layer in ("imagery", "errors")]
-        start = time.perf_counter()
-        page.get_by_role(role, name=name, exact=True).click()  # type: ignore[arg-type]
-        for layer, url in zip(("imagery", "errors"), before, strict=True):
-            map_frame(page, layer, url)
-        times.append(time.perf_counter() - start)
+        frame.wait_for_selector(".note[role=status]", state="hidden")
+        page.evaluate(WATCH_CLICK)
+        frame.evaluate(WATCH_REPAINT)
+        page.get_by_test_id("stSidebar").get_by_text(name, exact=True).click()
+        times.append((frame.evaluate("repainted") - page.evaluate("clickedAt")) / 1000)
     return times
+
+
+def stored_map(page: Page, workspace: Workspace) -> float:
+    """Time, in seconds, a stored run's map from the command that starts the app."""
+    start = time.perf_counter()
+    with running_app(workspace) as address:
+        sign_in(page, address).goto(f"{address}/explore")
+        map_frame(page)
+        return time.perf_counter() - start
 
 
 def drags(page: Page, address: str) -> list[float]:
@@ -88,12 +109,12 @@ def error_switches(page: Page, dataset: str) -> None:
         for name, layer in (
             ("Persistence", "persistence"),
             ("Changes", "changes"),
-            ("1", "changes"),
-            ("2", "changes"),
+            ("20 m", "changes"),
+            ("40 m", "changes"),
             ("Swipe", "errors"),
         ):
             settle(page)
-            before = layer_url(map_frame(page, layer), layer) if name.isdigit() else None
+            before = layer_url(map_frame(page, layer), layer) if name.endswith(" m") else None
             start = time.perf_counter()
             page.get_by_role("radio", name=name, exact=True).click()
             map_frame(page, layer, before)
@@ -106,20 +127,19 @@ def demo_waits(page: Page, workspace: Workspace, screenshot: Path | None) -> Non
     """Report the waits of a first visit, which trains the demo."""
     start = time.perf_counter()
     with running_app(workspace) as address:
-        sign_in(page, address).goto(address)
+        sign_in(page, address).goto(f"{address}/explore")
         map_frame(page)
         report("First error map, from the command", [time.perf_counter() - start], "s")
-        for job in workspace.jobs():
-            workspace.cancel(job.id)
         workspace.dataset(DEMO).sweep("rgb-nir,rg-nir", steps=DEMO_STEPS)
         report("Repaint of a 1024² scene", repaints(page), "s")
         if screenshot:
-            page.goto(f"{address}/?level=2")
-            map_frame(page).evaluate("() => { sceneMap.zoomIn(0.7, {animate: false}) }")
+            page.goto(f"{address}/explore?level=2")
+            map_frame(page)
             page.wait_for_timeout(1500)
             page.screenshot(path=screenshot)
         report("Drag, from the pointer's move to the paint", drags(page, address), "ms")
         report("Plan, after a change of target", plan_updates(page, address), "ms")
+    report("A stored run's map, from the command", [stored_map(page, workspace) for _ in range(3)], "s")
 
 
 def large_scene(page: Page, scratch: Path, image: str, run_id: str) -> None:
@@ -147,7 +167,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     print("| Wait | Median | Worst | Times measured |")
     with TemporaryDirectory() as folder, chromium() as browser:
-        opened = browser.new_page(viewport={"width": 1360, "height": 900})
+        opened = browser.new_page(viewport={"width": 1280, "height": 800})
         opened.set_default_timeout(120_000)
         if options.large:
             large_scene(opened, Path(folder), options.large, options.run)

@@ -31,7 +31,8 @@ def show_map(explored: Exploration, shown: list[str], threshold: float, opacity:
             if explored.has_training_land:
                 layers.append(LateLayer("training errors", explored.training_errors, (identity, "late"), opacity))
         else:
-            layers.append(Layer(name, explored.picture(name, threshold), identity, opacity))
+            with st.spinner("Running the model"):
+                layers.append(Layer(name, explored.picture(name, threshold), identity, opacity))
     outlines = {} if explored.is_held_out else view.held_out()
     scene_map(view.frame, layers, outlines, basemap, reserved=17.5, tells_bounds=True)
 
@@ -39,13 +40,15 @@ def show_map(explored: Exploration, shown: list[str], threshold: float, opacity:
 def show_side(picked: RunChoice, explored: Exploration, threshold: float) -> None:
     """Show the picked pixel, the scores of what is in view, and each class's."""
     seen, is_sampled = MapView(explored.view.frame), bool(picked.sweep.samples)
-    scored = explored.scored(threshold, seen.report.get("bounds"))
+    pixel = seen.pixel() if explored.has_model or not is_sampled else None
+    with st.spinner("Running the model"):
+        values = explored.pixel(*pixel, threshold) if pixel else None
+        scored = explored.scored(threshold, seen.report.get("bounds"))
+    if values:
+        facts("Picked pixel", "", values)
     in_view = {capitalised(SCORES[name].label): scored.scores[name] for name in ("iou", "precision", "recall")}
     in_view["Baseline IoU"] = scored.scores.iou_baseline
     of = f"({scored.of})" if scored.count else "(no labels here)"
-    pixel = seen.pixel() if explored.has_model or not is_sampled else None
-    if pixel:
-        facts("Picked pixel", "", explored.pixel(*pixel, threshold))
     facts("In view", of, {name: figure(value) for name, value in in_view.items()})
     class_scores(picked, threshold, [each.iou for each in scored.classes])
     if is_sampled:

@@ -19,7 +19,7 @@ def choose_view(dataset: Dataset, key: str = "") -> View | None:
         told = "Those with the most test pixels come first. Type to search."
         name = controls.choose("Scene", names, scene, pinned=not key, clears=(tile, *of_tile), help=told)
     views = View.of_scene(dataset, name)
-    first = max(views, key=lambda each: views[each].tested_pixels)
+    first = View.most_tested(views.values(), dataset.workspace.store).tile
     if len(views) == 1:
         return views[first]
     told = "A large scene is shown one part at a time."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from html import escape
 
 import streamlit as st
@@ -66,8 +67,7 @@ def score_remarks(picked: RunChoice, run: Run, threshold: float) -> None:
         remarks[1] = f"They are at a threshold of {threshold:g}. At {STORED_THRESHOLD}: {run.scores.summary}"
     everything = "all bands and dates" if dataset.samples else f"all bands at {run.sweep.pixel_size(0)}"
     if fullest := _fullest(picked, run):
-        spread = run.compare(fullest.run).interval if threshold == STORED_THRESHOLD else None
-        detail = f" (IoU {spread.low:+.1f} to {spread.high:+.1f}, seed noise included)" if spread else ""
+        detail = _spread(run, fullest.run, run.workspace.version) if threshold == STORED_THRESHOLD else ""
         remarks.append(f"Changes are against {everything}{detail}.")
     elif run.configuration != Configuration(dataset.bands, 0, run.configuration.degradation):
         remarks.append(f"Train {everything} to see changes against it.")
@@ -108,6 +108,12 @@ def _fullest(picked: RunChoice, run: Run) -> RunChoice | None:
     """Return the choice of all bands and dates at the native pixel size, if that is another run, and is trained."""
     fullest = replace(picked, configuration=Configuration(run.dataset.bands, 0, run.configuration.degradation))
     return fullest if fullest != picked and fullest.run else None
+
+
+@lru_cache(maxsize=64)
+def _spread(run: Run, other: Run | None, version: object) -> str:
+    spread = run.compare(other).interval
+    return f" (IoU {spread.low:+.1f} to {spread.high:+.1f}, seed noise included)" if spread else ""
 
 
 def _scores_at(choice: RunChoice | None, threshold: float) -> Scores:

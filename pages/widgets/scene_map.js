@@ -22,7 +22,9 @@ function (map, corners, onEarth) {
       .on("remove", () => map.off("zoomend resize", resize));
   }
   const kinds = {
-    picture: (url, options) => L.imageOverlay(url, whole, options),
+    picture: (url, options) => L.imageOverlay(url, whole, options)
+      /* One that is still loading would hold one of the browser's few connections. */
+      .on("remove", ({ target }) => target.getElement().removeAttribute("src")),
     tiles: L.tileLayer,
     lines: (rings, options) => L.polyline(rings, { interactive: false, ...options }),
     ring: (place) => L.circleMarker(place, { radius: 14, color: "#fff", weight: 2, fill: false, className: "picked" }),

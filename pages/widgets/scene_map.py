@@ -173,7 +173,7 @@ def scene_map(
             returned_objects=[],
             on_change=view.follow,
         )
-        notes = [picture.note for picture in pictures] + ["" if frame.on_earth else "No map coordinates"]
+        notes = [picture.note for picture in pictures] + ["" if frame.on_earth else "Shown in pixel space"]
         map_legend([(layer.name, layer.key) for layer in reversed(layers) if layer.pane != "left"], outlined, notes)
     return pixel
 

@@ -100,9 +100,9 @@ class Exploration:
         }
         return tuple(name for name in self.LAYERS if present.get(name, True))
 
-    @cached_property
+    @property
     def inference(self) -> Inference | None:
-        """What the stored model makes of the view, if it `has_model`. The model runs when this is first read."""
+        """What the stored model makes of the view, if it `has_model`. The last few are cached."""
         if not self.has_model:
             return None
         with _inferring:
@@ -242,8 +242,9 @@ class Exploration:
     def _decided(self, threshold: float) -> np.ndarray:
         """Return the model's classes. Rounding can differ from the stored ones in a few pixels, so those come first."""
         check_threshold(threshold)
-        assert self.inference
-        decided = confusion.decide(self.inference.prediction.native, threshold).view(np.int8)
+        inference = self.inference
+        assert inference
+        decided = confusion.decide(inference.prediction.native, threshold).view(np.int8)
         if self.is_held_out or threshold != DEFAULT_THRESHOLD:
             return decided
         return np.where(self._stored == UNLABELLED, decided, self._stored)

@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from html import escape
@@ -26,6 +26,7 @@ from bandwise.data.sources import Regions, SceneSource
 from bandwise.data.web_map import Bounds, MapFrame
 from bandwise.errors import InputError
 from bandwise.models import degraded
+from bandwise.store.workspace import Store
 
 if TYPE_CHECKING:
     from bandwise.data.places import Places
@@ -99,6 +100,17 @@ class View:
         views = [cls(dataset, index, tile) for tile in tiles]
         return {view.tile: view for view in views}
 
+    @staticmethod
+    def most_tested(views: Iterable["View"], store: Store) -> "View":
+        """Return the view that holds the most of the test set: the most pixels, or the most samples."""
+        first, *others = views
+        if not others or not first.dataset.samples:
+            return max((first, *others), key=lambda view: sum(window.area for window in view.held_out()["test"]))
+        from bandwise.store import samples  # Here, since it loads pandas, which scenes do without.
+
+        places = samples.load(store, first.dataset).samples.places
+        return max((first, *others), key=lambda view: int(view.holds(places).sum()))
+
     @classmethod
     def around(cls, dataset: Dataset, places: "Places") -> "View":
         """Return a plain view that holds all of these samples."""
@@ -127,11 +139,6 @@ class View:
     def tile(self) -> str:
         """Its name among the views of its scene."""
         return f"row {self.window.row}, column {self.window.col}"
-
-    @property
-    def tested_pixels(self) -> int:
-        """The number of its pixels that lie in the test set."""
-        return sum(window.area for window in self.held_out()["test"])
 
     @property
     def source(self) -> SceneSource:
