@@ -64,12 +64,16 @@ def test_the_next_step_follows_the_work(workspace, farm):
 
 
 def test_a_crop_study_reports_its_held_out_samples(workspace, tmp_path):
-    toy_table(*toy_season()).to_csv(tmp_path / "samples.csv", index=False)
+    table = toy_table(*toy_season())
+    table.to_csv(tmp_path / "samples.csv", index=False)
     study = workspace.crops(tmp_path / "samples.csv", label_field="label", crops="maize,rice,wheat", method="svm")
     assert study.dataset.progress.steps == {"Added": True, "Assessed": False}
     study.assess()
     progress, (row,) = study.dataset.progress, rows(workspace, "FROM results WHERE source = 'local'")
     assert f"a mean IoU of {row['iou']:.1f} % on held-out samples" in progress.finding.sentence
+    commonest = 100 * table["label"].value_counts(normalize=True).max()
+    listed = workspace.results.crop_scores().query("source == 'local' and stage == 'overall'")
+    assert list(listed["oa_baseline"]) == pytest.approx([commonest])
     assert progress.next_step == NextStep.STUDY and progress.picture().width
 
 

@@ -12,7 +12,7 @@ import streamlit as st
 from bandwise import BandwiseError, DamageError, Dataset, NextStep, Progress, Workspace, counted
 from pages import server
 from pages.widgets import navigation, selection
-from pages.widgets.job_panel import show_error
+from pages.widgets.job_panel import show_error, wait_for_results
 from pages.widgets.text import plain, synthetic_badge
 
 PICTURE_WIDTH = 190
@@ -40,10 +40,9 @@ def show(dataset: Dataset) -> None:
     progress = dataset.progress
     with _card(dataset.key, _picture(progress)):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"#### {plain(dataset.name)}", width="content")
+            _title(dataset.name, _contents(dataset))
             if dataset.synthetic:
                 synthetic_badge()
-            st.caption(_contents(dataset), width="content")
         st.html(_steps(progress))
         _state(progress)
         _actions(progress)
@@ -52,7 +51,7 @@ def show(dataset: Dataset) -> None:
 def placeholder(name: str, message: str) -> None:
     """Show the card of a dataset that is on its way."""
     with _card("coming", _figure()):
-        st.markdown(f"#### {plain(name)}")
+        _title(name)
         st.markdown(message)
 
 
@@ -62,7 +61,7 @@ def unreadable(workspace: Workspace, name: str) -> None:
         workspace.dataset(name)
     except BandwiseError as error:
         with _card(f"unreadable-{name}", _figure()):
-            st.markdown(f"#### {plain(name)}")
+            _title(name)
             show_error(error)
             if not isinstance(error, DamageError):
                 st.button("Read it again", type="primary", key=f"reread-{name}")
@@ -74,6 +73,10 @@ def _card(key: str, figure: str) -> Iterator[None]:
         st.html(figure, width=PICTURE_WIDTH)
         with st.container():
             yield
+
+
+def _title(name: str, contents: str = "") -> None:
+    st.html(f'<div class="card-title"><h4>{escape(name)}</h4><span>{contents}</span></div>', width="content")
 
 
 def _contents(dataset: Dataset) -> str:
@@ -96,7 +99,7 @@ def _steps(progress: Progress) -> str:
 
 def _state(progress: Progress) -> None:
     if finding := progress.finding:
-        st.markdown(plain(finding.sentence))
+        st.markdown(plain(finding.sentence.replace(" %", "\N{NO-BREAK SPACE}%")))
         for caution in finding.cautions:
             st.warning(plain(caution))
     elif progress.has_changed:
@@ -106,16 +109,7 @@ def _state(progress: Progress) -> None:
     if progress.problem:
         show_error(progress.problem)
     if progress.job:
-        _follow(progress.dataset.workspace, progress.job.id, progress.dataset.workspace.version)
-
-
-@st.fragment(run_every=1)
-def _follow(workspace: Workspace, job_id: str, version: object) -> None:
-    """Show a job's progress, and draw the page again when it has a result or has ended."""
-    job = next((job for job in workspace.jobs() if job.id == job_id and job.is_active), None)
-    if not job or workspace.version != version:
-        st.rerun()
-    st.progress(job.status.share, "Waiting for its turn" if job.state == "queued" else f"Training: {job.status}")
+        wait_for_results(progress.dataset.workspace, lambda: progress.dataset.progress.job)
 
 
 def _actions(progress: Progress) -> None:

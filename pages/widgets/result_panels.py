@@ -13,6 +13,7 @@ from pages.widgets.sweep_choices import sweep_provenance
 from pages.widgets.text import glossary, plain
 
 LISTED_ROWS = 5000
+COLUMN_WIDTHS = 5, 4
 SCORE_COLUMNS = ["iou", "iou_low", "iou_high", "iou_baseline", "has_skill"]
 FIRST_COLUMNS = ["dataset", "model", "bands", "gsd_m", *SCORE_COLUMNS, "iou_val", "n_dates", "seed", "source"]
 LAST_COLUMNS = ["level", "sweep_id", "run_id"]
@@ -38,25 +39,25 @@ MEASURES = {
 
 def overview(workspace: Workspace) -> None:
     """Show the selected sweep's heat map, and its summary by number of bands."""
-    wide, narrow = st.columns([3, 2], gap="large")
-    with wide:
+    left, right = st.columns(COLUMN_WIDTHS, gap="medium")
+    with left:
         sweep = selection.choose_sweep()
     summary = sweep.overview()
-    if summary.scores:
-        with narrow:
-            meanings = {tables.name(name): SCORES[name].meaning for name in summary.scores if name in SCORES}
-            advice = "Choose subsets by their validation IoU, and report their score on the test set."
-            score = controls.choose(
-                "Score", summary.scores, "results_score", tables.name, help=f"{advice}\n\n{glossary(meanings)}"
-            )
-        wide, narrow = st.columns([3, 2], gap="large")
-        with wide:
-            _heat_map(summary, sweep, score)
-        with narrow:
-            _by_band_count(summary, score)
-    else:
-        st.info("This sweep has no band subsets to compare. Its scores are under Runs, Crops or Published tables.")
     sweep_provenance(sweep)
+    if not summary.scores:
+        st.info("This sweep has no band subsets to compare. Its scores are under Runs, Crops or Published tables.")
+        return
+    with right:
+        meanings = {tables.name(name): SCORES[name].meaning for name in summary.scores if name in SCORES}
+        advice = "Choose subsets by their validation IoU, and report their score on the test set."
+        score = controls.choose(
+            "Score", summary.scores, "results_score", tables.name, help=f"{advice}\n\n{glossary(meanings)}"
+        )
+    left, right = st.columns(COLUMN_WIDTHS, gap="medium")
+    with left:
+        _heat_map(summary, sweep, score)
+    with right:
+        _by_band_count(summary, score)
 
 
 def runs(workspace: Workspace) -> None:
@@ -75,6 +76,8 @@ def runs(workspace: Workspace) -> None:
     sweeps = [sweep for key in named or datasets for sweep in datasets[key]]
     for field, wanted in (("source", sources), ("model", models), ("protocol", protocols)):
         sweeps = [sweep for sweep in sweeps if not wanted or getattr(sweep, field) in wanted]
+    if selected := selection.current().sweep:
+        sweeps.sort(key=lambda sweep: (sweep.id != selected.id, sweep.dataset != selected.dataset))
     table = workspace.results.runs(sweeps, bands, limit=LISTED_ROWS, n_bands=counts, gsd=sizes)
     if table.empty:
         st.info("No run matches these filters. Clear one of them.")
@@ -118,9 +121,11 @@ def leaderboard(workspace: Workspace) -> None:
 def crops(workspace: Workspace) -> None:
     """List the accuracy of each stage of each crop study."""
     table = workspace.results.crop_scores(LISTED_ROWS)
-    _openable(workspace, table, "crops", hidden=["citation", "run_id"], height=460)
+    headings = {"oa_low": "From, %", "oa_high": "To, %", "oa_baseline": "Baseline, %"}
+    _openable(workspace, table, "crops", hidden=["citation", "run_id"], headings=headings, height=390)
     citations = " ".join(table["citation"].dropna().unique())
-    st.caption(plain(f"Held-out accuracy from the Crops page. Open a run for its baseline and classes. {citations}"))
+    remark = "Held-out accuracy with its 95 % interval. The baseline gives every sample the commonest class."
+    st.caption(plain(f"{remark} {citations}"))
     _choose_among(workspace, table)
 
 
@@ -140,8 +145,10 @@ def published(workspace: Workspace) -> None:
 def _heat_map(summary: Overview, sweep: Sweep, score: str) -> None:
     charts.show(summary.heat_map(score), on_click=partial(run_details.open_run, sweep.workspace))
     remarks = ["Click a cell to open its run."]
+    if (baseline := summary.baseline(score)) is not None:
+        remarks.append(f"The baseline, a map of one class everywhere, scores {baseline:.1f}.")
     if score == "iou" and (table := summary.to_frame())["iou_low"].notna().any():
-        remarks.append("± is half its 95 % interval.")
+        remarks.append("± is half a run's 95 % interval.")
         if (ceilings := table.groupby("level")["iou_ceiling"].first().dropna()).size:
             listed = ", ".join(f"{value:.1f} at {sweep.pixel_size(level)}" for level, value in ceilings.items())
             remarks.append(f"A perfect model's IoU would be {listed}.")

@@ -22,7 +22,7 @@ def sql_box(workspace: Workspace) -> None:
         changes=lambda name: {"sql": examples[name]} if name else {},
     )
     first = next(iter(examples.values()))
-    sql = controls.text("Query", "sql", first, widget=st.text_area, height=190, clears=["sql_example"])
+    sql = controls.text("Query", "sql", first, widget=st.text_area, height="content", clears=["sql_example"])
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button("Run query", type="primary")
         st.caption(

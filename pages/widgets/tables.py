@@ -97,9 +97,7 @@ DIGITS = {
     "kappa_high": "%.3f",
 }
 SKILL = {True: "yes", False: "no skill"}
-# From this many classes, a matrix's columns are narrow and its large counts are rounded, so that it fits a side panel.
-MANY_CLASSES = 4
-NARROW_COLUMN = 50
+CHARACTER_WIDTH = 8
 
 
 def name(column: str) -> str:
@@ -137,17 +135,7 @@ def shaded_matrix(counts: Any, names: Sequence[str], **options: Any) -> None:
     shares = matrix / matrix.sum(1, keepdims=True).clip(1)
     shades = np.vectorize(lambda share: f"background-color: rgba(0, 114, 178, {0.55 * share**0.5:.2f})")(shares)
     table = pd.DataFrame(matrix, pd.Index(names, name="Truth"), names).style.apply(lambda _: shades, axis=None)
-    if len(names) < MANY_CLASSES:
-        st.dataframe(table.format("{:,}"), **options)
-        return
-    columns = {each: st.column_config.Column(width=NARROW_COLUMN, help=plain(each)) for each in names}
-    columns["_index"] = st.column_config.Column(width=min(max(8 * max(map(len, names)) + 16, NARROW_COLUMN), 110))
-    st.dataframe(table.format(_rounded), column_config=columns, **{"height": "content", **options})
-
-
-def _rounded(count: float) -> str:
-    """Write a count in about four characters, as in 9876, 12k or 1.2M."""
-    for size, prefix in ((1e9, "G"), (1e6, "M")):
-        if count >= 0.9995 * size:
-            return f"{count / size:.{int(count < 9.95 * size)}f}{prefix}"
-    return f"{count / 1e3:.0f}k" if count >= 1e4 else f"{count:.0f}"
+    # As narrow as the counts allow. Spare room is shared out, and a name that is still cut shows in a tooltip.
+    width = CHARACTER_WIDTH * (len(f"{matrix.max():,}") + 2)
+    columns = {each: st.column_config.Column(width=width, help=plain(each)) for each in names}
+    st.dataframe(table.format("{:,}"), height="content", column_config=columns, **options)

@@ -91,8 +91,7 @@ class Results:
                 AND (len($3::DOUBLE[]) = 0 OR list_contains($3::DOUBLE[], level))
                 AND (len($5::INTEGER[]) = 0 OR list_contains($5::INTEGER[], n_bands))
                 AND (len($6::DOUBLE[]) = 0 OR list_contains($6::DOUBLE[], gsd_m))
-            ORDER BY list_position(['local', 'reference'], source), dataset, model, sweep_id, level, n_bands DESC,
-                bands, dates NULLS FIRST, seed
+            ORDER BY list_position($1::VARCHAR[], sweep_id), level, n_bands DESC, bands, dates NULLS FIRST, seed
             LIMIT $4"""
         wanted = bands.split("+") if isinstance(bands, str) else list(bands)
         return database.frame(
@@ -151,11 +150,14 @@ class Results:
         return slopes(fits) if fits else None
 
     def crop_scores(self, limit: int | None = None) -> pd.DataFrame:
-        """Return the accuracy of each stage of each crop study."""
-        query = """SELECT source, samples, synthetic, preset, method, stage, oa, oa_low, oa_high, kappa, n, split,
-                citation, run_id
-            FROM crop_scores WHERE class IS NULL ORDER BY source, samples, preset, study_id, stage DESC, method
-            LIMIT ?"""
+        """Return the accuracy of each stage of each crop study. `oa_baseline` is the share of its commonest class."""
+        query = """SELECT source, samples, synthetic, preset, method, stage, oa, oa_low, oa_high, oa_baseline, kappa, n,
+                split, citation, run_id
+            FROM crop_scores LEFT JOIN (
+                SELECT run_id, stage, 100 * max(n) / nullif(sum(n), 0) AS oa_baseline
+                FROM crop_scores WHERE class IS NOT NULL GROUP BY ALL
+            ) USING (run_id, stage)
+            WHERE class IS NULL ORDER BY source, samples, preset, study_id, stage DESC, method LIMIT ?"""
         return database.frame(self.store, query, limit)
 
     def published_tables(self) -> dict[str, PublishedTable]:
