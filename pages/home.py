@@ -24,7 +24,7 @@ def welcome(workspace: Workspace, offers_demo: bool) -> None:
         column.markdown(f"**{step}**  \n{meaning}")
     with st.container(horizontal=True):
         if st.button("Add your own files", type="primary", icon=":material/add:"):
-            navigation.go("data")
+            navigation.go("data", data_tab=None)
         if offers_demo and st.button("Try a synthetic demo", icon=":material/science:"):
             with st.spinner("Drawing a synthetic landscape"):
                 workspace.start_demo()
@@ -54,7 +54,7 @@ with st.container(key="home"):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             st.subheader("Your datasets", anchor=False)
             if st.button("Add a dataset", icon=":material/add:"):
-                navigation.go("data")
+                navigation.go("data", data_tab=None)
     else:
         welcome(workspace, offers_demo=not datasets and not is_drawing)
         if datasets or is_drawing:

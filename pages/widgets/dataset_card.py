@@ -1,7 +1,7 @@
 """A dataset on the Home page: how far it has got, what was found, and the one next step."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from html import escape
@@ -11,7 +11,8 @@ import streamlit as st
 
 from bandwise import BandwiseError, DamageError, Dataset, NextStep, Progress, Workspace, counted
 from pages import server
-from pages.widgets import navigation, selection
+from pages.widgets import address, navigation, selection
+from pages.widgets.crop_links import CLOSED_FORM
 from pages.widgets.job_panel import show_error, wait_for_results
 from pages.widgets.text import plain, synthetic_badge
 
@@ -124,9 +125,18 @@ def _actions(progress: Progress) -> None:
     chosen = selection.of_run(run) if run else selection.of_dataset(dataset)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         if st.button(label, type="primary", key=f"next-{dataset.key}"):
-            navigation.go(page, **chosen)
+            navigation.go(page, **{**chosen, **_opening(page)})
         if run and page != "explore" and not progress.problem:
             navigation.link("explore", "See its map", **chosen)
+
+
+def _opening(page: str) -> Mapping[str, address.Value]:
+    """Return the parameters that open a page on the selected dataset, and not on its form for a new one."""
+    if page == "data":
+        from pages.widgets.dataset_panel import OWN_TAB  # Here, since it loads the map's libraries.
+
+        return {"data_tab": OWN_TAB}
+    return CLOSED_FORM if page == "crops" else {}
 
 
 def _picture(progress: Progress) -> str:
