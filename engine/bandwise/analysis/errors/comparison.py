@@ -113,7 +113,7 @@ class Comparison:
         grey = view.imagery(replace(seen, bands=seen.bands[-1:]))
         if not view.has_imagery:
             return grey
-        rgba = grey.values[..., None].view(np.uint8) * np.float32([*[BACKDROP_BRIGHTNESS] * 3, 1])
+        rgba = grey.values[..., None].view(np.uint8) * np.array([*[BACKDROP_BRIGHTNESS] * 3, 1], np.float32)
         return replace(grey, values=rgba.astype(np.uint8).view(np.uint32)[..., 0])
 
     def overlaid(self, view: View | None = None) -> Image.Image:

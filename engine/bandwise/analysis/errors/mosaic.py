@@ -74,7 +74,7 @@ class Mosaic:
             own = self.scenes[scene]
             part = geography.carry(own.whole, own, self.grid).grow(1).intersect(block)
             centres = np.mgrid[part.row : part.bottom, part.col : part.right] + 0.5
-            x, y = geography.to_crs(self.grid, *centres, self.grid.crs)
+            x, y = geography.to_crs(self.grid, centres[0], centres[1], self.grid.crs)
             rows, cols = geography.to_pixels(own, x, y, self.grid.crs)
             if (inside := own.whole.holds(rows, cols)).any():
                 rows, cols = rows[inside].astype(int), cols[inside].astype(int)
@@ -101,25 +101,29 @@ def _grouped(grids: dict[int, Grid]) -> Iterator[Mosaic]:
     """Grow a mosaic from the first grid over the nearest others, and so on with those that are left."""
     while grids:
         first = next(iter(grids.values()))
-        base, extent, members = Grid(shape=first.shape, crs=first.crs, transform=first.transform), None, {}
+        base = Grid(shape=first.shape, crs=first.crs, transform=first.transform)
         distances = {index: _distance(first, grid) for index, grid in grids.items()}
+        extent, members = geography.carry(first.whole, first, base), dict[int, Grid]()
         for index in sorted(grids, key=distances.__getitem__):
             if grids[index].crs == base.crs or distances[index] <= FARTHEST_REPROJECTED_M:
-                window = geography.carry(grids[index].whole, grids[index], base)
-                grown = _around([extent or window, window])
-                if not members or (window.area and grown.area <= MOST_PIXELS):
+                grown = _around([extent, geography.carry(grids[index].whole, grids[index], base)])
+                if grown.area <= max(MOST_PIXELS, extent.area):
                     extent, members[index] = grown, grids.pop(index)
-        whole = extent or base.whole
-        yield Mosaic(
-            Grid(shape=whole.shape, crs=base.crs, transform=geography.window_transform(base, whole)[:6]), members
-        )
+        transform = geography.window_transform(base, extent)[:6]
+        yield Mosaic(Grid(shape=extent.shape, crs=base.crs, transform=transform), members)
 
 
 def _distance(first: Grid, second: Grid) -> float:
     """Measure between two grids' centres: in metres, or without a CRS in their own units."""
     crs = first.crs and geography.DEGREES
-    here, there = (geography.to_crs(grid, *np.array(grid.whole.centre), crs) for grid in (first, second))
+    here, there = (_centre(grid, crs) for grid in (first, second))
     return geography.WGS84.inv(*here, *there)[2] if crs else math.dist(here, there)
+
+
+def _centre(grid: Grid, crs: str | None) -> tuple[float, float]:
+    row, col = np.array(grid.whole.centre)
+    x, y = geography.to_crs(grid, row, col, crs)
+    return float(x), float(y)
 
 
 def _laid_out(scenes: Sequence[Scene], chosen: Sequence[int]) -> dict[int, Grid]:
@@ -174,9 +178,9 @@ def _write_blocks(
     with open_dataset(path, "w", driver="GTiff", **place, **tiling, **pixels) as raster:
         raster.write_colormap(1, dict(enumerate(palette)))
         for block in sorted(blocks):
-            values = np.ascontiguousarray(draw(block))
+            values = draw(block)
             raster.write(values, 1, window=raster_window(block))
-            sums[block] = zlib.crc32(values)
+            sums[block] = zlib.crc32(values.tobytes())
     return sums
 
 
