@@ -282,18 +282,12 @@ class Errors:
         if not self.dataset.scenes and scene is None:
             return View.around(self.dataset, self.labelled_samples.places)
         found = View.of_scene(self.dataset, scene or View.scene_names(self.dataset)[0]).values()
-        if self.dataset.samples:
-            return max(found, key=lambda view: int(self.samples_in(view).sum()))
-        return max(found, key=lambda view: sum(window.area for window in view.held_out()["test"]))
+        return View.most_tested(found, self.store)
 
     def view_of(self, place: Place) -> View:
         """Return the view that holds the middle of a place."""
         found = View.of_scene(self.dataset, self.dataset.scenes[place.scene].name).values()
         return next(view for view in found if view.window.holds(*map(np.asarray, place.window.centre)))
-
-    def samples_in(self, view: View) -> np.ndarray:
-        """Tell which samples are in a view."""
-        return view.holds(self.labelled_samples.places)
 
     def classes(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """Read the true and the held-out classes of a view's pixels, or of all the samples as one row."""
