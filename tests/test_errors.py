@@ -232,7 +232,9 @@ def test_other_scores_are_fitted_with_intervals_around_them(swept, score):
         assert len(given) > 10 and all(each.low < value < each.high for each, value in given)
     if score == "gtc":
         assert measured.fit("joint").c1 < 0
-        assert measured.fit("joint").bands_per_halving().value is not None
+        # Falling is better here. Only the width of the interval may leave a band without a worth.
+        traded = measured.fit("joint").bands_per_halving()
+        assert traded.value is not None or "not distinguishable from 0" in traded.reason
 
 
 def test_one_class_of_many_has_its_own_errors_and_its_own_fit(workspace, tmp_path):

@@ -52,6 +52,7 @@ def test_the_swipe_uncovers_one_run_or_the_other_at_the_same_place(app, swept, m
     page.get_by_role("radio", name="Changes").click()
     map_frame(page, "changes")
     expect(bar).to_have_count(0)
+    expect(frame.locator("img[alt=errors]")).to_have_count(0)
     assert (
         colour_at(page, *centre_on(frame, place_of(swept, *deep_inside(predicted & ~truth & ~baseline)), 18))
         == CHANGES["broke"]
@@ -83,7 +84,7 @@ def test_the_other_run_is_pinned_follows_until_it_is_chosen_and_is_never_the_run
     compares(coarser, coarsest)
 
     # A default that was written into a link stays, though the workspace now has another.
-    page.goto(f"{app}/errors?run={coarsest.id}&baseline={coarser.id}&errors_default_for={coarsest.id}")
+    page.goto(f"{page.url}&errors_default_for={coarsest.id}")
     expect(other).to_have_value(coarser.title)
 
 
