@@ -57,7 +57,9 @@ def resolve(workspace: Workspace) -> None:
     """Work out what the address selects, and write any default into it, so that a link goes on showing the same."""
     if run_id := address.get("run"):
         try:
-            address.amend(**of_run(workspace.run(run_id)), run=None)
+            # What else the link names, such as a scene or a run to compare with, is meant for this run.
+            named = {key: value for key, value in of_run(workspace.run(run_id)).items() if value is not None}
+            address.amend(**{"dates": None, **named}, run=None)
         except InputError:
             address.drop_unknown("run", "Run", always_tell=True)
     datasets, sweeps = workspace.datasets(), workspace.sweeps()
