@@ -24,7 +24,7 @@ def sort(labels: list[str]) -> Sorting | None:
             plain(f"There are {len(labels):,} labels, which look like ids or measures. Choose another `label_field`.")
         )
         return None
-    st.markdown(f"**Sort the {counted(len(labels), 'label')}.** Choosing one in another list moves it there.")
+    st.markdown(f"**Sort the {counted(len(labels), 'label')}.** To move a label, choose it in another list.")
     chosen = {"crops": _of_kind("crops", labels)}
     for pair in (("other_crops", "non_cropland"), ("cropland", "ignore")):
         for column, kind in zip(st.columns(2, gap="medium"), pair, strict=True):

@@ -57,11 +57,7 @@ def offer(ended: Job | None) -> None:
 def _alternatives() -> None:
     workspace, selected = selection.current().workspace, selection.current().dataset
     is_images = selected and not selected.samples
-    why = (
-        f" The selected dataset, {selected.name}, is of images, and so is no crop study."
-        if selected and is_images
-        else ""
-    )
+    why = f" The selected dataset, {selected.name}, is not a crop study." if selected and is_images else ""
     st.markdown(plain(PURPOSE + why))
     studies = [each for each in workspace.datasets() if each.samples]
     with st.container(horizontal=True):

@@ -201,6 +201,7 @@ class Assessment(CropResult):
         wrong = rows[rows["wrong"]]
         cross = {"symbol": "x-thin", "size": 5, "line": {"width": 1.5, "color": colours.css(colours.SLATE)}}
         chart.add_scatter(x=wrong["east"], y=wrong["north"], mode="markers", name="Wrong when held out", marker=cross)
+        chart.update_layout(legend={"orientation": "h", "y": 1, "yanchor": "bottom"})
         return chart.update_yaxes(scaleanchor="x")
 
     def distances_figure(self) -> "Figure":
@@ -211,7 +212,8 @@ class Assessment(CropResult):
         counts = [*histogram.samples, 0]
         chart = px.area(x=histogram.edges_m, y=counts, line_shape="hv", log_x=True)
         chart.update_traces(line_color=colours.CHART[0])
-        return chart.update_xaxes(title="Distance to the nearest sample, m", dtick="D2").update_yaxes(title="Samples")
+        chart.update_xaxes(title="Distance to the nearest sample, m", dtick="D2", minorloglabels="complete")
+        return chart.update_yaxes(title="Samples")
 
     def semivariogram_figure(self) -> "Figure":
         """Plot the semivariogram with its spherical model."""

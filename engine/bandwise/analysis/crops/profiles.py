@@ -102,7 +102,7 @@ class Differences(_ByDate):
         rows = self.rows.assign(lower=difference - margin, upper=difference + margin)
         lines = {str(band): part for band, part in rows.groupby("band", sort=False)}
         chart = _shaded_lines(lines, line_colours.for_bands(list(lines)), "difference")
-        return chart.update_yaxes(title="Difference in mean reflectance (0 to 1)", zeroline=True, zerolinewidth=2)
+        return chart.update_yaxes(title="Difference in mean reflectance", zeroline=True, zerolinewidth=2)
 
 
 def _shaded_lines(
