@@ -188,3 +188,10 @@ def test_a_failure_outlasts_later_jobs_until_it_is_dismissed_and_a_refusal_is_no
     assert (failure.outcome, repair.outcome) == ("It broke.", "Nothing is damaged.")
     workspace.dismiss(failure.job.id)
     assert [each.kind for each in JobSummary.listing(Workspace())] == ["repair"]
+
+
+def test_the_demo_trains_one_run_unasked(workspace):
+    workspace.start_demo(only_if_new=True)
+    assert [(each.kind, each.details) for each in JobSummary.listing(workspace)] == [
+        ("run", "blue + green + red + nir at 0.8 m")
+    ]

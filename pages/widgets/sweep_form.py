@@ -11,14 +11,14 @@ from pages.widgets.text import CONTROLS, plain
 OWN = "own"
 WAYS = {
     "all": "Every subset",
-    "named": "The usual sets",
-    "greedy": "Search for the best",
-    OWN: "My own subsets",
+    "named": "Usual sets",
+    "greedy": "Search",
+    OWN: "My own",
 }
 WAY_MEANINGS = {
     "all": "One run for each combination of the bands, at each pixel size.",
     "named": "All the bands, and the sets that common cameras have: RGB, red + green + NIR, and RGB + NIR.",
-    "greedy": "Adds the band that helps most until none does, which may take fewer runs than are counted below.",
+    "greedy": "Finds the best bands by adding the one that helps most, until none does. It may take fewer runs.",
     OWN: "One run for each subset, at each pixel size. The bands that are pressed make one subset together.",
 }
 # The fractions are factors of 1.5 and 3, which make 15 m and 30 m of 10 m.
@@ -54,12 +54,13 @@ def sweep_form(dataset: Dataset) -> SweepRequest | None:
     """Ask for the settings of a sweep of a dataset's scenes. While one is missing, say so and return None."""
     bands = _bands(dataset)
     levels = controls.pills(
-        "Pixel sizes",
+        CONTROLS["levels"],
         LEVELS,
         "sweep_levels",
         dataset.pixel_size,
         identify="{:g}".format,
         default=USUAL_LEVELS,
+        wrap=True,
         help=HELP["levels"],
     )
     with st.expander("Model and training"):
@@ -96,7 +97,7 @@ def start_button(dataset: Dataset, request: SweepRequest) -> None:
 def _bands(dataset: Dataset) -> list[str]:
     usual = dataset.sweep_options.bands
     ways = [way for way in WAYS if way != "all" or usual == "all"]
-    way = controls.segments(CONTROLS["bands"], ways, "sweep_bands", WAYS.__getitem__, default=usual)
+    way = controls.segments(CONTROLS["bands"], ways, "sweep_bands", WAYS.__getitem__, default=usual, wrap=True)
     st.caption(WAY_MEANINGS[way])
     return _own_subsets(dataset) if way == OWN else [way]
 
@@ -104,7 +105,7 @@ def _bands(dataset: Dataset) -> list[str]:
 def _own_subsets(dataset: Dataset) -> list[str]:
     """Build subsets from band buttons. The one that is being built counts, whether or not it has been added."""
     added = [each for each in address.get_all("sweep_subsets") or () if set(each.split("+")) <= set(dataset.bands)]
-    pressed = "+".join(controls.pills("Bands of a subset", dataset.bands, "sweep_subset"))
+    pressed = "+".join(controls.pills("Bands of a subset", dataset.bands, "sweep_subset", wrap=True))
     subsets = list(dict.fromkeys(filter(None, [*added, pressed])))
     st.button(
         "Add another subset",

@@ -26,6 +26,14 @@ function isBusy() {
   );
 }
 
+/* Streamlit puts the open list at the end of the document, where Tab would reach it last. */
+function enterList(event) {
+  const first = document.querySelector(".st-key-tray-list :is(a, button)");
+  if (event.key !== "Tab" || event.shiftKey || !first || !event.target.closest(".st-key-tray-bar")) return;
+  event.preventDefault();
+  first.focus();
+}
+
 async function look() {
   listen();
   if (!document.hidden) {
@@ -37,7 +45,10 @@ async function look() {
 }
 
 export default function ({ data, setTriggerValue }) {
-  if (!watch.data) setTimeout(look, 1000 * data.seconds);
+  if (!watch.data) {
+    setTimeout(look, 1000 * data.seconds);
+    addEventListener("keydown", enterList);
+  }
   Object.assign(watch, { data, redraw: () => setTriggerValue("change", true) });
   listen();
 }

@@ -16,6 +16,8 @@ from pages.widgets.job_stamp import JOBS_URL, stamp_of
 from pages.widgets.text import plain, shown_errors
 
 MOST_FINISHED = 5
+# These are rerun after each run of a sweep, and the others only after the whole job.
+PAGES_THAT_FOLLOW_RUNS = ("sweeps",)
 SECONDS_OF_NEWS = 600
 SECONDS_BETWEEN_LOOKS, SECONDS_BETWEEN_IDLE_LOOKS = 1, 2
 # It lies in the margin under the page. Its button comes first, so that it keeps the focus as the line comes and goes.
@@ -53,6 +55,8 @@ def _tray(workspace: Workspace) -> None:
     failed = [each for each in listed if each.job.failure]
     finished = [each for each in listed if not (each.job.is_active or each.job.failure)]
     ended = {each.job.id for each in (*failed, *finished)}
+    if address.page() in PAGES_THAT_FOLLOW_RUNS:
+        ended |= {f"{each.job.id}-{each.job.status.done}" for each in active if each.job.sweep and each.job.status.done}
     if not ended <= st.session_state.setdefault("tray-ended", ended):
         _rerun_page()
     with st.container(key="tray-bar", horizontal=True, wrap=False, vertical_alignment="center", gap=None):
@@ -105,7 +109,7 @@ def _job(summary: JobSummary) -> None:
     elif job.failure:
         show_error(job.failure, place="tray")
     else:
-        st.caption(plain(summary.outcome or f"{summary.progress.capitalize()}.").replace("\n", "  \n"))
+        st.markdown(plain(summary.outcome or f"{summary.progress.capitalize()}.").replace("\n", "  \n"))
     with st.container(horizontal=True, vertical_alignment="center"):
         if job.is_active:
             st.button("Cancel", key=f"tray-cancel-{job.id}", on_click=workspace.cancel, args=(job.id,))

@@ -4,7 +4,6 @@ from playwright.sync_api import expect
 
 from bandwise import SweepRequest
 from tests.browser.driving import go_to, settle, sign_in
-from tests.files import wait_until
 
 
 def press(page, *names):
@@ -22,7 +21,7 @@ def in_tray(page, job):
 def test_a_sweep_is_picked_outlives_its_tab_and_is_cancelled_from_another_page(app, home, browser, page):
     first = sign_in(browser.new_page(), app)
     first.goto(f"{app}/sweeps?dataset=farm&sweep_steps=50000")
-    press(first, "My own subsets", "red", "nir", "Add another subset", "green", "20 m", "40 m")
+    press(first, "My own", "red", "nir", "Add another subset", "green", "20 m", "40 m")
     expect(first.get_by_text(re.compile(r"2 runs to train: about [\d.]+ (min|h) and \d MB of disk"))).to_be_visible()
     first.get_by_role("button", name="Start sweep").click()
     expect(first.get_by_text("This sweep is under way.")).to_be_visible()
@@ -37,7 +36,9 @@ def test_a_sweep_is_picked_outlives_its_tab_and_is_cancelled_from_another_page(a
     go_to(page, "Home")
     entry = in_tray(page, job)
     expect(entry).to_contain_text("2 subsets of bands at 10 m, with lite")
-    entry.get_by_role("button", name="Cancel").click()
+    page.keyboard.press("Tab")
+    expect(page.locator(".st-key-tray-list :focus")).to_have_count(1)
+    entry.get_by_role("button", name="Cancel").press("Enter")
     expect(entry.get_by_role("button", name="Carry on")).to_be_visible()
     assert job.process() is None
     entry.get_by_role("button", name="Dismiss").click()
@@ -59,7 +60,7 @@ def test_a_failure_stays_in_view_and_a_finished_job_leads_to_its_run(app, home, 
     expect(page.locator(".st-key-tray-failure")).to_contain_text("failed")
 
     run = home.dataset("farm").train("red+nir", 1, steps=40)
-    done = wait_until(lambda: next((job for job in home.jobs() if job.made.run_id == run.id), None))
+    done = next(job for job in home.jobs() if job.made.run_id == run.id)
     entry = in_tray(page, died)
     expect(entry).to_contain_text("ended without finishing")
     entry.get_by_role("button", name="Dismiss").click()

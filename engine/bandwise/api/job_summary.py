@@ -101,6 +101,8 @@ class JobSummary:
     def details(self) -> str:
         """What it was asked for, as in "red + nir at 10 m and 20 m, with lite"."""
         job = self.job
+        if job.prediction and job.prediction.scenes:
+            return _listed(list(job.prediction.scenes), "scene")
         if job.prediction:
             given = Path(job.prediction.image or job.prediction.out)
             return f"{given.parent.name}/{given.name}" if "*" in given.name else given.name

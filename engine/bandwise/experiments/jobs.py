@@ -83,7 +83,7 @@ def active_sweeps(store: Store, dataset: str) -> list[tuple[Job, SweepRequest]]:
     return [(job, job.sweep) for job in listing(store) if job.is_active and job.sweep and job.sweep.dataset == dataset]
 
 
-def follow_dataset(store: Store, dataset: str, new_name: str | None) -> None:
+def follow_dataset(store: Store, dataset: str, new_name: str) -> None:
     """Point the sweeps of a dataset at its new name."""
     with store.lock("jobs"):
         for job in listing(store):
@@ -193,7 +193,8 @@ def _run(store: Store, job: Job, work: Callable[[Report], Result], report: Repor
         note(state="cancelled", ended=time.time())
         raise
     except Exception as error:
-        message = str(error) if isinstance(error, BandwiseError) else f"{type(error).__name__}: {error}"
+        unforeseen = f"An unexpected error stopped it ({type(error).__name__}: {error}). What it finished is stored."
+        message = str(error) if isinstance(error, BandwiseError) else unforeseen
         # A caller who is refused before any work has begun has been told, and has left nothing to carry on.
         is_refusal = isinstance(error, InputError) and not job.own_process and not job.status.total
         note(state="failed", ended=time.time(), message=message, dismissed=is_refusal)
