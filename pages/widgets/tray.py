@@ -10,7 +10,7 @@ from pathlib import Path
 import streamlit as st
 
 from bandwise import BandwiseError, JobSummary, RunChoice, Workspace, counted
-from pages.widgets import address, navigation, selection
+from pages.widgets import address, crop_links, navigation, selection
 from pages.widgets.job_panel import progress_bar, show_error
 from pages.widgets.job_stamp import JOBS_URL, stamp_of
 from pages.widgets.text import plain, shown_errors
@@ -140,8 +140,8 @@ def _result(summary: JobSummary) -> tuple[str, str, dict[str, address.Value]] | 
     kind, run, dataset = summary.kind, summary.run, summary.dataset
     if kind == "prediction" and run and summary.job.prediction and summary.job.prediction.preview:
         return "predict", "See the map", {**selection.of_run(run), "predict_job": summary.job.id, "predict_map": None}
-    if kind == "crops" and dataset:
-        return "crops", "See the study", selection.of_dataset(dataset)
+    if summary.job.crops and dataset:
+        return "crops", "See the study", crop_links.of_result(summary.job.crops, dataset)
     if check := summary.job.sweep and summary.job.sweep.checks:
         planned = [selection.of_sweep(each) for each in summary.workspace.sweeps() if each.id == check.sweep_id]
         return (
