@@ -43,10 +43,11 @@ def run_scores(picked: RunChoice, run: Run, threshold: float) -> None:
         interval = "" if scores.iou_low is None else f" ({scores.iou_low:.1f} to {scores.iou_high:.1f})"
         metric("iou", f"IoU{interval}")
         if run.scores.iou_baseline is not None:
+            is_unskilled = run.scores.has_skill is False or (scores.iou or 0) <= run.scores.iou_baseline
             st.metric(
                 "Baseline IoU",
                 figure(run.scores.iou_baseline),
-                "no skill" if scores.has_skill is False else None,
+                "no skill" if is_unskilled else None,
                 "red",
                 delta_arrow="off",
                 width="content",

@@ -174,7 +174,7 @@ class Exploration:
         at, facts = (row - window.row, col - window.col), {"pixel": f"row {row}, column {col}"}
         if self.view.frame.on_earth:
             ((lat, lng),) = self.view.frame.places(np.array([row + 0.5]), np.array([col + 0.5]))
-            facts["latitude, longitude"] = f"{lat:.6f}, {(lng + 180) % 360 - 180:.6f}"
+            facts["lat, lon"] = f"{lat:.6f}, {(lng + 180) % 360 - 180:.6f}"
         if inference and not inference.valid[at]:
             return facts | {"imagery": "nodata"}
         if not self.errors.dataset.samples:
