@@ -57,6 +57,9 @@ def test_new_names_and_colours_reach_a_trained_run_and_all_that_it_makes(workspa
         assert [raster.tags(1)[f"CLASS_{code}"] for code in (10, 20, 30)] == names
     parcels = geopandas.read_file(tmp_path / "parcels.gpkg")
     assert dict(zip(parcels["code"], parcels["class"], strict=True)) == dict(zip((10, 20, 30), names, strict=True))
+    assert set(parcels.query("code == 10")["colour"]) == {"#d55e00"}
+    by_name, by_value = (score(mapped.path, town / "labels/test.tif", positive=each) for each in ("road", 10))
+    assert by_name.matrix == by_value.matrix
     assert mapped.to_frame()["class"].tolist() == names
     assert (
         list(json.loads(bandwise("score", mapped.path, town / "labels/test.tif", "--json").out)["class_iou"]) == names

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from bandwise import InputError, PredictRequest
 from bandwise.core.protocols import Patch
+from bandwise.mapping import mapper
 from bandwise.store.run_files import RunFolder, load_model
 from tests.files import add_farm, bandwise, north_up, read_band, write_farm, write_raster
 from tests.seasons import DATES, LABELS, toy_season, toy_table, write_season
@@ -167,6 +168,44 @@ def test_a_folder_of_images_gives_a_folder_of_maps(swept, run, tmp_path):
     assert sorted(path.name for path in (tmp_path / "maps").iterdir()) == [
         *("test_classes.tif", "test_parcels.gpkg", "train_classes.tif", "train_parcels.gpkg")
     ]
+
+
+def test_a_replaced_map_loses_its_other_files_but_for_those_that_were_changed(run, tmp_path):
+    image, out = scene(tmp_path)[0], tmp_path / "map.tif"
+    parcels, percent, other = (tmp_path / name for name in ("parcels.gpkg", "percent.tif", "map_parcels.gpkg"))
+    assert bandwise("predict", run(), image, out, *NAMES, "--polygons", parcels, "--probabilities", percent).status == 0
+    other.write_bytes(parcels.read_bytes())
+    with rasterio.open(percent, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
+        raster.update_tags(checked="by the user")
+    assert bandwise("predict", run(1), image, out, *NAMES).status == 2
+    assert parcels.exists()
+    done = bandwise("predict", run(1), image, out, *NAMES, "--overwrite")
+    assert set(tmp_path.iterdir()) == {image, out, percent, other}
+    said = " ".join((done.out + done.err).split())
+    assert "Removed parcels.gpkg" in said and "It has been changed since" in said
+
+
+def test_own_scenes_are_mapped_as_their_files_are_and_a_cancelled_job_carries_on(swept, run, tmp_path):
+    def cancel_after_one(*arguments, map_image=mapper.map_image):
+        if (tmp_path / "own/test_classes.tif").exists():
+            raise KeyboardInterrupt
+        return map_image(*arguments)
+
+    request = PredictRequest(run_id=run(), scenes=["test", "train"], out=tmp_path / "own", preview=True)
+    with pytest.raises(KeyboardInterrupt), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mapper, "map_image", cancel_after_one)
+        swept[0].predict(request)
+    assert [path.name for path in request.out.iterdir()] == ["test_classes.tif"]
+    tested, trained = swept[0].predict(request)
+    assert "mapped already" in tested.note and "learned from" not in tested.note and "learned from" in trained.note
+    assert [each.map.image for each in swept[0].previews() if each.is_from(request)] == ["train", "test"]
+    for own in (tested, trained):
+        from_file = (
+            swept[0].run(run()).predict(swept[0].root / f"files/images/{own.image}.tif", tmp_path / own.path.name)
+        )
+        np.testing.assert_array_equal(read_band(own.path), read_band(from_file.path))
+    with pytest.raises(InputError, match="'farm' has no scene 'tset'"):
+        swept[0].predict(request.model_copy(update={"scenes": ("tset",)}))
 
 
 def test_map_tiles_show_each_pixel_at_its_place(swept, run, tmp_path):

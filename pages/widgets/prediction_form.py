@@ -6,10 +6,10 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from bandwise import BandChoices, Dataset, Files, Job, PredictRequest, Priority, Run, View, Workspace
+from bandwise import BandChoices, Dataset, Files, Job, JobSummary, PredictRequest, Priority, Run, View, Workspace
 from pages.widgets import address, controls, file_inputs, navigation
 from pages.widgets.calibration_inputs import scale_and_offset
-from pages.widgets.job_panel import show_error
+from pages.widgets.job_panel import progress_bar, show_error
 from pages.widgets.prediction_list import JOB, MAP, NEW, OF_MAP, Mapped
 from pages.widgets.text import CONTROLS, plain, shown_errors
 
@@ -27,6 +27,11 @@ def prediction_form(run: Run, maps: Sequence[Mapped], job: Job | None) -> None:
     tell = st.warning if run.scores.has_skill is False or run.sweep.misread else st.caption
     with st.container(width=WIDTH):
         tell(plain(" ".join(filter(None, remarks))))
+        with st.container():
+            if job and job.is_active:
+                _watch(run.workspace, job.id)
+            elif job:
+                _ending(job)
         if dataset.samples:
             navigation.link("crops", "Crops maps a study's own season, and estimates each crop's area")
         asked, folded = st.container(), st.expander("More options")
@@ -36,13 +41,12 @@ def prediction_form(run: Run, maps: Sequence[Mapped], job: Job | None) -> None:
         with asked, shown_errors():
             source = _series(folded) if dataset.samples else _images(dataset, folded)
         request = PredictRequest(run_id=run.id, named_after_image=True, preview=True, **outputs, **(source or {}))
-        earlier = [each for each in maps if source and each.preview.is_from(request)]
-        with st.container() if earlier and not job else folded:
-            overwrite = _replacing(earlier[0] if earlier and not job else None)
-        if job and job.is_active:
-            _watch(run.workspace, job.id)
-        else:
-            _offer(run.workspace, request.model_copy(update={"overwrite": overwrite}) if source else None, job)
+        earlier = next((each for each in maps if source and each.preview.is_from(request)), None)
+        with st.container() if earlier else folded:
+            overwrite = _replacing(earlier)
+        if st.button("Make the map", type="primary", disabled=not source or bool(job and job.is_active)):
+            with shown_errors():
+                _start(run.workspace, request.model_copy(update={"overwrite": overwrite}))
 
 
 def _images(dataset: Dataset, folded: DeltaGenerator) -> Keywords | None:
@@ -107,20 +111,22 @@ def _replacing(earlier: Mapped | None) -> bool:
     return controls.toggle(CONTROLS["overwrite"], OVERWRITE, help=told)
 
 
-def _offer(workspace: Workspace, request: PredictRequest | None, ended: Job | None) -> None:
-    """Say how the last attempt ended, and offer to start a request once it is complete."""
-    if ended and ended.failure:
-        show_error(ended.failure)
-    elif ended and ended.prediction and ended.state == "done":
-        st.info(plain(f"That map can no longer be shown here. It was written to {ended.prediction.out}."))
-    elif ended:
+def _start(workspace: Workspace, request: PredictRequest) -> None:
+    with st.spinner("Checking the images"):
+        job = workspace.submit(request, Priority.AWAITED)
+    # Leave to replace files is given for this once.
+    address.change(**{**_showing(NEW), JOB: job.id, OVERWRITE: None})
+    st.rerun()
+
+
+def _ending(job: Job) -> None:
+    """Say why a job that has ended has no map to show."""
+    if job.failure:
+        show_error(job.failure)
+    elif job.prediction and job.state == "done":
+        st.info(plain(f"That map can no longer be shown here. It was written to {job.prediction.out}."))
+    else:
         st.info("That was cancelled. Finished maps stay, and making the map again carries on with the rest.")
-    if st.button("Make the map", type="primary", disabled=not request) and request:
-        with shown_errors():
-            with st.spinner("Checking the images"):
-                job = workspace.submit(request, Priority.AWAITED)
-            address.change(**{**_showing(NEW), JOB: job.id, OVERWRITE: None})
-            st.rerun()
 
 
 def _showing(map_id: str) -> dict[str, address.Value]:
@@ -131,5 +137,5 @@ def _showing(map_id: str) -> dict[str, address.Value]:
 def _watch(workspace: Workspace, job_id: str) -> None:
     if not (job := next((each for each in workspace.jobs() if each.id == job_id and each.is_active), None)):
         st.rerun()
-    st.progress(job.status.share, "Waiting for its turn" if job.state == "queued" else f"Mapping: {job.status}")
+    progress_bar(JobSummary.of(workspace, job))
     st.button("Cancel", key="cancel-prediction", on_click=workspace.cancel, args=(job_id,))

@@ -7,14 +7,15 @@ import streamlit as st
 from bandwise import Files, Map, MapScore, score
 from pages.widgets import address, controls, file_inputs, navigation, selection
 from pages.widgets.prediction_list import MAP, NEW, OF_MAP, Mapped
-from pages.widgets.run_scores import capitalised, facts
+from pages.widgets.run_scores import facts
 from pages.widgets.scene_map import TileLayer, scene_map
 from pages.widgets.tables import download
-from pages.widgets.text import CONTROLS, figure, plain, shown_errors
+from pages.widgets.text import CONTROLS, plain, shown_errors
 
 LARGEST_DOWNLOAD = 200e6
 SIDE_WIDTH = 240
 DOWNLOADS = {"classes": "Classes", "probabilities": "Probabilities", "polygons": "Parcels"}
+PLAINER = {"mIoU": "mean IoU"}
 TRUTH = "predict_truth"
 RESTYLED = "Its files have the classes' earlier names and colours. Replace the map to give them the new ones."
 
@@ -34,13 +35,13 @@ def prediction_view(shown: Mapped) -> None:
     ]
     with st.container(horizontal=True):
         with st.container():
-            scene_map(preview.frame, layers, {}, key="predict_view", reserved=14.5)
+            scene_map(preview.frame, layers, {}, key="predict_view", reserved=15.5)
         with st.container(width=SIDE_WIDTH):
             _downloads(mapped)
             _areas(mapped)
             for note in (*mapped.notes, *([RESTYLED] if shown.is_restyled else [])):
                 st.caption(plain(note))
-    st.caption(plain(f"Written to {mapped.path.parent}, by run {run.id}."))
+    st.caption(plain(f"Written to {mapped.path.parent}, by run {run.id}. Only its latest maps are listed here."))
     if mapped.path.exists():
         with st.container(width=760), shown_errors():
             _scoring(mapped.path)
@@ -85,11 +86,8 @@ def _scoring(prediction: Path) -> None:
     found = _scored(prediction, pattern, settings, [path.stat().st_mtime_ns for path in paths if path.exists()])
     tell = st.warning if found.scores.has_skill is False else st.markdown
     tell(plain(found.scores.summary))
-    rows = found.to_frame().itertuples(index=False)
-    table = {
-        plain(capitalised(name) + ("" if name == "kappa" else ", %")): figure(value, ".2f") for name, value in rows
-    }
-    st.table(table, border="horizontal")
+    rows = found.to_frame().dropna().itertuples(index=False)
+    facts("Scores", "in percent but for kappa", {PLAINER.get(name, name): f"{value:.2f}" for name, value in rows})
     st.caption(plain(" ".join(found.notes)))
 
 

@@ -29,7 +29,7 @@ def test_an_own_scene_is_mapped_shown_downloaded_and_scored(app, home, swept, pa
 
     page.get_by_role("textbox", name="Labels", exact=True).fill(str(swept[0].root / "files/labels/test.tif"))
     page.keyboard.press("Enter")
-    scored = page.get_by_role("row", name="IoU, %").first.get_by_role("cell").last.inner_text()
+    scored = page.get_by_role("row", name=re.compile(r"^IoU \d")).first.get_by_role("cell").last.inner_text()
     assert float(scored) == pytest.approx(run.scores.iou, abs=0.2)
     press(page, "Make another map")
     expect(page.get_by_text("This run has mapped test before")).to_be_visible()

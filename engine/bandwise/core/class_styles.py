@@ -84,7 +84,7 @@ def applied(legend: Legend, styles: Iterable[ClassStyle]) -> Legend:
     stored = {"class_names": names, "class_colours": colours}
     changed = legend.model_copy(update={field: tuple(each) if any(each) else () for field, each in stored.items()})
     counts = Counter(map(text_key, changed.names))
-    if twice := next((name for name in changed.names if counts[text_key(name)] > 1), None):
+    if twice := next((name for name in names if name and counts[text_key(name)] > 1), None):
         raise InputError(f"Two classes would be named '{twice}'. Give each a name of its own.")
     return changed
 
@@ -109,6 +109,13 @@ def carried(former: Legend, legend: Legend, names: bool = True, asked: Sequence[
         if text_key(key) in ids
     ]
     return offered(legend, [*styles, *asked])
+
+
+def of_values(legend: Legend) -> list[ClassStyle]:
+    """Return the name of each label value that is a class by itself."""
+    if not legend.positive:
+        return list(map(ClassStyle, legend.ids, legend.names))
+    return [ClassStyle(legend.name(legend.positive[0]), legend.names[1])] if len(legend.positive) == 1 else []
 
 
 def by_label(given: Iterable[int | str], styles: Iterable[ClassStyle], reading: LabelReading) -> list[int | str]:

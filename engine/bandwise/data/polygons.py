@@ -15,6 +15,7 @@ from affine import Affine
 from rasterio.features import shapes
 
 from bandwise.core.assets import Grid
+from bandwise.core.colours import css
 from bandwise.core.legend import Legend
 from bandwise.data import geography
 from bandwise.data.geography import M2_PER_HECTARE
@@ -60,6 +61,13 @@ def trace_parcels(classes: Path, legend: Legend, gsd_m: float | None, background
     parcels["class"] = parcels["code"].map(dict(zip(legend.codes, legend.names, strict=True))).astype("string")
     parcels["hectares"] = m2 / M2_PER_HECTARE
     return parcels[["code", "class", "hectares", "geometry"]]
+
+
+def with_colours(parcels: "GeoDataFrame", legend: Legend) -> "GeoDataFrame":
+    """Give traced parcels the column `colour`, as #rrggbb, by which a GIS can style them."""
+    colours = dict(zip(legend.codes, map(css, legend.colours), strict=True))
+    colour = parcels["code"].map(colours).astype("string")
+    return parcels.assign(colour=colour)[["code", "class", "hectares", "colour", "geometry"]]
 
 
 def write_features(path: Path, frame: "GeoDataFrame", layer: str, append: bool = False) -> None:

@@ -19,7 +19,9 @@ class SortedLabels(NamedTuple):
 def as_in_study(prediction: PredictionRaster, values: Collection[int], reading: LabelReading) -> SortedLabels | None:
     """Sort label values for a map of crops or of cropland. Return None for another map, or for unrelated labels."""
     own, stored = prediction.legend, prediction.provenance and prediction.provenance.sorting
-    if not own or not (stored or own.names[0] == NON_CROPLAND):
+    # A user may give a class of scenes the same name. Such a map says what land it was trained on, and has no sorting.
+    is_of_scenes = prediction.provenance and prediction.provenance.trained is not None
+    if not own or not (stored or (own.names[0] == NON_CROPLAND and not own.positive and not is_of_scenes)):
         return None
     names = {value: reading.name(value) for value in sorted(values) if value != BACKGROUND}
     known = stored or Sorting(crops=tuple(name for name in own.names[1:] if not name.startswith(OTHER_CROPS)))

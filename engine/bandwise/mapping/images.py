@@ -23,7 +23,7 @@ from bandwise.data.sorting import NO_MASK
 from bandwise.errors import InputError
 from bandwise.mapping.units import check_series, in_units_of
 from bandwise.models.catalog import ModelCard
-from bandwise.store import datasets, records, results, run_files
+from bandwise.store import datasets, results, run_files
 from bandwise.store.run_files import RunFolder
 from bandwise.store.workspace import Store
 
@@ -86,7 +86,8 @@ def mappings(store: Store, request: PredictRequest) -> list[Mapping]:
     sweep = None if card.units else _sweep_of(store, request)
     misread = [sweep.misread_remark] if sweep and sweep.misread_remark else []
     planned, by_name = [], request.named_after_image or len(images) > 1
-    legend = _present_legend(store, request, card)
+    dataset = None if request.model else dataset_of(store, request)
+    legend = dataset.legend if dataset else card.legend
     for image in images:
         level, notes = (0.0, []) if card.stages else _level(card, image)
         if card.synthetic:
@@ -106,14 +107,6 @@ def output_in(folder: Path, kind: str, image_name: str) -> Path:
     if folder.suffix.lower() in (".tif", ".tiff", *polygons.FORMATS):
         return folder.with_name(f"{file_name(image_name)}_{folder.name}")
     return folder / f"{file_name(image_name)}_{USUAL_NAMES[kind]}"
-
-
-def _present_legend(store: Store, request: PredictRequest, card: ModelCard) -> Legend:
-    """Return a run's legend as its dataset has it now. The run's record finds that sooner than the database would."""
-    stored = None if request.model else records.find(RunFolder.of(store, request.run_id or ""))
-    fingerprint = stored and stored.sweep and stored.sweep["fingerprint"]
-    own = next((each for each in datasets.readable(store) if each.fingerprint == fingerprint), None) if stored else None
-    return own.legend if own else card.legend
 
 
 def _outputs(request: PredictRequest, image: Image, by_name: bool) -> dict[str, Path]:
@@ -173,7 +166,7 @@ def _images(store: Store, request: PredictRequest, card: ModelCard) -> list[Imag
     known = [each for each in datasets.readable(store) if not each.samples]
     added = _scenes_among(found, known)
     described = [_described(image, request, card, scene) for image, scene in zip(found, added, strict=True)]
-    # Weights of format 1 do not state their units. The database is slow to open, so it is asked only when in doubt.
+    # Weights of format 1 do not state their units.
     trained_on = dataset_of(store, request) if any(added) or not card.units else None
     units = card.units or (trained_on.units if trained_on else "stored")
     own = _scenes_among(found, [trained_on] if trained_on else [])

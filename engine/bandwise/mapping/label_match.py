@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandwise.core import class_styles
 from bandwise.core.legend import BACKGROUND, NO_VALUE, Legend, Outside
 from bandwise.core.protocols import UNLABELLED
 from bandwise.core.requests import ScoreRequest
@@ -123,7 +124,9 @@ def _beside(background: int, pixels: Counter[int], to_classes: Callable[[np.ndar
 def _match(overlay: Overlay, request: ScoreRequest, outside: Outside | None) -> LabelMatch:
     prediction, reading, path = overlay.prediction, overlay.reading, overlay.files.paths[0]
     values = set(overlay.census.truth)
-    roles = as_trained(prediction, values, reading, request.positive, request.ignore)
+    styles = class_styles.of_values(prediction.legend) if prediction.legend else []
+    given = [tuple(class_styles.by_label(each, styles, reading)) for each in (request.positive, request.ignore)]
+    roles = as_trained(prediction, values, reading, *given)
     wanted, ignored = reading.values(roles.positive), reading.values(roles.ignore)
     fill = legends.fill_among(values, {*wanted, *ignored}, reading, path)
     ignored += fill

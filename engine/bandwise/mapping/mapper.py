@@ -134,7 +134,7 @@ def map_image(store: Store, mapping: Mapping, made: Provenance, progress: Progre
             if kind == "polygons":
                 parcels = scratch / f"parcels{outputs[kind].suffix}"
                 traced = polygons.trace_parcels(scratch / "classes.tif", legend, image.gsd_m)
-                polygons.write_features(parcels, traced, "parcels")
+                polygons.write_features(parcels, polygons.with_colours(traced, legend), "parcels")
                 shutil.move(parcels, draft)
             else:
                 writing.to_cog(scratch / f"{kind}.tif", draft)

@@ -84,7 +84,7 @@ class Map(Record):
 
         sized = next((area for area in self.areas if area.pixels and area.hectares), None)
         gsd_m = (1e4 * sized.hectares / sized.pixels) ** 0.5 if sized and sized.hectares else None
-        return polygons.trace_parcels(self.path, self.legend, gsd_m)
+        return polygons.with_colours(polygons.trace_parcels(self.path, self.legend, gsd_m), self.legend)
 
     def _repr_html_(self) -> str:
         written = [f"Wrote {path}" for path in self.outputs.values()]
