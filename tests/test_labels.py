@@ -63,8 +63,8 @@ def test_a_legend_takes_one_name_for_each_class():
 
 def test_a_background_is_grey():
     crops = Legend(classes=(0, 1, 2), class_names=(NON_CROPLAND, "maize", "rice"))
-    assert colours.class_colours(crops) == [colours.GREY, colours.YELLOW, colours.GREEN]
-    assert colours.class_colours(Legend(positive=(1,))) == [colours.GREY, colours.YELLOW]
+    assert crops.colours == (colours.GREY, colours.YELLOW, colours.GREEN)
+    assert Legend(positive=(1,)).colours == (colours.GREY, colours.YELLOW)
     assert not Legend(classes=(0, 1)).has_background
 
 
