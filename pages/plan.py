@@ -25,7 +25,7 @@ with st.sidebar:
     area = controls.number("Area, km²", "plan_area", USUAL_AREA_KM2, 0.01, step=10.0, format="%g")
 currency = workspace.sensors.currency
 with st.sidebar:
-    budget_label = plain(", ".join(filter(None, ["Budget for a season", currency])))
+    budget_label = f"Budget for a season, {currency}" if currency else "Budget for a season"
     budget = controls.optional_number(budget_label, "plan_budget", 0.0, placeholder="Any")
     revisit = controls.optional_number("Days between visits, at most", "plan_revisit", 0.01, placeholder="Any")
     free = controls.toggle("Free imagery only", "plan_free")

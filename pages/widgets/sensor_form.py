@@ -97,7 +97,7 @@ def _numbers(numbers: dict[str, Number], sensor: Sensor | None, currency: str | 
         label = f"{number.label}, {currency}" if currency and field == "price_per_km2" else number.label
         blank = "Differs by band" if isinstance(stored, tuple) else number.blank
         with column:
-            value = controls.optional_number(plain(label), key, number.least, default=shown, placeholder=blank)
+            value = controls.optional_number(label, key, number.least, default=shown, placeholder=blank)
         if (typed := address.get(key)) is not None and typed.strip() != shown:
             changed[field] = (typed.strip() or None) if value is None else value
     return changed

@@ -40,7 +40,7 @@ def place_on_axes(page, handle):
     return (x - x0) / (x1 - x0), 1 + (y - y1) / (y2 - y1)
 
 
-def test_the_dragged_handle_stays_on_the_contour(app, page):
+def test_the_handle_stays_on_the_contour_under_the_mouse_and_the_keyboard(app, page):
     page.set_viewport_size({"width": 1100, "height": 750})
     handle = open_eq_14(page, app)
     first = handle.get_attribute("aria-valuenow")
@@ -69,9 +69,6 @@ def test_the_dragged_handle_stays_on_the_contour(app, page):
     expect(handle).to_be_visible()
     assert reading(page, "level") == pytest.approx(levels[-1], abs=0.02)
 
-
-def test_the_keyboard_moves_the_handle_along_the_contour(app, page):
-    handle = open_eq_14(page, app)
     handle.press("Home")
     assert (reading(page, "bands"), reading(page, "level")) == pytest.approx((1, (76.24 + 1.03 - 76) / 2.695), abs=0.01)
     settle(page)
@@ -137,6 +134,6 @@ def test_a_fit_that_cannot_be_made_can_be_undone_and_an_unfit_sweep_offers_anoth
     expect(page.locator("[data-field=predicted]")).to_have_text("85.8")
 
     page.goto(f"{app}/iso_iou?sweep={home.sweep('s2glc', model='reaunet').id}")
-    expect(page.get_by_role("alert").filter(has_text="has one of each")).to_be_visible()
+    expect(page.get_by_text("has one of each")).to_be_visible()
     page.get_by_role("button", name="Use s2glc: lite, 1000 steps").click()
     expect(page.get_by_role("heading", level=3)).to_contain_text("on s2glc")

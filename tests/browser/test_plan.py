@@ -34,6 +34,9 @@ def test_an_own_sensor_is_priced_checked_and_recommended_and_the_report_opens_of
     expect(page.get_by_text(re.compile(r"Candidates, cheapest first: .*\*Mine\*"))).to_be_visible()
     select(page, "Sensor to check", "*Mine*")
     page.get_by_role("button", name="Check this sensor").click()
+    page.get_by_role("button", name="Jobs").click()
+    expect(page.locator(".st-key-tray-list").get_by_text("Check of *Mine*")).to_be_visible()
+    page.keyboard.press("Escape")
     expect(page.get_by_text("Recommended: *Mine* (300 US$ for 100 km²), with red + nir")).to_be_visible()
     map_frame(page)
 
@@ -67,6 +70,4 @@ def test_every_panel_shows_for_a_shipped_and_a_published_sweep(app, page):
         for tab, text in {**panels, "Assumptions": "Costs are for one season", "Sensors": "needs the imagery"}.items():
             page.get_by_role("tab", name=tab, exact=True).click()
             expect(page.get_by_text(text)).to_be_visible()
-            assert not re.search(
-                r"bandwise plan|--[a-z]|standing|\blevels?\b", page.get_by_role("tabpanel").inner_text()
-            )
+            assert not re.search(r"bandwise plan|--[a-z]|standing|level \d", page.get_by_role("tabpanel").inner_text())

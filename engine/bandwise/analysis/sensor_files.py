@@ -37,21 +37,22 @@ class SensorFile:
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path} is not valid TOML: {error}. Correct it there.") from error
         require_format(fields.pop("format", FORMAT), FORMAT, path)
-        entries, currency = fields.pop("sensor", []), fields.pop("currency", None)
+        entries, currency = fields.pop("sensor", []), fields.pop("currency", "")
+        if not (isinstance(currency, str) and _is_currency(currency)):
+            raise InputError(f'The currency in {path} must be a code or a sign, such as "EUR". Correct it there.')
         if (
             fields
-            or not isinstance(currency, str | None)
             or not isinstance(entries, list)
             or not all(isinstance(each, dict) and isinstance(each.get("name"), str) for each in entries)
         ):
             raise InputError(
-                f"{path} must hold only a currency in quotes and [[sensor]] tables, each with a name. Correct it there."
+                f"{path} must hold only a currency and [[sensor]] tables, each with a name. Correct it there."
             )
         for entry in entries:
             entry["name"] = composed(entry["name"])
         if len(by_name := {entry["name"]: entry for entry in entries}) < len(entries):
             raise InputError(f"{path} names a sensor twice. Merge the two entries.")
-        return cls(path, text, by_name, composed(currency or "") or None)
+        return cls(path, text, by_name, composed(currency) or None)
 
     def edit(self, name: str, changes: Mapping[str, object]) -> None:
         """Write these keys of a sensor's table, which is added if it is new. None takes a key out."""
@@ -96,11 +97,16 @@ def composed(name: str) -> str:
 
 
 def checked_currency(currency: str | None) -> str | None:
-    """Return a currency's code or sign, or None for a blank one. Refuse what could be mistaken for an amount."""
-    written = composed(currency or "")
-    if len(written) > LONGEST_CURRENCY or any(map(str.isdigit, written)) or not written.isprintable():
+    """Return a currency's code or sign, or None for a blank one. Refuse anything else, such as an amount."""
+    if not _is_currency(written := composed(currency or "")):
         raise InputError(f"'{written}' does not name a currency. Give `currency` a code or a sign, such as EUR or €.")
     return written or None
+
+
+def _is_currency(text: str) -> bool:
+    """Tell whether a text is a few letters, with at most one currency sign, as in "US$" or "kr."."""
+    others = [unicodedata.category(each) for each in text if not (each.isalpha() or each in " .")]
+    return len(text) <= LONGEST_CURRENCY and others in ([], ["Sc"])
 
 
 def _change(table: Any, changes: Mapping[str, object]) -> None:
