@@ -35,8 +35,7 @@ def run_scores(picked: RunChoice, run: Run, threshold: float) -> None:
         value, score = scores[name], SCORES[name]
         change = None if value is None or (theirs := other[name]) is None else f"{value - theirs:+.1f}"
         told = f"{capitalised(score.meaning)}, in percent."
-        colour = "normal" if score.sense else "off"
-        st.metric(label, figure(value), change, colour, help=told, width="content")
+        st.metric(label, figure(value), change, "normal" if score.sense else "off", help=told, width="content")
 
     st.html(ROW_STYLE)
     with st.container(horizontal=True, horizontal_alignment="distribute", key="scores"):

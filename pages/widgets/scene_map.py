@@ -106,8 +106,9 @@ class Script(MacroElement):
         super().__init__()
         self.function, self.arguments, self.is_layer = function, arguments, is_layer
 
-    def render(self, **keywords: object) -> None:
+    def render(self, **keywords: object) -> str:
         """Leave the script to streamlit-folium. folium would compile it as a template, users' labels and all."""
+        return ""
 
 
 def scene_map(
