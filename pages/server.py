@@ -1,5 +1,6 @@
 """What the app serves beside its pages, so that it needs no network: scripts and map layers."""
 
+import gc
 import hashlib
 import re
 import secrets
@@ -26,6 +27,8 @@ from pages.widgets.job_stamp import JOBS_URL, serve_stamp
 LEAFLET, PLOTLY = "/vendor/leaflet", "/vendor/plotly.min.js"
 MOST_LAYERS = 64
 MOST_ZOOM = 24
+# Python's default of 700 spends a tenth of the time to the first map on walking what has just been imported.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 SECONDS_BEFORE_TORCH = 2
 
 # Set while the demo is being drawn, which the Home page waits for.
@@ -80,6 +83,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     """Print and open the app's address as the server starts, and prepare the first map in the background."""
     address = gate.access().address(st.get_option("server.port"))
     print(f"Bandwise is at {address}\nCtrl-C stops the app. Jobs that it has started go on.", flush=True)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     drawing_demo.set()
     threading.Thread(target=_prepare, daemon=True).start()
     with nullcontext() if st.get_option("server.headless") else gate.opened_in_browser(address):
