@@ -1,10 +1,6 @@
 """Colours that stay apart under the common kinds of colour blindness."""
 
 from itertools import cycle, islice
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from bandwise.core.legend import Legend
 
 Colour = tuple[int, int, int]
 
@@ -25,11 +21,6 @@ FURTHER = """
 """
 FALSE_POSITIVE, FALSE_NEGATIVE, WRONG_CLASS = (255, 110, 0), (0, 170, 255), (255, 110, 0)
 PROBABILITY_RAMP: tuple[Colour, ...] = ((68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37))
-
-
-def class_colours(legend: "Legend") -> list[Colour]:
-    """Return a colour for each class."""
-    return list(legend.colours)
 
 
 def categorical(count: int) -> list[Colour]:
