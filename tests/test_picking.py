@@ -99,5 +99,6 @@ def test_an_answer_for_each_title_names_the_bands(tmp_path, files, count, kind, 
 
 def test_the_usual_orders_have_as_many_bands_as_the_file(tmp_path):
     choices = Files(write_raster(tmp_path / "x.tif", np.ones((12, 8, 8), np.uint16))).band_choices()
+    assert choices.without_wavelength(("red", "b04", "1240nm", "scl", "vv", "ni")) == ("vv", "ni")
     (order,) = choices.orders.values()
     assert " ".join(order) == "coastal blue green red rededge1 rededge2 rededge3 nir nir08 nir09 swir1 swir2"

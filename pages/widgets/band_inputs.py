@@ -36,6 +36,8 @@ def band_names(pattern: str, key: str) -> tuple[Bands, Bands]:
         count = counted(len(choices.titles), "band")
         st.markdown(f"**Which band is which?** The files do not name their {count}, and their order is never assumed.")
         given = _each_band(choices, key)
+    if unknown := BandChoices.without_wavelength(given):
+        st.caption(plain(f"No sensor can be matched to {_listed(unknown)}, which is no standard name or wavelength."))
     if given == choices.own:
         return (), choices.own
     return given, choices.own if given else ()

@@ -6,9 +6,19 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from bandwise.core.configuration import Bands
-from bandwise.core.wavelengths import LANDSAT_8, RAPIDEYE, SENTINEL_2, SUPERDOVE, WAVELENGTHS, WORLDVIEW, number_in
+from bandwise.core.wavelengths import (
+    LANDSAT_8,
+    RAPIDEYE,
+    SENTINEL_2,
+    SUPERDOVE,
+    WAVELENGTHS,
+    WORLDVIEW,
+    number_in,
+    wavelength_of,
+)
 from bandwise.data.band_files import band_files
 from bandwise.data.file_patterns import in_natural_order
+from bandwise.data.masks import mask_named
 
 _SENTINEL_2 = tuple(SENTINEL_2[f"b{number}"] for number in (*range(1, 9), "8a", *range(9, 13)))
 USUAL_ORDERS: dict[str, Bands] = {
@@ -53,6 +63,11 @@ class BandChoices:
         """The usual orders of so many bands, by their titles. With an alpha band, some leave that out."""
         counts = len(self.titles), len(self.titles) - self.has_alpha
         return {title: order for title, order in USUAL_ORDERS.items() if len(order) in counts}
+
+    @staticmethod
+    def without_wavelength(names: Bands) -> Bands:
+        """Return those of some names for bands to which no sensor can be matched."""
+        return tuple(name for name in names if not wavelength_of(name) and not mask_named(name))
 
 
 def numbers_in_names(paths: Sequence[Path]) -> tuple[str, ...]:
