@@ -53,7 +53,10 @@ def _images(dataset: Dataset, folded: DeltaGenerator) -> Keywords | None:
     """Ask for scenes of the dataset, or for other images and how to read them."""
     sources = {"scenes": f"Scenes of {dataset.name}", "files": "Other images"}
     usual = "files" if address.get(IMAGE) else "scenes"
-    if controls.segments("What to map", sources, "predict_source", sources.get, default=usual, pinned=True) == "scenes":
+    if (
+        controls.segments("What to map", sources, "predict_source", sources.__getitem__, default=usual, pinned=True)
+        == "scenes"
+    ):
         names, told = View.scene_names(dataset), "Those with the most test land come first."
         first = scene if (scene := address.get("scene")) in names else names[0]
         scenes = controls.choose_many("Scenes", names, "predict_scenes", default=[first], help=told)
@@ -79,7 +82,7 @@ def _series(folded: DeltaGenerator) -> Keywords | None:
     if not series:
         return None
     with folded:
-        as_given = {"placeholder": "The files' own"}
+        as_given: Keywords = {"placeholder": "The files' own"}
         told = "Choose them in the files' order, if the files do not name them."
         bands = controls.choose_many(CONTROLS["bands"], BandChoices.CENTRES, "predict_order", help=told, **as_given)
         told = "A list, or the first date and a step in days, as in 2019-02-06+30."
@@ -92,7 +95,9 @@ def _outputs(run: Run) -> Keywords:
     """Ask where to write, and what beside the map of classes."""
     folder = file_inputs.pick_folder("Output folder", "predict_folder", run.workspace.root / "maps" / run.id)
     told = "A polygon for each connected patch of a class, with its hectares."
-    parcels = controls.choose_optional("Parcels too", PARCELS, "predict_parcels", PARCELS.get, none="No", help=told)
+    parcels = controls.choose_optional(
+        "Parcels too", PARCELS, "predict_parcels", PARCELS.__getitem__, none="No", help=told
+    )
     probabilities = not run.sweep.samples and controls.toggle(CONTROLS["probabilities"], "predict_probabilities")
     return {
         "out": folder,

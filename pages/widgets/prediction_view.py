@@ -80,8 +80,9 @@ def _scoring(prediction: Path) -> None:
         settings = file_inputs.label_reading(pattern, TRUTH, folded).model_dump(exclude_unset=True)
     with folded:
         for keyword in ("positive", "ignore", "predicted_positive"):
-            about = {"placeholder": "As in training", "help": "Values or names, with commas between."}
-            settings[keyword] = controls.text(CONTROLS[keyword], f"{TRUTH}_{keyword}", **about).strip() or ()
+            told = f"{'Codes' if keyword == 'predicted_positive' else 'Values or names'}, with commas between."
+            typed = controls.text(CONTROLS[keyword], f"{TRUTH}_{keyword}", placeholder="As in training", help=told)
+            settings[keyword] = typed.strip() or ()
     paths = (prediction, *Files(pattern, "The labels").paths)
     found = _scored(prediction, pattern, settings, [path.stat().st_mtime_ns for path in paths if path.exists()])
     tell = st.warning if found.scores.has_skill is False else st.markdown

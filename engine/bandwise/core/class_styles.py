@@ -13,10 +13,11 @@ from bandwise.errors import InputError
 LONGEST_NAME = 100
 FORM = "Write `classes` as in 10=building,30=road, or with a colour as in 10=building:#d55e00."
 
-Classes = str | Sequence[str] | Mapping[int, str | tuple[str, str]] | Mapping[str, str | tuple[str, str]]
+Given = str | tuple[str | None, str | None]
+Classes = str | Sequence[str] | Mapping[int, Given] | Mapping[str, Given]
 """Names and colours by class: text such as "10=building:#d55e00,30=road", or a mapping such as {30: "road"}.
 
-A mapping's value may also be a pair of a name and a colour, in which an empty one restores the default.
+A mapping's value may also be a pair of a name and a colour, in which None changes nothing and "" is the default.
 """
 
 
