@@ -45,7 +45,9 @@ else:
     sensors, figure = [], None
     with shown_errors():
         sensors = sweep.plan(target, score=score).choices
-    if other:
+    if other and score not in other.fittable_scores():
+        st.warning(plain(f"There is no second fit, since {other.full_title} lacks the score “{measured.kind.label}”."))
+    elif other:
         with shown_errors():
             second = other.fit(other_method, score)
             figure = fit.contour_figure(target, second, sensors)

@@ -15,8 +15,10 @@ COMPARED_SWEEPS = 16
 
 def choose_excluded(measured: Measurements) -> list[str]:
     """Offer the points to leave out of the fit, and return their names."""
-    options = {"identify": attrgetter("name"), "placeholder": "None; or click a point"}
-    chosen = controls.choose_many("Excluded points", measured.points, "excluded", measured.title, **options)
+    hint = "None; or click a point"
+    chosen = controls.choose_many(
+        "Excluded points", measured.points, "excluded", measured.title, identify=attrgetter("name"), placeholder=hint
+    )
     return [point.name for point in chosen]
 
 
@@ -50,10 +52,12 @@ def describe_overlay(fit: Fit, second: Fit) -> None:
 
 
 def remarks(fit: Fit, excluded: list[str]) -> None:
-    """Say what the fit leaves out, and offer to sweep what it has not measured."""
+    """Say what the fit leaves out, and what it cannot tell."""
     measured = fit.measurements
     means = [measured.title(each) for each in measured.points if each not in fit.points and each.name not in excluded]
-    lines = [f"The {mean} includes an excluded run, so it is left out too." for mean in means]
+    named = [measured.title(each) for each in measured.points if each.name in excluded]
+    lines = [f"Excluded: {'; '.join(named)}."] if named else []
+    lines += [f"The {mean} includes an excluded run, so it is left out too." for mean in means]
     if fit.has_bands:
         lines.append("The fit knows only the number of bands. Single subsets lie above and below it.")
     if not (fit.has_bands and fit.has_levels):

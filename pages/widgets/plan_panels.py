@@ -87,8 +87,14 @@ def transfer(workspace: Workspace, plan: Plan) -> None:
     st.caption("Does the trade between bands and pixel size hold elsewhere? The fit is shifted to one run there.")
     left, right = st.columns([2, 1])
     with left:
-        naming = {"name": attrgetter("full_title"), "identify": attrgetter("id")}
-        other = controls.choose("Carry this sweep's fit to", others, "plan_other", pinned=True, **naming)
+        other = controls.choose(
+            "Carry this sweep's fit to",
+            others,
+            "plan_other",
+            attrgetter("full_title"),
+            identify=attrgetter("id"),
+            pinned=True,
+        )
     with right:
         method = choose_method("Method", "plan_method")
     carried = plan.measurements.fit(method).transfer(other)

@@ -128,7 +128,7 @@ def _offer_removal(catalogue: SensorCatalogue, sensor: Sensor) -> None:
 
 def _show_next(before: Sensor | None, after: Sensor | None) -> None:
     """Show a sensor as it now is, here and where it was chosen for a check."""
-    name = after and after.name
+    name = after.name if after else None
     followed = {"plan_sensor": name} if before and address.get("plan_sensor") == before.name else {}
     address.change(**address.without(DRAFT), **followed, sensor_edited=name)
     st.toast(plain(f"Saved {name}." if after else f"Removed {before and before.name}."))

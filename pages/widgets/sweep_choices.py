@@ -9,7 +9,7 @@ from bandwise import Fit, Sweep
 from pages.widgets import address, controls, navigation, selection
 from pages.widgets.text import glossary, plain, synthetic_badge
 
-SIDEBAR_LETTERS = 28
+SIDEBAR_LETTERS = 32
 TARGET_HELP = "The score that your map must reach. IoU is the overlap of prediction and truth over their union."
 METHOD_TITLES = {"joint": "Flat surface", "curved": "Curved surface", "paper": "As Cheng et al. (2026)"}
 

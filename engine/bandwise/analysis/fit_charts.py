@@ -137,7 +137,8 @@ def _draw_contours(chart: go.Figure, fit: Fit, target: float, second: Fit | None
 
 def _draw_surface(chart: go.Figure, fit: Fit, name: str, colour: str, dash: str) -> None:
     """Draw contours at round scores. Left to choose them, Plotly would reuse those of the chart's last figure."""
-    levels, bands = (np.linspace(*axis.range, GRID_LINES) for axis in (chart.layout.xaxis, chart.layout.yaxis))
+    (left, right), (bottom, top) = chart.layout.xaxis.range, chart.layout.yaxis.range
+    levels, bands = np.linspace(left, right, GRID_LINES), np.linspace(bottom, top, GRID_LINES)
     scores = fit.predict(bands[:, None], levels).round(4)
     least = max(float(np.ptp(scores)), 0.1) / MOST_CONTOURS
     step = next(size for times in (1, 2, 5, 10) if (size := times * 10.0 ** math.floor(math.log10(least))) >= least)

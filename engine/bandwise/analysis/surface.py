@@ -223,8 +223,9 @@ class Surface:
         """Describe each place along a fit that is a line, within `extent`. A surface has none."""
         if self.has_bands and self.has_levels:
             return []
-        levels = np.linspace(*(self.extent[0] if self.has_levels else self.level_range), STOPS)
-        return self._stops(levels, np.linspace(*(self.extent[1] if self.has_bands else self.band_range), STOPS), target)
+        finest, coarsest = self.extent[0] if self.has_levels else self.level_range
+        fewest, most = self.extent[1] if self.has_bands else self.band_range
+        return self._stops(np.linspace(finest, coarsest, STOPS), np.linspace(fewest, most, STOPS), target)
 
     def _stops(self, levels: np.ndarray, bands: np.ndarray, target: float) -> list[Stop]:
         bounds = [interval or (None, None) for interval in self.prediction_intervals(bands, levels)]

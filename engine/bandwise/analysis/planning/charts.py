@@ -72,6 +72,7 @@ def _scatter(options: Sequence[Option], **style: object) -> go.Scatter:
         y=[option.estimate.score for option in options],
         text=[escape(option.name) for option in options],
         hovertemplate="%{text}: %{y:.1f}<extra></extra>",
+        cliponaxis=False,
         **style,
     )
 
