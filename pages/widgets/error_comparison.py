@@ -74,5 +74,5 @@ def _second_run(picked: RunChoice) -> RunChoice:
         return replace(picked, configuration=fullest)
     if not dataset.samples:
         return replace(picked, configuration=replace(fullest, level=1.0))
-    request = next(each for each in RunChoice.new_sweeps(dataset).values() if each.model != picked.sweep.model)
-    return replace(picked, sweep=dataset.sweep_for(request))
+    model = next(each for each in dataset.sweep_options.models if each != picked.sweep.model)
+    return replace(picked, sweep=RunChoice.sweep_of(dataset, model))
