@@ -36,7 +36,7 @@ function enterList(event) {
 
 async function look() {
   listen();
-  if (!document.hidden) {
+  if (watch.isShown && !document.hidden) {
     const response = await fetch(watch.data.url, { cache: "no-store" }).catch(() => null);
     const stamp = response?.ok && (await response.text().catch(() => null));
     if (stamp && stamp !== watch.data.stamp && !isBusy()) watch.redraw();
@@ -49,6 +49,9 @@ export default function ({ data, setTriggerValue }) {
     setTimeout(look, 1000 * data.seconds);
     addEventListener("keydown", enterList);
   }
-  Object.assign(watch, { data, redraw: () => setTriggerValue("change", true) });
+  Object.assign(watch, { data, isShown: true, redraw: () => setTriggerValue("change", true) });
   listen();
+  return () => {
+    if (watch.data === data) watch.isShown = false;
+  };
 }

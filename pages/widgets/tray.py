@@ -129,10 +129,9 @@ def _link(summary: JobSummary) -> None:
     page, label, changes = result
     if page != address.page():
         navigation.link(page, label, **changes)
-    # A link to the page that is open would change nothing.
-    elif st.button(label, key=f"tray-go-{summary.job.id}", icon=":material/arrow_forward:", on_click=_close):
-        address.change(**changes)
-        st.rerun()
+    else:  # A link to the page that is open would change nothing.
+        key, icon = f"tray-go-{summary.job.id}", ":material/arrow_forward:"
+        st.button(label, key=key, icon=icon, on_click=_select, args=(changes,), type="tertiary")
 
 
 def _result(summary: JobSummary) -> tuple[str, str, dict[str, address.Value]] | None:
@@ -159,8 +158,10 @@ def _dismiss(*summaries: JobSummary) -> None:
         each.workspace.dismiss(each.job.id)
 
 
-def _close() -> None:
-    st.session_state[_key()] = False
+def _select(changes: dict[str, address.Value]) -> None:
+    """Select a result on this page and close the list. With no job known to have ended, the page is then rerun."""
+    address.change(**changes)
+    st.session_state.update({_key(): False, "tray-ended": set()})
 
 
 def _key() -> str:

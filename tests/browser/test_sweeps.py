@@ -69,3 +69,7 @@ def test_a_failure_stays_in_view_and_a_finished_job_leads_to_its_run(app, home, 
     expect(entry).to_contain_text(re.compile(rf"red \+ nir at 20 m.*IoU {run.scores.iou:.1f}.*baseline", re.DOTALL))
     entry.get_by_role("link", name="See it on the map").click()
     expect(page).to_have_url(re.compile(rf"/explore\?bands=red&bands=nir&.*level=1&.*sweep={run.sweep.id}"))
+    press(page, "40 m")
+    expect(page).to_have_url(re.compile("level=2"))
+    in_tray(page, done).get_by_role("button", name="See it on the map").click()
+    expect(page).to_have_url(re.compile("level=1"))
