@@ -88,6 +88,6 @@ def test_every_band_shows_on_a_light_and_on_a_dark_page():
         return 0.05 + 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
     faint = [
-        name for name, own in line_colours.BANDS.items() if not 3 * luminance("#0e1117") < luminance(own) < 1.05 / 3
+        name for name, own in line_colours.BANDS.items() if not 3 * luminance("#171614") < luminance(own) < 1.05 / 3
     ]
     assert faint == []

@@ -64,7 +64,7 @@ def _adjusted(crops: CropStudy, found: CropMap) -> CropMap:
         with shown_errors():
             points = file_inputs.one_file(given, "The points") if given else None
             found = crops.map(probability_sample=declared, validation=points)
-            st.success("The areas above are adjusted.", icon=":material/check:")
+            st.success("The areas above are now adjusted.", icon=":material/check:")
     return found
 
 

@@ -18,6 +18,7 @@ SAMPLES, SERIES = "crop_samples", "crop_series"
 READ, IMAGERY, MODEL = "crop_read", "crop_imagery", "crop_model"
 MASKS = {"scl": "Scene classes (SCL)", "qa60": "Cloud mask (QA60)"}
 PRESETS = {"default": "Default", "xu": "As in Xu et al."}
+TWO_STAGES = "svm-forest", "svm-svm"
 SPLITS = {"blocks": "Folds of blocks", "random": "At random"}
 HELP = {
     "samples": "A table, points, polygons or a raster. A table with columns such as B04_20210511 needs no imagery.",
@@ -52,13 +53,13 @@ def ask() -> CropStudy | None:
     with reading:
         settings |= _reading()
     with imagery:
-        settings |= _imagery()
+        expert = _imagery()
     with folded.expander("Classifier and folds"):
-        settings |= _classifier()
+        expert |= _classifier()
     crops = CropStudy(workspace, Study(**settings))
     needs_bands = crops.needs_band_names
     with right if needs_bands else imagery:
-        settings["bands"] = _bands(series if needs_bands else "")
+        expert["bands"] = _bands(series if needs_bands else "")
     if fields := crops.fields():
         with reading:
             about = "Samples of one field are never split between folds."
@@ -74,10 +75,10 @@ def ask() -> CropStudy | None:
             return None
     if (address.get(SERIES) or "").strip() and not series:
         return None
-    if needs_bands and not settings["bands"]:
+    if needs_bands and not expert["bands"]:
         st.info("Name the bands of the time series.")
         return None
-    study = Study(**settings, **vars(sorting))
+    study = Study(**settings, **expert, **vars(sorting))
     # What this refuses would otherwise be found only when the job has started.
     Sorting.asked(study, labels)
     return CropStudy(workspace, study).reusing_dataset()
@@ -179,8 +180,9 @@ def _classifier() -> Settings:
     with left:
         settings: Settings = {"method": explained("method", CropStudy.METHODS, {})}
         settings["preset"] = explained("preset", CropStudy.PRESETS, PRESETS)
-        seasons = controls.text(CONTROLS["season"], f"{MODEL}_season", widget=st.text_area, help=HELP["season"])
-        settings["season"] = [line for line in seasons.splitlines() if line.strip()]
+        if settings["method"] in TWO_STAGES:
+            seasons = controls.text(CONTROLS["season"], f"{MODEL}_season", widget=st.text_area, help=HELP["season"])
+            settings["season"] = [line for line in seasons.splitlines() if line.strip()]
         about = "Finds more of the rare classes, and overstates their area."
         settings["balanced"] = controls.toggle(CONTROLS["balanced"], f"{MODEL}_balanced", help=about)
     with right:

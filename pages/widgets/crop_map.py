@@ -49,17 +49,20 @@ def _map(found: CropMap) -> None:
         st.rerun()
     with st.sidebar:
         name = controls.choose("Layer", layers, "crop_layer")
+        if "Cropland" in layers:
+            st.caption("Land that is not cropland is left clear.")
         opacity = controls.number("Opacity", "crop_opacity", 0.75, 0.0, 1.0, step=0.05, widget=st.slider)
         about = "A dot on each sample that was misclassified when it was held out."
         marked = controls.toggle("Wrong samples", "crop_marks", help=about)
         if marked:
             some = f"{MOST_MARKS:,} of " if len(wrong) > MOST_MARKS else ""
-            st.caption(f"Dots: {some}the {len(wrong):,} that were wrong when held out. Point at one for its label.")
+            dots = f"Dots: {some}the {len(wrong):,} that were wrong when held out. Point at one for its label."
+            st.caption(dots if len(wrong) else "No sample was wrong when held out.")
     layer = layers[name]
     shown = [
         TileLayer("imagery", [], preview.imagery_tile, (preview.folder, "imagery")),
         TileLayer(name, layer.key, layer.tile, layer.path, opacity),
     ]
-    dots = wrong.sample(min(len(wrong), MOST_MARKS) if marked else 0, random_state=0).itertuples()
-    marks = [(dot.row, dot.col, f"{dot.label}, mapped as {dot.held_out_class}") for dot in dots]
-    scene_map(preview.frame, shown, {}, marks=marks, key="crop_view", reserved=18.5)
+    drawn = wrong.sample(min(len(wrong), MOST_MARKS) if marked else 0, random_state=0).itertuples()
+    marks = [(dot.row, dot.col, f"{dot.label}, mapped as {dot.held_out_class}") for dot in drawn]
+    scene_map(preview.frame, shown, {}, marks=marks, key="crop_view", reserved=19.5)

@@ -9,6 +9,7 @@ from pages.widgets.crop_tasks import meanings, require_assessed, table
 from pages.widgets.tables import download, shaded_matrix
 from pages.widgets.text import glossary, plain
 
+HEADLINE_HELP = "On held-out samples, with a 95 % interval. The baseline always answers the commonest class."
 MORAN_HELP = "Moran's I is 0 for independent samples, and 1 if each equals its eight nearest neighbours."
 
 
@@ -18,7 +19,7 @@ def headline(crops: CropStudy) -> None:
     if found.stages:
         last = list(found.stages.values())[-1]
         scores = f"**{last.accuracy:.1f}**, against a baseline of {last.baseline:.1f}"
-        st.markdown(f"Overall accuracy on held-out samples, in percent: {scores}.", help=meanings()["Baseline, %"])
+        st.markdown(f"Overall accuracy, %: {scores}.", help=HEADLINE_HELP)
     if remarks := found.skill_remarks:
         st.warning("\n\n".join(map(plain, remarks)), icon=":material/warning:")
 

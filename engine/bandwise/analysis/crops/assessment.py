@@ -212,7 +212,7 @@ class Assessment(CropResult):
         counts = [*histogram.samples, 0]
         chart = px.area(x=histogram.edges_m, y=counts, line_shape="hv", log_x=True)
         chart.update_traces(line_color=colours.CHART[0])
-        chart.update_xaxes(title="Distance to the nearest sample, m", dtick="D2", minorloglabels="complete")
+        chart.update_xaxes(title="Distance to the nearest sample, m", dtick="D2", tickformat=",~g")
         return chart.update_yaxes(title="Samples")
 
     def semivariogram_figure(self) -> "Figure":
