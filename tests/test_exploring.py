@@ -1,9 +1,11 @@
+import io
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 import rasterio
+from PIL import Image
 from pyproj import Transformer
 
 from bandwise import Configuration, InputError, RunChoice
@@ -90,6 +92,12 @@ def test_imagery_has_a_note_and_no_key_that_could_be_taken_for_classes(swept):
     assert not any(picture.key for picture in pictures.values())
     assert pictures["red",].note == "Imagery of red, in grey"
     assert "RGB = red, nir, green" in pictures["green", "red", "nir"].note
+
+
+def test_imagery_survives_its_png(swept):
+    picture = swept[1].runs[0].explore().picture("imagery")
+    Image.open(io.BytesIO(picture.png())).verify()
+    np.testing.assert_array_equal(Image.open(io.BytesIO(picture.png())), picture.image())
 
 
 def test_the_id_of_an_empty_sweep_names_it_as_the_workspace_grows(workspace, farm):

@@ -1,6 +1,8 @@
 """Turn arrays into map layers, each with its legend."""
 
 import io
+import struct
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -44,10 +46,22 @@ class Picture:
 
     def png(self) -> bytes:
         """Encode the layer as PNG."""
+        if self.palette is None:
+            return _plain_png(self.values)
         buffer = io.BytesIO()
-        # Imagery barely compresses, and trying would take longer than the inference.
-        self.image().save(buffer, "PNG", compress_level=0 if self.palette is None else 1)
+        self.image().save(buffer, "PNG", compress_level=1)
         return buffer.getvalue()
+
+
+def _plain_png(packed: np.ndarray) -> bytes:
+    """Encode RGBA without compression, which imagery barely takes. Pillow would still try its filters on each row."""
+    height, width = packed.shape
+    rows = np.pad(np.ascontiguousarray(packed).view(np.uint8), ((0, 0), (1, 0)))
+    header = struct.pack(">2I5B", width, height, 8, 6, 0, 0, 0)
+    parts = [b"\x89PNG\r\n\x1a\n"]
+    for kind, data in ((b"IHDR", header), (b"IDAT", zlib.compress(rows.data, 0)), (b"IEND", b"")):
+        parts += [len(data).to_bytes(4), kind, data, zlib.crc32(data, zlib.crc32(kind)).to_bytes(4)]
+    return b"".join(parts)
 
 
 def composite_bands(bands: Bands) -> Bands:

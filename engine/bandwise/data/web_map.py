@@ -105,10 +105,12 @@ class MapFrame:
         step = np.hypot(x[1:] - x[0], y[1:] - y[0]).min() / OVERSAMPLING
         shape = math.ceil((north - south) / step), math.ceil((east - west) / step)
         knots = np.meshgrid(np.linspace(west, east, LATTICE), np.linspace(north, south, LATTICE))
-        rows, cols = (_interpolate(each, shape) for each in geography.to_pixels(self.grid, *knots, MERCATOR))
-        row, col, _, width = self.window
-        places = (rows - row).astype(np.int32) * width + (cols - col).astype(np.int32) + 1
-        return np.where(self.window.holds(rows, cols), places, 0)
+        row, col, height, width = self.window
+        # Counted from the window's corner, so that single precision is enough.
+        lattices = np.subtract(geography.to_pixels(self.grid, *knots, MERCATOR), [[[row]], [[col]]]).astype(np.float32)
+        rows, cols = (_interpolate(each, shape) for each in lattices)
+        places = rows.astype(np.int32) * width + cols.astype(np.int32) + 1
+        return np.where(Window(0, 0, height, width).holds(rows, cols), places, 0)
 
 
 def read_tile(path: Path, frame: MapFrame, zoom: int, x: int, y: int, fill: int) -> np.ndarray:
@@ -158,5 +160,5 @@ def _interpolate(lattice: np.ndarray, shape: Shape) -> np.ndarray:
     down, across = ((np.arange(side) + 0.5) / side * (LATTICE - 1) for side in shape)
     above, before = down.astype(int), across.astype(int)
     lattice = np.where(np.isfinite(lattice), lattice, -1e9)
-    lines = lattice[:, before] + np.diff(lattice)[:, before] * (across % 1)
-    return lines[above] + np.diff(lines, axis=0)[above] * (down % 1)[:, None]
+    lines = lattice[:, before] + np.diff(lattice)[:, before] * (across % 1).astype(lattice.dtype)
+    return lines[above] + np.diff(lines, axis=0)[above] * (down % 1).astype(lattice.dtype)[:, None]
