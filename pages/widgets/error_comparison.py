@@ -19,13 +19,13 @@ def choose_other(run: Run) -> str | None:
     A default follows the run. A choice stays, and if the run is moved onto it, the two change places.
     """
     errors, held, last = run.errors(), address.get("baseline"), st.session_state.get("errors-last-run")
-    st.session_state["errors-last-run"] = run.id
     names = {other.id: errors.name_of(other) for other in errors.other_runs}
     if address.get(DEFAULT_FOR) not in (None, run.id):
         held = None
     elif held == run.id:
         held = last if last in names else None
     address.amend(baseline=held)
+    st.session_state["errors-last-run"] = run.id
     if held not in names:
         address.amend(**{DEFAULT_FOR: run.id if names else None})
     if not names:

@@ -10,7 +10,7 @@ from pages.widgets.scene_map import Layer, scene_map
 from pages.widgets.text import figure, plain
 
 MODES = ("Errors", "Swipe", "Changes", "Persistence", "Cell")
-# The height, in rem, of what stands above the map and of its legend, its caption and the tabs below.
+# The height, in rem, of what stands above the map and of its legend and caption.
 AROUND_THE_MAP = 20
 
 
@@ -77,6 +77,7 @@ def _layers(mode: str, comparison: Comparison, view: View, opacity: float) -> tu
             layers = over_imagery(errors, "errors", errors.picture(view), None)
             is_all_tested = errors.dataset.is_cross_validated
             remark = "Each label is tested once." if is_all_tested else "Errors are shown on the test set only."
+            remark += " Tables and files are below."
             if mode != "Errors":
                 needed = "other bands or pixel sizes with this model" if baseline else "a second run"
                 remark = f"{mode} needs {needed}. Until that is trained, these are the run's own errors."
