@@ -95,7 +95,7 @@ def _each_band(choices: BandChoices, key: str) -> Bands:
 
 
 def _option_title(name: str) -> str:
-    return {"": "Choose", ALPHA: "None: transparency"}.get(name) or band_title(name)
+    return {"": "Choose", ALPHA: "None (alpha)"}.get(name) or band_title(name)
 
 
 def _split(text: str) -> Bands:
