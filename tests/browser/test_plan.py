@@ -44,7 +44,7 @@ def test_an_own_sensor_is_priced_checked_and_recommended_and_the_report_opens_of
         page.get_by_role("button", name="Report").click()
     download.value.save_as(tmp_path / "plan.html")
     page.get_by_role("tab", name="Prices and own sensors").click()
-    page.get_by_role("button", name="Remove").click()
+    page.get_by_test_id("stPopoverButton").filter(has_text="Remove").click()
     page.get_by_role("button", name="Remove *Mine*").click()
     expect(page.get_by_role("button", name="Add sensor")).to_be_visible()
     assert stored() is None
