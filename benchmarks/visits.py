@@ -11,15 +11,14 @@ from playwright.sync_api import Browser, Page
 
 from bandwise import SweepRequest, Workspace
 from benchmarks.measuring import resident_gigabytes
-from pages.widgets.navigation import PAGES
-from tests.browser.driving import map_frame, running_app, settle, sign_in
+from pages.widgets.navigation import FIRST, PAGES
+from tests.browser.driving import map_frame, open_link, running_app, settle, sign_in
 from tests.files import wait_until
 
 ROUNDS = 3
 CONTENT = "[data-testid=stMain] [data-testid=stElementContainer] :is(h3, p)"
-# From the click until the new page shows something of its own, and until its script has ended.
-VISIT = """([title, content]) => new Promise((resolve) => {
-    const links = [...document.querySelectorAll("[data-testid=stTopNavLink]")];
+# From following a link until the new page shows something of its own, and until its script has ended.
+VISIT = """([path, content]) => new Promise((resolve) => {
     const app = document.querySelector("[data-testid=stApp]"), start = performance.now();
     const texts = () => [...document.querySelectorAll(content)].map((each) => each.textContent);
     const before = new Set(texts());
@@ -31,30 +30,36 @@ VISIT = """([title, content]) => new Promise((resolve) => {
         if (began && !painted && (ended || texts().some((text) => !before.has(text)))) painted = seconds;
         if (ended) resolve([painted, seconds]); else requestAnimationFrame(look);
     })();
-    links.find((each) => each.textContent.endsWith(title)).click();
+    history.pushState({}, "", `/${path}${location.search}`);
+    dispatchEvent(new PopStateEvent("popstate"));
 })"""
 
 
 def time_start(browser: Browser, workspace: Workspace) -> dict[str, str]:
-    """Time the first page from the command, with an empty browser cache, as the medians of three starts."""
-    painted, mapped = [], []
-    for _ in range(ROUNDS):
-        page, start = _page(browser), time.perf_counter()
-        with running_app(workspace) as address:
-            sign_in(page, address).goto(address)
-            page.wait_for_function("document.querySelector('[data-testid=stMain] h3')", polling=20)
-            painted.append(time.perf_counter() - start)
-            map_frame(page)
-            mapped.append(time.perf_counter() - start)
-        page.close()
-    return {"The first page's heading": f"{median(painted):.1f} s", "Its map": f"{median(mapped):.1f} s"}
+    """Time Home, and a link to a stored run's map, from the command with an empty browser cache, as medians of three."""
+    waits = {
+        "Home": ("", lambda page: page.wait_for_selector(".stMain h2")),
+        "A stored run's map": ("explore", map_frame),
+    }
+    cells = {}
+    for name, (path, wait) in waits.items():
+        times = []
+        for _ in range(ROUNDS):
+            with _page(browser) as page:
+                start = time.perf_counter()
+                with running_app(workspace) as address:
+                    sign_in(page, address).goto(f"{address}/{path}", wait_until="commit")
+                    wait(page)
+                    times.append(time.perf_counter() - start)
+        cells[name] = f"{median(times):.1f} s"
+    return cells
 
 
 def time_pages(browser: Browser, workspace: Workspace, busy: bool = False) -> dict[str, str]:
     """Time each page: the first visit's paint, then the medians of later paints and of the time until it is whole."""
     page, cells = _page(browser), {}
     with running_app(workspace) as address:
-        sign_in(page, address).goto(address)
+        sign_in(page, address).goto(f"{address}/explore")
         map_frame(page)
         server = next(
             each.pid
@@ -65,10 +70,8 @@ def time_pages(browser: Browser, workspace: Workspace, busy: bool = False) -> di
         peak = 0.0
         with _company(browser, workspace, address, busy):
             for _ in range(1 + ROUNDS):
-                for title, found in times.items():
-                    found.append(page.evaluate(VISIT, [title, CONTENT]))
-                    if title == "Crops":
-                        page.wait_for_selector(".map-legend")
+                for name, each in PAGES.items():
+                    times[each.title].append(page.evaluate(VISIT, ["" if name == FIRST else name, CONTENT]))
                     settle(page)
                     page.wait_for_timeout(700)
                     peak = max(peak, resident_gigabytes(server or 0, children=False))
@@ -95,8 +98,7 @@ def _company(browser: Browser, workspace: Workspace, address: str, busy: bool) -
     job = workspace.submit(SweepRequest(dataset="farm", steps=150, seed=(1, 2, 3, 4)))
     others = [_page(browser) for _ in range(4)]
     for other, name in zip(others, ("sweeps", "sweeps", "errors", "plan"), strict=True):
-        sign_in(other, address).goto(f"{address}/{name}")
-        other.get_by_role("link", name="Next: ").wait_for()
+        open_link(sign_in(other, address), f"{address}/{name}")
     wait_until(lambda: workspace.jobs()[0].status.done)
     try:
         yield

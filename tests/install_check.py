@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bandwise import Workspace
-from tests.browser.driving import any_map_frame, chromium, map_frame, running_app, settle, sign_in
+from tests.browser.driving import any_map_frame, chromium, map_frame, open_link, running_app, sign_in
 from tests.conftest import cancel_all
 from tests.files import ROOT, start_bandwise
 
@@ -86,13 +86,11 @@ def use_app_and_commands(program, workspace):
     with running_app(workspace, installed=program) as address, chromium() as browser:
         page = sign_in(browser.new_page(), address)
         page.set_default_timeout(180_000)
-        page.goto(address)
+        page.goto(f"{address}/explore")
         map_frame(page)
         cancel_all(workspace)
         for name in PAGES:
-            page.goto(f"{address}/{name}")
-            page.get_by_role("link", name="Next: ").wait_for()
-            settle(page)
+            open_link(page, f"{address}/{name.removeprefix('home')}")
             assert not page.get_by_test_id("stException").count(), name
         page.goto(f"{address}/crops")
         page.get_by_role("button", name="Try a synthetic season").click()

@@ -64,6 +64,13 @@ def settle(page):
     page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
 
 
+def open_link(page, address):
+    """Go to an address, and wait until its page is whole."""
+    page.goto(address)
+    page.wait_for_selector(".st-key-address-end", state="attached")
+    settle(page)
+
+
 def go_to(page, title):
     """Open a page from the navigation bar."""
     header = page.get_by_test_id("stHeader")
