@@ -65,7 +65,6 @@ def _offer_repair(workspace: Workspace, place: str) -> None:
         if job and job.state == "done":
             st.caption(plain(f"The last repair: {job.message}"))
         job_for(workspace, request, CONTROLS["repair"])
-    else:
-        st.button(
-            CONTROLS["repair"], key=f"repair-from-{place}", on_click=workspace.submit, args=(request, Priority.AWAITED)
-        )
+    elif st.button(CONTROLS["repair"], key=f"repair-from-{place}"):
+        workspace.submit(request, Priority.AWAITED)
+        st.rerun()

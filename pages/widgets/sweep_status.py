@@ -52,7 +52,9 @@ def offer_to_prune(sweep: Sweep) -> None:
                 f"This deletes the trained models of {counted(len(files), 'run')}, all but the best. Scores and "
                 "predictions stay, and a run is trained again when a map needs it."
             )
-            st.button("Delete these models", on_click=sweep.prune)
+            if st.button("Delete these models"):
+                sweep.prune()
+                st.rerun()
 
 
 @st.fragment(run_every=1)
