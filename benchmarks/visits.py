@@ -36,7 +36,7 @@ VISIT = """([path, content]) => new Promise((resolve) => {
 
 
 def time_start(browser: Browser, workspace: Workspace) -> dict[str, str]:
-    """Time Home, and a link to a stored run's map, from the command with an empty browser cache, as medians of three."""
+    """Time Home, and a link to a stored run's map, from the command with an empty browser cache: medians of three."""
     waits = {
         "Home": ("", lambda page: page.wait_for_selector(".stMain h2")),
         "A stored run's map": ("explore", map_frame),

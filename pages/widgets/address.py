@@ -37,13 +37,13 @@ class _State:
 
 def begin(name: str) -> None:
     """Take in the browser's address if a link, a reload, Back or Forward led here. Otherwise the state carries on."""
-    state = _state()
+    state, linked = _state(), st.query_params  # noqa: TID251
     visit = (st.session_state.get("address-begin") or {}).get("visit")
     if visit and visit["number"] != state.visit:
         state.visit = visit["number"]
         _adopt(parse_qs(visit["query"], keep_blank_values=True))
-    elif state.page is None or (name != state.page and st.query_params):
-        _adopt({key: st.query_params.get_all(key) for key in st.query_params})
+    elif state.page is None or (name != state.page and linked):
+        _adopt({key: linked.get_all(key) for key in linked})
     elif name != state.page:
         state.unknown.clear()
     state.page = name

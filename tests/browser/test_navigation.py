@@ -22,7 +22,7 @@ VIEW = """() => {
     return {
         texts: all("h1, h2, h3, .stMetric, [role=alert], .map-legend").map((each) => each.innerText),
         chosen: all("[aria-checked=true], [aria-selected=true], [aria-pressed=true]").map((each) => each.innerText),
-        inputs: all("input, textarea").map((each) => [each.ariaLabel, each.type === "checkbox" ? each.checked : each.value]),
+        inputs: all("input, textarea").map((each) => [each.ariaLabel, each.checked, each.value]),
         map: map && new URLSearchParams(location.search).has("view") ? Math.round(map.getZoom()) : Boolean(map),
     };
 }"""
