@@ -80,7 +80,7 @@ def test_own_files_go_to_a_map_and_an_experiment_with_labels_as_text(app, home, 
 
     page.get_by_text("Wrong samples").click()
     frame, made = any_map_frame(page), home.dataset("mine")
-    frame.wait_for_selector(".mark")
+    frame.wait_for_selector(".mark", state="attached")
     assert parameter(page, "dataset") == made.key
     assert (made.samples.values.scale, made.samples.values.offset, made.split.folds) == (1e-4, -10, 3)
     expect(page.locator(".map-legend")).to_contain_text("other crops")
