@@ -40,9 +40,9 @@ def offer(ended: Job | None) -> None:
     """Offer the studies that there are, the synthetic season, and the form. `ended` is an attempt that stopped."""
     st.subheader("New crop study", anchor=False)
     _alternatives()
-    if ended and ended.failure:
-        show_error(ended.failure)
-    elif ended:
+    if ended and ended.failure and not ended.dismissed:
+        show_error(f"The last attempt failed. {ended.failure}")
+    elif ended and not ended.failure:
         st.info("The study was cancelled. What it had finished is not done again.")
     if not (crops := crop_form.ask()):
         return
@@ -79,6 +79,8 @@ def _outlook(crops: CropStudy, is_done: bool) -> str:
     work = "is scored on held-out samples" + (", and then maps the time series" if crops.study.series else "")
     if crops.stored_dataset:
         return f"The classifier {work}. It joins the dataset {name}, which has these samples, labels and folds."
+    if crops.dataset_name in crops.workspace.dataset_names():
+        return f"The classifier {work}. The files have changed, so the dataset {name} is made again from them."
     return f"The classifier {work}. The samples are saved as the dataset {name}, which is then the selected one."
 
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import streamlit as st
 
-from bandwise import CropStudy, Dataset, InputError
+from bandwise import CropStudy, Dataset
 from pages.widgets import (
     address,
     controls,
@@ -40,10 +40,9 @@ def show(dataset: Dataset) -> None:
             st.button("New study", on_click=address.change, kwargs={"crop_new": "true"})
     title = f"Crops from {dataset.name}" + (" (synthetic)" if dataset.synthetic else "")
     st.subheader(plain(title), anchor=False)
-    try:
-        dataset.check_files()
-    except InputError as error:
-        st.warning(plain(error), icon=":material/warning:")
+    if stale := next((stamp.path for stamp in dataset.files if not stamp.is_current), None):
+        said = f"{stale} has changed or is gone since this study was made. Restore it, or read the files again."
+        st.warning(plain(said), icon=":material/warning:")
         st.button("Read the files again", type="primary", on_click=address.change, kwargs=crop_form.filled(crops))
         return
     is_scored = is_assessed(crops)
