@@ -20,7 +20,8 @@ PREDICTION_BYTES_PER_PIXEL = 0.1
 WORKER_BYTES = 1.1e9
 # Weights, gradients, two moments, the first and the best checkpoint, and the copy that is saved.
 COPIES_IN_TRAINING = 8
-WORKER_START_SECONDS = 3
+# Loading what training needs, here or in workers, and storing and recording one run.
+START_SECONDS, WORKER_START_SECONDS, RECORD_SECONDS = 1.5, 4, 0.3
 TRAINED_TO_PREDICTED_COST = 3
 # For the SVM and the forest, as measured on two cores: a pixel against one support vector, or through the forest.
 KERNEL_SECONDS, FOREST_SECONDS, TUNING_SECONDS = 1e-9, 3e-6, 3
@@ -52,7 +53,7 @@ def estimate(sweep: SweepTasks) -> SweepCost:
     if not sweep.settings.dataset.samples:
         workers = local_workers(len(pending), memory_per_task(sweep))
         seconds += ReadingTime(sweep.store, sweep.settings).seconds(pending, workers)
-        seconds += WORKER_START_SECONDS if workers > 1 else 0
+        seconds += (WORKER_START_SECONDS if workers > 1 else START_SECONDS) + runs * RECORD_SECONDS
     return SweepCost(runs, seconds, _disk_bytes(sweep))
 
 

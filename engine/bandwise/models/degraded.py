@@ -114,7 +114,7 @@ class Tiles:
     @cached_property
     def class_pixels(self) -> np.ndarray:
         """The coarse pixels of each class in each tile, as (tiles, classes)."""
-        found = [_class_pixels(source, self.classes, *place, self.nearest) for source, *place in self._tiles]
+        found = [_class_pixels(source, self.classes, level, tile, self.nearest) for source, level, tile in self._tiles]
         return np.reshape(found, (-1, self.classes))
 
     def __getitem__(self, index: int) -> Example:
