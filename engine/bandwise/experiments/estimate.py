@@ -24,7 +24,7 @@ COPIES_IN_TRAINING = 8
 START_SECONDS, WORKER_START_SECONDS, RECORD_SECONDS = 1.5, 4, 0.3
 TRAINED_TO_PREDICTED_COST = 3
 # For the SVM and the forest, as measured on two cores: a pixel against one support vector, or through the forest.
-KERNEL_SECONDS, FOREST_SECONDS, TUNING_SECONDS = 1e-9, 3e-6, 3
+KERNEL_SECONDS, FOREST_SECONDS, TUNING_SECONDS = 1e-9, 2e-6, 3
 BYTES_PER_TRAINED_PIXEL = 100
 # One training of the default crop model, for each value of each sample, as measured on two cores.
 SAMPLE_SECONDS = 2.7e-6
