@@ -141,8 +141,8 @@ def _imagery() -> Settings:
         about = {"placeholder": "The preset's", "help": "A date with more cloud and shadow than this is left out."}
         limit = controls.optional_number(f"{CONTROLS['cloud_limit']}, %", f"{IMAGERY}_cloud_limit", 0.0, 100.0, **about)
     with second:
-        about = {"placeholder": "As the files name them", "help": HELP["dates"]}
-        dates = controls.text(CONTROLS["dates"], f"{IMAGERY}_dates", **about)
+        usual = "As the files name them"
+        dates = controls.text(CONTROLS["dates"], f"{IMAGERY}_dates", placeholder=usual, help=HELP["dates"])
     return {"cloud_limit": limit, "dates": dates.strip(), **scale_and_offset(IMAGERY)}
 
 
