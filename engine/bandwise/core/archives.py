@@ -81,7 +81,7 @@ def _listing(path: Path, version: object) -> dict[str, int]:
 @lru_cache(maxsize=4096)
 def _member_hash(holder: Path, path: Path, version: object) -> str:
     with _opened(holder) as archive, archive.open(path.relative_to(holder).as_posix()) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload, no-any-return]
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 @contextmanager

@@ -99,7 +99,7 @@ class _File(NamedTuple):
     path: Path
     grid: Grid
     named: BandFile
-    index: int = 1
+    layer: int = 1
     day: date | None = None
 
     @property
@@ -239,7 +239,7 @@ def _image(files: list[_File], wanted: Sequence[str], finest_grid: bool) -> Foun
     used = [file for file in files if file.band in bands and finest[file.band] is file]
     if not all(file.grid.crs or file.grid == used[0].grid for file in used):
         raise InputError(f"The band files of {name} differ in size and have no CRS, so they cannot be stacked.")
-    paths, layers = dict.fromkeys(file.path for file in used), [(file.path, file.index) for file in used if day]
+    paths, layers = dict.fromkeys(file.path for file in used), [(file.path, file.layer) for file in used if day]
     return FoundImage(
         name, tuple(paths), used[0].grid, tuple(file.band for file in used), layers=tuple(layers), day=day
     )

@@ -100,4 +100,4 @@ def _count_extremes(stored: np.ndarray, extremes: list[set[float]], pixels: Coun
         held = fill.holds(stored, value)
         for band in np.flatnonzero(held.any((1, 2))):
             extremes[band].add(value)
-        pixels[value] += np.count_nonzero(held.any(0))
+        pixels[value] += int(np.count_nonzero(held.any(0)))

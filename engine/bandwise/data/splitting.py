@@ -55,7 +55,7 @@ class SplitScenes(NamedTuple):
 class Folds:
     """Each sample's fold, of which the first `tested` are tested in turn, and its block.
 
-    `blocks` is (samples, 3): a scene, row and column, as the bootstrap takes them. They are `block_m` metres wide.
+    `blocks` is (samples, 3): a scene, row and column, as intervals take them. They are `block_m` metres wide.
     """
 
     numbers: np.ndarray

@@ -75,7 +75,7 @@ def _keys(path: Path, folder: Path) -> Iterator[str]:
 
 
 def _index(folder: Path) -> dict[str, list[Item]]:
-    index = defaultdict(list)
+    index: dict[str, list[Item]] = defaultdict(list)
     for path in sorted(folder.glob("*json")):
         features = _features(path)
         for feature in features:

@@ -77,7 +77,7 @@ class SampleBlocks:
             return None
         value, count = float(np.diff(share(self.blocks.tallies.sum(1)))[0]), np.count_nonzero(counted)
         variance = self.inflation * (np.diff(pulls_of(self.blocks, share), axis=0) ** 2).sum() * (count - 1) / count
-        reach = float(student.quantile(count - 1)) * math.sqrt(variance)
+        reach = float(student.quantile(float(count - 1))) * math.sqrt(variance)
         if variance < 1e-16:
             # Had the runs differed in more than this share of the blocks, one would very likely be among these.
             reach = 1 - student.TAIL ** (1 / holders)

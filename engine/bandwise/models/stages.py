@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from functools import cache
 
 import numpy as np
+from pydantic import Field
 
 from bandwise.core.configuration import Bands
 from bandwise.core.degrade import one_hot
@@ -73,7 +74,7 @@ class Stages(Record):
     steps: tuple[Step, ...]
     dates: tuple[date, ...]
     period_days: int
-    darkest: dict[str, float] = {}
+    darkest: dict[str, float] = Field(default_factory=dict)
 
     @property
     def knows_non_cropland(self) -> bool:
