@@ -59,6 +59,7 @@ def segments(
     label: str, options: Iterable[Option], key: str, name: Callable[[Option], str] = str, **more: Any
 ) -> Option:
     """Offer one of a few options as a row of buttons."""
+    more.setdefault("wrap", True)
     return choose(
         label, options, key, lambda option: plain(name(option)), widget=st.segmented_control, required=True, **more
     )
@@ -120,6 +121,7 @@ def pills(
     label: str, options: Sequence[Option], key: str, name: Callable[[Option], str] = str, **more: Any
 ) -> list[Option]:
     """Offer any number of a few options as buttons, and return them in the order of `options`."""
+    more.setdefault("wrap", True)
     chosen = choose_many(
         label, options, key, lambda option: plain(name(option)), widget=st.pills, selection_mode="multi", **more
     )
@@ -163,7 +165,7 @@ def number(
 
 
 def optional_number(label: str, key: str, least: float, most: float | None = None, **more: Any) -> float | None:
-    """Ask for a number that may be left out, which is whole if `least` is an int. A wrong one is flagged, and unused."""
+    """Ask for a number that may be left out, which is whole if `least` is an int. A wrong one is flagged."""
     typed = text(label, key, **more).strip()
     if (entered := _parsed(typed, least, most)) is None and typed:
         kind = "a whole number" if isinstance(least, int) else "a number"

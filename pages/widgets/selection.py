@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import Any
 
 import streamlit as st
 
@@ -46,7 +47,7 @@ SWEEP_HELP = "A set of runs with the same model and training, over bands and pix
 
 @dataclass(frozen=True)
 class Selection:
-    """The chosen dataset and sweep, where there are any. A shipped sweep can be chosen beside a dataset of the user's."""
+    """The chosen dataset and sweep, if any. A shipped sweep can be chosen beside a dataset of the user's."""
 
     workspace: Workspace
     dataset: Dataset | None
@@ -73,7 +74,7 @@ def resolve(workspace: Workspace) -> None:
         address.drop_unknown("sweep", "Sweep", always_tell=True)
         address.amend(**address.without(OF_SWEEP))
     sweep = sweep or next((each for each in sweeps if dataset and each.belongs_to(dataset.name)), None)
-    address.amend(dataset=dataset and dataset.key, sweep=sweep and sweep.id)
+    address.amend(dataset=dataset.key if dataset else None, sweep=sweep.id if sweep else None)
     st.session_state["selection"] = Selection(workspace, dataset, sweep)
 
 
@@ -86,7 +87,7 @@ def of_dataset(dataset: Dataset | None) -> dict[str, address.Value]:
     """Return the parameters that select a dataset, or the default one, for `address.change` or a link."""
     if dataset and dataset.key == address.get("dataset"):
         return {}
-    return {**address.without(OF_DATASET), "dataset": dataset and dataset.key}
+    return {**address.without(OF_DATASET), "dataset": dataset.key if dataset else None}
 
 
 def of_sweep(sweep: Sweep) -> dict[str, address.Value]:
@@ -135,17 +136,18 @@ def choose_sweep(sweeps: Sequence[Sweep] | None = None) -> Sweep:
         address.amend(sweep=selected.id)
     if selected and selected.id not in offered:
         offered = {selected.id: selected, **offered}
-    shared = {
+    shared: dict[str, Any] = {
         "identify": attrgetter("id"),
         "changes": lambda chosen: of_sweep(offered[chosen]) if chosen else {},
         "help": SWEEP_HELP,
     }
-    if selected:
-        return controls.choose("Sweep", offered.values(), "sweep", attrgetter("full_title"), **shared)
-    controls.choose_optional("Sweep", offered.values(), "sweep", attrgetter("full_title"), none="None yet", **shared)
-    st.info(plain(f"Nothing has been trained on {dataset and dataset.name} yet."))
-    navigation.link("sweeps")
-    navigation.stop()
+    title = attrgetter("full_title")
+    if not selected:
+        controls.choose_optional("Sweep", offered.values(), "sweep", title, none="None yet", **shared)
+        st.info(plain(f"Nothing has been trained on {dataset and dataset.name} yet."))
+        navigation.link("sweeps")
+        navigation.stop()
+    return controls.choose("Sweep", offered.values(), "sweep", title, **shared)
 
 
 def _dataset(workspace: Workspace, datasets: Sequence[Dataset]) -> Dataset | None:

@@ -159,7 +159,7 @@ class Workspace:
         jobs.follow_dataset(self.store, dataset, name)
 
     def delete(self, dataset: str) -> None:
-        """Delete a dataset with its runs, jobs, maps and uploads. Files that are used where they lie are never touched."""
+        """Delete a dataset with its runs, jobs, maps and uploads. Files that are used where they lie stay."""
         self._require(dataset)
         jobs.forget_dataset(self.store, dataset)
         housekeeping.delete(self.store, dataset)
