@@ -123,7 +123,7 @@ def error_switches(page: Page, dataset: str) -> None:
         report("A later switch of map or run", times[1:], "s")
 
 
-def demo_waits(page: Page, workspace: Workspace, screenshot: Path | None) -> None:
+def demo_waits(page: Page, workspace: Workspace) -> None:
     """Report the waits of a first visit, which trains the demo."""
     start = time.perf_counter()
     with running_app(workspace) as address:
@@ -132,11 +132,6 @@ def demo_waits(page: Page, workspace: Workspace, screenshot: Path | None) -> Non
         report("First error map, from the command", [time.perf_counter() - start], "s")
         workspace.dataset(DEMO).sweep("rgb-nir,rg-nir", steps=DEMO_STEPS)
         report("Repaint of a 1024² scene", repaints(page), "s")
-        if screenshot:
-            page.goto(f"{address}/explore?level=2")
-            map_frame(page)
-            page.wait_for_timeout(1500)
-            page.screenshot(path=screenshot)
         report("Drag, from the pointer's move to the paint", drags(page, address), "ms")
         report("Plan, after a change of target", plan_updates(page, address), "ms")
     report("A stored run's map, from the command", [stored_map(page, workspace) for _ in range(3)], "s")
@@ -160,7 +155,6 @@ def large_scene(page: Page, scratch: Path, image: str, run_id: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--screenshot", type=Path)
     parser.add_argument("--large")
     parser.add_argument("--run")
     parser.add_argument("--errors", metavar="DATASET")
@@ -174,4 +168,4 @@ if __name__ == "__main__":
         elif options.errors:
             error_switches(opened, options.errors)
         else:
-            demo_waits(opened, Workspace(Path(folder)), options.screenshot)
+            demo_waits(opened, Workspace(Path(folder)))
