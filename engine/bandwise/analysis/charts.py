@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
+from textwrap import wrap
 
 import pandas as pd
 import plotly.express as px
@@ -10,6 +11,7 @@ import plotly.graph_objects as go
 from bandwise.analysis.fits import Fit
 from bandwise.core import colours
 
+LABEL_LETTERS = 40
 SLOPES = {"c1": "One more band", "c2": "Twice the pixel size"}
 
 
@@ -36,7 +38,7 @@ def slopes(fits: Sequence[Fit]) -> go.Figure:
     titles = [fit.sweep.full_title for fit in fits]
     table = pd.DataFrame(
         {
-            "Sweep": escape(title if titles.count(title) == 1 else f"{title} {fit.sweep.id}"),
+            "Sweep": _wrapped(title if titles.count(title) == 1 else f"{title} {fit.sweep.id}"),
             "term": SLOPES[row.term],
             "Points": row.value,
             "above": None if row.high is None else row.high - row.value,
@@ -58,7 +60,12 @@ def slopes(fits: Sequence[Fit]) -> go.Figure:
         facet_col="term",
         hover_data=["Convention"],
         color_discrete_sequence=colours.CHART,
-        height=32 * len(fits) + 110,
+        height=40 * len(fits) + 110,
     )
     chart.update_xaxes(matches=None, zeroline=True, zerolinewidth=2, rangemode="tozero").update_yaxes(title=None)
+    chart.update_layout(showlegend=False)
     return chart.for_each_annotation(lambda note: note.update(text=note.text.partition("=")[2]))
+
+
+def _wrapped(label: str) -> str:
+    return "<br>".join(map(escape, wrap(label, LABEL_LETTERS)))
