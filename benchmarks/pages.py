@@ -1,6 +1,6 @@
 """Time what a user waits for in the browser, from an empty workspace.
 
-    python -m benchmarks.pages [--screenshot docs/explore.png] [--large IMAGE --run RUN_ID] [--errors DATASET]
+    python -m benchmarks.pages [--large IMAGE --run RUN_ID] [--errors DATASET]
 
 --large times the tiles of that image's prediction instead, and --errors the Errors page, in the current workspace.
 """
