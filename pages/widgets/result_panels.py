@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from bandwise import SCORES, Overview, Sweep, Workspace, counted
-from pages.widgets import charts, controls, run_details, selection, tables
+from pages.widgets import charts, controls, navigation, run_details, selection, tables
 from pages.widgets.sweep_choices import sweep_provenance
 from pages.widgets.text import glossary, plain
 
@@ -42,6 +42,10 @@ def overview(workspace: Workspace) -> None:
     left, right = st.columns(COLUMN_WIDTHS, gap="medium")
     with left:
         sweep = selection.choose_sweep()
+    if not sweep.n_runs:
+        st.info("This sweep has no runs yet.")
+        navigation.link("sweeps")
+        navigation.stop()
     summary = sweep.overview()
     sweep_provenance(sweep)
     if not summary.scores:

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from bandwise import Run, Workspace
+from bandwise import SCORES, Run, Workspace
 from pages.widgets import address, controls, navigation, selection, tables
 from pages.widgets.sweep_choices import sources_caption
 from pages.widgets.text import plain, synthetic_badge
@@ -53,6 +53,9 @@ def _details(run: Run) -> None:
         synthetic_badge()
     if run.scores.iou is not None or sweep.source != "published":
         st.markdown(plain(run.scores.summary))
+    else:
+        printed = [f"{tables.HEADINGS[name]}: {run.scores[name]:g}" for name in SCORES if run.scores[name] is not None]
+        st.markdown(plain("; ".join(printed)))
     if sweep.misread_remark:
         st.warning(plain(sweep.misread_remark))
     if sweep.has_imagery:

@@ -20,6 +20,8 @@ from bandwise.store.workspace import Store
 
 CURVES = {"validation_score": "Validation IoU, %", "validation_loss": "Validation loss", "loss": "Training loss"}
 STATES = {True: "converged", False: "still rising", None: "too few checks to tell"}
+# The points that a heat map's colours span at least, so that a trifling difference does not look like a large one.
+LEAST_SPAN = 10
 _SHOWN = tuple(dict.fromkeys(["iou", "iou_val", *SCORES]))
 
 
@@ -97,6 +99,8 @@ class Overview:
             text=texts,
             texttemplate="%{text}",
             hoverinfo="skip",
+            zmin=min(cells[score].min(), cells[score].max() - LEAST_SPAN / (100 if score == "kappa" else 1)),
+            zmax=cells[score].max(),
             colorscale="Viridis",
             reversescale=score in SCORES and SCORES[score].sense < 0,
             colorbar={"title": _with_unit(score), "thickness": 12},
