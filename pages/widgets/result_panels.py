@@ -68,7 +68,7 @@ def runs(workspace: Workspace) -> None:
     """List the runs that pass the filters."""
     known, sweeps = workspace.results.filters(), workspace.sweeps()
     datasets = _datasets(workspace, sweeps)
-    offer = partial(controls.choose_many, placeholder="Any", width=150)
+    offer = partial(controls.choose_many, placeholder="Any", width=220)
     with st.container(horizontal=True):
         sources = offer("Source", SOURCES, "only_source", SOURCES.__getitem__, help=SOURCES_HELP)
         named = offer("Dataset", datasets, "only_dataset", lambda key: _dataset_name(datasets[key][0]))
