@@ -119,7 +119,7 @@ def _rename(workspace: Workspace, name: str) -> None:
 def _delete(workspace: Workspace, name: str) -> None:
     deletion = workspace.deletion(name)
     st.html(STYLE)
-    goes = [f"The dataset {name}, with its split and classes", *deletion.goes]
+    goes = [f"The dataset {name}, with its split and classes", *map(str, deletion.goes)]
     for heading, lines in {"This goes, and cannot be brought back": goes, "This stays": deletion.stays}.items():
         if lines:
             st.markdown("\n".join([f"**{heading}**\n", *(f"- {plain(line)}" for line in lines)]))

@@ -53,11 +53,11 @@ def pick(
     with st.container(key=f"pick-{key}"):
         st.html(STYLE)
         with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
-            about = {"help": f"{help} {PATH_HELP}".strip(), "placeholder": example}
+            about = f"{help} {PATH_HELP}".strip()
             if is_uploaded:
-                st.text_input(label, "Uploaded files", key=f"uploaded-{key}", disabled=True, help=about["help"])
+                st.text_input(label, "Uploaded files", key=f"uploaded-{key}", disabled=True, help=about)
             else:
-                controls.text(label, key, changes=lambda _: without(clears), **about)
+                controls.text(label, key, changes=lambda _: without(clears), placeholder=example, help=about)
             is_open = dialogs.button("Browse", key, icon=":material/folder_open:")
             if present:
                 st.button("Clear", key=f"clear-{key}", on_click=take, args=(None,))

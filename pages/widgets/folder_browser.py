@@ -1,6 +1,7 @@
 """A dialog in which to browse the folders of the machine that runs the app."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -97,8 +98,8 @@ def _entries(folder: Folder, wants_folder: bool, visit: int) -> list[str]:
         title, key = plain(entry.title), f"folder-entry-{visit}-{entry.name.encode(errors='surrogateescape').hex()}"
         unusable = None if entry.is_usable else "Its name is not valid text. Rename it to use it."
         if entry.is_folder:
-            go = {"on_click": _open, "args": (folder.path / entry.name,)}
-            st.button(title, key, unusable, type="tertiary", icon=":material/folder:", disabled=bool(unusable), **go)
+            enter = partial(_open, folder.path / entry.name)
+            st.button(title, key, unusable, enter, type="tertiary", icon=":material/folder:", disabled=bool(unusable))
         else:
             size = f" · {byte_size(bytes_)}" if (bytes_ := folder.size(entry)) else ""
             was_ticked = ticked.get(entry.name, False)
