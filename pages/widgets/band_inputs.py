@@ -89,9 +89,9 @@ def _each_band(choices: BandChoices, key: str) -> Bands:
         for title, each, own in zip(choices.titles, keys, padded(choices.own), strict=True):
             alpha = [ALPHA] if choices.has_alpha and each == keys[-1] else []
             options = dict.fromkeys([own, *BandChoices.CENTRES, *alpha, address.get(each) or own])
-            about = OTHER_HELP if each == keys[0] else None
+            told = OTHER_HELP if each == keys[0] else None
             name = controls.choose(
-                plain(title), options, each, _option_title, accept_new_options=True, width=PICKER_WIDTH, help=about
+                plain(title), options, each, _option_title, accept_new_options=True, width=PICKER_WIDTH, help=told
             )
             names.append(name.strip().lower())
     return tuple(name for name in names if name != ALPHA) if all(names) else ()
