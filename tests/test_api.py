@@ -32,7 +32,7 @@ sweep = farms.sweep(bands=[["red"], ["red", "nir"]], levels=[0, 1], steps=20)
 """
 
 # The keywords of calls that no command makes.
-PYTHON_ONLY = {"across", "by", "exclude", "threshold"}
+PYTHON_ONLY = {"across", "by", "exclude", "scenes", "threshold"}
 
 GUEST = """
 import json, logging, multiprocessing, os, random, subprocess, sys, time, warnings

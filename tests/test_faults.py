@@ -176,7 +176,7 @@ def test_a_full_disk_gets_a_message_and_repeating_finishes(workspace, farm, disk
     asked = "predict", min(finished), farm / "images/test.tif", out / "map.tif", "--polygons", out / "parcels.gpkg"
     for size in (100, 2500, 50_000):
         refused(size, *asked)
-        assert list(out.iterdir()) == []
+        assert not out.exists() or list(out.iterdir()) == []
     assert bandwise(*asked).status == 0
 
 

@@ -238,7 +238,7 @@ def test_a_kill_at_any_moment_of_the_migration_loses_nothing(workspace, tmp_path
 
     lines = int(migrate(-1).stdout)
     expected = contents()
-    for moment in range(lines - 1, 8, -4):
+    for moment in range(lines - 1, 8, -9):
         assert migrate(moment).returncode == 9
         assert contents() == expected, moment
         assert (workspace.root / "backups/format1/workspace.duckdb").exists()

@@ -63,7 +63,7 @@ def test_past_each_limit_comes_a_quick_refusal(workspace, farm, tmp_path):
         ),
         (["sweep", "farm", "--steps", 10**12], "from 1 to 10,000,000"),
         (["sql", "SELECT repeat('x', 2000000000) FROM range(9)"], "MB"),
-        (["crops", "assess", tmp_path / "many.csv", "--label-field=label", "--crops=a"], "the limit is 50,000"),
+        (["crops", "assess", tmp_path / "many.csv", "--label-field=label", "--crops=a"], "the limit of 50,000"),
     ):
         status, said = capped(workspace, *arguments)
         assert (status, len(said.splitlines())) == (2, 1) and message in said, said

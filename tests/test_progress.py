@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from bandwise import NextStep, SweepRequest
+from bandwise import NextStep, Workspace
 from bandwise.store import database
 from tests.files import add_farm, rows
 from tests.seasons import toy_season, toy_table
@@ -45,9 +45,10 @@ def test_the_next_step_follows_the_work(workspace, farm):
     dataset = add_farm(workspace, farm)
     assert (dataset.progress.next_step, dataset.progress.finding) == (NextStep.TRAIN, None)
     assert dataset.progress.picture().size == (200, 200)
-    during = workspace.run_as_job(SweepRequest(dataset="farm"), lambda report: dataset.progress.next_step)
-    assert during == NextStep.FOLLOW
-    run = dataset.train(model="forest", steps=300)
+    during = []
+    watched = Workspace(workspace.root, progress=lambda status: during.append(dataset.progress.next_step))
+    run = watched.dataset("farm").train(model="forest", steps=300)
+    assert during[0] == NextStep.FOLLOW
     assert (dataset.progress.run, dataset.progress.next_step) == (run, NextStep.SWEEP)
     colours = np.asarray(dataset.progress.picture().convert("RGB")).reshape(-1, 3)
     assert len(np.unique(colours, axis=0)) > 100

@@ -173,7 +173,10 @@ def test_a_crop_map_is_matched_with_labels_by_name(tmp_path):
             {"bootstrap_blocks": 30, "bootstrap_block_px": 64, "iou_low": 68, "iou_high": 72},
             "72.0 (30 blocks of 64 px).",
         ),
-        ({"bootstrap_blocks": 1}, "for want of independent blocks that hold the class (1 block)."),
+        (
+            {"bootstrap_blocks": 1},
+            "for want of independent blocks that hold the class (1 block made of the folds' blocks).",
+        ),
         ({"iou_baseline": 40}, "IoU 70.0. The baseline, a map of one class everywhere, scores 40.0."),
         ({"iou": None, "bootstrap_blocks": 30}, "neither the labels nor the prediction hold the positive class."),
     ],

@@ -54,7 +54,7 @@ class Scores:
         if self.bootstrap_block_px:
             blocks += f" of {self.bootstrap_block_px} px"
         elif self.bootstrap_blocks:
-            blocks += ", each one or several of the folds' blocks"
+            blocks += " made of the folds' blocks"
         if self.bootstrap_blocks is None:
             interval = ""
         elif self.iou_low is None:
