@@ -74,6 +74,7 @@ class _Band(NamedTuple):
     asset: Asset
     declared: Declared
     nodata: tuple[float, ...]
+    has_mask: bool
     declares_gaps: bool
     named_as_landsat: bool
     values: np.ndarray
@@ -116,7 +117,7 @@ def describe(
     if purpose == "series":
         collar = Collar(tuple(map(float, seen)) or None, Counter())
     else:
-        collar = find_collar(described, grid, seen, any(band.declares_gaps for band in bands), effort != "whole")
+        collar = find_collar(described, grid, seen, _declares_every_gap(bands), effort != "whole")
     filled = collar.pixels
     undeclared = {value for band, own in zip(bands, fills, strict=True) for value in own if value not in band.nodata}
     for each in glimpses:
@@ -182,17 +183,24 @@ def _look(
                 continue
             glimpses.append(seen := glimpse(raster, path, [asset.index for asset in named], grid.shape, effort))
             nodata = (raster.nodata,) if raster.nodata is not None and np.isfinite(raster.nodata) else ()
-            declares_gaps = _declares_gaps(raster, own)
+            has_mask = _has_mask(raster, own)
+            declares_gaps = has_mask or raster.nodata is not None
             for asset, values, extremes in zip(named, seen.values, _extremes(seen, nodata, effort), strict=True):
                 declared = declarations.declared(raster, path, asset.index, asset.band, items.get(path))
                 is_landsat = declarations.is_named_as_landsat(raster, path, asset.index)
-                bands.append(_Band(asset, declared, nodata, declares_gaps, is_landsat, values, extremes))
+                bands.append(_Band(asset, declared, nodata, has_mask, declares_gaps, is_landsat, values, extremes))
     return bands, codes, glimpses
 
 
-def _declares_gaps(raster: DatasetReader, assets: Sequence[Asset]) -> bool:
-    has_mask = has_alpha(raster) and all(asset.index != raster.count for asset in assets)
-    return has_mask or raster.nodata is not None or raster.mask_flag_enums[0] == [MaskFlags.per_dataset]
+def _has_mask(raster: DatasetReader, assets: Sequence[Asset]) -> bool:
+    is_alpha_a_mask = has_alpha(raster) and all(asset.index != raster.count for asset in assets)
+    return is_alpha_a_mask or raster.mask_flag_enums[0] == [MaskFlags.per_dataset]
+
+
+def _declares_every_gap(bands: Sequence[_Band]) -> bool:
+    """Tell whether black must be land. Beyond 8 bits no land is 0 in three bands, whatever other value is tagged."""
+    is_never_black = bands[0].values.dtype.itemsize > 1 and sum(map(_is_spectral, bands)) >= 3
+    return any(band.has_mask or (band.declares_gaps and not is_never_black) for band in bands)
 
 
 def _says_nothing(mask: Asset, values: np.ndarray, purpose: Purpose) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bandwise.core.assets import HUGE
+from bandwise.core.assets import HUGE, PER_UNIT
 from bandwise.core.windows import Window
 
 # What exports write for a value that they do not have, the commonest first.
@@ -18,6 +18,10 @@ COLLAR_VALUES = (255, 32767, 65535, 9999, -999, -1000, -0.1, -0.2)
 LONG, WIDE, ALONG_EDGE, ROUND_CORNER = 128, 16, 32, 8
 # Imagery that reaches a value has others close to it, and fill stands apart.
 NEAR, FEW = 0.7, 0.001
+# Any other value is fill if it is repeated this often, and is this many times as far from 0 as all others on its side.
+REPEATED, FAR = 8, 3
+# One band alone can be a layer such as aspect, in which -1 means flat.
+LEAST_ALONE = 90
 
 
 def is_missing(stored: np.ndarray, fill: Sequence[float]) -> np.ndarray:
@@ -57,10 +61,33 @@ def stands_apart(value: float, sample: np.ndarray) -> bool:
     is_certain = value == HUGE or (value < 0 and value != -10_000)
     if is_certain or (value != 255 and not (sample / value > NEAR).any()):
         return True
-    others = sample[~is_missing(sample, USUAL_FILL + RARER_FILL)]
+    others = sample[~is_missing(sample, (value, *USUAL_FILL, *RARER_FILL))]
     if value == 255:
-        return not (np.abs(others[others != value]) > 2).any()
+        return not (np.abs(others) > 2).any()
     return bool(np.count_nonzero(others / value > NEAR) <= FEW * others.size)
+
+
+def unusual(sample: np.ndarray) -> list[float]:
+    """Find fill that no list has, such as 1e20 or a scaled -9999, in a (bands, H, W) sample.
+
+    It is the lowest or highest value, is in every band at once, and is no reflectance.
+    """
+    found = []
+    for value in float(np.fmin.reduce(sample, None)), float(np.fmax.reduce(sample, None)):
+        is_impossible = value < 0 or value > (2 if sample.dtype.kind == "f" else 2 * PER_UNIT)
+        is_listed = abs(value) >= HUGE or value in USUAL_FILL + RARER_FILL
+        if not is_impossible or is_listed or (len(sample) == 1 and abs(value) < LEAST_ALONE):
+            continue
+        if np.count_nonzero(held := (sample == value).all(0)) < REPEATED:
+            continue
+        others = sample[:, ~held]
+        others = others[~is_missing(others, USUAL_FILL + RARER_FILL) & (others != 0)]
+        # Among numbers that are times 10,000, this one is a possible reflectance.
+        could_be_cloud = 0 < value <= 2 * PER_UNIT and not (others.size and np.abs(others).max() <= 2)
+        is_far = FAR * (others / value).max() < 1 if others.size else len(sample) > 1
+        if is_far and not could_be_cloud:
+            found.append(value)
+    return found
 
 
 def collars(blank: np.ndarray, window: Window, whole: Window, read: Callable[[Window], np.ndarray]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A small sample of a file's stored numbers, taken at the same places in each file of an image."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ Effort = Literal["whole", "overview", "spots"]
 
 @dataclass(frozen=True)
 class Glimpse:
-    """A (bands, H, W) sample of a file. `extremes` are the usual fill values in each band, and `pixels` counts them.
+    """A (bands, H, W) sample of a file. `extremes` are the likely fill values in each band, and `pixels` counts them.
 
     Only from the whole file are the counts exact, and is it known that it has no pixel that is 0 in every band.
     """
@@ -41,7 +42,9 @@ def glimpse(
     with named_errors(path):
         if effort == "whole":
             with open_pixels(path) if max(raster.shape) > READ_SIDE else nullcontext(raster) as source:
-                return _of_whole(source, indexes, (height, width))
+                seen = _of_whole(source, indexes, (height, width), ())
+                unusual = [] if is_mask else _unusual(seen.values, raster)
+                return _of_whole(source, indexes, (height, width), unusual) if unusual else seen
         if effort == "spots":
             values = np.block(
                 [[_spot(raster, indexes, shape, row, col) for col in range(SPOTS)] for row in range(SPOTS)]
@@ -51,12 +54,16 @@ def glimpse(
             with open_raster(path, overviews=False) if is_mask else nullcontext(raster) as source:
                 values = source.read(indexes, out_shape=(len(indexes), height, width))
     extremes, pixels = [set[float]() for _ in indexes], Counter[float]()
-    _count_extremes(values, extremes, pixels)
+    _count_extremes(values, extremes, pixels, _unusual(values, raster))
     factor = raster.height * raster.width / values[0].size
     return Glimpse(values, extremes, Counter({value: round(count * factor) for value, count in pixels.items()}), True)
 
 
-def _of_whole(raster: DatasetReader, indexes: list[int], shape: Shape) -> Glimpse:
+def _unusual(values: np.ndarray, raster: DatasetReader) -> list[float]:
+    return [] if values.dtype.itemsize == 1 else [each for each in fill.unusual(values) if each != raster.nodata]
+
+
+def _of_whole(raster: DatasetReader, indexes: list[int], shape: Shape, unusual: Sequence[float]) -> Glimpse:
     rows, cols = (_evenly(count, side) for count, side in zip(shape, raster.shape, strict=True))
     values = np.empty((len(indexes), *shape), raster.dtypes[indexes[0] - 1])
     extremes, pixels, has_black = [set[float]() for _ in indexes], Counter[float](), False
@@ -64,7 +71,7 @@ def _of_whole(raster: DatasetReader, indexes: list[int], shape: Shape) -> Glimps
     with streaming_cache([raster], READ_SIDE) if len(windows) > 1 else nullcontext():
         for window in windows:
             stored = raster.read(indexes, window=raster_window(window))
-            _count_extremes(stored, extremes, pixels)
+            _count_extremes(stored, extremes, pixels, unusual)
             has_black = has_black or (not stored[0].all() and not stored.any(0).all())
             down = slice(*np.searchsorted(rows, [window.row, window.bottom]))
             across = slice(*np.searchsorted(cols, [window.col, window.right]))
@@ -92,11 +99,13 @@ def _spot(raster: DatasetReader, indexes: list[int], shape: Shape, row: int, col
     return raster.read(indexes, window=raster_window(window), out_shape=(len(indexes), side, side))
 
 
-def _count_extremes(stored: np.ndarray, extremes: list[set[float]], pixels: Counter[float]) -> None:
+def _count_extremes(
+    stored: np.ndarray, extremes: list[set[float]], pixels: Counter[float], unusual: Sequence[float]
+) -> None:
     if stored.dtype.itemsize == 1:
         return
-    possible = (*fill.USUAL_FILL, *fill.RARER_FILL, *([255] if stored.dtype.kind == "f" else []))
-    for value in fill.within_range(possible, stored):
+    possible = (*fill.USUAL_FILL, *fill.RARER_FILL, *unusual, *([255] if stored.dtype.kind == "f" else []))
+    for value in dict.fromkeys(fill.within_range(possible, stored)):
         held = fill.holds(stored, value)
         for band in np.flatnonzero(held.any((1, 2))):
             extremes[band].add(value)

@@ -49,7 +49,12 @@ def remarks(images: Sequence[Description], with_clouds: bool = True) -> list[str
         filled.update(image.filled)
     if filled:
         about = "" if all(image.is_exact for image in images) else "about "
-        names = {value: f"{np.sign(value) * 3.4e38:g}" if abs(value) == HUGE else f"{value:.10g}" for value in filled}
+        names = {
+            value: f"{np.sign(value) * 3.4e38:g}"
+            if abs(value) == HUGE
+            else f"{value:.{10 if value % 1 == 0 and abs(value) < 1e10 else 6}g}"
+            for value in filled
+        }
         counts = ", ".join(
             f"{about}{counted(count, 'pixel')} of {names[value]}" for value, count in filled.most_common()
         )

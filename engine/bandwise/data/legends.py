@@ -12,6 +12,10 @@ BYTE_FILL = 255
 FILLS = frozenset({-99999, -32768, -32767, -9999, -999, -128, -99, -1, BYTE_FILL, 32767, 65535})
 # Beside codes below the first, 255 is no class. Beside a few below the second, it could be one more grey.
 SMALL_CODE, MODERATE_CODE, FEW_GREYS = 64, 100, 3
+# As the one value beside 0 and 1, these are as often fill as a class.
+DOUBTFUL_FILLS = frozenset({99, 127, 254, 999, 9999})
+# JPEG, or smooth resampling, spreads a mask of 0 and 255 over at least this many greys.
+MANY_GREYS, MID_GREY = 16, 128
 
 
 def fill_among(values: Collection[int], named: Collection[int], reading: LabelReading, path: Path) -> tuple[int, ...]:
@@ -22,6 +26,11 @@ def fill_among(values: Collection[int], named: Collection[int], reading: LabelRe
     codes = set(values) - FILLS
     if reading.nodata_is_class or reading.texts or any(value >= COLOUR for value in values):
         return ()
+    if (last := max(codes, default=0)) in DOUBTFUL_FILLS.difference(named) and codes == {0, 1, last}:
+        raise InputError(
+            f"{path} holds {last} beside 0 and 1, so it could be a class or fill. "
+            f"If it is unlabelled, use `ignore={last}`. If it is a class, use `nodata_is_class=True`."
+        )
     found = sorted(FILLS.intersection(values).difference(named))
     return tuple(value for value in found if _is_fill(value, codes, set(values) - {value}, path))
 
@@ -31,7 +40,7 @@ def certain_fill(values: Collection[int], reading: LabelReading, path: Path) -> 
     try:
         return fill_among(values, (), reading, path)
     except InputError:
-        return fill_among(values, (BYTE_FILL,), reading, path)
+        return fill_among(values, (BYTE_FILL, *DOUBTFUL_FILLS), reading, path)
 
 
 def check_masks_agree(each_file: Iterable[Collection[int]], path: Path) -> None:
@@ -67,6 +76,8 @@ def legend_for(
             raise InputError(f"{reading.name(value)} is both positive and ignored. Make it one or the other.")
         if value not in found:
             raise InputError(f"The positive value {reading.name(value)} is not in the labels, which hold {listing}.")
+    if wanted == (BYTE_FILL,) and _is_blurred_mask(found, path):
+        wanted = tuple(value for value in range(MID_GREY, BYTE_FILL + 1) if value not in ignored)
     if len(found) < 2 or found == wanted:
         remedy = _single_class_remedy(path, reading, FILLS.intersection(ignored, values))
         raise InputError(f"The labels leave a single class (values: {listing}), so any map would score 100. {remedy}")
@@ -75,6 +86,14 @@ def legend_for(
             f"The labels hold {len(found)} values; the limit is {MAX_CLASSES}. Merge some, or use `positive`."
         )
     return Legend(**reading.model_dump(), positive=wanted, classes=() if wanted else found, ignore=ignored)
+
+
+def _is_blurred_mask(values: Collection[int], path: Path) -> bool:
+    """Tell a mask of 0 and 255 whose edges were smoothed, by its many greys, some of them next to each end."""
+    is_grey = len(values) >= MANY_GREYS and (min(values), max(values)) == (BACKGROUND, BYTE_FILL)
+    near_white = sum(value > BYTE_FILL - MANY_GREYS for value in values)
+    near_black = sum(value < MANY_GREYS for value in values)
+    return is_grey and min(near_black, near_white) >= MANY_GREYS // 2 and not vectors.is_vector(path)
 
 
 def _is_fill(value: int, codes: set[int], others: set[int], path: Path) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bandwise.core.assets import CLOUD_PROBABILITY, FMASK, QA60, QA_PIXEL, SCL, UDM2
+from bandwise.core.assets import CLOUD_PROBABILITY, FMASK, PER_UNIT, QA60, QA_PIXEL, SCL, UDM2
 
 NAMES = {
     "scl": SCL,
@@ -45,9 +45,16 @@ def mask_in_name(path: Path) -> tuple[str, str]:
 
 
 def scale_of(mask: str, values: np.ndarray) -> float:
-    """Return what turns a mask's values into its codes: a probability may be of 0 to 1, and is read in percent."""
-    is_share = mask == CLOUD_PROBABILITY and values.dtype.kind == "f" and not (values[_is_code(mask, values)] > 1).any()
-    return 100.0 if is_share else 1.0
+    """Return what turns a mask's values into its codes.
+
+    A probability may be of 0 to 1, and is read in percent. Others may have been divided along with the reflectance.
+    """
+    if values.dtype.kind != "f":
+        return 1.0
+    highest = float(values[_is_code(mask, values)].max(initial=0))
+    if mask == CLOUD_PROBABILITY:
+        return 100.0 if highest <= 1 else 1.0
+    return PER_UNIT if highest % 1 and round(highest * PER_UNIT) <= LARGEST_CODE[mask] else 1.0
 
 
 def is_empty(mask: str, values: np.ndarray) -> bool:
@@ -59,22 +66,26 @@ def is_empty(mask: str, values: np.ndarray) -> bool:
 def cloudy(mask: str, values: np.ndarray, scale: float = 1.0) -> np.ndarray:
     """Tell where a mask shows cloud or its shadow."""
     if mask == SCL:
-        return _among(values, CLOUDY_CLASSES)
+        return _among(_codes(values, scale), CLOUDY_CLASSES)
     if mask == UDM2:
         # Its first band is 1 where the view is clear.
         return values == 0
     if mask == CLOUD_PROBABILITY:
         return _is_code(mask, values) & (values > MOST_PERCENT / scale)
-    return _has_bits(mask, values, CLOUDY_BITS[mask])
+    return _has_bits(mask, _codes(values, scale), CLOUDY_BITS[mask])
 
 
 def unusable(mask: str, values: np.ndarray, scale: float = 1.0) -> np.ndarray:
     """Tell where a mask shows cloud, or anything else that hides the land."""
     if mask == SCL:
-        return _among(values, CLOUDY_CLASSES + OTHER_UNUSABLE_CLASSES)
+        return _among(_codes(values, scale), CLOUDY_CLASSES + OTHER_UNUSABLE_CLASSES)
     if mask in (CLOUD_PROBABILITY, UDM2):
         return cloudy(mask, values, scale)
-    return _has_bits(mask, values, CLOUDY_BITS[mask] | OTHER_UNUSABLE_BITS[mask])
+    return _has_bits(mask, _codes(values, scale), CLOUDY_BITS[mask] | OTHER_UNUSABLE_BITS[mask])
+
+
+def _codes(values: np.ndarray, scale: float) -> np.ndarray:
+    return values if scale == 1 else np.rint(values.clip(-1, 10) * scale)
 
 
 def _is_code(mask: str, values: np.ndarray) -> np.ndarray:
