@@ -45,7 +45,7 @@ def test_the_app_listens_on_loopback_only_and_refuses_other_hosts_and_sites(app)
 
 
 def test_layers_are_served_by_their_registered_id_alone(app, page):
-    page.goto(app)
+    page.goto(f"{app}/explore?dataset=farm")
     path = urlsplit(layer_url(map_frame(page))).path
     assert status(app, path) == 200
     name = path.removesuffix(".png")
@@ -61,7 +61,7 @@ def test_layers_are_served_by_their_registered_id_alone(app, page):
 
 
 def test_pages_and_routes_need_the_token(app, page):
-    page.goto(app)
+    page.goto(f"{app}/explore?dataset=farm")
     layer = urlsplit(layer_url(map_frame(page))).path
     paths = "/", "/plan", "/_stcore/health", "/vendor/plotly.min.js", layer, "/?token=", "/?token=no", "/?token=%C3%A9"
     for token in (None, "x" * len(TOKEN)):
@@ -71,7 +71,7 @@ def test_pages_and_routes_need_the_token(app, page):
 
 def test_another_browser_is_asked_for_the_token_and_goes_on_to_its_link(app, browser):
     with browser.new_page() as page:
-        page.goto(f"{app}/results?tab=SQL&note=%22%3E%3Cb%3Ex")
+        page.goto(f"{app}/results?results_tab=SQL&note=%22%3E%3Cb%3Ex")
         assert not page.locator("b").count()
         for token in ("wrong", TOKEN):
             page.get_by_label("Token").fill(token)

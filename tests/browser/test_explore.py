@@ -154,5 +154,5 @@ def test_an_empty_workspace_opens_on_the_demos_error_map(workspace, page):
     with running_app(workspace) as address:
         sign_in(page, address).goto(f"{address}/explore")
         map_frame(page)
-        expect(page.get_by_role("heading", level=3)).to_have_text("demo (synthetic): blue + green + red + nir at 10 m")
+        expect(page.get_by_role("heading", level=3)).to_have_text("demo (synthetic): blue + green + red + nir at 0.8 m")
         expect(page.get_by_test_id("stMetricValue").first).to_have_text(re.compile(r"[89]\d\.\d"))
