@@ -1,4 +1,4 @@
-"""Fill, cloud masks and labels that an export has changed: scaled, compressed, or given an uncommon value."""
+"""Imagery, cloud masks and labels that an export has changed: scaled, compressed, refilled or sorted into folders."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from bandwise import InputError
 from bandwise.data.sources import Regions
 from tests.files import draft_farm, write_raster
 from tests.test_missing_pixels import CLOUD, LABELS, MASKS, PIXELS, WHOLE, added, reader_of
+from tests.test_series import series_in, whole
 from tests.toys import BANDS
 
 ROWS, COLS = np.indices(LABELS.shape)
@@ -76,3 +77,14 @@ def test_a_third_label_that_could_be_fill_is_asked_about(tmp_path, value):
         labels_as_read(tmp_path, positive=1)
     assert (labels_as_read(tmp_path, positive=1, ignore=value)[CORNER] == -1).all()
     assert (labels_as_read(tmp_path, positive=1, nodata_is_class=True)[CORNER] == 0).all()
+
+
+def test_images_in_a_folder_for_each_date_are_found(tmp_path):
+    for day, added_value in (("05/11", 0), ("06/02", 7)):
+        write_raster(tmp_path / f"images/2021/{day}/a.tif", PIXELS + added_value, descriptions=BANDS)
+    series = series_in(tmp_path / "images")
+    assert list(map(str, series.dates)) == ["2021-05-11", "2021-06-02"]
+    assert (np.diff(whole(series), axis=0) == 7).all()
+    write_raster(tmp_path / "labels/a.tif", LABELS)
+    with pytest.raises(InputError, match=r"holds only folders.*images/\*/\*/\*'"):
+        draft_farm(tmp_path)

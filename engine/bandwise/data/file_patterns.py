@@ -17,6 +17,7 @@ VECTOR_SIDECARS = {".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg-wal", 
 # Those of MapInfo and GML. MapInfo's .dat can also be an ENVI image.
 VECTOR_SIDECARS |= {".map", ".id", ".ind", ".mid", ".xsd", ".gfs"}
 SIDECARS = RASTER_SIDECARS | VECTOR_SIDECARS | {".prj", ".xml", ".qml", ".qmd", ".txt", ".db"}
+DEEPEST = 3
 
 
 def find_files(patterns: Sequence[str], option: str) -> list[Path]:
@@ -28,7 +29,10 @@ def find_files(patterns: Sequence[str], option: str) -> list[Path]:
     found: list[Path] = []
     for pattern in map(os.path.expanduser, patterns):
         paths = [path for match in _matches(pattern) for path in _contents(Path(match))]
-        paths = [path for path in paths if path.suffix.lower() not in SIDECARS and not path.name.startswith(".")]
+        paths = list(filter(_is_listed, paths))
+        if not paths and (inner := filled_folders(pattern)):
+            deeper = str(Path(glob.escape(pattern), *"*" * len(inner[0].relative_to(pattern).parts)))
+            raise InputError(f"{option}: '{pattern}' holds only folders. Give one of them, or '{deeper}' for all.")
         if not paths:
             raise InputError(f"{option}: '{pattern}' matches no file. Check the path.")
         found += paths
@@ -44,9 +48,25 @@ def image_files(patterns: Sequence[str], option: str) -> list[Path]:
     return files
 
 
+def filled_folders(folder: str) -> list[Path]:
+    """List the folders that have files, down to a folder for each day of each month of each year."""
+    top = Path(folder).expanduser()
+    level, found = [top] if os.path.isdir(top) and not sentinel2.is_product(top) else [], list[Path]()  # noqa: PTH112
+    for _ in range(DEEPEST):
+        level = [
+            child for parent in level for child in sorted(parent.glob("[!.]*/")) if not sentinel2.is_product(child)
+        ]
+        found += [child for child in level if any(map(_is_listed, _contents(child)))]
+    return found
+
+
 def in_natural_order(name: str) -> list[str]:
     """Return a sort key that puts B2 before B10."""
     return [part.zfill(12) if part.isdecimal() else part for part in re.findall(r"\d+|\D+", name)]
+
+
+def _is_listed(path: Path) -> bool:
+    return path.suffix.lower() not in SIDECARS and not path.name.startswith(".")
 
 
 def _matches(pattern: str) -> list[str]:

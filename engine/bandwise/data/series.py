@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
@@ -18,7 +19,7 @@ from bandwise.data.band_names import name_layers
 from bandwise.data.calibrating import darkness
 from bandwise.data.dates import date_in, dates_of_files, given_dates
 from bandwise.data.describing import Description, describe
-from bandwise.data.file_patterns import find_files, in_natural_order
+from bandwise.data.file_patterns import filled_folders, find_files, in_natural_order
 from bandwise.data.layer_names import ATMOSPHERIC, LayerName
 from bandwise.data.mask_files import image_key, is_prediction, masks_beside
 from bandwise.data.offset_step import Darkness, over_dates
@@ -62,12 +63,22 @@ class _Image(NamedTuple):
 
 def series_files(pattern: str, others: Sequence[Path] = ()) -> list[Path]:
     """List a series' files, without the `others`, such as labels that lie in the same folder."""
-    found = without_ancillary(find_files([pattern], "The series"))
+    found = without_ancillary(find_files(_folders_of_dates(pattern, others) or [pattern], "The series"))
     if not (files := [path for path in found if path not in others and _may_be_imagery(path)]):
         raise InputError(f"'{pattern}' holds no imagery. Point it at .SAFE folders or dated GeoTIFFs.")
     products = dict.fromkeys(filter(None, map(sentinel2.product_of, files)))
     beside = filter(_may_be_imagery, masks_beside(files, others))
     return sorted({*files, *beside, *(mask for each in products for mask in sentinel2.classification_files(each))})
+
+
+def _folders_of_dates(pattern: str, others: Sequence[Path]) -> list[str]:
+    """List the folders inside a folder that has no imagery of its own, as where each date has one."""
+    if not (folders := filled_folders(pattern)):
+        return []
+    with suppress(InputError):
+        if any(path not in others and _may_be_imagery(path) for path in find_files([pattern], "The series")):
+            return []
+    return list(map(str, folders))
 
 
 def find_series(files: Sequence[Path], reading: SeriesReading) -> Series:
