@@ -1,5 +1,7 @@
 """Imagery, cloud masks and labels that an export has changed: scaled, compressed, refilled or sorted into folders."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,14 @@ def test_images_in_a_folder_for_each_date_are_found(tmp_path):
     write_raster(tmp_path / "labels/a.tif", LABELS)
     with pytest.raises(InputError, match=r"holds only folders.*images/\*/\*/\*'"):
         draft_farm(tmp_path)
+
+
+def test_a_field_that_was_outlined_with_a_line_is_a_field(tmp_path):
+    lines = [[10, 10], [70, 10], [70, 60], [10, 60], [10, 11]], [[90, 10], [150, 10], [150, 60], [170, 100]]
+    shapes = [{"label": "field", "shape_type": "linestrip", "points": points} for points in lines]
+    shapes.append({"label": "field", "shape_type": "rectangle", "points": [[20, 100], [150, 150]]})
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "labels/a.json").write_text(json.dumps({"shapes": shapes, "imagePath": "a.tif"}))
+    fields = np.zeros(LABELS.shape, bool)
+    fields[10:60, 10:70] = fields[100:150, 20:150] = True
+    assert (labels_as_read(tmp_path, positive="field", outside="background") == fields).all()

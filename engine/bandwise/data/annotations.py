@@ -6,6 +6,7 @@ Both put (0, 0) at the first pixel's top-left corner.
 import base64
 import io
 import json
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -27,6 +28,8 @@ HEAD_BYTES = 1 << 14
 FIRST_KEY = re.compile(rb'"(?:(shapes|imagePath|imageData|images|annotations|categories)|features|geometry|arcs)"\s*:')
 # LabelMe's own names for land that is not labelled, and for land of no class.
 IGNORED, BACKGROUND = "__ignore__", "_background_"
+# A line outlines an area if it ends within this share of its length from where it began.
+WIDEST_GAP = 0.2
 
 Identifier = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -45,6 +48,8 @@ class _Shape(_Entry):
 
     def geometry(self) -> shapely.Geometry | None:
         kind, points = (self.shape_type or "polygon").strip().lower(), self.points
+        if kind == "linestrip" and _is_closed(points):
+            return _polygon(np.array(points))
         if kind in ("line", "linestrip") or not points:
             return None
         if kind in ("point", "points"):
@@ -191,6 +196,10 @@ def _of_coco(path: Path, coco: _Coco) -> dict[str, Drawing]:
 
 def _size(image: _LabelMe | _Image) -> Shape | None:
     return (image.height, image.width) if image.height and image.width else None
+
+
+def _is_closed(points: list[tuple[float, float]]) -> bool:
+    return len(points) > 3 and math.dist(points[0], points[-1]) <= WIDEST_GAP * shapely.linestrings(points).length
 
 
 def _polygon(corners: np.ndarray) -> shapely.Geometry:

@@ -18,7 +18,8 @@ COLLAR_VALUES = (255, 32767, 65535, 9999, -999, -1000, -0.1, -0.2)
 LONG, WIDE, ALONG_EDGE, ROUND_CORNER = 128, 16, 32, 8
 # Imagery that reaches a value has others close to it, and fill stands apart.
 NEAR, FEW = 0.7, 0.001
-# Any other value is fill if it is repeated this often, and is this many times as far from 0 as all others on its side.
+# Any other value is fill if it is repeated this often, or lies beyond 16 bits, and is this many times as far from 0
+# as all others on its side.
 REPEATED, FAR = 8, 3
 # One band alone can be a layer such as aspect, in which -1 means flat.
 LEAST_ALONE = 90
@@ -78,7 +79,7 @@ def unusual(sample: np.ndarray) -> list[float]:
         is_listed = abs(value) >= HUGE or value in USUAL_FILL + RARER_FILL
         if not is_impossible or is_listed or (len(sample) == 1 and abs(value) < LEAST_ALONE):
             continue
-        if np.count_nonzero(held := (sample == value).all(0)) < REPEATED:
+        if np.count_nonzero(held := (sample == value).all(0)) < (1 if abs(value) > 2**16 else REPEATED):
             continue
         others = sample[:, ~held]
         others = others[~is_missing(others, USUAL_FILL + RARER_FILL) & (others != 0)]
