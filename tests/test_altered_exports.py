@@ -1,11 +1,15 @@
 """Imagery, cloud masks and labels that an export has changed: scaled, compressed, refilled or sorted into folders."""
 
 import json
+from datetime import date
 
 import numpy as np
 import pytest
 
 from bandwise import InputError
+from bandwise.core.calibration import Calibration
+from bandwise.data import adding_again
+from bandwise.data.harmonising import table_reflectance
 from bandwise.data.sources import Regions
 from tests.files import draft_farm, write_raster
 from tests.test_missing_pixels import CLOUD, LABELS, MASKS, PIXELS, WHOLE, added, reader_of
@@ -70,6 +74,9 @@ def test_a_mask_saved_as_jpeg_keeps_its_positives(tmp_path):
     discs = (ROWS % 40 - 20) ** 2 + (COLS % 40 - 20) ** 2 < 150
     write_raster(tmp_path / "labels/a.jpg", np.uint8(discs * 255), crs=None, driver="JPEG")
     assert (labels_as_read(tmp_path, positive=255) == discs).all()
+    dataset = draft_farm(tmp_path, test=(), positive=255)
+    earlier = dataset.model_copy(update={"legend": dataset.legend.model_copy(update={"positive": (255,)})})
+    assert adding_again.faults_in_labels_and_split(earlier) == [adding_again.BLURRED]
 
 
 @pytest.mark.parametrize("value", [99, 254, 9999])
@@ -101,3 +108,10 @@ def test_a_field_that_was_outlined_with_a_line_is_a_field(tmp_path):
     fields = np.zeros(LABELS.shape, bool)
     fields[10:60, 10:70] = fields[100:150, 20:150] = True
     assert (labels_as_read(tmp_path, positive="field", outside="background") == fields).all()
+
+
+@pytest.mark.parametrize(("divisor", "fill"), [(1, -999), (1, -1), (1, -32767), (10_000, -0.9999)])
+def test_a_tables_uncommon_fill_is_missing(tmp_path, divisor, fill):
+    stored = np.float32(np.where(CORNER, fill, PIXELS / divisor))[:, :2].swapaxes(0, 1)
+    values, _ = table_reflectance(stored, BANDS, [date(2021, 5, 1), date(2021, 6, 1)], Calibration(), tmp_path)
+    assert (np.isnan(values) == CORNER[:2, None]).all()

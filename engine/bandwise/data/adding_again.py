@@ -11,6 +11,7 @@ from bandwise.errors import InputError
 NESTED = "polygons inside others were lost"
 MIXED = "its scenes have different pixel sizes"
 UNLABELLED = "unlabelled pixels were taken for a class"
+BLURRED = "a mask's nearly white pixels were taken for background"
 LEAK = "chips that overlap lay on both sides of the split"
 
 
@@ -48,6 +49,8 @@ def faults_in_labels_and_split(dataset: Dataset) -> list[str]:
         today = draft(request_for(dataset)).dataset
         if set(today.legend.ignore) - set(dataset.legend.ignore):
             faults.append(UNLABELLED)
+        if set(today.legend.positive) > set(dataset.legend.positive):
+            faults.append(BLURRED)
         if any(scene.place and not layout.is_located(scene.grid) for scene in today.scenes):
             faults.append(LEAK)
     return faults

@@ -87,7 +87,7 @@ def table_reflectance(
     It is rounded to Sentinel-2's own precision, so that every way of saving it agrees. `landsat` says that the columns
     are named as Landsat Collection 2's.
     """
-    fills = [fill.USUAL_FILL if band in INDEX_NAMES else (0, *fill.USUAL_FILL) for band in bands]
+    fills = _table_fills(stored, bands)
     known = np.stack([~fill.is_missing(stored[:, place], own) for place, own in enumerate(fills)], axis=1)
     overall = [levels_of(stored[:, place][known[:, place]]) for place in range(len(bands))]
     units = {band: usual_scale(own.typical) if own else 1 / PER_UNIT for band, own in zip(bands, overall, strict=True)}
@@ -107,6 +107,15 @@ def table_reflectance(
         for place, asset in enumerate(each):
             to_physical(stored[number, place], asset.scale, asset.offset, fills[place], physical[number, place])
     return np.rint(physical * PER_UNIT) / PER_UNIT, notes
+
+
+def _table_fills(stored: np.ndarray, bands: Sequence[str]) -> list[tuple[float, ...]]:
+    """List what stands for a missing value in each band of a table. An index can be 0, and -1 times 10,000."""
+    spectral = [place for place, band in enumerate(bands) if band not in INDEX_NAMES]
+    unusual = fill.unusual(stored[:, spectral].swapaxes(0, 1)) if spectral else []
+    of_bands = (0, *fill.USUAL_FILL, *fill.RARER_FILL, *unusual)
+    of_indices = tuple(value for value in of_bands if value not in (0, -1, -PER_UNIT))
+    return [of_indices if band in INDEX_NAMES else of_bands for band in bands]
 
 
 def _as_reflectance(image: Description, given: Calibration, each_band: bool) -> Description:
