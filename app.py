@@ -5,6 +5,14 @@ from starlette.middleware import Middleware
 
 from pages import server
 from pages.gate import Gate
-from pages.widgets.frame import show_page
 
-app = st.App(show_page, routes=server.ROUTES, middleware=[Middleware(Gate)], lifespan=server.lifespan)
+
+def main() -> None:
+    """Draw the chosen page in its frame."""
+    # Here, so that the browser can fetch its scripts while the server loads the library.
+    from pages.widgets.frame import show_page
+
+    show_page()
+
+
+app = st.App(main, routes=server.ROUTES, middleware=[Middleware(Gate)], lifespan=server.lifespan)

@@ -51,7 +51,7 @@ def report(name: str, values: list[float], unit: str) -> None:
 def repaints(page: Page) -> list[float]:
     """Time, in seconds, changes to configurations that this app has not shown yet."""
     times = []
-    for name in ("20 m", "40 m", "blue", "20 m", "10 m"):
+    for name in ("1.6 m", "3.2 m", "blue", "1.6 m", "0.8 m"):
         frame = map_frame(page)
         settle(page)
         frame.wait_for_selector(".note[role=status]", state="hidden")
@@ -162,7 +162,7 @@ if __name__ == "__main__":
     print("| Wait | Median | Worst | Times measured |")
     with TemporaryDirectory() as folder, chromium() as browser:
         opened = browser.new_page(viewport={"width": 1280, "height": 800})
-        opened.set_default_timeout(120_000)
+        opened.set_default_timeout(40_000)
         if options.large:
             large_scene(opened, Path(folder), options.large, options.run)
         elif options.errors:

@@ -20,7 +20,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from xstatic.pkg import leaflet
 
-from bandwise import BandwiseError, Workspace
+import bandwise
 from pages import gate
 from pages.widgets.job_stamp import JOBS_URL, serve_stamp
 
@@ -65,7 +65,7 @@ def _layer(request: Request) -> Response:
         return Response(status_code=404)
     try:
         picture = encode(*map(int, place))
-    except BandwiseError:
+    except bandwise.BandwiseError:
         # Its file was deleted after the page was drawn.
         return Response(status_code=404)
     _has_served_a_layer.set()
@@ -93,8 +93,9 @@ async def lifespan(app: object) -> AsyncIterator[None]:
 def _prepare() -> None:
     """Start what the first map waits for while the browser is still opening."""
     try:
-        with suppress(BandwiseError, OSError):  # The page meets the same error, and shows it.
-            Workspace().start_demo(only_if_new=True)
+        import_module("pages.widgets.frame")
+        with suppress(bandwise.BandwiseError, OSError):  # The page meets the same error, and shows it.
+            bandwise.Workspace().start_demo(only_if_new=True)
     finally:
         drawing_demo.clear()
     from bandwise import Exploration  # noqa: F401

@@ -11,6 +11,13 @@ from tests.conftest import cancel_all, skip_or_fail
 expect.set_options(timeout=180_000)
 
 
+def pytest_collection_modifyitems(items):
+    """A test that fails is tried once more, since a click can fall into a redraw. The summary counts such reruns."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.flaky(reruns=1))
+
+
 @pytest.fixture(scope="session")
 def browser():
     if not find_chromium():

@@ -93,6 +93,7 @@ def test_clicking_a_point_refits_without_it_and_a_second_fit_lies_over_the_first
     assert "excluded=" in page.url
 
     page.get_by_text("Method and second fit").click()
+    page.wait_for_timeout(1000)  # A list closes if it is opened while its section still unfolds.
     select(page, "Overlay a second fit", "iflytek: reaunet")
     expect(page.get_by_text("Its convention differs")).to_be_visible()
     expect(page.locator(".iso .contour")).to_have_count(2)

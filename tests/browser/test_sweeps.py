@@ -41,6 +41,7 @@ def test_a_sweep_is_picked_outlives_its_tab_and_is_cancelled_from_another_page(a
     entry.get_by_role("button", name="Cancel").press("Enter")
     expect(entry.get_by_role("button", name="Carry on")).to_be_visible()
     assert job.process() is None
+    settle(page)
     entry.get_by_role("button", name="Dismiss").click()
     expect(entry).to_have_count(0)
     expect(page.get_by_text("The link names something that is not here")).to_have_count(0)
@@ -63,6 +64,7 @@ def test_a_failure_stays_in_view_and_a_finished_job_leads_to_its_run(app, home, 
     done = next(job for job in home.jobs() if job.made.run_id == run.id)
     entry = in_tray(page, died)
     expect(entry).to_contain_text("ended without finishing")
+    settle(page)
     entry.get_by_role("button", name="Dismiss").click()
     expect(entry).to_have_count(0)
     entry = page.locator(f".st-key-tray-job-{done.id}")

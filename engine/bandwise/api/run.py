@@ -49,9 +49,8 @@ class Run(values.Run):
         if self.sweep.source != "local":
             raise InputError(f"Run {self.id} is not your own; shipped runs come without imagery or predictions.")
         if self.sweep.outdated:
-            raise InputError(
-                f"The dataset '{self.sweep.dataset}' has changed since run {self.id} was made. Train again."
-            )
+            remedy = self.sweep.misread_remark or "Train again."
+            raise InputError(f"The dataset '{self.sweep.dataset}' has changed since run {self.id} was made. {remedy}")
         return self.workspace.dataset(self.sweep.dataset)
 
     @property

@@ -47,7 +47,7 @@ def fit(
             answers[f"Bands needed for {target:g} at {chosen.pixel_size(level)}"] = fitted.bands_needed(target, level)
     conclusions = [] if target is None else fitted.answer(target)
     print(f"Sweep: {chosen}\nScore: {fitted.measurements.convention}\nMethod: {method}, {len(fitted.points)} points")
-    print_notes(*conclusions, fitted.measurements.baseline_remark(target), fitted.skill_remark)
+    print_notes(chosen.misread_remark, *conclusions, fitted.measurements.baseline_remark(target), fitted.skill_remark)
     print()
     print_table(("term", "value", "95 % low", "95 % high", "meaning"), fitted.rows(), decimals=3)
     print(f"\n{fitted.quality}\nIntervals: {fitted.measurements.basis}")
@@ -92,7 +92,7 @@ def plan(
         print_json(found)
         return
     print(f"Sweep: {chosen}\n")
-    print_notes(*found["verdict"], *found["checks"])
+    print_notes(chosen.misread_remark, *found["verdict"], *found["checks"])
     for table in planned.tables:
         print_table(table.headings, table.rows, table.title, decimals=1)
     print()
