@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rasterio.io import DatasetReader
@@ -27,18 +28,25 @@ def mask_files(
 ) -> list[dict[str, Path]]:
     """Return, for the files of each image, the finest file of each mask that is named after them.
 
-    Masks are `listed`, and must then belong to an image, or lie beside an image and are not among the `others`.
+    Masks are `listed`, and must then belong to an image, or lie beside an image and are not among the `others`. One
+    with a bare name, such as SCL.tif, belongs to the only image in its folder.
     """
     paths, by_key, used, found = [path for own in images for path in own], defaultdict(list), set[Path](), []
     for path in [*listed, *filter(is_mask_file, masks_beside(paths, {*others, *listed, *paths}))]:
         by_key[image_key(path.parent, mask_in_name(path)[1])].append(path)
-    for first, *_ in images:
+    in_folder = Counter(first.parent for first, *_ in images) if by_key else Counter()
+    for first, *rest in images:
         own = list(listed) if len(images) == 1 else []
         if product := sentinel2.product_of(first):
             own += [path for path in sentinel2.classification_files(product) if path not in others]
         elif by_key:
             names = {first.stem, *([named.rest] if (named := band_in_name(first)) else [])}
             own += [path for name in names for path in by_key.get(image_key(first.parent, name), [])]
+            if in_folder[first.parent] == 1 and (bare := by_key.get(image_key(first.parent, ""))):
+                beside = set(first.parent.iterdir()).difference([first, *rest, *own, *bare])
+                if not any(_is_image(path) for path in beside if path not in others):
+                    named_masks = {mask_in_name(path)[0] for path in own}
+                    own += [path for path in bare if mask_in_name(path)[0] not in named_masks]
         used.update(own)
         coarsest_first = sorted(own, key=lambda path: in_natural_order(str(path)), reverse=True)
         found.append({mask_in_name(path)[0]: path for path in coarsest_first})
@@ -58,6 +66,14 @@ def is_mask_file(path: Path) -> bool:
         return (raster.count == 1 or mask == UDM2) and not is_prediction(raster)
 
 
+def _is_image(path: Path) -> bool:
+    """Tell a raster of several bands from labels, masks and maps."""
+    if path.suffix.lower() in RASTER_SUFFIXES and not mask_in_name(path)[0]:
+        with suppress(InputError), open_raster(path) as raster:
+            return raster.count > 1 and not is_prediction(raster)
+    return False
+
+
 def is_prediction(raster: DatasetReader) -> bool:
     """Tell whether a raster is a map, or the probabilities, that Bandwise wrote."""
     return LEGEND_TAG in raster.tags() or (raster.units[0] == "percent" and raster.nodata == NO_PERCENTAGE)
@@ -72,11 +88,11 @@ def image_key(folder: Path, name: str) -> str:
 def masks_beside(paths: Iterable[Path], others: Collection[Path] = ()) -> list[Path]:
     """List the files in the same folders that are named as masks. A bare "probability" could be anything's."""
     folders = [folder for folder in sorted({path.parent for path in paths}) if folder.is_dir()]
-    return [
-        path
+    named = [
+        folder / name
         for folder in folders
         if os.access(folder, os.R_OK)
-        for path in sorted(folder.iterdir())
-        if (word := IN_NAME.search(path.name)) and word[0].lower() != "probability"
-        if path.suffix.lower() in RASTER_SUFFIXES and not path.name.startswith(".") and path not in others
+        for name in sorted(os.listdir(folder))  # noqa: PTH208
+        if (word := IN_NAME.search(name)) and word[0].lower() != "probability" and not name.startswith(".")
     ]
+    return [path for path in named if path.suffix.lower() in RASTER_SUFFIXES and path not in others]
