@@ -15,7 +15,8 @@ from bandwise.core import archives
 from bandwise.core.files import short_hash
 
 NOT_RASTERS = {".shp", ".zip", ".gpkg", ".geojson", ".json", ".fgb", ".kml", ".csv", ".gz", ".parquet"}
-SELF_CONTAINED = {".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".vrt"}
+PLAIN_IMAGES = ".tif", ".tiff", ".png", ".jpg", ".jpeg"
+SELF_CONTAINED = {*PLAIN_IMAGES, ".jp2", ".vrt"}
 # After a raster's whole name or its stem: metadata, a mask, world files and RPCs.
 SIDECAR = re.compile(r"(?:\.aux\.xml|\.msk|\.(?:tf|pg|jg|j2|bp|gf|tif|tiff|png|jpg|jpeg|jp2)w|\.wld|\.rpb|_rpc\.txt)$")
 # Raw formats, such as ENVI's, have these too.
@@ -36,6 +37,14 @@ def companions(path: Path) -> list[Path]:
         found |= dict.fromkeys([*_sidecars(raster), *sources])
         waiting += sources
     return list(found)
+
+
+def stands_alone(path: Path) -> bool:
+    """Tell whether a raster's folder holds nothing but plain images, so that it can have no sidecar."""
+    try:
+        return _only_images_in(folder := os.path.dirname(path), os.stat(folder).st_mtime_ns)  # noqa: PTH116, PTH120
+    except OSError:
+        return False
 
 
 def content_hash(path: Path) -> str:
@@ -88,6 +97,11 @@ def _sidecars_in(folder: Path, modified_ns: int) -> dict[str, list[str]]:
         if ending := SIDECAR.search(name.lower()) or HEADER.search(name.lower()):
             index[name.lower()[: ending.start()]].append(name)
     return index
+
+
+@lru_cache(maxsize=256)
+def _only_images_in(folder: str, modified_ns: int) -> bool:
+    return all(name.lower().endswith(PLAIN_IMAGES) for name in os.listdir(folder))  # noqa: PTH208
 
 
 def _sources(raster: Path) -> list[Path]:

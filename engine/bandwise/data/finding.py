@@ -27,7 +27,7 @@ from bandwise.data.describing import Description, Purpose, describe
 from bandwise.data.file_patterns import in_natural_order
 from bandwise.data.layer_names import INDEX_NAMES, NOT_COLOUR
 from bandwise.data.mask_files import is_mask_file, mask_files
-from bandwise.data.rasters import grid_of, open_raster
+from bandwise.data.rasters import grid_of, held_open, open_raster
 from bandwise.data.stac_items import Item, items_beside
 from bandwise.errors import InputError
 
@@ -147,7 +147,8 @@ def _grouped(
     if stacked := _stacked_in_order(paths, given):
         return [stacked]
     named, groups = band_files(paths, given), defaultdict(list)
-    for files in in_processes(partial(_files_in, given=given), [(path, named.get(path)) for path in paths], report):
+    unopened = [(path, named.get(path)) for path in paths]
+    for files in in_processes(partial(_files_in, given=given), unopened, report, fetch=_fetch_header):
         for file in files:
             groups[file.named.folder, file.named.rest, file.day].append(file)
     images = [_image(sorted(files, key=lambda file: file[:2]), wanted, finest_grid) for files in groups.values()]
@@ -160,10 +161,15 @@ def _grouped(
     ]
 
 
+def _fetch_header(file: tuple[Path, BandFile | None]) -> None:
+    with file[0].open("rb", buffering=0) as stream:
+        stream.read(1)
+
+
 def _files_in(file: tuple[Path, BandFile | None], given: Sequence[str]) -> list[_File]:
     """Describe a file; or each of its layers, if their descriptions give several dates."""
     path, named = file
-    with open_raster(path) as raster:
+    with held_open([path]), open_raster(path) as raster:
         _check_size(path, raster.count, raster.shape)
         grid, whole = grid_of(raster), BandFile("", "", path, path.stem)
         area, days = abs(Affine(*grid.transform).determinant), {date_in(text or "") for text in raster.descriptions}
@@ -175,12 +181,6 @@ def _files_in(file: tuple[Path, BandFile | None], given: Sequence[str]) -> list[
         for index, name in layers.items()
         if name.day
     ]
-
-
-def _header(path: Path) -> tuple[Grid, int]:
-    with open_raster(path) as raster:
-        _check_size(path, raster.count, raster.shape)
-        return grid_of(raster), raster.count
 
 
 def _with_masks(given: Sequence[str], descriptions: Sequence[str | None]) -> Sequence[str]:

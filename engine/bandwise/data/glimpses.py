@@ -12,7 +12,15 @@ from rasterio.io import DatasetReader
 
 from bandwise.core.windows import Shape, Window
 from bandwise.data import fill
-from bandwise.data.rasters import READ_SIDE, named_errors, open_pixels, open_raster, raster_window, streaming_cache
+from bandwise.data.rasters import (
+    READ_SIDE,
+    named_errors,
+    open_pixels,
+    open_raster,
+    raster_window,
+    read_window,
+    streaming_cache,
+)
 
 SIDE = 256
 SPOTS = 8
@@ -70,7 +78,7 @@ def _of_whole(raster: DatasetReader, indexes: list[int], shape: Shape, unusual: 
     windows = Window.whole(raster.shape).tiles(READ_SIDE)
     with streaming_cache([raster], READ_SIDE) if len(windows) > 1 else nullcontext():
         for window in windows:
-            stored = raster.read(indexes, window=raster_window(window))
+            stored = read_window(raster, indexes, window)
             _count_extremes(stored, extremes, pixels, unusual)
             has_black = has_black or (not stored[0].all() and not stored.any(0).all())
             down = slice(*np.searchsorted(rows, [window.row, window.bottom]))

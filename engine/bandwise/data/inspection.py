@@ -13,7 +13,7 @@ import numpy as np
 
 from bandwise.core.assets import FileStamp, Grid
 from bandwise.core.dataset import Scene, Split
-from bandwise.core.files import file_stamp
+from bandwise.core.files import file_hash, file_stamp
 from bandwise.core.legend import LabelReading
 from bandwise.core.progress import Report, Status, silent
 from bandwise.core.requests import AddRequest
@@ -36,7 +36,7 @@ from bandwise.errors import InputError
 # Labels are counted in this many squares along the side of one of the splitter's blocks.
 SQUARES_PER_SIDE = 16
 # The share of the work that is done when the files are open, paired, and read.
-OPENED, PAIRED, READ = 0.05, 0.07, 0.92
+OPENED, PAIRED, READ = 0.12, 0.14, 0.9
 # Fewer files than this, read in less time than this, show no progress.
 FEW_FILES, QUIET_SECONDS = 100, 1.0
 # What a request says that has no bearing on how its files are read.
@@ -81,6 +81,14 @@ class _Unread(NamedTuple):
     assigned: Assignment
     coarser: Grid | None
     spacing: int | None
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return *self.image.paths, *self.assigned.used
+
+    @property
+    def is_small(self) -> bool:
+        return self.image.grid.whole.area <= READ_SIDE**2
 
 
 _remembered: dict[object, Inspection] = {}
@@ -127,7 +135,9 @@ class _Stages:
 def _inspect(
     request: AddRequest, files: list[Path], label_files: list[Path], stages: _Stages, decoded_in: Path | None
 ) -> Inspection:
-    images = find_images(files, request.bands, given=request.bands, others=set(label_files))
+    images = find_images(
+        files, request.bands, given=request.bands, others=set(label_files), report=stages.between(0, OPENED)
+    )
     grids = {image.paths[0]: image.grid for image in images}
     assigned = assign(grids, label_files, request.reading, stages.between(OPENED, PAIRED))
     images = [image for image in images if image.paths[0] in assigned.files]
@@ -140,7 +150,8 @@ def _inspect(
         for index, image in enumerate(images)
     ]
     cell = splitting.block_side(sum(image.grid.whole.area for image in images)) // SQUARES_PER_SIDE
-    read = in_processes(partial(_read, request, cell, decoded_in), unread, stages.between(PAIRED, READ), "scene")
+    work = partial(_read, request, cell, decoded_in)
+    read = in_processes(work, unread, stages.between(PAIRED, READ), "scene", _fetch)
     scenes, descriptions, surveys, marks = map(list, zip(*read, strict=True))
     _check_pixels(scenes, surveys)
     assets, on_values = harmonised(descriptions, request.calibration)
@@ -167,11 +178,18 @@ def _own_labels(assigned: Assignment, image: FoundImage) -> Assignment:
     return replace(assigned, files={image.paths[0]: assigned.files[image.paths[0]]}, notes=[])
 
 
+def _fetch(unread: _Unread) -> None:
+    """Hash a chip's files, which their stamps will need, and so bring them from the disk."""
+    if unread.is_small:
+        for path in unread.paths:
+            file_hash(path)
+
+
 def _read(
     request: AddRequest, cell: int, decoded_in: Path | None, unread: _Unread
 ) -> tuple[Scene, Description, Survey, landmarks.Landmarks]:
     """Describe an image as a scene, and survey it."""
-    with held_open(unread.image.paths if unread.image.grid.whole.area <= READ_SIDE**2 else ()):
+    with held_open(unread.image.paths if unread.is_small else (), unread.paths):
         scene, description = _described(request, unread)
         if decoded_in:
             decoded.prepare(decoded_in, [scene])

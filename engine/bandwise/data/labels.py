@@ -162,7 +162,8 @@ def _read_on(path: Path, grid: Grid, window: Window, reading: LabelReading) -> n
         if not (own.crs and grid.crs):
             own = own.model_copy(update={"crs": grid.crs})
         if not is_placed or own.model_copy(update={"shape": grid.shape}) == grid:
-            inside = window.intersect(own.whole)
+            if (inside := window.intersect(own.whole)) == window and inside.area:
+                return _read(raster, window, reading)
             values = np.full(window.shape, NO_VALUE, np.int32)
             if inside.area:
                 values[inside.within(window)] = _read(raster, inside, reading)
@@ -193,12 +194,14 @@ def _read(raster: DatasetReader, window: Window, reading: LabelReading) -> np.nd
                 f"{raster.name} holds {fractional[0]:g}, but class codes are whole numbers. "
                 "Threshold probabilities first, and resample classes by nearest neighbour."
             )
-    return np.where(missing, NO_VALUE, _one_value(stored.astype(np.int32), raster.name))
+    values = _one_value(stored.astype(np.int32), raster.name)
+    values[missing] = NO_VALUE
+    return values
 
 
 def _one_value(bands: np.ndarray, path: str) -> np.ndarray:
     """Merge one band of codes, or three of colours, into one value a pixel."""
-    if (grey := (bands == bands[0]).all(0)).all():
+    if len(bands) == 1 or (grey := (bands == bands[0]).all(0)).all():
         return bands[0]
     if bands.min() < 0 or bands.max() > 255:
         raise InputError(f"{path} has three bands that are not 8-bit colours, so it is not a map of classes.")

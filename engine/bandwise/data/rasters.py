@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from rasterio.windows import Window as RasterWindow
 
 from bandwise.core import archives
 from bandwise.core.assets import Grid
-from bandwise.core.companions import companions, joint_status
+from bandwise.core.companions import companions, joint_status, stands_alone
 from bandwise.core.control import Control
 from bandwise.core.windows import Window
 from bandwise.data.control_points import fitted_grid
@@ -54,11 +54,16 @@ class _Raster(DatasetReader):
     def __init__(self, path: Path, stored: Path, **options: str) -> None:
         self.path, self.stored, holder = path, stored, archives.on_disk(stored)
         inside = f"/vsizip/{{{holder.absolute()}}}/{stored.relative_to(holder).as_posix()}" if holder != stored else ""
+        self.last_read: dict[object, np.ndarray] = {}
         super().__init__(inside or str(stored), **options)
 
     @property
     def name(self) -> str:
         return str(self.path)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return _read_grid(self)
 
     def read_crs(self) -> CRS | None:
         if not (keys := geokeys(self.stored)):
@@ -85,9 +90,14 @@ def open_raster(path: Path, overviews: bool = True) -> Iterator[DatasetReader]:
 
 
 @contextmanager
-def held_open(paths: Sequence[Path]) -> Iterator[None]:
-    """Keep small files open in this thread, so that several looks at one cost one opening and one decoding."""
-    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"), ExitStack() as files:
+def held_open(paths: Sequence[Path], others: Sequence[Path] = ()) -> Iterator[None]:
+    """Keep small files open in this thread, so that several looks at one cost one opening and one decoding.
+
+    `others` are any other files that are read meanwhile. If none of them all can have a sidecar, GDAL is spared trying
+    dozens of names for each.
+    """
+    listing = "EMPTY_DIR" if all(map(stands_alone, (*paths, *others))) else "TRUE"
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=listing), ExitStack() as files:
         files.callback(_held.reset, _held.set(held := dict[Path, DatasetReader]()))
         held |= {path: files.enter_context(open_raster(path)) for path in paths}
         yield
@@ -172,10 +182,15 @@ def pixel_bytes(raster: DatasetReader) -> int:
 
 def grid_of(raster: DatasetReader) -> Grid:
     """Return a raster's grid. Without a transform and a CRS, its control points or RPCs place it."""
+    return raster.grid if isinstance(raster, _Raster) else _read_grid(raster)
+
+
+def _read_grid(raster: DatasetReader) -> Grid:
     if of_original := raster.get_tag_item(GRID_TAG):
         return Grid.model_validate_json(of_original)
-    grid = Grid(shape=raster.shape, crs=crs_text(raster.crs), transform=raster.transform[:6])
-    is_placed = bool(grid.crs) and not raster.transform.is_identity
+    transform = raster.transform
+    grid = Grid(shape=raster.shape, crs=crs_text(raster.crs), transform=transform[:6])
+    is_placed = bool(grid.crs) and not transform.is_identity
     points, crs = ([], None) if is_placed else raster.gcps
     rpcs = raster.tags(ns="RPC")
     if not points and not rpcs.keys() >= RPC_KEYS:
@@ -215,6 +230,16 @@ def _crs_text(wkt: str) -> str | None:
 def raster_window(window: Window) -> RasterWindow:
     """Convert a window into rasterio's."""
     return RasterWindow(window.col, window.row, window.width, window.height)
+
+
+def read_window(raster: DatasetReader, indexes: Sequence[int], window: Window) -> np.ndarray:
+    """Read a window of some bands. Of a file that is held open, the last is remembered, and so is read-only."""
+    if not isinstance(raster, _Raster) or _held.get({}).get(raster.path) is not raster:
+        return raster.read(indexes, window=raster_window(window))
+    if (key := (*indexes, window)) not in raster.last_read:
+        raster.last_read = {key: raster.read(indexes, window=raster_window(window))}
+        raster.last_read[key].flags.writeable = False
+    return raster.last_read[key]
 
 
 def has_alpha(raster: DatasetReader) -> bool:

@@ -23,7 +23,16 @@ from bandwise.core.windows import Shape, Window
 from bandwise.data import geography, masks
 from bandwise.data.fill import collars, is_missing
 from bandwise.data.layer_names import INDEX_NAMES
-from bandwise.data.rasters import grid_of, has_alpha, named_errors, open_pixels, raster_window, streaming_cache, warped
+from bandwise.data.rasters import (
+    grid_of,
+    has_alpha,
+    named_errors,
+    open_pixels,
+    raster_window,
+    read_window,
+    streaming_cache,
+    warped,
+)
 
 USUAL_SIDE, LARGEST_SIDE = 512, 1024
 WINDOW_BYTES = 1 << 30
@@ -112,7 +121,7 @@ class Reader:
     def blank(self, window: Window, value: float, image: int = 0) -> np.ndarray:
         """Tell where every band of an image stores one value, and no file says that it has no data."""
         stored, empty = self.stored(window, image)
-        return (stored == value).all(0) & ~empty
+        return _all_are(stored, value) & ~empty
 
     def _fill(self, pixels: np.ndarray, image: int, window: Window) -> None:
         """Fill (bands, H, W) with one image's values, and with NaN where it has none."""
@@ -125,11 +134,12 @@ class Reader:
                     hidden |= masks.unusable(mask.band, codes, mask.scale)
                 continue
             for value, blank in blanks.items():
-                blank &= (stored == value).all(0) & ~empty
+                blank &= _all_are(stored, value) & ~empty
+            has_empty = empty.any()
             for asset, numbers in zip(assets, stored, strict=True):
                 plane = pixels[self.bands.index(asset.band)]
                 to_physical(numbers, asset.scale, asset.offset, (*asset.fill, *gaps), plane)
-                if empty.any():
+                if has_empty:
                     np.copyto(plane, np.nan, where=empty)
                 absent.discard(asset.band)
         pixels[[self.bands.index(band) for band in absent]] = np.nan
@@ -175,7 +185,7 @@ class Reader:
         _, stored, empty, gaps = _layer(raster, assets, near, last_is_unnamed)
         for value in assets[0].collar or ():
             wider = partial(_uniform, raster, assets, value)
-            empty |= collars((stored == value).all(0), near, own.whole, wider)
+            empty |= collars(_all_are(stored, value), near, own.whole, wider)
         if assets[0].collar is None and not self.dates:
             empty |= ~stored.any(0)
         moved = np.empty((len(assets), *window.shape), np.float32)
@@ -244,7 +254,13 @@ def _layer(raster: DatasetReader, assets: list[Asset], window: Window, last_is_u
 
 
 def _uniform(raster: DatasetReader, assets: Sequence[Asset], value: float, window: Window) -> np.ndarray:
-    return (_stored(raster, assets, window) == value).all(0)
+    return _all_are(_stored(raster, assets, window), value)
+
+
+def _all_are(stored: np.ndarray, value: float) -> np.ndarray:
+    """Tell where every band holds a value. Most often the first band shows that it is nowhere."""
+    first = stored[0] == value
+    return (stored == value).all(0) if first.any() else first
 
 
 def _resample(values: np.ndarray, own: Grid, near: Window, out: np.ndarray, grid: Grid, window: Window) -> None:
@@ -268,12 +284,12 @@ def _resample(values: np.ndarray, own: Grid, near: Window, out: np.ndarray, grid
 
 
 def _stored(raster: DatasetReader, assets: Sequence[Asset], window: Window) -> np.ndarray:
-    return raster.read([asset.index for asset in assets], window=raster_window(window))
+    return read_window(raster, [asset.index for asset in assets], window)
 
 
 def _declared_empty(raster: DatasetReader, stored: np.ndarray, window: Window, last_is_unnamed: bool) -> np.ndarray:
     """Tell where a file says that it has no data. A band that is tagged alpha is a mask unless it has been named."""
-    empty = np.zeros(window.shape, bool) if raster.nodata is None else (stored == raster.nodata).all(0)
+    empty = np.zeros(window.shape, bool) if raster.nodata is None else _all_are(stored, raster.nodata)
     if last_is_unnamed and has_alpha(raster):
         empty |= raster.read(raster.count, window=raster_window(window)) <= 0
     if raster.mask_flag_enums[0] == [MaskFlags.per_dataset]:

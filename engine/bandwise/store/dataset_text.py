@@ -95,8 +95,10 @@ def _lines(fields: dict[str, Any]) -> str:
 
 def _value(value: object) -> str:
     """Write a record's value on one line. TOML's escapes are JSON's, and one more."""
+    if type(value) in (int, float):
+        return repr(value)
     if isinstance(value, dict):
         return "{" + ", ".join([f"{key} = {_value(each)}" for key, each in value.items()]) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_value, value)) + "]"
-    return repr(value) if type(value) in (int, float) else _scalar(value).replace("\x7f", r"\u007f")
+    return _scalar(value).replace("\x7f", r"\u007f")
