@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -91,11 +92,15 @@ def name_layers(raster: DatasetReader, given: Sequence[str], dates: str, band: s
 def standard_names(given: Sequence[str], raster: DatasetReader) -> Bands:
     """Turn the user's names, numbers and wavelengths for a file's bands into standard names, where they have one."""
     texts = [text.strip().lower() for text in given]
-    numbering = numbering_for(raster, texts)
+    return _standard_names(tuple(texts), tuple((numbering_for(raster, texts) or {}).items()))
+
+
+@lru_cache
+def _standard_names(texts: tuple[str, ...], numbering: tuple[tuple[str, str], ...]) -> Bands:
     centres = {text: centre for text in texts if (centre := nanometres_in(text))}
     by_centre = dict(zip(centres, names_for(list(centres.values())), strict=True))
     check_band_names([text for text in texts if text not in centres and not layer_named(text, {})])
-    names = [by_centre.get(text) or standard_name(text, numbering or {}) or text for text in texts]
+    names = [by_centre.get(text) or standard_name(text, dict(numbering)) or text for text in texts]
     # Such as green,green1: the user tells them apart, so they stay apart.
     names = [name if names.count(name) == 1 else text for name, text in zip(names, texts, strict=True)]
     check_band_names([name.replace(" ", "_") for name in names])

@@ -106,7 +106,7 @@ def describe(
             kept.append(mask.model_copy(update={"scale": scale}))
     blanks = {value: _blank(bands, value) for value in (0, *fill.storable(fill.COLLAR_VALUES, bands[0].values.dtype))}
     clear = ~hidden & ~np.logical_or.reduce(list(blanks.values()))
-    samples = {band.asset.band: band.values[own & clear] for band, own in zip(bands, known, strict=True)}
+    samples = {band.asset.band: _among(band.values, own & clear) for band, own in zip(bands, known, strict=True)}
     levels = {name: own for name, sample in samples.items() if (own := levels_of(sample))}
     if _is_landsat(bands, codes, levels):
         bands = [band._replace(declared=declarations.LANDSAT) if _is_spectral(band) else band for band in bands]
@@ -137,7 +137,7 @@ def describe(
         filled=+filled,
         has_black_data=collar.has_black_data,
         is_exact=effort == "whole",
-        cloud=100 * float(cloudy[known[0]].mean()) if (known[0] & ~hidden).any() else None,
+        cloud=100 * _share(cloudy, known[0]) if (known[0] & ~hidden).any() else None,
         empty_masks=tuple(mask.band for mask in empty),
     )
 
@@ -158,13 +158,21 @@ def greenness(bands: Mapping[str, np.ndarray], clear: np.ndarray) -> float:
     if nir is None or "red" not in bands or not clear.any():
         return 0.0
     step = -(-np.count_nonzero(clear) // MOST_SORTED)
-    above = np.sort(nir[clear][::step].astype(np.float32) - bands["red"][clear][::step])
+    above = np.sort(_among(nir, clear)[::step].astype(np.float32) - _among(bands["red"], clear)[::step])
     return float(above[len(above) * 19 // 20])
 
 
 def usual_scale(typical: float) -> float:
     """Tell the scale of reflectance from a typical stored value: it comes as 0 to 1, or times PER_UNIT."""
     return 1.0 if typical < 2 else 1 / PER_UNIT
+
+
+def _among(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return values.ravel() if chosen.all() else values[chosen]
+
+
+def _share(marked: np.ndarray, chosen: np.ndarray) -> float:
+    return int(np.count_nonzero(marked & chosen)) / int(np.count_nonzero(chosen))
 
 
 def _look(

@@ -36,7 +36,9 @@ def find_files(patterns: Sequence[str], option: str) -> list[Path]:
         if not paths:
             raise InputError(f"{option}: '{pattern}' matches no file. Check the path.")
         found += paths
-    return sorted({Path(os.path.abspath(path)) for path in found})  # noqa: PTH100
+    whole = {path if path.is_absolute() and ".." not in path.parts else Path(os.path.abspath(path)) for path in found}  # noqa: PTH100
+    # In the order of Paths, which are slow to compare.
+    return sorted(whole, key=lambda path: os.path.normcase(path).split(os.sep))  # noqa: PTH206
 
 
 def image_files(patterns: Sequence[str], option: str) -> list[Path]:
@@ -90,12 +92,15 @@ def _contents(path: Path) -> list[Path]:
         return [path]
     if sentinel2.is_product(path):
         return sentinel2.band_files(path)
-    children = [
-        child
-        for child in path.iterdir()
-        if child.is_file() or child.suffix.lower() == GEODATABASE or sentinel2.is_product(child)
-    ]
-    return [file for child in children for file in _contents(child)]
+    found = []
+    # Unlike a Path, an entry knows its kind without asking the disk.
+    for entry in os.scandir(path):
+        child = path / entry.name
+        if entry.is_file() and not archives.is_zip(child):
+            found.append(child)
+        elif entry.is_file() or child.suffix.lower() == GEODATABASE or sentinel2.is_product(child):
+            found += _contents(child)
+    return found
 
 
 def _zipped_products(archive: Path) -> list[Path]:

@@ -39,7 +39,7 @@ def parse_layers(texts: Sequence[str | None]) -> dict[int, LayerName]:
 
     A band's number, such as b5 or srb5, is left for the caller, who may know the sensor.
     """
-    readings = {place: found for place, text in enumerate(texts) if (found := _readings(text or ""))}
+    readings = {place: found for place, text in enumerate(texts) if text and (found := _readings(text))}
     # Beside red_1, nir_2 is a repeat of nir. Elsewhere it is the second near-infrared band.
     repeats = any(found[0].step for found in readings.values())
     return {place: found[-1 if repeats else 0] for place, found in readings.items()}
