@@ -276,3 +276,20 @@ def test_what_reading_the_stored_numbers_alone_gets_wrong(tmp_path, fault, cause
     (scene,) = added(tmp_path)[0].scenes
     plain = tuple(Asset(path=path, band=band, index=index) for index, band in enumerate(BANDS, 1))
     assert misreading.misreading([scene.model_copy(update={"assets": plain})]) == (causes, fault in ("scale", "offset"))
+
+
+def test_a_mask_with_a_bare_name_belongs_to_the_only_image_in_its_folder(tmp_path):
+    write_raster(tmp_path / "images/SCL.tif", np.where(CLOUD, 9, 4).astype(np.uint8))
+    assert np.array_equal(added(tmp_path, PIXELS)[1].valid, ~CLOUD)
+    write_raster(tmp_path / "images/labels.tif", LABELS)
+    assert np.array_equal(reader_of(tmp_path / "images/a.tif").read(WHOLE).valid, ~CLOUD)
+    write_raster(tmp_path / "images/b.tif", PIXELS)
+    assert reader_of(tmp_path / "images/a.tif").read(WHOLE).valid.all()
+
+
+def test_a_mask_file_that_comes_into_a_folder_of_plain_images_is_read(tmp_path):
+    assert added(tmp_path, BYTES)[1].valid.all()
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(tmp_path / "images/a.tif", "r+") as raster:
+        raster.write_mask(~CLOUD)
+    labelled = added(tmp_path)[0].labelled
+    assert sum(sum(part.classes) for part in (labelled.training, labelled.validation, labelled.test)) == (~CLOUD).sum()
