@@ -86,7 +86,7 @@ class Experiment(CropResult):
             for single in ("forest", "svm"):
                 pair = _paired(split, by_method[single], by_method[f"svm-{single}"])
                 verdicts.append(f"svm-{single} against {single}: {_verdict(SampleScores(pair).accuracy_change())}")
-        outcomes = [_outcome(name, run, split, _paired(split, reference, held_out[run.id])) for name, run in runs]
+        outcomes = [_outcome(name, run, split, reference, held_out[run.id]) for name, run in runs]
         if request.task == "drop":
             bands = split.samples.patch.bands
             outcomes = [replace(each, also_dropped=tuple(made_from(each.name, bands))) for each in outcomes]
@@ -260,11 +260,12 @@ def _paired(split: SplitSamples, reference: HeldOut, other: HeldOut) -> BlockTal
     return split.folds.tallies(split.samples.truth, [reference.classes, other.classes], split.samples.legend.count)
 
 
-def _outcome(name: str, run: Task, split: SplitSamples, pair: BlockTallies) -> Outcome:
+def _outcome(name: str, run: Task, split: SplitSamples, reference: HeldOut, own: HeldOut) -> Outcome:
     assert run.configuration
+    pair, no_change = _paired(split, reference, own), Estimate(0.0) if own is reference else None
     scores, baselines = SampleScores(pair), accuracy.baseline_f1(pair)
     classes = [
-        ClassChange(class_name, scores.of_class("f1", number), scores.f1_change(number), baselines[number])
+        ClassChange(class_name, scores.of_class("f1", number), no_change or scores.f1_change(number), baselines[number])
         for number, class_name in enumerate(split.samples.legend.names)
     ]
     return Outcome(
@@ -273,7 +274,7 @@ def _outcome(name: str, run: Task, split: SplitSamples, pair: BlockTallies) -> O
         dates=tuple(sorted(set(run.configuration.dates or split.samples.patch.dates))),
         accuracy=scores.accuracy(),
         kappa=scores.kappa(),
-        change=scores.accuracy_change(),
+        change=no_change or scores.accuracy_change(),
         classes=[each for each in classes if each.f1.value is not None],
         baseline=accuracy.baseline(pair),
         has_skill=accuracy.has_skill(pair),
