@@ -31,6 +31,11 @@ PAGES = {
     "crops": Page("Can I have a map?", "Crops", "agriculture", "Map crop types from a time series"),
 }
 FIRST = "home"
+# Streamlit reserves 200 px for its menu. Beside a sidebar, a window of 1024 px would then hide the last two questions.
+STYLE = """<style>
+[data-testid="stTopNav"] + div { min-width: 0; }
+[data-testid="stTopNav"] .rc-overflow-item { margin-right: -0.25rem; }
+</style>"""
 
 
 class Stopped(Exception):
@@ -39,6 +44,7 @@ class Stopped(Exception):
 
 def navigation_bar() -> StreamlitPage:
     """Show the navigation bar, and return the page that is chosen in it."""
+    st.html(STYLE)
     groups: dict[str, list[StreamlitPage]] = {}
     for name, entry in PAGES.items():
         page = st.Page(_script(name), title=entry.title, icon=f":material/{entry.icon}:", default=name == FIRST)
