@@ -32,11 +32,13 @@ def choose_overlay(sweep: Sweep) -> tuple[Sweep | None, str]:
 
 
 def answer(fit: Fit, target: float) -> None:
-    """Say what the target takes, beside the baseline."""
+    """Say what the target takes, beside the baseline, unless the fit can say nothing of it."""
     takes, worth = fit.answer(target)
     baseline = fit.measurements.baseline_remark(target) or ""
     if fit.measurements.baseline_reaches(target):
         st.warning(plain(baseline))
+    elif _lacks_skill(fit):
+        st.warning(plain(f"{fit.skill_remark} {baseline}"))
     else:
         st.markdown(f"**{plain(takes)}** {plain(worth)} {plain(baseline)}")
 
@@ -63,7 +65,11 @@ def remarks(fit: Fit, excluded: list[str]) -> None:
     if not (fit.has_bands and fit.has_levels):
         fixed = "pixel size" if fit.has_bands else "number of bands"
         lines.append(f"These points have one {fixed}, so they cannot trade bands against pixel size.")
-    st.caption(plain(" ".join(filter(None, [*lines, fit.skill_remark]))))
+    st.caption(plain(" ".join(filter(None, [*lines, None if _lacks_skill(fit) else fit.skill_remark]))))
+
+
+def _lacks_skill(fit: Fit) -> bool:
+    return all(point.has_skill is False for point in fit.points)
 
 
 def coefficients(fit: Fit, target: float) -> None:

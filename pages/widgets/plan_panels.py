@@ -27,6 +27,8 @@ def verdict(plan: Plan) -> None:
     else:
         box = st.success if plan.recommendation else st.info
     box(f"**{first}**\n\n{' '.join(rest)}")
+    if plan.sweep.has_imagery and all(point.has_skill is False for point in plan.measurements.points):
+        navigation.link("sweeps", "Start a sweep with more steps")
 
 
 def sensors(workspace: Workspace, plan: Plan) -> None:
@@ -37,7 +39,7 @@ def sensors(workspace: Workspace, plan: Plan) -> None:
     checked = _offer_check(workspace, plan)
     if (placed := plan.tables.placed_sensors).rows:
         _table(placed.headings, placed.rows)
-        st.caption(SCORES_EXPLAINED)
+        _explain_scores(plan)
     unplaced = [choice for choice in plan.choices if not choice.estimate]
     for reason in dict.fromkeys(choice.verdict for choice in unplaced):
         names = "; ".join(choice.name for choice in unplaced if choice.verdict == reason)
@@ -53,7 +55,7 @@ def subsets(workspace: Workspace, plan: Plan) -> None:
     table = plan.tables.subsets
     st.markdown(f"**{table.title}**")
     _table(table.headings, table.rows)
-    st.caption(SCORES_EXPLAINED)
+    _explain_scores(plan)
     show(plan.volume_figure())
 
 
@@ -158,6 +160,10 @@ def _error_map(run: Run) -> None:
     ]
     st.markdown("**Where the checked sensor's map is wrong**")
     scene_map(view.frame, layers, {"test": view.held_out()["test"]}, key="plan_view")
+
+
+def _explain_scores(plan: Plan) -> None:
+    st.caption(plain(f"{SCORES_EXPLAINED} Intervals: {plan.measurements.basis}."))
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

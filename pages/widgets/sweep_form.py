@@ -36,6 +36,7 @@ PRESETS = {
     "ramos2025": "Ramos and Sappa (2025)",
 }
 PROTOCOLS = {"scratch": "Train each run afresh", "warm": "Tune each run from one parent"}
+ALL_TRAINED = "All these runs are trained already. To train for longer, raise the steps under “Model and training”."
 HELP = {
     "model": "The other networks are the papers', and are slow without a GPU. -w0.25 is a quarter of the width, and "
     "-pretrained downloads ImageNet weights.",
@@ -83,7 +84,7 @@ def start_button(dataset: Dataset, request: SweepRequest) -> None:
         with st.spinner("Working out how long it will take"):
             cost = dataset.estimate(request)
         can_start = bool(cost.runs or dataset.misread)
-        remark = f"{cost}." if cost.runs else "It starts anew." if can_start else "All these runs are trained already."
+        remark = f"{cost}." if cost.runs else "It starts anew." if can_start else ALL_TRAINED
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         if st.button("Start sweep", type="primary", disabled=not can_start):
             dataset.workspace.submit(request)

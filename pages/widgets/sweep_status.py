@@ -30,6 +30,8 @@ def sweep_status(sweep: Sweep, jobs: list[Job]) -> None:
         st.info("This sweep came with Bandwise, and is not of your dataset. Choose one of yours, or start one.")
         return
     if not (runs := sweep.runs):
+        if not jobs:
+            st.caption("None of its runs is trained yet. Start a sweep, and its best run appears here.")
         return
     best = max(runs, key=lambda run: run.scores.iou_val or 0)
     which = f"Best of {len(runs):,} runs on validation" if runs[1:] else "Its one run"
