@@ -14,12 +14,13 @@ MORAN_HELP = "Moran's I is 0 for independent samples, and 1 if each equals its e
 
 
 def headline(crops: CropStudy) -> None:
-    """Give the accuracy from end to end beside its baseline, and warn of any stage that has no skill."""
+    """Give the accuracy from end to end and the IoU beside their baselines, and warn of any stage that has no skill."""
     found = crops.assess()
     if found.stages:
         last = list(found.stages.values())[-1]
         scores = f"**{last.accuracy:.1f}**, against a baseline of {last.baseline:.1f}"
         st.markdown(f"Overall accuracy, %: {scores}.", help=HEADLINE_HELP)
+        st.caption(plain(f"Mean over the classes: {crops.run.scores.summary}"))
     if remarks := found.skill_remarks:
         st.warning("\n\n".join(map(plain, remarks)), icon=":material/warning:")
 
