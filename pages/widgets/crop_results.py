@@ -9,7 +9,10 @@ from pages.widgets.crop_tasks import meanings, require_assessed, table
 from pages.widgets.tables import download, shaded_matrix
 from pages.widgets.text import glossary, plain
 
-HEADLINE_HELP = "On held-out samples, with a 95 % interval. The baseline always answers the commonest class."
+HEADLINE_HELP = (
+    "On held-out samples, with a 95 % interval. The baseline always answers the commonest class. Skill is tested on "
+    "the difference between the two, block by block, so it can be clear even where this interval holds the baseline."
+)
 MORAN_HELP = "Moran's I is 0 for independent samples, and 1 if each equals its eight nearest neighbours."
 
 

@@ -18,6 +18,8 @@ STYLE = """<style>
 [data-testid="stMetricValue"] { font-size: 1.7rem; }
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: 0.6rem; }
 [class*="st-key-address-"], [data-testid="stLayoutWrapper"]:has(> .st-key-notices:empty) { display: none; }
+[data-testid^="stBaseButton-primary"]:enabled, [data-tag] { color: light-dark(#fff, #0e1117) !important; }
+[data-testid="stCaptionContainer"] { opacity: 0.75 !important; }
 </style>"""
 
 

@@ -18,7 +18,7 @@ from pages.widgets.text import plain, shown_errors
 MOST_FINISHED = 5
 # These are rerun after each run of a sweep, and the others only after the whole job.
 PAGES_THAT_FOLLOW_RUNS = ("sweeps",)
-SECONDS_OF_NEWS = 600
+SECONDS_OF_NEWS = 120
 SECONDS_BETWEEN_LOOKS, SECONDS_BETWEEN_IDLE_LOOKS = 1, 2
 # It lies in the margin under the page. Its button comes first, so that it keeps the focus as the line comes and goes.
 STYLE = """<style>

@@ -81,7 +81,7 @@ def draft(request: AddRequest, report: Report = silent, decoded_in: Path | None 
     ]
     notes = [*found.notes, *legends.fill_remarks(fill), verdict.note]
     if len(legend.classes) == 2:
-        notes.append(f"With two classes, scores are those of {legend.names[1]}.")
+        notes.append(f"With two classes, scores are those of the label {legend.name(legend.classes[1])}.")
     return Draft(dataset.model_copy(update={"labelled": labelled}), shares, list(filter(None, notes)), classes)
 
 
