@@ -14,8 +14,8 @@ from pages.widgets.sweep_choices import choose_method
 from pages.widgets.text import plain
 
 SCORES_EXPLAINED = (
-    "Chance is the probability that the score reaches the target on land like the test set. Choices are made on the "
-    "validation score."
+    "Verdicts rest on the margin: the points by which the validation score beats the target, at the worse end of its "
+    "interval. Chance is the probability that the score reaches the target on land like the test set."
 )
 
 

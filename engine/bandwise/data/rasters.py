@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import rasterio
@@ -236,10 +236,11 @@ def read_window(raster: DatasetReader, indexes: Sequence[int], window: Window) -
     """Read a window of some bands. Of a file that is held open, the last is remembered, and so is read-only."""
     if not isinstance(raster, _Raster) or _held.get({}).get(raster.path) is not raster:
         return raster.read(indexes, window=raster_window(window))
-    if (key := (*indexes, window)) not in raster.last_read:
-        raster.last_read = {key: raster.read(indexes, window=raster_window(window))}
-        raster.last_read[key].flags.writeable = False
-    return raster.last_read[key]
+    held = cast(_Raster, raster)
+    if (key := (*indexes, window)) not in held.last_read:
+        held.last_read = {key: held.read(indexes, window=raster_window(window))}
+        held.last_read[key].flags.writeable = False
+    return held.last_read[key]
 
 
 def has_alpha(raster: DatasetReader) -> bool:

@@ -95,13 +95,13 @@ class PlanTables:
         is_sure = estimate.basis != "extrapolated"
         is_validated = is_sure and self.plan.sweep.source != "published"
         return {
+            # A verdict rests on this, which is why a sensor can fall short with a good test score.
+            "Margin": estimate.margin if is_validated else None,
             f"Test {self.plan.measurements.kind.label}, %": estimate.score,
             "95 % interval": _interval(estimate.low, estimate.high) if is_sure else None,
             "Baseline, %": self.plan.baseline,
             "Chance on test, %": estimate.probability if is_sure and not estimate.lacks_skill else None,
             "Validation, %": estimate.validation if is_validated else None,
-            # A verdict rests on this, which is why a sensor can fall short with a good test score.
-            "Its margin at worst, points": estimate.margin if is_validated else None,
         }
 
     def _band(self, worth: BandWorth) -> dict[str, Cell]:
