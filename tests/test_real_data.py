@@ -89,7 +89,9 @@ def test_chile_cropland(real_data):
 def test_herault_goes_from_products_and_parcels_to_a_map(real_data, tmp_path):
     folder, chosen = real_data / "herault", "--crops=vineyards_wine_vine_rebland_grapes,winter_durum_hard_wheat"
     samples = "--samples", folder / "france_data_2018.shp", "--label-field=EC_hcat_n", chosen, "--folds=2"
-    rest = "--non-cropland=unspecified_season_unspecified_cereals,winter_common_soft_wheat"
+    cereals = "unspecified_season_unspecified_cereals,winter_common_soft_wheat"
+    other = "fallow_land_not_crop,not_known_and_other,pasture_meadow_grassland_grass,unmaintained"
+    rest = f"--non-cropland={cereals},{other}"
     found = crops("map", folder, *samples, rest, tmp_path / "map.tif")
     assert "Dropped, with no usable pixel: 2018-02-12." in found["notes"] and found["crops"]["oa"] > 90
     mapped = read_band(tmp_path / "map.tif")
