@@ -42,8 +42,14 @@ def app(browser, home):
 
 
 @pytest.fixture
-def page(browser, app):
-    """Any test fails if its page asks another host for anything, or shows or throws an exception."""
+def page(browser, app, home):
+    """Any test fails if its page asks another host for anything, or shows or throws an exception.
+
+    It begins with an empty tray, whatever jobs earlier tests have left in the workspace that they share.
+    """
+    cancel_all(home)
+    for job in home.jobs():
+        home.dismiss(job.id)
     opened, faults = sign_in(browser.new_page(viewport={"width": 1440, "height": 1000}), app), []
     opened.set_default_timeout(180_000)
     local = ("http://127.0.0.1:", "data:", "blob:", "file:")
