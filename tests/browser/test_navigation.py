@@ -113,14 +113,15 @@ def test_the_selection_follows_the_user_and_back_undoes_one_step(own_app, worksp
     page.wait_for_url(lambda url: "dataset=acre" in url)
     for size in ("40 m", "20 m"):
         page.go_back()
-        expect(page.get_by_role("radio", name=size)).to_be_checked()
-        expect(page.get_by_role("combobox", name="Dataset")).to_have_value("farm")
+        settle(page)
+        expect(page.get_by_role("radio", name=size).first).to_be_checked()
+        expect(page.get_by_role("combobox", name="Dataset").first).to_have_value("farm")
 
     link = page.url
     workspace.rename("farm", "field")
     workspace.rename("plot", "farm")
     open_link(page, link)
-    expect(page.get_by_role("combobox", name="Dataset")).to_have_value("field")
+    expect(page.get_by_role("combobox", name="Dataset").first).to_have_value("field")
     workspace.delete("field")
     open_link(page, link)
     expect(page.get_by_role("alert").filter(has_text="names something that is not here").first).to_be_visible()
